@@ -1,0 +1,22 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { Failure } from "../failure.ts";
+import { accessCommands } from "./access-commands.ts";
+import { EXIT_FAILURE } from "./command.ts";
+
+const program = new Command("nsjoin")
+  .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
+  .exitOverride();
+for (const command of [...accessCommands]) {
+  program.addCommand(command.exitOverride());
+}
+
+// A reader such as `head` may leave before the result ends.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : EXIT_FAILURE));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) console.error(error instanceof Failure ? error.message : error);
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_FAILURE;
+}

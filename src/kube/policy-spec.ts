@@ -1,0 +1,46 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Peer, PolicyPort, PolicySpec, PolicyType } from "./objects.ts";
+import { requirements } from "./selector.ts";
+
+/** The directions that a policy isolates, with the API server's default for a policy that names none. */
+export function policyTypes(spec: PolicySpec): PolicyType[] {
+  if (spec.policyTypes?.length) return spec.policyTypes;
+  return spec.egress?.length ? ["Ingress", "Egress"] : ["Ingress"];
+}
+
+/** Whether two specs say the same, whatever their order and whichever defaults they spell out. */
+export function sameSpec(a: PolicySpec, b: PolicySpec): boolean {
+  return isDeepStrictEqual(canonical(a), canonical(b));
+}
+
+function canonical(spec: PolicySpec) {
+  return {
+    pods: canonicalSelector(spec.podSelector ?? {}),
+    types: unordered(policyTypes(spec)),
+    ingress: unordered(spec.ingress?.map(({ from, ports }) => canonicalRule(from, ports))),
+    egress: unordered(spec.egress?.map(({ to, ports }) => canonicalRule(to, ports))),
+  };
+}
+
+function canonicalRule(peers: Peer[] | undefined, ports: PolicyPort[] | undefined) {
+  return [
+    unordered(
+      peers?.map(({ namespaceSelector, podSelector, ipBlock }) => [
+        canonicalSelector(namespaceSelector),
+        canonicalSelector(podSelector),
+        ipBlock && [ipBlock.cidr, unordered(ipBlock.except)],
+      ]),
+    ),
+    unordered(ports?.map(({ protocol, port, endPort }) => [protocol ?? "TCP", port, endPort])),
+  ];
+}
+
+function canonicalSelector(selector: Peer["podSelector"]) {
+  return (
+    selector && unordered(requirements(selector).map(({ key, operator, values }) => [key, operator, unordered(values)]))
+  );
+}
+
+function unordered(items: unknown[] | undefined): string[] {
+  return (items ?? []).map((item) => JSON.stringify(item)).sort();
+}

@@ -1,0 +1,44 @@
+import type { LabelSelector, Labels, Requirement } from "./objects.ts";
+
+/** The API server sets this label on every namespace and lets nobody change it. */
+export const NAME_LABEL = "kubernetes.io/metadata.name";
+
+/** A selector as one list of requirements, all of which must hold. */
+export function requirements(selector: LabelSelector | undefined): Requirement[] {
+  return [
+    ...Object.entries(selector?.matchLabels ?? {}).map(
+      ([key, value]): Requirement => ({ key, operator: "In", values: [value] }),
+    ),
+    ...(selector?.matchExpressions ?? []),
+  ];
+}
+
+export function satisfies(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  switch (operator) {
+    case "In":
+      return value !== undefined && values.includes(value);
+    case "NotIn":
+      return value === undefined || !values.includes(value);
+    case "Exists":
+      return value !== undefined;
+    case "DoesNotExist":
+      return value === undefined;
+  }
+}
+
+export function matches(selector: LabelSelector | undefined, labels: Labels): boolean {
+  return requirements(selector).every((requirement) => satisfies(labels, requirement));
+}
+
+/** The only values of `key` that a selector can match, or undefined if it does not list them. */
+export function pinnedValues(selector: LabelSelector | undefined, key: string): string[] | undefined {
+  const onKey = requirements(selector).filter((requirement) => requirement.key === key);
+  return onKey
+    .find(({ operator }) => operator === "In")
+    ?.values?.filter((value) => onKey.every((requirement) => satisfies({ [key]: value }, requirement)));
+}
+
+export function namespaceNamed(name: string): LabelSelector {
+  return { matchLabels: { [NAME_LABEL]: name } };
+}

@@ -1,0 +1,27 @@
+import { defineConfig } from "vitest/config";
+
+const MINUTE = 60_000;
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/e2e/**", "test/packets/**"],
+          testTimeout: 2 * MINUTE,
+        },
+      },
+      { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], testTimeout: 15 * MINUTE, hookTimeout: 5 * MINUTE } },
+      {
+        test: {
+          name: "packets",
+          include: ["test/packets/**/*.test.ts"],
+          testTimeout: 15 * MINUTE,
+          hookTimeout: 10 * MINUTE,
+        },
+      },
+    ],
+  },
+});
