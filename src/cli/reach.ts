@@ -1,0 +1,69 @@
+import { didYouMean, quote } from "../config/problem.ts";
+import { Failure } from "../failure.ts";
+import { caveats } from "../reach/caveats.ts";
+import { type Connection, Evaluator } from "../reach/evaluator.ts";
+import { nameFilter } from "../reach/name-filter.ts";
+import { formatPorts, portsJson } from "../reach/ports.ts";
+import type { ExternalJoin } from "../reach/snapshot.ts";
+import { loadSource } from "../sources/load.ts";
+import { print } from "./command.ts";
+import { columns, printCaveats } from "./plain-text.ts";
+import type { SourceOptions } from "./source-options.ts";
+
+export interface ReachOptions extends SourceOptions {
+  readonly workloads?: boolean;
+  readonly from?: string[];
+  readonly to?: string[];
+}
+
+/** A few thousand namespaces without policies already make an answer that no string can hold. */
+export const MAX_ROWS = 2_000_000;
+
+export async function reach(options: ReachOptions): Promise<void> {
+  const { snapshot } = await loadSource(options);
+  const evaluator = new Evaluator(snapshot, options.workloads ? "workloads" : "namespaces");
+  const from = checkedFilter("--from", options.from, evaluator);
+  const to = checkedFilter("--to", options.to, evaluator);
+  const connections = evaluator
+    .reach({ from, to })
+    .take(MAX_ROWS + 1)
+    .toArray();
+  if (connections.length > MAX_ROWS) {
+    throw new Failure(`More than the limit of ${MAX_ROWS} pairs can connect. Narrow the question with --from or --to.`);
+  }
+
+  const shown = (source: string, destination: string) => (from?.(source) ?? true) && (to?.(destination) ?? true);
+  const joins = snapshot.externalJoins.filter(
+    ({ joiner, target, direction }) =>
+      (direction !== "inbound" && shown(joiner, target)) || (direction !== "outbound" && shown(target, joiner)),
+  );
+  const rows = connections.map(({ from, to, ports }) => ({ from, to, ports: portsJson(ports) }));
+  print(options, rows, () => [connectionTable(connections, evaluator), joinTable(joins)].join("\n\n"));
+  printCaveats(caveats(snapshot, evaluator.level));
+}
+
+/** A glob that matches nothing is most likely a typo, and an empty answer to it would read as "nothing gets through". */
+function checkedFilter(option: string, globs: string[] | undefined, { level, names, snapshot }: Evaluator) {
+  const known = [...names, ...snapshot.external];
+  for (const glob of globs ?? []) {
+    if (glob !== "" && known.some(nameFilter([glob]))) continue;
+    const hint = level === "namespaces" && glob.includes("/") ? " Add --workloads." : didYouMean(glob, known);
+    throw new Failure(`${option} ${quote(glob)} matches none of the source's ${level}.${hint}`);
+  }
+  return globs && nameFilter(globs);
+}
+
+function connectionTable(connections: Connection[], { level, names }: Evaluator): string {
+  if (connections.length === 0) return `No connections found. The source has ${names.length} ${level}.`;
+  return columns([
+    ["FROM", "TO", "PORTS"],
+    ...connections.map(({ from, to, ports }) => [from, to, formatPorts(ports)]),
+  ]);
+}
+
+function joinTable(joins: ExternalJoin[]): string {
+  if (joins.length === 0) return "";
+  const rows = joins.map(({ joiner, target, gate, direction }) => [joiner, target, gate, direction]);
+  const table = columns([["JOINER", "TARGET", "GATE", "DIRECTION"], ...rows]);
+  return `Joins to external namespaces, whose own policies decide what passes:\n${table}`;
+}

@@ -1,0 +1,22 @@
+import type { Command } from "commander";
+import { type CommonOptions, repeated } from "./command.ts";
+
+/** What `loadSource` takes, as the command line gives it. */
+export interface SourceOptions extends CommonOptions {
+  readonly stack?: string[];
+  readonly files?: string[];
+  readonly cluster?: boolean;
+  readonly context?: string;
+}
+
+export function withSource(command: Command): Command {
+  return command
+    .option("-s, --stack <name>", "read a stack's file, offline; repeatable; laid over --files or --cluster", repeated)
+    .option(
+      "-f, --files <path>",
+      "read manifests or dumps: a file, a folder, or - for standard input; repeatable",
+      repeated,
+    )
+    .option("--cluster", "read the live cluster")
+    .option("--context <name>", "the kubeconfig context for --cluster (default: the stack's, or else the current one)");
+}

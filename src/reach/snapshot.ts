@@ -1,0 +1,86 @@
+import type { Labels, NamespaceObject, NetworkPolicy, Protocol } from "../kube/objects.ts";
+import { NAME_LABEL } from "../kube/selector.ts";
+import type { Direction } from "../model/stack.ts";
+
+/** Everything that a source says about a cluster's network. Plain data: copy it with changes to ask "what if". */
+export interface Snapshot {
+  readonly namespaces: ReadonlyMap<string, SnapshotNamespace>;
+  readonly policies: readonly NetworkPolicy[];
+  /** Empty unless the source was loaded with `workloads`. */
+  readonly workloads: readonly Workload[];
+  /** Namespaces that a stack lists as `external` and no source holds. They are not in `namespaces`. */
+  readonly external: ReadonlySet<string>;
+  /** The joins to those namespaces. What they open is up to gates that the snapshot cannot see. */
+  readonly externalJoins: readonly ExternalJoin[];
+  /** What the reader met and could not judge. `caveats()` adds what follows from the objects themselves. */
+  readonly unjudged: readonly Caveat[];
+}
+
+export interface SnapshotNamespace {
+  readonly name: string;
+  /** With the name label, which the API server adds. */
+  readonly labels: Labels;
+  /** The Namespace as declared. Absent where a policy or workload only implies it, so its labels are not known. */
+  readonly object?: NamespaceObject;
+}
+
+/** One pod or pod template. Those that share a namespace and a name are judged one by one and reported together. */
+export interface Workload {
+  readonly namespace: string;
+  /** The controlling owner's name for a pod that has one, and otherwise the object's own. */
+  readonly name: string;
+  readonly kind: string;
+  readonly labels: Labels;
+  readonly namedPorts: readonly { readonly name: string; readonly protocol: Protocol; readonly port: number }[];
+  readonly hostNetwork: boolean;
+}
+
+export interface ExternalJoin {
+  readonly joiner: string;
+  readonly target: string;
+  readonly gate: string;
+  readonly direction: Direction;
+}
+
+/** A reason why the real network may differ from the answer. */
+export interface Caveat {
+  readonly kind:
+    | "host-network"
+    | "address-block"
+    | "other-policy"
+    | "named-port"
+    | "implied-namespace"
+    | "external"
+    | "input";
+  readonly message: string;
+  /** The objects concerned, as `namespace/name` or `name`. */
+  readonly subjects: readonly string[];
+}
+
+export interface SnapshotParts {
+  readonly namespaces?: readonly NamespaceObject[];
+  readonly policies?: readonly NetworkPolicy[];
+  readonly workloads?: readonly Workload[];
+  readonly external?: readonly string[];
+  readonly externalJoins?: readonly ExternalJoin[];
+  readonly unjudged?: readonly Caveat[];
+}
+
+export function snapshotOf(parts: SnapshotParts): Snapshot {
+  const { policies = [], workloads = [], unjudged = [] } = parts;
+  const namespaces = new Map<string, SnapshotNamespace>();
+  for (const object of parts.namespaces ?? []) {
+    const { name, labels } = object.metadata;
+    namespaces.set(name, { name, labels: { ...labels, [NAME_LABEL]: name }, object });
+  }
+  for (const { namespace } of [...policies.map(({ metadata }) => metadata), ...workloads]) {
+    if (!namespaces.has(namespace)) namespaces.set(namespace, impliedNamespace(namespace));
+  }
+  const external = new Set(parts.external?.filter((name) => !namespaces.has(name)));
+  const externalJoins = parts.externalJoins?.filter(({ target }) => external.has(target)) ?? [];
+  return { namespaces, policies, workloads, external, externalJoins, unjudged };
+}
+
+export function impliedNamespace(name: string): SnapshotNamespace {
+  return { name, labels: { [NAME_LABEL]: name } };
+}

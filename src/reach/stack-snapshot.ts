@@ -1,0 +1,59 @@
+import { Failure } from "../failure.ts";
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { stackManifests } from "../manifests/stack.ts";
+import { grantsAccess, MANAGED, MANAGED_BY_LABEL } from "../model/labels.ts";
+import type { Stack } from "../model/stack.ts";
+import { policyName } from "./caveats.ts";
+import { type Snapshot, snapshotOf } from "./snapshot.ts";
+
+/**
+ * The network as these stacks would leave it, alone or laid over a `base` such as the live cluster.
+ *
+ * In a stack's namespaces, its labels and policies replace those that nsjoin manages. What others put there stays,
+ * since it still opens what it opens. Namespaces that the stacks do not declare are left as they are.
+ */
+export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapshotOf({})): Snapshot {
+  const owners = ownersByNamespace(stacks);
+  const manifests = stacks.flatMap(stackManifests);
+  const policies = manifests.filter((object) => object.kind === "NetworkPolicy");
+  const declared = new Set(policies.map(policyName));
+  const replaced = (policy: NetworkPolicy) =>
+    owners.has(policy.metadata.namespace) &&
+    (declared.has(policyName(policy)) || policy.metadata.labels?.[MANAGED_BY_LABEL] === MANAGED[MANAGED_BY_LABEL]);
+  return snapshotOf({
+    namespaces: [
+      ...[...base.namespaces.values()].flatMap(({ name, object }) => (object && !owners.has(name) ? [object] : [])),
+      ...manifests
+        .filter((object) => object.kind === "Namespace")
+        .map((object) => overlaid(object, base.namespaces.get(object.metadata.name)?.object)),
+    ],
+    policies: [...base.policies.filter((policy) => !replaced(policy)), ...policies],
+    workloads: base.workloads,
+    unjudged: base.unjudged,
+    external: stacks.flatMap(({ external }) => external),
+    externalJoins: stacks
+      .flatMap(({ namespaces }) => namespaces)
+      .flatMap(({ name, joins }) =>
+        joins.map(({ to, gate, direction }) => ({ joiner: name, target: to, gate, direction })),
+      ),
+  });
+}
+
+function ownersByNamespace(stacks: readonly Stack[]): Map<string, string> {
+  const owners = new Map<string, string>();
+  for (const { owner, namespaces } of stacks) {
+    for (const { name } of namespaces) {
+      const other = owners.get(name);
+      if (other) throw new Failure(`The namespace "${name}" is in both ${other} and ${owner}. Name only one of them.`);
+      owners.set(name, owner);
+    }
+  }
+  return owners;
+}
+
+function overlaid(declared: NamespaceObject, live: NamespaceObject | undefined): NamespaceObject {
+  if (!live) return declared;
+  const kept = Object.entries(live.metadata.labels ?? {}).filter(([key]) => !grantsAccess(key));
+  const labels = { ...Object.fromEntries(kept), ...declared.metadata.labels };
+  return { ...live, metadata: { ...live.metadata, ...declared.metadata, labels } };
+}

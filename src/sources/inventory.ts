@@ -1,0 +1,146 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { Failure } from "../failure.ts";
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { sameSpec } from "../kube/policy-spec.ts";
+import { policyName } from "../reach/caveats.ts";
+import { append } from "../reach/population.ts";
+import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
+import { groupOf, isKind, isPolicyKind, NAMESPACE, POLICY, WORKLOAD_KINDS } from "./kinds.ts";
+import { namespaceSchema, policySchema, strictPolicySchema } from "./schemas.ts";
+import { workloadOf } from "./workload.ts";
+
+/** Whatever a document or a list item turns out to hold. */
+interface Unchecked {
+  readonly apiVersion?: unknown;
+  readonly kind?: unknown;
+  readonly items?: unknown;
+  readonly message?: unknown;
+  readonly metadata?: { readonly name?: unknown; readonly namespace?: unknown; readonly continue?: unknown } | null;
+  readonly spec?: { readonly template?: { readonly spec?: { readonly containers?: unknown } } } | null;
+}
+
+interface TypeMeta {
+  readonly apiVersion?: unknown;
+  readonly kind?: unknown;
+}
+
+const NOTES = {
+  otherPolicy: "Policies of other APIs are not judged, and can allow or deny what NetworkPolicies do not",
+  otherWorkload: "Pod templates of other APIs are not judged",
+  unknownField: "Fields that NetworkPolicy does not have are ignored, which can open more than their author meant",
+  redefined: "Objects are defined twice and differently. The last counts, as it would with kubectl apply",
+  kindless: "Documents without a kind are ignored",
+};
+
+/** Collects and checks Kubernetes objects, from files or from an API server. */
+export class Inventory {
+  readonly #wantsWorkloads: boolean;
+  readonly #namespaces = new Map<string, NamespaceObject>();
+  readonly #policies = new Map<string, NetworkPolicy>();
+  readonly #workloads: Workload[] = [];
+  readonly #notes = new Map<keyof typeof NOTES, string[]>();
+  /** How many Kubernetes objects and lists it has met, of any kind. */
+  seen = 0;
+
+  constructor({ workloads = false }: { workloads?: boolean }) {
+    this.#wantsWorkloads = workloads;
+  }
+
+  /** Takes an object or a list of them. The items of a typed list may leave their type to `inherited`. */
+  add(value: unknown, place: string, inherited: TypeMeta = {}): void {
+    if (value === null) return;
+    if (Array.isArray(value)) {
+      for (const [index, item] of value.entries()) this.add(item, `${place}[${index}]`, inherited);
+      return;
+    }
+    const object: Unchecked = typeof value === "object" ? value : {};
+    const { kind = inherited.kind, apiVersion = inherited.apiVersion } = object;
+    if (typeof kind !== "string" || kind === "") {
+      if (object.apiVersion && object.metadata) throw new Failure(`${place}\n  The object has no kind.`);
+      append(this.#notes, "kindless", place);
+      return;
+    }
+    this.seen++;
+    if (kind === "Status") throw new Failure(`${place}\n  This is an error from the API server: ${object.message}`);
+    if (kind.endsWith("List") && "items" in object) {
+      if (object.metadata?.continue) throw new Failure(`${place}\n  This is only one page of a longer list.`);
+      if (object.items !== null && !Array.isArray(object.items)) throw new Failure(`${place}\n  items must be a list.`);
+      this.add(object.items, `${place} items`, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
+    } else if (typeof apiVersion === "string") {
+      this.#addObject(object, apiVersion, kind, place);
+    } else if ([NAMESPACE, POLICY, ...WORKLOAD_KINDS].some((known) => known.kind === kind)) {
+      throw new Failure(`${place}  ${describe(kind, object)}\n  The object has no apiVersion.`);
+    }
+  }
+
+  parts(): SnapshotParts {
+    return {
+      namespaces: [...this.#namespaces.values()],
+      policies: [...this.#policies.values()],
+      workloads: this.#workloads,
+      unjudged: [...this.#notes].map(
+        ([note, subjects]): Caveat => ({
+          kind: note === "otherPolicy" ? "other-policy" : "input",
+          message: NOTES[note],
+          subjects,
+        }),
+      ),
+    };
+  }
+
+  #addObject(object: Unchecked, apiVersion: string, kind: string, place: string): void {
+    const read = <Value>(schema: z.ZodType<Value>): Value => {
+      const { data, error } = schema.safeParse(object);
+      if (!error) return data;
+      const faults = error.issues.slice(0, 5).map(({ path, message }) => `\n  ${z.core.toDotPath(path)}: ${message}.`);
+      throw new Failure(`${place}  ${describe(kind, object)}${faults.join("")}`);
+    };
+    if (isKind(NAMESPACE, apiVersion, kind)) {
+      this.#addNamespace({ ...read(namespaceSchema), apiVersion: "v1", kind: "Namespace" });
+    } else if (isKind(POLICY, apiVersion, kind)) {
+      const strict = strictPolicySchema.safeParse(object);
+      const { metadata, spec = {} } = strict.data ?? read(policySchema);
+      const policy: NetworkPolicy = {
+        apiVersion: "networking.k8s.io/v1",
+        kind: "NetworkPolicy",
+        metadata: { ...metadata, namespace: metadata.namespace || "default" },
+        spec,
+      };
+      this.#addPolicy(policy, strict.error?.issues ?? []);
+    } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
+      const workload = this.#wantsWorkloads ? workloadOf(kind, read) : undefined;
+      if (workload) this.#workloads.push(workload);
+    } else if (kind === POLICY.kind && groupOf(apiVersion) === "") {
+      throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
+    } else if (isPolicyKind(kind)) {
+      append(this.#notes, "otherPolicy", describe(`${kind}.${groupOf(apiVersion)}`, object));
+    } else if (this.#wantsWorkloads && object.spec?.template?.spec?.containers) {
+      append(this.#notes, "otherWorkload", describe(kind, object));
+    }
+  }
+
+  #addNamespace(namespace: NamespaceObject): void {
+    const { name, labels = {} } = namespace.metadata;
+    const earlier = this.#namespaces.get(name);
+    if (earlier && !isDeepStrictEqual(earlier.metadata.labels ?? {}, labels)) append(this.#notes, "redefined", name);
+    this.#namespaces.set(name, namespace);
+  }
+
+  #addPolicy(policy: NetworkPolicy, issues: z.core.$ZodIssue[]): void {
+    const name = policyName(policy);
+    for (const issue of issues) {
+      for (const key of issue.code === "unrecognized_keys" ? issue.keys : []) {
+        append(this.#notes, "unknownField", `${name} ${z.core.toDotPath([...issue.path, key])}`);
+      }
+    }
+    const earlier = this.#policies.get(name);
+    if (earlier && !sameSpec(earlier.spec, policy.spec)) append(this.#notes, "redefined", name);
+    this.#policies.set(name, policy);
+  }
+}
+
+function describe(kind: string, { metadata }: Unchecked): string {
+  const parts = [metadata?.namespace, metadata?.name].filter((part) => typeof part === "string" && part !== "");
+  return `${kind} ${parts.join("/")}`.trimEnd();
+}

@@ -1,0 +1,37 @@
+/** A kind of object that bears on who can reach whom. */
+export interface Kind {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+}
+
+export const NAMESPACE: Kind = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
+export const POLICY: Kind = { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", plural: "networkpolicies" };
+
+export const WORKLOAD_KINDS: readonly Kind[] = [
+  { apiVersion: "v1", kind: "Pod", plural: "pods" },
+  { apiVersion: "v1", kind: "ReplicationController", plural: "replicationcontrollers" },
+  { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments" },
+  { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets" },
+  { apiVersion: "apps/v1", kind: "StatefulSet", plural: "statefulsets" },
+  { apiVersion: "apps/v1", kind: "DaemonSet", plural: "daemonsets" },
+  { apiVersion: "batch/v1", kind: "Job", plural: "jobs" },
+  { apiVersion: "batch/v1", kind: "CronJob", plural: "cronjobs" },
+];
+
+/** Where a cluster keeps policies of other APIs, which can allow or deny traffic whatever a NetworkPolicy says. */
+export const OTHER_POLICY_GROUPS = ["policy.networking.k8s.io", "crd.projectcalico.org", "cilium.io", "crd.antrea.io"];
+
+/** AdminNetworkPolicy, GlobalNetworkPolicy, CiliumNetworkPolicy and the like. */
+export function isPolicyKind(kind: string): boolean {
+  return kind.endsWith("NetworkPolicy");
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes("/") ? apiVersion.slice(0, apiVersion.indexOf("/")) : "";
+}
+
+/** Goes by group and not version, and knows `extensions`, where old dumps keep policies and workloads. */
+export function isKind(wanted: Kind, apiVersion: string, kind: string): boolean {
+  return kind === wanted.kind && [groupOf(wanted.apiVersion), "extensions"].includes(groupOf(apiVersion));
+}

@@ -1,0 +1,115 @@
+import ipaddr from "ipaddr.js";
+import { z } from "zod";
+import { MAX_PORT, PROTOCOLS } from "../reach/ports.ts";
+
+/** Kubernetes reads null as "not set". */
+function unsetOr<Schema extends z.ZodType>(schema: Schema) {
+  return schema
+    .nullable()
+    .transform((value) => value ?? undefined)
+    .optional();
+}
+
+const text = z.string({
+  error: ({ input }) => (input === undefined ? "Missing" : "Must be a string: put it in quotes"),
+});
+const name = text.regex(/^[^\s/\p{C}]+$/u, "Must be a name, without spaces, slashes or control characters");
+const labelValue = text.nullable().transform((value) => value ?? "");
+const labels = z.record(z.string(), labelValue);
+const protocol = z.enum(PROTOCOLS);
+const PORT_RULE = `Must be a whole number from 1 to ${MAX_PORT}`;
+const portNumber = z.int(PORT_RULE).min(1, PORT_RULE).max(MAX_PORT, PORT_RULE);
+const portName = z.string().regex(/[a-z]/i, "A port's name needs a letter. Write a number without quotes");
+const cidr = z.string().refine((value) => ipaddr.isValidCIDR(value), "Must be an address block such as 10.0.0.0/8");
+
+const owner = z.object({
+  apiVersion: z.string().default(""),
+  kind: z.string().default("Pod"),
+  name,
+  controller: unsetOr(z.boolean()),
+});
+
+/** Fields that nsjoin does not read are kept, so that a policy can be saved and restored whole. */
+const metadata = z.looseObject({
+  name,
+  namespace: unsetOr(z.literal("").or(name)),
+  labels: unsetOr(labels),
+  annotations: unsetOr(z.record(z.string(), z.coerce.string())),
+  creationTimestamp: unsetOr(z.string()),
+  ownerReferences: unsetOr(z.array(owner.loose())),
+});
+
+export const namespaceSchema = z.looseObject({ metadata });
+
+/** What the API server would accept. With `z.object`, unknown fields are dropped, as the server drops them. */
+function policySchemaOf(object: typeof z.object) {
+  const requirement = object({
+    key: text,
+    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+    values: unsetOr(z.array(labelValue)),
+  }).refine(
+    ({ operator, values }) => (operator === "In" || operator === "NotIn") === Boolean(values?.length),
+    "In and NotIn need values, and Exists and DoesNotExist take none",
+  );
+  const selector = object({ matchLabels: unsetOr(labels), matchExpressions: unsetOr(z.array(requirement)) });
+  const peer = object({
+    namespaceSelector: unsetOr(selector),
+    podSelector: unsetOr(selector),
+    ipBlock: unsetOr(object({ cidr, except: unsetOr(z.array(cidr)) })),
+  }).refine(
+    ({ namespaceSelector, podSelector, ipBlock }) => Boolean(namespaceSelector ?? podSelector) !== Boolean(ipBlock),
+    "A peer needs either selectors or an ipBlock. An empty selector is written {}",
+  );
+  const port = object({
+    protocol: unsetOr(protocol),
+    port: unsetOr(z.union([portNumber, portName], `${PORT_RULE}, or a port's name`)),
+    endPort: unsetOr(portNumber),
+  }).refine(
+    ({ port, endPort }) => endPort === undefined || (typeof port === "number" && port <= endPort),
+    "endPort needs a numeric port that is not above it",
+  );
+  // The server reads a bare "-" as an empty item, which allows everything.
+  const listOf = <Item extends z.ZodType>(item: Item) => unsetOr(z.array(z.preprocess((value) => value ?? {}, item)));
+  const spec = object({
+    podSelector: unsetOr(selector),
+    policyTypes: unsetOr(z.array(z.enum(["Ingress", "Egress"]))),
+    ingress: listOf(object({ from: listOf(peer), ports: listOf(port) })),
+    egress: listOf(object({ to: listOf(peer), ports: listOf(port) })),
+  });
+  return z.object({ metadata, spec: unsetOr(spec) });
+}
+
+export const policySchema = policySchemaOf(z.object);
+export const strictPolicySchema = policySchemaOf(z.strictObject as typeof z.object);
+
+const container = z.object({
+  restartPolicy: unsetOr(z.string()),
+  ports: unsetOr(
+    z.array(z.object({ name: unsetOr(z.string()), protocol: unsetOr(protocol), containerPort: unsetOr(z.int()) })),
+  ),
+});
+
+/** A Pod, or a controller's template for one. */
+export const podSchema = z.object({
+  metadata: unsetOr(z.object({ labels: unsetOr(labels) })),
+  spec: unsetOr(
+    z.object({
+      hostNetwork: unsetOr(z.boolean()),
+      containers: unsetOr(z.array(container)),
+      initContainers: unsetOr(z.array(container)),
+    }),
+  ),
+});
+
+const identity = z.object({
+  name: unsetOr(name),
+  generateName: unsetOr(name),
+  namespace: metadata.shape.namespace,
+  ownerReferences: unsetOr(z.array(owner)),
+});
+
+export const identitySchema = z.object({
+  metadata: identity.refine(({ name, generateName }) => name ?? generateName, "Needs a name"),
+});
+export const controllerSchema = z.object({ spec: z.object({ replicas: z.unknown().optional(), template: podSchema }) });
+export const cronJobSchema = z.object({ spec: z.object({ jobTemplate: controllerSchema }) });
