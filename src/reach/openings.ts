@@ -17,13 +17,15 @@ export interface Opening {
   readonly rule?: RuleReference;
 }
 
+export type OpenPorts = Pick<Opening, "ports" | "namedPorts">;
+
 export interface RuleReference {
   readonly policy: NetworkPolicy;
   /** The place in the policy's `ingress` or `egress` list, from 0. */
   readonly index: number;
 }
 
-export const EVERYONE: Selection = { namespaces: [], pods: [] };
+const EVERYONE: Selection = { namespaces: [], pods: [] };
 
 export function isolates(policy: NetworkPolicy, type: PolicyType): boolean {
   return policyTypes(policy.spec).includes(type);
@@ -54,7 +56,7 @@ export function unisolatedOpening(selectors: readonly (readonly Requirement[])[]
 }
 
 /** An opening's ports at a destination. Where that is any pod at all, it could give a name to any port. */
-export function portsAt({ ports, namedPorts }: Opening, destination: Workload | undefined): PortSet {
+export function portsAt({ ports, namedPorts }: OpenPorts, destination: Workload | undefined): PortSet {
   if (namedPorts.length === 0) return ports;
   const resolved = namedPorts.flatMap(({ name, protocol }) =>
     destination
@@ -66,7 +68,7 @@ export function portsAt({ ports, namedPorts }: Opening, destination: Workload | 
   return union(ports, portSet(resolved));
 }
 
-export function rulePorts(ports: readonly PolicyPort[]): Pick<Opening, "ports" | "namedPorts"> {
+export function rulePorts(ports: readonly PolicyPort[]): OpenPorts {
   if (ports.length === 0) return { ports: ALL_PORTS, namedPorts: [] };
   const ranges: PortRange[] = [];
   const namedPorts = [];
@@ -84,6 +86,6 @@ function selection({ namespaceSelector, podSelector }: Peer, { metadata }: Netwo
   };
 }
 
-export function inNamespace(name: string): Requirement[] {
+function inNamespace(name: string): Requirement[] {
   return [{ key: NAME_LABEL, operator: "In", values: [name] }];
 }

@@ -1,0 +1,48 @@
+import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+
+export const ROOT = join(import.meta.dirname, "../..");
+/** The built command, as users get it. */
+export const NSJOIN = join(ROOT, "dist/src/cli/main.js");
+
+export interface Run {
+  /** From the start of the process to its end. */
+  readonly seconds: number;
+  readonly stdout: string;
+  /** What the process wrote to file descriptor 3. */
+  readonly report: string;
+}
+
+/** Runs a whole process in the project's folder, and throws if it fails. */
+export function timed(program: string, args: string[]): Run {
+  // dev/run turns on Node's compile cache, which an installed nsjoin does not have.
+  const { NODE_COMPILE_CACHE: _, ...env } = process.env;
+  const started = performance.now();
+  const { status, error, stdout, stderr, output } = spawnSync(program, args, {
+    ...{ cwd: ROOT, env, encoding: "utf8", maxBuffer: 2 ** 29 },
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+  });
+  const seconds = (performance.now() - started) / 1000;
+  if (status !== 0) throw new Error(`${program} ${args.join(" ")} failed: ${error?.message ?? stderr}`);
+  return { seconds, stdout, report: output[3] ?? "" };
+}
+
+const REPORT_MEMORY =
+  'data:text/javascript,import { writeSync } from "node:fs";' +
+  'process.on("exit", () => writeSync(3, String(process.resourceUsage().maxRSS * 1024)))';
+
+export function timedNsjoin(args: string[]): Run & { peakBytes: number } {
+  const run = timed(process.execPath, ["--import", REPORT_MEMORY, NSJOIN, ...args]);
+  return { ...run, peakBytes: Number(run.report) };
+}
+
+/** The run of median length among `count` of them. */
+export function medianOf<Result extends Run>(count: number, run: () => Result): Result {
+  return median(Array.from({ length: count }, run));
+}
+
+export function median<Result extends Run>(runs: Result[]): Result {
+  const middle = runs.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs.length / 2)];
+  if (!middle) throw new Error("There are no runs to take the median of.");
+  return middle;
+}
