@@ -1,0 +1,104 @@
+import { type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
+import type { Project } from "./project.ts";
+import { isMap } from "./shapes.ts";
+import type { YamlFile } from "./yaml-file.ts";
+
+/** One value of the config, and where it came from. */
+export interface Entry {
+  readonly value: unknown;
+  /** The place of a key inside the value. */
+  locate(path: KeyPath): Place;
+  /** What its file wrote in a way that loses something, with `path` as the value's own key path. */
+  problems(path: KeyPath): PlacedProblem[];
+}
+
+/** By full key, such as `nsjoin:namespaces` or `kubernetes:context`. */
+export type Entries = Map<string, Entry>;
+
+export function fileEntry(file: YamlFile, at: KeyPath, value: unknown): Entry {
+  return {
+    value,
+    locate: (path) => file.locate([...at, ...path]),
+    problems: (path) =>
+      file.problems
+        .filter((problem) => at.every((key, index) => problem.path[index] === key))
+        .map(({ place, message, path: inFile }) =>
+          placed(place, { message, path: [...path, ...inFile.slice(at.length)] }),
+        ),
+  };
+}
+
+function configOf(file: YamlFile, project: Project): { key: string; fullKey: string; value: unknown }[] {
+  const config = isMap(file.value) && isMap(file.value.config) ? file.value.config : {};
+  return Object.entries(config).map(([key, value]) => ({
+    key,
+    fullKey: key.includes(":") ? key.replace(":config:", ":") : `${project.name}:${key}`,
+    value,
+  }));
+}
+
+export function stackEntries(file: YamlFile, project: Project): Entries {
+  return new Map(
+    configOf(file, project).map(({ key, fullKey, value }) => [fullKey, fileEntry(file, ["config", key], value)]),
+  );
+}
+
+/** In Pulumi.yaml a map is a declaration, and the value stands under its `value` or `default`. */
+export function projectEntries(project: Project): Entries {
+  const entries: Entries = new Map();
+  for (const { key, fullKey, value } of configOf(project.file, project)) {
+    if (!isMap(value)) {
+      entries.set(fullKey, fileEntry(project.file, ["config", key], value));
+      continue;
+    }
+    const field = ["value", "default"].find((field) => field in value);
+    if (field) entries.set(fullKey, fileEntry(project.file, ["config", key, field], value[field]));
+  }
+  return entries;
+}
+
+/**
+ * The config that Pulumi handed to the program, which may come from an environment or another file. Pulumi changes
+ * unquoted dates and numbers on the way, so wherever the files say the same, their entry is used.
+ */
+export function deliveredEntries(delivered: Record<string, string>, fromFiles: Entries): Entries {
+  return new Map(
+    Object.entries(delivered).map(([key, text]) => {
+      const value = /^[[{]/.test(text) ? parseJsonOrText(text) : text;
+      const written = fromFiles.get(key);
+      if (written && (written.problems([]).length > 0 || saysTheSame(written.value, value))) return [key, written];
+      return [key, { value, locate: () => ({ file: "Pulumi config" }), problems: () => [] }];
+    }),
+  );
+}
+
+function parseJsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text, (_key, value) => (typeof value === "string" ? fromGoTime(value) : value));
+  } catch {
+    return text;
+  }
+}
+
+/** Pulumi prints an unquoted date as Go does: `2027-01-31 00:00:00 +0000 UTC`. */
+function fromGoTime(text: string): string {
+  const [, date, time, hours, minutes] = /^(\d{4}-\d\d-\d\d) (\S+) ([-+]\d\d)(\d\d) \S+$/.exec(text) ?? [];
+  if (!date) return text;
+  return text.endsWith(" 00:00:00 +0000 UTC") ? date : `${date}T${time}${hours}:${minutes}`;
+}
+
+function saysTheSame(written: unknown, delivered: unknown): boolean {
+  if (written instanceof Object && delivered instanceof Object) {
+    const other = new Map(Object.entries(delivered));
+    const entries = Object.entries(written);
+    return entries.length === other.size && entries.every(([key, value]) => saysTheSame(value, other.get(key)));
+  }
+  const [a, b] = [written, delivered].map((value) => String(value === null ? "" : value)) as [string, string];
+  if (typeof delivered === "boolean") return a.toLowerCase() === b;
+  return a === b || (/^\d{4}-\d/.test(a) && utcInstant(a) === utcInstant(b));
+}
+
+/** YAML takes a time without a zone for UTC, where JavaScript takes it for local time. */
+function utcInstant(text: string): number {
+  return Date.parse(/(Z|[-+]\d\d:\d\d)$/.test(text) ? text : `${text} UTC`);
+}

@@ -1,0 +1,68 @@
+import ipaddr from "ipaddr.js";
+import { z } from "zod";
+import { filledList, mapOf, object, oneOf, textWhere } from "./shapes.ts";
+import { cidr, labelKey, labelValue } from "./values.ts";
+
+/** A raw NetworkPolicy spec, checked as the API server would, and without the empty lists that it reads as "all". */
+
+const requirement = object({
+  key: labelKey,
+  operator: oneOf("In", "NotIn", "Exists", "DoesNotExist"),
+  values: z.array(labelValue).optional(),
+}).refine(
+  ({ operator, values = [] }) => operator.endsWith("In") === values.length > 0,
+  "In and NotIn need values. Exists and DoesNotExist take none.",
+);
+
+export const labelSelector = object({
+  matchLabels: mapOf(labelKey, labelValue).optional(),
+  matchExpressions: z.array(requirement).optional(),
+});
+
+function isInside(inner: string, outer: string): boolean {
+  if (!ipaddr.isValidCIDR(inner) || !ipaddr.isValidCIDR(outer)) return true;
+  const [address, length] = ipaddr.parseCIDR(inner);
+  const block = ipaddr.parseCIDR(outer);
+  return address.kind() === block[0].kind() && length > block[1] && address.match(block);
+}
+
+const ipBlock = object({ cidr, except: z.array(cidr).optional() }).refine(
+  ({ cidr, except = [] }) => except.every((block) => isInside(block, cidr)),
+  "Each block under except must be a smaller block inside cidr.",
+);
+
+const peer = object({
+  namespaceSelector: labelSelector.optional(),
+  podSelector: labelSelector.optional(),
+  ipBlock: ipBlock.optional(),
+}).refine(
+  ({ ipBlock, namespaceSelector, podSelector }) => Boolean(ipBlock) !== Boolean(namespaceSelector ?? podSelector),
+  "A peer has either an ipBlock, or a namespaceSelector, a podSelector or both.",
+);
+
+const PORT_RULE = "A port is a whole number from 1 to 65535.";
+const portNumber = z.number().int(PORT_RULE).min(1, PORT_RULE).max(65535, PORT_RULE);
+const portName = textWhere(
+  (value) =>
+    !/^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/.test(value) &&
+    "is not the name of a container's port. Write a number without quotes.",
+);
+
+const port = object({
+  protocol: oneOf("TCP", "UDP", "SCTP").optional(),
+  port: z.union([portNumber, portName]).optional(),
+  endPort: portNumber.optional(),
+}).refine(
+  ({ port, endPort }) => endPort === undefined || (typeof port === "number" && port <= endPort),
+  "endPort needs a numbered port that is not above it.",
+);
+
+const ports = filledList(port, "List the ports, or remove the key to mean every port.").optional();
+const peers = filledList(peer, "List the peers, or remove the key to mean everyone.").optional();
+
+export const policySpec = object({
+  podSelector: labelSelector,
+  policyTypes: filledList(oneOf("Ingress", "Egress"), "Name Ingress, Egress or both.").optional(),
+  ingress: z.array(object({ from: peers, ports })).optional(),
+  egress: z.array(object({ to: peers, ports })).optional(),
+});

@@ -1,0 +1,37 @@
+import { createHash } from "node:crypto";
+
+export const DEFAULT_DENY = "default-deny";
+export const ALLOW_SAME_NAMESPACE = "allow-from-same-namespace";
+export const ALLOW_GLOBAL = "allow-from-global-namespace";
+export const DEFAULT_POLICY_NAMES = [DEFAULT_DENY, ALLOW_SAME_NAMESPACE, ALLOW_GLOBAL];
+export const ALLOW_SYSTEM = "allow-from-system";
+export const RESTRICT_EGRESS = "restrict-egress";
+export const GATE_PREFIX = "gate-";
+
+/** Some network plugins accept a longer policy name and then do not enforce the policy. */
+const MAX_LENGTH = 63;
+
+/** Keeps a name within 63 characters. One that is cut ends in a hash of the whole, so it stays stable and distinct. */
+export function fitName(name: string): string {
+  return name.length <= MAX_LENGTH ? name : withHash(name, name, MAX_LENGTH);
+}
+
+/** `stem`, cut to leave room, followed by a hash of `identity`. */
+export function withHash(stem: string, identity: string, maxLength: number): string {
+  const hash = createHash("sha256").update(identity).digest("hex").slice(0, 10);
+  return `${stem.slice(0, maxLength - hash.length - 1).replace(/[.-]+$/, "")}-${hash}`;
+}
+
+export function gatePolicyName(gate: string): string {
+  return fitName(`${GATE_PREFIX}${gate}`);
+}
+
+export function exposePolicyName(exposure: string): string {
+  return fitName(`expose-${exposure}`);
+}
+
+export function joinPolicyName(prefix: "allow-from" | "allow-to", target: string, gate: string): string {
+  const short = `${prefix}-${target}`;
+  // A target may be called `system`, and its policy must not take the place of the system peers'.
+  return fitName(gate === "default" && short !== ALLOW_SYSTEM ? short : `${short}.${gate}`);
+}

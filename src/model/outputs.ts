@@ -1,0 +1,35 @@
+import { gateLabel } from "./labels.ts";
+import type { Direction, Lifetime, Reclaim, Stack } from "./stack.ts";
+
+/** What a stack exports. */
+export interface StackOutputs {
+  readonly namespaces: Record<string, { lifetime: Lifetime; reclaim: Reclaim; global: boolean }>;
+  /** By `target/gate`. */
+  readonly gates: Record<string, { label: string }>;
+  /** By `joiner/target/gate`: a map, so that one join's coming or going does not shift the others in a diff. */
+  readonly joins: Record<string, { joiner: string; target: string; gate: string; direction: Direction }>;
+  /** This stack's joiners of each target, external ones included. */
+  readonly joiners: Record<string, string[]>;
+}
+
+export function stackOutputs({ namespaces }: Stack): StackOutputs {
+  const joins = namespaces.flatMap(({ name, joins }) =>
+    joins.map(({ to, gate, direction }) => ({ joiner: name, target: to, gate, direction })),
+  );
+  const byTarget = Map.groupBy(joins, ({ target }) => target);
+  const targets = [...namespaces.filter(({ gates }) => gates.length > 0).map(({ name }) => name), ...byTarget.keys()];
+  return {
+    namespaces: Object.fromEntries(
+      namespaces.map(({ name, lifetime, reclaim, global }) => [name, { lifetime, reclaim, global }]),
+    ),
+    gates: Object.fromEntries(
+      namespaces.flatMap(({ name, gates }) =>
+        gates.map((gate) => [`${name}/${gate.name}`, { label: gateLabel(name, gate.name) }]),
+      ),
+    ),
+    joins: Object.fromEntries(joins.map((join) => [`${join.joiner}/${join.target}/${join.gate}`, join])),
+    joiners: Object.fromEntries(
+      targets.map((target) => [target, [...new Set(byTarget.get(target)?.map(({ joiner }) => joiner))]]),
+    ),
+  };
+}

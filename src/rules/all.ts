@@ -1,0 +1,39 @@
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { namespaceHasDefaultPolicies, namespaceIsIsolated } from "./default-policies.ts";
+import { egressKeepsDns } from "./egress-keeps-dns.ts";
+import type { Finding } from "./finding.ts";
+import { noForgeableSelector } from "./forgeable-selector.ts";
+import { namespaceHasLifetime } from "./lifetime.ts";
+import { noAllowFromInLongLived } from "./no-allow-from.ts";
+import type { NamespaceRule, PolicyRule, Rule, Surroundings } from "./rule.ts";
+
+export const POLICY_RULES: readonly PolicyRule[] = [noAllowFromInLongLived, noForgeableSelector];
+
+export const NAMESPACE_RULES: readonly NamespaceRule[] = [
+  namespaceHasLifetime,
+  namespaceHasDefaultPolicies,
+  namespaceIsIsolated,
+  egressKeepsDns,
+];
+
+/** What every rule finds in one namespace and its policies. */
+export function ruleFindings(
+  namespace: NamespaceObject,
+  policies: readonly NetworkPolicy[],
+  surroundings: Surroundings,
+): Finding[] {
+  const finding = ({ name: rule, severity }: Rule, name: string, message: string): Finding => ({
+    ...{ rule, severity },
+    ...{ namespace: namespace.metadata.name, name, message },
+  });
+  return [
+    ...NAMESPACE_RULES.flatMap((rule) =>
+      rule.check(namespace, policies).map(({ name, message }) => finding(rule, name, message)),
+    ),
+    ...POLICY_RULES.flatMap((rule) =>
+      policies.flatMap((policy) =>
+        rule.check(policy, surroundings).map((message) => finding(rule, policy.metadata.name, message)),
+      ),
+    ),
+  ];
+}

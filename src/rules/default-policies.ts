@@ -1,0 +1,38 @@
+import type { PolicySpec } from "../kube/objects.ts";
+import { sameSpec } from "../kube/policy-spec.ts";
+import { defaultSpecs } from "../manifests/base-policies.ts";
+import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
+import { ISOLATE } from "../model/labels.ts";
+import type { NamespaceRule } from "./rule.ts";
+
+const DEFAULTS = [...Object.entries(defaultSpecs("kubernetes")), ...Object.entries(defaultSpecs("openshift"))];
+
+/** Whether a spec is exactly that of a default policy, on either platform: the one called `name`, or any. */
+export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
+  return DEFAULTS.some(([defaultName, wanted]) => (name ?? defaultName) === defaultName && sameSpec(spec, wanted));
+}
+
+export const namespaceHasDefaultPolicies: NamespaceRule = {
+  name: "namespace-has-default-policies",
+  description: "Every namespace has the three default policies, unaltered.",
+  severity: "error",
+  check({ metadata }, policies) {
+    if (metadata.annotations?.[ISOLATE] === "false") return [];
+    return DEFAULT_POLICY_NAMES.flatMap((name) => {
+      const spec = policies.find((policy) => policy.metadata.name === name)?.spec;
+      if (spec && isDefaultSpec(spec, name)) return [];
+      const fault = spec ? `has an altered ${name}` : `lacks the policy ${name}`;
+      return [{ name, message: `"${metadata.name}" ${fault}. nsjoin's Namespace component makes all three.` }];
+    });
+  },
+};
+
+export const namespaceIsIsolated: NamespaceRule = {
+  name: "namespace-is-isolated",
+  description: "An adopted namespace does not stay without its policies.",
+  severity: "warning",
+  check: ({ metadata: { name, annotations } }) =>
+    annotations?.[ISOLATE] === "false"
+      ? [{ name, message: `"${name}" has none of nsjoin's policies yet. Remove isolate: false to close it.` }]
+      : [],
+};

@@ -1,0 +1,24 @@
+import type { Labels } from "../kube/objects.ts";
+import { GLOBAL_LABEL, LIFETIME_LABEL } from "../model/labels.ts";
+import type { Lifetime } from "../model/stack.ts";
+import type { NamespaceRule } from "./rule.ts";
+
+/** A namespace that is not known to be short-lived is long-lived. */
+export function lifetimeOf(labels: Labels | undefined): Lifetime {
+  return labels?.[LIFETIME_LABEL] === "short-lived" ? "short-lived" : "long-lived";
+}
+
+export const namespaceHasLifetime: NamespaceRule = {
+  name: "namespace-has-lifetime",
+  description: "Every namespace says whether it is long-lived or short-lived, and only a long-lived one is global.",
+  severity: "error",
+  check({ metadata: { name, labels } }) {
+    const lifetime = lifetimeOf(labels);
+    if (labels?.[LIFETIME_LABEL] !== lifetime) {
+      return [{ name, message: `"${name}" needs the label ${LIFETIME_LABEL}: long-lived or short-lived.` }];
+    }
+    return lifetime === "short-lived" && labels[GLOBAL_LABEL] === "true"
+      ? [{ name, message: `"${name}" is short-lived, and only a long-lived namespace can be global.` }]
+      : [];
+  },
+};

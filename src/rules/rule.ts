@@ -1,0 +1,27 @@
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import type { Lifetime } from "../model/stack.ts";
+import type { Severity } from "./finding.ts";
+
+export interface Rule {
+  readonly name: string;
+  readonly description: string;
+  readonly severity: Severity;
+}
+
+/** What a policy's rules need to know beyond the policy. */
+export interface Surroundings {
+  /** Long-lived, unless the namespace is known to be short-lived. */
+  lifetime(namespace: string): Lifetime;
+  /** The namespaces that a long-lived one may admit by name. */
+  readonly systemPeers: readonly string[];
+}
+
+/** Judges one policy alone, and returns a message for each fault. */
+export interface PolicyRule extends Rule {
+  check(policy: NetworkPolicy, surroundings: Surroundings): string[];
+}
+
+/** Judges a namespace together with all of its policies. */
+export interface NamespaceRule extends Rule {
+  check(namespace: NamespaceObject, policies: readonly NetworkPolicy[]): { name: string; message: string }[];
+}
