@@ -3,11 +3,12 @@ import { Command, CommanderError } from "commander";
 import { Failure } from "../failure.ts";
 import { accessCommands } from "./access-commands.ts";
 import { EXIT_FAILURE } from "./command.ts";
+import { stackCommands } from "./stack-commands.ts";
 
 const program = new Command("nsjoin")
   .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
   .exitOverride();
-for (const command of [...accessCommands]) {
+for (const command of [...stackCommands, ...accessCommands]) {
   program.addCommand(command.exitOverride());
 }
 

@@ -74,7 +74,8 @@ func (*host) RunPlugin(req *rpc.RunPluginRequest, server rpc.LanguageRuntime_Run
 		return err
 	}
 	defer streams.Close()
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = req.Pwd, append(cmd.Env, req.Env...), stdout, stderr
+	cmd.Dir, cmd.Env = req.Info.ProgramDirectory, append(cmd.Env, req.Env...)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 
 	status, err := exitStatus(cmd)
 	if err != nil {

@@ -1,0 +1,90 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { copyFileSync, globSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+
+export const ROOT = join(import.meta.dirname, "..");
+
+export interface Result {
+  readonly status: number | null;
+  readonly stdout: string;
+  /** Standard output and standard error, as they came. */
+  readonly output: string;
+}
+
+export interface Running {
+  readonly child: ChildProcess;
+  readonly result: Promise<Result>;
+  /** Sends SIGKILL to the command and everything that it started. */
+  kill(): void;
+}
+
+/** A copy of the Pulumi project with a backend of its own, cut off from the user's cluster and Pulumi login. */
+export class Sandbox {
+  readonly folder: string;
+  readonly env: NodeJS.ProcessEnv;
+
+  constructor(folder: string, kubeconfig: string) {
+    this.folder = folder;
+    for (const name of ["stacks", "state", "home"]) mkdirSync(join(folder, name), { recursive: true });
+    for (const name of ["src", "policy-pack", "node_modules"]) symlinkSync(join(ROOT, name), join(folder, name));
+    for (const name of ["Pulumi.yaml", "package.json"]) copyFileSync(join(ROOT, name), join(folder, name));
+    // Only the plugins are shared with the user's Pulumi, so that the Kubernetes provider is downloaded once.
+    const plugins = join(process.env.PULUMI_HOME ?? join(homedir(), ".pulumi"), "plugins");
+    mkdirSync(plugins, { recursive: true });
+    symlinkSync(plugins, join(folder, "home", "plugins"));
+    const inherited = Object.entries(process.env).filter(
+      ([key]) => !key.startsWith("PULUMI_") || key === "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
+    );
+    this.env = {
+      ...Object.fromEntries(inherited),
+      KUBECONFIG: kubeconfig,
+      KUBECACHEDIR: join(folder, "home", "kube"),
+      PULUMI_HOME: join(folder, "home"),
+      PULUMI_BACKEND_URL: `file://${join(folder, "state")}`,
+      PULUMI_CONFIG_PASSPHRASE: "",
+      PULUMI_SKIP_UPDATE_CHECK: "true",
+    };
+  }
+
+  start(command: string, args: readonly string[], env: NodeJS.ProcessEnv = {}, input = ""): Running {
+    const child = spawn(command, args, { cwd: this.folder, env: { ...this.env, ...env }, detached: true });
+    let [stdout, output] = ["", ""];
+    child.stdout.setEncoding("utf8").on("data", (text) => {
+      stdout += text;
+      output += text;
+    });
+    child.stderr.setEncoding("utf8").on("data", (text) => {
+      output += text;
+    });
+    child.stdin.on("error", () => {}).end(input);
+    const kill = () => killTree(child.pid);
+    process.on("exit", kill);
+    const result = once(child, "close")
+      .then(([status]): Result => ({ status, stdout, output }))
+      .finally(() => process.off("exit", kill));
+    return { child, result, kill };
+  }
+
+  /** Runs a command that must succeed. */
+  async run(command: string, args: readonly string[], env?: NodeJS.ProcessEnv, input?: string): Promise<Result> {
+    const result = await this.start(command, args, env, input).result;
+    if (result.status !== 0)
+      throw new Error(`${command} ${args.join(" ")} exited with ${result.status}:\n${result.output}`);
+    return result;
+  }
+}
+
+/** Pulumi gives each plugin a process group of its own, so the tree has to be walked. */
+function killTree(pid: number | undefined): void {
+  if (!pid) return;
+  try {
+    process.kill(pid, "SIGSTOP");
+    const lists = globSync(`/proc/${pid}/task/*/children`).map((path) => readFileSync(path, "utf8"));
+    for (const child of lists.join(" ").split(/\s+/).filter(Boolean)) killTree(Number(child));
+    process.kill(pid, "SIGKILL");
+  } catch (error) {
+    if (!["ESRCH", "ENOENT"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+  }
+}

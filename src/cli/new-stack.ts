@@ -1,0 +1,42 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, posix, resolve } from "node:path";
+import { loadStack } from "../config/load.ts";
+import { Project } from "../config/project.ts";
+import { projectOnDisk } from "../config/project-files.ts";
+import { fillTemplate, previewName } from "../config/stack-template.ts";
+import { YamlFile } from "../config/yaml-file.ts";
+import { Failure } from "../failure.ts";
+import { type CommonOptions, print } from "./command.ts";
+
+export function newStack(source: string, options: CommonOptions & { template?: string; prefix: string }): void {
+  const files = projectOnDisk(options.cwd);
+  const project = new Project(files);
+  const templatePath = options.template ?? posix.join(project.stackFolder, "preview.template.yaml");
+  const template = files.read(templatePath);
+  if (template === undefined) throw new Failure(`There is no template ${templatePath} in ${files.where}.`);
+  new YamlFile(templatePath, template);
+
+  const stack = previewName(options.prefix, source);
+  const file = project.stackPath(stack);
+  const earlier = files.read(file);
+  const mark = `# Written by nsjoin new-stack. Edit its template instead.\n`;
+  if (
+    earlier !== undefined &&
+    !earlier.includes(mark) &&
+    /^config:\s+\S/m.test(earlier.replace(/^config: \{\}/m, ""))
+  ) {
+    throw new Failure(`${file} holds config that new-stack did not write. Remove it, or choose another --prefix.`);
+  }
+  const text = mark + fillTemplate(template, { name: stack, branch: source }, earlier?.replace(mark, ""));
+  try {
+    loadStack({ ...files, read: (path) => (path === file ? text : files.read(path)) }, stack);
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    throw new Failure(`${templatePath} does not make a valid stack, so nothing was written.\n${error.message}`);
+  }
+  const target = resolve(options.cwd, file);
+  mkdirSync(dirname(target), { recursive: true });
+  writeFileSync(target, text);
+  console.error(`Wrote ${file}`);
+  print(options, { stack, file }, () => stack);
+}

@@ -1,0 +1,33 @@
+import { type Command, Option } from "commander";
+import { command, repeated } from "./command.ts";
+
+const stacks = () => new Option("-s, --stack <name>", "a stack, read from its file (repeatable)").argParser(repeated);
+
+export const stackCommands: Command[] = [
+  command("check", "validate a stack's config, rules and expectations, offline")
+    .addOption(stacks().makeOptionMandatory())
+    .action(async (options) => (await import("./check.ts")).check(options)),
+
+  command("render", "print a stack's manifests as YAML")
+    .addOption(stacks().makeOptionMandatory())
+    .action(async (options) => (await import("./render.ts")).render(options)),
+
+  command("pack-config", "print a stack's settings for pulumi's --policy-pack-config")
+    .requiredOption("-s, --stack <name>", "the stack, read from its file")
+    .action(async (options) => (await import("./pack-config.ts")).packConfig(options)),
+
+  command("new-stack", "write a pull request's stack file from a template, and print the stack's name")
+    .argument("<branch-or-number>", "the pull request's number, or its branch")
+    .option(
+      "--template <file>",
+      "a stack file in which {{name}} and {{branch}} are filled in (default: preview.template.yaml beside the stack files)",
+    )
+    .option("--prefix <text>", "what the name starts with", "pr-")
+    .action(async (source, options) => (await import("./new-stack.ts")).newStack(source, options)),
+
+  command("expired", "list the namespaces that are past their expires or ttl, and the stacks that can be destroyed")
+    .requiredOption("--cluster", "read the kubeconfig's cluster")
+    .option("--context <name>", "the kubeconfig context (default: the current one)")
+    .option("--stacks", "print only the names of this project's stacks that can be destroyed, one on each line")
+    .action(async (options) => (await import("./expired.ts")).expired(options)),
+];

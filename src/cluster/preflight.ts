@@ -1,0 +1,138 @@
+import pMap from "p-map";
+import { type Problem, quote, someOf } from "../config/problem.ts";
+import { missingGate } from "../config/references.ts";
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
+import { DEFAULT_DENY } from "../manifests/names.ts";
+import {
+  advertisedGates,
+  GLOBAL_LABEL,
+  gateLabel,
+  HAND_TO,
+  isManaged,
+  KEEP_NAMESPACE,
+  LIFETIME_LABEL,
+  OWNER,
+} from "../model/labels.ts";
+import type { Join, Namespace, Stack } from "../model/stack.ts";
+import { lifetimeOf } from "../rules/lifetime.ts";
+import type { Client } from "./client.ts";
+import { NAMESPACES, namespacePath, policyPath } from "./paths.ts";
+import { settledNamespace } from "./termination.ts";
+
+export interface Preflight {
+  readonly problems: Problem[];
+  readonly warnings: string[];
+  /** The stack's namespaces that exist, by name. */
+  readonly live: ReadonlyMap<string, NamespaceObject>;
+}
+
+const AT_ONCE = { concurrency: 32 };
+
+/**
+ * Holds a stack against its cluster, and changes nothing. It makes one request for the long-lived namespaces, and then
+ * only requests about the stack's own namespaces, targets and closing gates, so other stacks never add to their number.
+ */
+export async function preflight(stack: Stack, client: Client): Promise<Preflight> {
+  const result = { problems: [] as Problem[], warnings: [] as string[], live: new Map<string, NamespaceObject>() };
+  const longLived = await labelled(client, `${LIFETIME_LABEL}=long-lived`);
+  await pMap(stack.namespaces, (namespace) => checkNamespace(namespace, stack, client, result), AT_ONCE);
+  await checkExternalJoins(stack, client, longLived, result);
+  const leaving = longLived.filter(
+    ({ metadata }) => metadata.annotations?.[OWNER] === stack.owner && !result.live.has(metadata.name),
+  );
+  await checkClosingGates(stack, client, leaving, result);
+  return result;
+}
+
+function labelled(client: Client, labelSelector: string): Promise<NamespaceObject[]> {
+  return client.list(NAMESPACES, { labelSelector, pageSize: 0 });
+}
+
+async function checkNamespace(
+  namespace: Namespace,
+  stack: Stack,
+  client: Client,
+  result: Preflight & { live: Map<string, NamespaceObject> },
+): Promise<void> {
+  const { name } = namespace;
+  const path = ["namespaces", name];
+  const { live, stuck } = await settledNamespace(client, name);
+  const fault = stuck ?? (live && ownershipFault(live, stack.owner, namespace));
+  if (fault) result.problems.push({ path, message: fault });
+  if (!live || fault) return;
+  result.live.set(name, live);
+  if (!namespace.isolate) {
+    const defaultDeny = await client.get<NetworkPolicy>(policyPath({ namespace: name, name: DEFAULT_DENY }));
+    if (defaultDeny && isManaged(defaultDeny)) {
+      const message = `"${name}" is already isolated, and nsjoin never takes a namespace's policies away. Remove this key.`;
+      result.problems.push({ path: [...path, "isolate"], message });
+    }
+  }
+  if (live.metadata.labels?.[GLOBAL_LABEL] === "true" && !namespace.global) {
+    result.warnings.push(`"${name}" will stop being global. To keep ${GLOBAL_LABEL}, write global: true.`);
+  }
+  if (namespace.reclaim === "delete" && mustBeKept(live.metadata.annotations)) {
+    result.warnings.push(`"${name}" is annotated ${KEEP_NAMESPACE}, so it will be retained and never deleted.`);
+  }
+}
+
+async function checkExternalJoins(stack: Stack, client: Client, longLived: NamespaceObject[], { problems }: Preflight) {
+  const external = new Set(stack.external);
+  const targets = new Map<string, NamespaceObject | undefined>(longLived.map((live) => [live.metadata.name, live]));
+  const joinable = longLived
+    .filter(({ metadata }) => metadata.annotations?.[OWNER] !== stack.owner && !metadata.deletionTimestamp)
+    .flatMap(({ metadata }) => advertisedGates(metadata.annotations).map((gate) => `${metadata.name}/${gate}`));
+  for (const { name, joins } of stack.namespaces) {
+    for (const [index, join] of joins.entries()) {
+      if (!external.has(join.to)) continue;
+      if (!targets.has(join.to)) targets.set(join.to, await client.get(namespacePath(join.to)));
+      const fault = targetFault(join, targets.get(join.to), stack.owner);
+      if (!fault) continue;
+      const message = `${fault} What can be joined: ${someOf(joinable, 50) || "nothing"}.`;
+      problems.push({ path: ["namespaces", name, "joins", index], message });
+    }
+  }
+}
+
+function targetFault({ to, gate }: Join, target: NamespaceObject | undefined, owner: string): string | undefined {
+  if (!target) return `The cluster has no namespace "${to}".`;
+  const { labels, annotations, deletionTimestamp } = target.metadata;
+  if (deletionTimestamp) return `"${to}" is being deleted.`;
+  if (annotations?.[OWNER] === owner) return `"${to}" is leaving this stack, and its gates close when it does.`;
+  if (lifetimeOf(labels) === "short-lived") return `"${to}" is short-lived, so only its own stack can join it.`;
+  return missingGate(to, gate, advertisedGates(annotations));
+}
+
+async function checkClosingGates(stack: Stack, client: Client, leaving: NamespaceObject[], result: Preflight) {
+  const declared = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
+  const closing = [...leaving, ...result.live.values()].flatMap(({ metadata: { name, labels, annotations } }) => {
+    const namespace = declared.get(name);
+    // The claim refuses to let go of a namespace that is still on offer, so its gates are not closing.
+    if (lifetimeOf(labels) === "short-lived" || (!namespace && annotations?.[HAND_TO])) return [];
+    const staysOpen = (gate: string) =>
+      namespace?.lifetime === "long-lived" && namespace.gates.some((open) => open.name === gate);
+    return advertisedGates(annotations)
+      .filter((gate) => !staysOpen(gate))
+      .map((gate) => ({ name, gate, id: `${name}/${gate}` }));
+  });
+  const check = async ({ name, gate, id }: (typeof closing)[number]) => {
+    const joiners = (await labelled(client, gateLabel(name, gate)))
+      .filter(({ metadata }) => metadata.annotations?.[OWNER] !== stack.owner && !metadata.deletionTimestamp)
+      .filter(({ metadata }) => !declared.has(metadata.name))
+      .map(({ metadata }) => `${metadata.name} (${quote(metadata.annotations?.[OWNER] ?? "no owner")})`);
+    if (joiners.length === 0) return;
+    const turnsShort = declared.get(name)?.gates.some((open) => open.name === gate);
+    const change = turnsShort ? `"${name}" cannot become short-lived` : `The gate ${id} would close`;
+    const message = `${change} while other stacks have joined it: ${someOf(joiners, 50)}.`;
+    const path = ["namespaces", name];
+    if (turnsShort)
+      result.problems.push({ path, message: `${message} End those joins, or close the gate ${id} first.` });
+    else if (stack.closeGates.includes(id)) result.warnings.push(message);
+    else result.problems.push({ path, message: `${message} End those joins, or accept it with closeGates: [${id}].` });
+  };
+  await pMap(closing, check, AT_ONCE);
+  for (const id of stack.closeGates.filter((id) => !closing.some((gate) => gate.id === id))) {
+    result.warnings.push(`The gate ${id} is not closing. Remove it from closeGates, or it will excuse a later change.`);
+  }
+}

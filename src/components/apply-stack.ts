@@ -1,0 +1,34 @@
+import * as pulumi from "@pulumi/pulumi";
+import { loadStack } from "../config/load.ts";
+import { projectOnDisk } from "../config/project-files.ts";
+import { type StackOutputs, stackOutputs } from "../model/outputs.ts";
+import { admit, rethrowForPulumi } from "./admit.ts";
+import { Cluster } from "./cluster.ts";
+import { Gate } from "./gate.ts";
+import { Join } from "./join.ts";
+import { Namespace } from "./namespace.ts";
+
+/** The whole nsjoin program: checks the current stack's config, and only then registers what it declares. */
+export function applyStack(): Promise<StackOutputs> {
+  return apply().catch(rethrowForPulumi);
+}
+
+async function apply(): Promise<StackOutputs> {
+  // The SDK has no public way to ask whether a key is secret.
+  const secretKeys = JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]") ?? [];
+  const delivered = { values: pulumi.runtime.allConfig(), secretKeys };
+  const files = projectOnDisk(pulumi.getRootDirectory());
+  const { context, config, stack, locate } = loadStack(files, pulumi.getStack(), delivered);
+  const admitted = await admit(stack, context, locate);
+
+  const cluster = Cluster.ofAdmitted(context, admitted);
+  for (const { name, lifetime, joins } of stack.namespaces) {
+    const { gates = {}, joins: _, ...entry } = config.namespaces?.[name] ?? { lifetime };
+    const namespace = new Namespace(name, { ...entry, cluster });
+    for (const [gate, args] of Object.entries(gates)) new Gate(`${name}/${gate}`, { ...args, namespace, name: gate });
+    for (const join of joins) {
+      new Join(`${name} joins ${join.to}/${join.gate} (${join.direction})`, { ...join, joiner: namespace });
+    }
+  }
+  return stackOutputs(admitted.stack);
+}

@@ -1,0 +1,128 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
+import * as pulumi from "@pulumi/pulumi";
+import { parseConfig } from "../config/parse.ts";
+import { type Platform, stackModel } from "../model/stack.ts";
+import { type Admitted, admit, rethrowForPulumi } from "./admit.ts";
+import type { Pods, Port } from "./values.ts";
+
+export interface ClusterArgs {
+  /** The kubeconfig context. Default: the stack's `kubernetes:context`. There is no falling back to the current one. */
+  readonly context?: string;
+  /** Sets apart the resources of each cluster in a program that has several. Default: none. */
+  readonly name?: string;
+  /** The kind of cluster. Default: `kubernetes`. */
+  readonly platform?: Platform;
+  /** Scrapers and agents that may reach every namespace. Default: none. */
+  readonly systemPeers?: readonly {
+    readonly namespace: string;
+    readonly pods?: Pods;
+    readonly ports?: readonly Port[];
+  }[];
+  /** Gates, as `target/gate`, that may close although other stacks have joined them. Default: none. */
+  readonly closeGates?: readonly string[];
+  /** How long the deletion of one namespace may take. Default: `10m`. */
+  readonly teardownTimeout?: string;
+}
+
+/** A namespace's entry in a stack's config, as its components have filled it in. */
+export interface Declaration {
+  readonly gates: Record<string, object>;
+  readonly joins: { readonly to: string }[];
+}
+
+class NsjoinProvider extends pulumi.ProviderResource {
+  constructor(name: string) {
+    super("nsjoin", name, {});
+  }
+}
+
+let defaultCluster: Cluster | undefined;
+
+/**
+ * Where namespaces go, and the settings that they share. All of a cluster's namespaces, gates and joins are declared
+ * together, with no `await` between them, so that they are checked as one stack before any of them is applied.
+ */
+export class Cluster {
+  readonly context: string;
+  /** The Kubernetes provider of the namespaces, which their workloads can share. */
+  readonly provider: KubernetesProvider;
+  /** @internal */
+  readonly nsjoinProvider: pulumi.ProviderResource;
+  readonly #name: string | undefined;
+  readonly #settings: object;
+  readonly #declarations = new Map<string, Declaration>();
+  #admitted: Promise<Admitted> | undefined;
+  #isSealed = false;
+
+  constructor({ context = new pulumi.Config("kubernetes").get("context"), name, ...settings }: ClusterArgs = {}) {
+    if (!context) {
+      throw new pulumi.RunError(
+        "Set kubernetes:context, or give the Cluster a context. Without one, the current context would be used, whatever it is.",
+      );
+    }
+    this.context = context;
+    this.#name = name;
+    this.#settings = settings;
+    this.provider = new KubernetesProvider(name ?? "cluster", {
+      context,
+      // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.
+      kubeconfig: "",
+      // With one identifier for ever, no change here replaces a namespace. The claims notice a different cluster.
+      clusterIdentifier: "nsjoin",
+      enableServerSideApply: true,
+      // The claim has decided whose the namespace is by the time that the provider sees it.
+      upsertExistingObjects: true,
+      kubeClientSettings: { qps: 500, burst: 1000 },
+    });
+    this.nsjoinProvider = new NsjoinProvider(name ?? "cluster");
+  }
+
+  /** The cluster of namespaces that name none. */
+  static default(): Cluster {
+    defaultCluster ??= new Cluster();
+    return defaultCluster;
+  }
+
+  /** @internal For a stack that was read whole from config, and has been admitted already. */
+  static ofAdmitted(context: string, admitted: Admitted): Cluster {
+    const cluster = new Cluster({ context });
+    cluster.#admitted = Promise.resolve(admitted);
+    return cluster;
+  }
+
+  /** @internal The name of the Pulumi resource for a live object, which never depends on a component's name. */
+  resourceName(object: string): string {
+    return this.#name ? `${this.#name}/${object}` : object;
+  }
+
+  /** @internal */
+  declare(name: string, declaration: Declaration): Promise<Admitted> {
+    this.assertOpen(`The namespace "${name}"`);
+    if (this.#declarations.has(name)) throw new pulumi.RunError(`The namespace "${name}" is declared twice.`);
+    this.#declarations.set(name, declaration);
+    this.#admitted ??= this.#admitDeclarations().catch(rethrowForPulumi);
+    return this.#admitted;
+  }
+
+  /** @internal */
+  assertOpen(what: string): void {
+    if (!this.#isSealed) return;
+    throw new pulumi.RunError(
+      `${what} comes too late. Declare all of a cluster's namespaces, gates and joins together, with no await or apply between them.`,
+    );
+  }
+
+  async #admitDeclarations(): Promise<Admitted> {
+    await nextTurn();
+    this.#isSealed = true;
+    const targets = [...this.#declarations.values()].flatMap(({ joins }) => joins.map(({ to }) => to));
+    const external = [...new Set(targets)].filter((name) => !this.#declarations.has(name));
+    const locate = () => ({ file: "nsjoin components" });
+    const config = parseConfig(
+      { ...this.#settings, external, namespaces: Object.fromEntries(this.#declarations) },
+      locate,
+    );
+    return admit(stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config), this.context, locate);
+  }
+}

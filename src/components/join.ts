@@ -1,0 +1,29 @@
+import { DEFAULT_GATE, type Direction } from "../model/stack.ts";
+import { Deferred, type PartOptions } from "./deferred.ts";
+import type { Namespace } from "./namespace.ts";
+import type { Pods } from "./values.ts";
+
+export interface JoinArgs {
+  /** The namespace that joins. Everything that the join creates lives in it or on it. */
+  readonly joiner: Namespace;
+  /** The target: a namespace of this program, or the name of a long-lived one that another stack owns. */
+  readonly to: Namespace | string;
+  /** The name of the target's gate. Default: `default`. */
+  readonly gate?: string;
+  /** `outbound` is joiner to target, and `inbound` is target to joiner. Default: `outbound`. */
+  readonly direction?: Direction;
+  /** The joiner's pods that the target may reach and, under restricted egress, that may go out. Default: every pod. */
+  readonly pods?: Pods;
+}
+
+/** Lets one namespace through another's gate, without writing to the target. */
+export class Join extends Deferred {
+  /** @internal */
+  readonly registered: Promise<unknown>;
+
+  constructor(resourceName: string, { joiner, to, gate = DEFAULT_GATE, ...join }: JoinArgs, options?: PartOptions) {
+    super("nsjoin:index:Join", resourceName, {}, { ...options, parent: joiner });
+    this.registered = joiner.registered;
+    joiner.addJoin({ ...join, gate, to: typeof to === "string" ? to : to.plainName }, this);
+  }
+}

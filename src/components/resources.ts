@@ -1,0 +1,77 @@
+import { Namespace as NamespaceResource } from "@pulumi/kubernetes/core/v1/namespace.js";
+import { NetworkPolicy as PolicyResource } from "@pulumi/kubernetes/networking/v1/networkPolicy.js";
+import * as pulumi from "@pulumi/pulumi";
+import { FIELD_MANAGER } from "../cluster/paths.ts";
+import type { KubeObject, NetworkPolicy } from "../kube/objects.ts";
+import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
+import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs } from "../provider/types.ts";
+import type { Admitted } from "./admit.ts";
+import type { Cluster } from "./cluster.ts";
+
+/** The components that a namespace's resources appear under. */
+export interface Parents {
+  readonly namespace: pulumi.Resource;
+  readonly gates: ReadonlyMap<string, pulumi.Resource>;
+  /** In the order of the namespace's joins. */
+  readonly joins: readonly pulumi.Resource[];
+}
+
+class NsjoinResource extends pulumi.CustomResource {}
+
+/**
+ * Registers what a namespace is made of: the claim, the Namespace, its policies and the repair, each after the one
+ * before. Returns the last. The Kubernetes resources are deleted with the claim, so when the namespace leaves the stack
+ * their provider deletes nothing, and the claim does it after checking whose the namespace is.
+ */
+export function registerResources(
+  name: string,
+  admitted: Admitted,
+  cluster: Cluster,
+  parents: Parents,
+): pulumi.Resource {
+  const { stack, namespaces } = admitted;
+  const model = namespaces.get(name);
+  if (!model) throw new Error(`The namespace "${name}" was not admitted.`);
+  const { lifetime, reclaim, adopt, handTo } = model;
+  const { context } = cluster;
+  const manifests = namespaceManifests(model, stack);
+  const resourceName = cluster.resourceName(name);
+  const own = { parent: parents.namespace, provider: cluster.nsjoinProvider };
+
+  const { owner, teardownTimeout } = stack;
+  const claimInputs: ClaimInputs = { context, name, owner, lifetime, reclaim, adopt, handTo, teardownTimeout };
+  const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, own);
+
+  // The claim is what retains. retainOnDelete makes a preview say so.
+  const options = (parent: pulumi.Resource | undefined, after: pulumi.Resource, isRetained: boolean) => ({
+    ...{ parent, provider: cluster.provider, dependsOn: after, deletedWith: claim },
+    ...(isRetained && { retainOnDelete: true }),
+  });
+  const isHandedOver = handTo !== undefined;
+  const isRetained = isHandedOver || reclaim === "retain";
+  const object = forced(manifests.namespace);
+  const namespace = new NamespaceResource(resourceName, object, options(parents.namespace, claim, isRetained));
+  const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined, retain: boolean) =>
+    policies.map((policy) => {
+      const args = { ...forced(policy), spec: { podSelector: {}, ...policy.spec } };
+      return new PolicyResource(`${resourceName}/${policy.metadata.name}`, args, options(parent, namespace, retain));
+    });
+  const policies = [
+    ...register(manifests.base, parents.namespace, isRetained),
+    ...manifests.gates.flatMap(({ gate, policies }) => register(policies, parents.gates.get(gate.name), isHandedOver)),
+    ...manifests.joins.flatMap(({ policies }, index) => register(policies, parents.joins[index], isHandedOver)),
+  ];
+
+  const repairInputs: RepairInputs = { context, namespace: object, policies: allPolicies(manifests).map(forced) };
+  return new NsjoinResource(REPAIR_TYPE, resourceName, repairInputs, { ...own, dependsOn: [namespace, ...policies] });
+}
+
+/** Has the provider apply as nsjoin's one field manager, and win over edits made by hand. */
+function forced<T extends KubeObject>(object: T): T {
+  const annotations = {
+    ...object.metadata.annotations,
+    "pulumi.com/patchFieldManager": FIELD_MANAGER,
+    "pulumi.com/patchForce": "true",
+  };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}

@@ -1,0 +1,3 @@
+import { applyStack } from "./index.ts";
+
+export const { namespaces, gates, joins, joiners } = await applyStack();

@@ -1,0 +1,111 @@
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import type { Client } from "../cluster/client.ts";
+import { NAMESPACES, namespacePath } from "../cluster/paths.ts";
+import { settledNamespace } from "../cluster/termination.ts";
+import { quote } from "../config/problem.ts";
+import { Failure } from "../failure.ts";
+import type { NamespaceObject } from "../kube/objects.ts";
+import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
+import { CLAIM, DRAINING, HAND_TO, LIFETIME_LABEL, MANAGED, OWNER, RELEASED } from "../model/labels.ts";
+import { connect, nulls, retryOnConflict } from "./connection.ts";
+import { release } from "./release.ts";
+import { Teardown, undrain } from "./teardown.ts";
+import type { ClaimInputs, ClaimState, ResourceType } from "./types.ts";
+
+/**
+ * A stack's hold on one namespace. It is created before the Namespace and its policies, and they are deleted with it,
+ * so it alone takes, releases and deletes the live namespace, and it stays in the state until that is done.
+ */
+export const claim: ResourceType<ClaimInputs, ClaimState> = {
+  async needsUpdate(id, { uid, cluster, ...earlier }, inputs) {
+    const client = await sameCluster(inputs.context, cluster);
+    const live = await client.get<NamespaceObject>(namespacePath(inputs.name));
+    return !isDeepStrictEqual(earlier, inputs) || live?.metadata.uid !== uid || !isHeld(live, id, inputs.owner);
+  },
+
+  async create(inputs) {
+    const id = randomUUID();
+    return { id, outs: await take(id, inputs) };
+  },
+
+  update: take,
+
+  async delete(id, state, urn) {
+    const client = await sameCluster(state.context, state.cluster);
+    const teardown = new Teardown(client, state.teardownTimeout);
+    // Draining takes time, so the namespace is read and judged again before each step.
+    for (let done = false; !done; ) {
+      done = await retryOnConflict(async () => {
+        const live = await client.get<NamespaceObject>(namespacePath(state.name));
+        if (!live || !isStillOurs(live, id, state, urn)) return true;
+        if (state.reclaim === "delete" && !mustBeKept(live.metadata.annotations)) return teardown.step(live);
+        await release(client, live, state.owner);
+        return true;
+      });
+    }
+  },
+};
+
+/** On another cluster every namespace would look gone, and the stack would forget the ones that it has. */
+async function sameCluster(context: string, expected: string): Promise<Client> {
+  const { client, cluster } = await connect(context);
+  if (cluster === expected) return client;
+  throw new Failure(
+    `The context ${quote(context)} leads to another cluster than the one that this stack was applied to. ` +
+      "Correct the kubeconfig. If the cluster was rebuilt, start the stack afresh: " +
+      "pulumi stack rm --force --preserve-config, and then pulumi stack init.",
+  );
+}
+
+function isHeld({ metadata: { annotations = {}, deletionTimestamp } }: NamespaceObject, id: string, owner: string) {
+  const isClean = !(RELEASED in annotations || DRAINING in annotations || deletionTimestamp);
+  return annotations[OWNER] === owner && annotations[CLAIM] === id && isClean;
+}
+
+/** Creates the namespace or marks it as ours. Of two stacks that race for a name, the API server lets only one win. */
+async function take(id: string, inputs: ClaimInputs): Promise<ClaimState> {
+  const { name, owner, lifetime } = inputs;
+  const { client, cluster } = await connect(inputs.context);
+  const annotations = { [OWNER]: owner, [CLAIM]: id };
+  const { metadata } = await retryOnConflict(async () => {
+    const { live, stuck } = await settledNamespace(client, name);
+    const fault = stuck ?? (live && ownershipFault(live, owner, inputs));
+    if (fault) throw new Failure(fault);
+    if (!live) {
+      const metadata = { name, annotations, labels: { ...MANAGED, [LIFETIME_LABEL]: lifetime } };
+      return client.create<NamespaceObject>(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata });
+    }
+    if (isHeld(live, id, owner)) return live;
+    await undrain(client, live);
+    const ended = nulls([RELEASED, DRAINING, ...(inputs.handTo ? [] : [HAND_TO])]);
+    return client.patch<NamespaceObject>(namespacePath(name), {
+      metadata: { resourceVersion: live.metadata.resourceVersion, annotations: { ...annotations, ...ended } },
+    });
+  });
+  return { ...inputs, uid: metadata.uid ?? "", cluster };
+}
+
+/** False if the claim has nothing left to do. Throws if the namespace has become someone else's. */
+function isStillOurs({ metadata }: NamespaceObject, id: string, state: ClaimState, urn: string): boolean {
+  const { [OWNER]: holder, [RELEASED]: lastOwner, [CLAIM]: latestClaim = id } = metadata.annotations ?? {};
+  const isSame = metadata.uid === state.uid;
+  if (state.handTo && (holder ?? lastOwner) === state.handTo) return false;
+  if (isSame && !holder && lastOwner === state.owner) return false;
+  // A resource that was renamed or moved in code is created under its new name before it is deleted under its old.
+  if (isSame && holder === state.owner && latestClaim !== id) return false;
+  if (!isSame || holder !== state.owner) {
+    const now = holder ? `belongs to ${quote(holder)}` : "has no owner";
+    throw new Failure(
+      `"${state.name}" ${isSame ? "now" : "has been deleted and made again, and"} ${now}, so nothing in it was touched. ` +
+        `To make this stack forget it, run:\n  pulumi state delete --target-dependents '${urn}'`,
+    );
+  }
+  if (state.handTo) {
+    throw new Failure(
+      `"${state.name}" is offered to ${state.handTo}, which has not taken it yet, so it was left as it is. ` +
+        "Apply that stack and run this again, or put the namespace back without handTo.",
+    );
+  }
+  return true;
+}

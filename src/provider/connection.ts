@@ -1,0 +1,39 @@
+import { Client, hasStatus } from "../cluster/client.ts";
+import { namespacePath } from "../cluster/paths.ts";
+import type { NamespaceObject } from "../kube/objects.ts";
+
+export interface Connection {
+  readonly client: Client;
+  /** The UID of kube-system. */
+  readonly cluster: string;
+}
+
+const connections = new Map<string, Promise<Connection>>();
+
+export function connect(context: string): Promise<Connection> {
+  const connection = connections.get(context) ?? open(context);
+  connections.set(context, connection);
+  return connection;
+}
+
+async function open(context: string): Promise<Connection> {
+  const client = new Client(context);
+  const { metadata } = await client.request<NamespaceObject>("GET", namespacePath("kube-system"));
+  return { client, cluster: metadata.uid ?? "" };
+}
+
+/** Runs a read, decide and write again if someone else wrote in between. */
+export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!hasStatus(error, 409) || tries === 10) throw error;
+    }
+  }
+}
+
+/** A merge patch's way to remove keys. */
+export function nulls(keys: readonly string[]): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
+}

@@ -1,0 +1,28 @@
+#!/usr/bin/env node
+import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
+import { Failure } from "../failure.ts";
+import { claim } from "./claim.ts";
+import { repair } from "./repair.ts";
+import { CLAIM_TYPE, REPAIR_TYPE, type ResourceType } from "./types.ts";
+
+// biome-ignore lint/suspicious/noExplicitAny: the engine passes each type the properties that it was registered with.
+const TYPES: Record<string, ResourceType<any, any>> = { [CLAIM_TYPE]: claim, [REPAIR_TYPE]: repair };
+
+async function dispatch<T>(urn: string, act: (type: (typeof TYPES)[string]) => Promise<T>): Promise<T> {
+  const type = TYPES[urn.split("::")[2]?.split("$").at(-1) ?? ""];
+  if (!type) throw new Error(`This version of nsjoin does not know the resource ${urn}`);
+  return act(type).catch((error) => {
+    // The SDK prints the stack of whatever is thrown.
+    if (error instanceof Failure) error.stack = "";
+    throw error;
+  });
+}
+
+const provider: Provider = {
+  diff: (id, urn, olds, news) => dispatch(urn, async (type) => ({ changes: await type.needsUpdate(id, olds, news) })),
+  create: (urn, inputs) => dispatch(urn, (type) => type.create(inputs)),
+  update: (id, urn, olds, news) => dispatch(urn, async (type) => ({ outs: await type.update(id, news, olds) })),
+  delete: (id, urn, state) => dispatch(urn, async (type) => type.delete?.(id, state, urn)),
+};
+
+await main(provider, process.argv.slice(2));

@@ -1,0 +1,37 @@
+import type { Contents } from "../lifecycle/drift.ts";
+import type { Lifetime, Namespace, Reclaim } from "../model/stack.ts";
+
+/** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
+
+export const CLAIM_TYPE = "nsjoin:index:Claim";
+export const REPAIR_TYPE = "nsjoin:index:Repair";
+
+export interface ClaimInputs {
+  readonly context: string;
+  readonly name: string;
+  readonly owner: string;
+  readonly lifetime: Lifetime;
+  readonly reclaim: Reclaim;
+  readonly adopt: Namespace["adopt"];
+  readonly handTo?: string;
+  readonly teardownTimeout: string;
+}
+
+export interface ClaimState extends ClaimInputs {
+  /** The UID of the namespace that was claimed. */
+  readonly uid: string;
+  /** The UID of its cluster's kube-system, which is as near as a cluster comes to an identity. */
+  readonly cluster: string;
+}
+
+export interface RepairInputs extends Contents {
+  readonly context: string;
+}
+
+/** No resource of these types is ever replaced: a replacement would delete what it has just made. */
+export interface ResourceType<Inputs, State> {
+  needsUpdate(id: string, state: State, inputs: Inputs): Promise<boolean>;
+  create(inputs: Inputs): Promise<{ id: string; outs: State }>;
+  update(id: string, inputs: Inputs, state: State): Promise<State>;
+  delete?(id: string, state: State, urn: string): Promise<void>;
+}
