@@ -38,12 +38,12 @@ export function selects({ namespaces, pods }: Selection, { namespace, pod }: End
 /** Endpoints indexed by label, so that matching costs what it finds and not endpoints times selectors. */
 export class Population {
   readonly endpoints: readonly Endpoint[];
+  readonly hasPods: boolean;
   readonly #byFact = new Map<string, Endpoint[]>();
-  readonly #hasPods: boolean;
 
   constructor(endpoints: readonly Endpoint[]) {
     this.endpoints = endpoints;
-    this.#hasPods = endpoints.some(({ pod }) => pod);
+    this.hasPods = endpoints.some(({ pod }) => pod);
     for (const each of endpoints) {
       for (const fact of each.facts) append(this.#byFact, fact, each);
     }
@@ -91,7 +91,7 @@ export class Population {
       if (count < fewest) [rarest, fewest] = [facts, count];
     };
     for (const requirement of namespaces) consider("namespace", requirement);
-    if (this.#hasPods) for (const requirement of pods) consider("pod", requirement);
+    if (this.hasPods) for (const requirement of pods) consider("pod", requirement);
     return rarest;
   }
 

@@ -19,17 +19,17 @@ export class Side {
   #leavesPodsOpen: boolean | undefined;
 
   constructor(policies: readonly NetworkPolicy[], type: PolicyType, population: Population) {
-    const bySelector = Map.groupBy(
-      policies.filter((policy) => isolates(policy, type)),
-      ({ spec }) => JSON.stringify(requirements(spec.podSelector)),
+    const isolating = policies.filter((policy) => isolates(policy, type));
+    const bySelector = [...Map.groupBy(isolating, ({ spec }) => JSON.stringify(spec.podSelector)).values()].map(
+      (policies) => ({ pods: requirements(policies[0]?.spec.podSelector), policies }),
     );
-    const groups = [...bySelector.values()].map((policies): Group => {
-      const openings = policies.flatMap((policy) => policyOpenings(policy, type));
-      const pods = requirements(policies[0]?.spec.podSelector);
-      return { pods, policies, openings, openingsTo: population.lookup(openings, ({ peer }) => peer) };
+    // A whole namespace stands for every pod, so all of its policies go in one index.
+    const groups = (population.hasPods ? bySelector : [{ pods: [], policies: isolating }]).map((group): Group => {
+      const openings = group.policies.flatMap((policy) => policyOpenings(policy, type));
+      return { ...group, openings, openingsTo: population.lookup(openings, ({ peer }) => peer) };
     });
     this.#groupsOf = population.lookup(groups, ({ pods }) => ({ namespaces: [], pods }));
-    this.#unisolated = unisolatedOpening(groups.map(({ pods }) => pods));
+    this.#unisolated = unisolatedOpening(bySelector.map(({ pods }) => pods));
   }
 
   /** The policies that select the endpoint or, for a whole namespace, some pod in it. */

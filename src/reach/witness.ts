@@ -1,6 +1,5 @@
 import { Failure } from "../failure.ts";
 import type { Labels, Requirement } from "../kube/objects.ts";
-import { satisfies } from "../kube/selector.ts";
 
 /** The pods that meet every requirement of `all` and match no selector of `none`. */
 export interface PodCondition {
@@ -9,7 +8,7 @@ export interface PodCondition {
 }
 
 /** The search is as hard as SAT. Real policies need a few steps for each selector; contrived ones could need years. */
-export const MAX_SEARCH_STEPS = 20_000_000;
+export const MAX_SEARCH_STEPS = 2_000_000;
 
 /** The values that a label may still take, where undefined is "absent". */
 type Choices = readonly (string | undefined)[];
@@ -57,8 +56,9 @@ export function witness({ all, none }: PodCondition): Labels | undefined {
   return Object.fromEntries([...choices].flatMap(([key, [value]]) => (value === undefined ? [] : [[key, value]])));
 }
 
-function holds(requirement: Requirement, value: string | undefined): boolean {
-  return satisfies(value === undefined ? {} : { [requirement.key]: value }, requirement);
+function holds({ operator, values = [] }: Requirement, value: string | undefined): boolean {
+  if (operator === "Exists" || operator === "DoesNotExist") return (value !== undefined) === (operator === "Exists");
+  return (value !== undefined && values.includes(value)) === (operator === "In");
 }
 
 /** For each key, one value of every sort that the requirements can tell apart: absent, unlisted and each listed one. */

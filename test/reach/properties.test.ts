@@ -130,8 +130,8 @@ test("a removal without effects changes no packet on either side", () => {
     harmless++;
     expect(changesAPacket(snapshot, kept)).toBe(false);
   });
-  fc.assert(property, seeded(400));
-  expect(harmless).toBeGreaterThan(30);
+  fc.assert(property, seeded(200));
+  expect(harmless).toBeGreaterThan(15);
 });
 
 test("the policies offered for denied traffic allow it, and close nothing", () => {

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import type { StackConfig } from "../../src/config/schema.ts";
+import { type Expectation, stackModel } from "../../src/model/stack.ts";
+import { checkExpectations, MAX_PAIRS } from "../../src/reach/expectations.ts";
+import { snapshotOf } from "../../src/reach/snapshot.ts";
+import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import { allowFrom, namespace, tcp } from "./makers.ts";
+
+const config: StackConfig = {
+  external: ["search"],
+  namespaces: {
+    payments: { lifetime: "long-lived", gates: { db: { ports: ["5432"] } } },
+    "pr-1": { lifetime: "short-lived", joins: [{ to: "payments", gate: "db" }, { to: "search" }] },
+    "pr-2": { lifetime: "short-lived" },
+  },
+};
+
+function check(expectation: Expectation): string[] {
+  const snapshot = stackSnapshot([stackModel("nsjoin/dev", config)]);
+  return checkExpectations(snapshot, [expectation]).map(({ severity, message }) => `${severity}: ${message}`);
+}
+
+test("a broken never names the pair, the ports and the policy that lets it in", () => {
+  expect(check({ from: "pr-*", to: "payments", reach: "never" })).toEqual([
+    'error: The expectation "pr-* never reaches payments" is broken: pr-1 reaches payments on TCP/5432, through payments/gate-db.',
+  ]);
+});
+
+test("a never holds for other ports, for the other direction, and within one namespace", () => {
+  expect(check({ from: "pr-*", to: "payments", reach: "never", ports: tcp(22) })).toEqual([]);
+  expect(check({ from: "payments", to: "pr-*", reach: "never" })).toEqual([]);
+  expect(check({ from: "pr-*", to: "pr-*", reach: "never" })).toEqual([]);
+});
+
+test("an always needs every pair, on every port that it lists", () => {
+  expect(check({ from: "pr-1", to: "payments", reach: "always" })).toEqual([]);
+  expect(check({ from: "pr-*", to: "payments", reach: "always", ports: tcp(5432, 5433) })).toEqual([
+    expect.stringMatching(/pr-1 cannot reach payments on TCP\/5433\.$/),
+    expect.stringMatching(/pr-2 cannot reach payments on TCP\/5432-5433\.$/),
+  ]);
+});
+
+test("an always that matches no pair is an error, and such a never is not", () => {
+  const nothing = [expect.stringMatching(/^error: .* matches no pair/)];
+  expect(check({ from: "pr-*", to: "paymnets", reach: "always" })).toEqual(nothing);
+  expect(check({ from: "pr-1", to: "pr-1", reach: "always" })).toEqual(nothing);
+  expect(check({ from: "pr-*", to: "paymnets", reach: "never" })).toEqual([]);
+});
+
+test("an external namespace is not judged, but a join to it breaks a never", () => {
+  const unjudged = expect.stringMatching(/^warning: .* cannot be judged for search/);
+  expect(check({ from: "pr-2", to: "search", reach: "always" })).toEqual([unjudged]);
+  expect(check({ from: "search", to: "pr-*", reach: "never" })).toEqual([unjudged]);
+  expect(check({ from: "pr-*", to: "search", reach: "never" })).toEqual([
+    expect.stringMatching(/^error: .* pr-1 joins search \(gate default, outbound\)/),
+    unjudged,
+  ]);
+});
+
+test("a hundred million pairs are judged without listing them", () => {
+  const names = Array.from({ length: 10_000 }, (_, i) => `pr-${i}`);
+  const snapshot = snapshotOf({
+    namespaces: names.map((name) => namespace(name)),
+    policies: names.flatMap((name) => [
+      allowFrom(`${name}/own`, [{ podSelector: {} }]),
+      allowFrom(`${name}/web`, [{ namespaceSelector: {} }], [{ port: 80 }]),
+    ]),
+  });
+  const every = { from: "pr-*", to: "pr-*" };
+  const findings = checkExpectations(snapshot, [
+    { ...every, reach: "always", ports: tcp(80) },
+    { ...every, reach: "never", ports: tcp(22) },
+    { ...every, reach: "never" },
+  ]);
+  expect(findings.map(({ index }) => index)).toEqual(Array(MAX_PAIRS + 1).fill(2));
+  expect(findings.at(-1)?.message).toContain("more pairs than these 20");
+});
