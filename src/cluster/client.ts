@@ -2,10 +2,11 @@ import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+
 import { didYouMean, quote, someOf } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { KubeConfig } from "./kube-config.ts";
 import { FIELD_MANAGER } from "./paths.ts";
 
 /** The API server's refusal of a request. */

@@ -1,17 +1,21 @@
 #!/usr/bin/env node
 import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
 import { Failure } from "../failure.ts";
-import { claim } from "./claim.ts";
-import { repair } from "./repair.ts";
 import { CLAIM_TYPE, REPAIR_TYPE, type ResourceType } from "./types.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the engine passes each type the properties that it was registered with.
-const TYPES: Record<string, ResourceType<any, any>> = { [CLAIM_TYPE]: claim, [REPAIR_TYPE]: repair };
+type AnyType = ResourceType<any, any>;
 
-async function dispatch<T>(urn: string, act: (type: (typeof TYPES)[string]) => Promise<T>): Promise<T> {
-  const type = TYPES[urn.split("::")[2]?.split("$").at(-1) ?? ""];
-  if (!type) throw new Error(`This version of nsjoin does not know the resource ${urn}`);
-  return act(type).catch((error) => {
+/** Loaded on first use: a refresh starts the provider and asks nothing of it. */
+const TYPES: Record<string, () => Promise<AnyType>> = {
+  [CLAIM_TYPE]: async () => (await import("./claim.ts")).claim,
+  [REPAIR_TYPE]: async () => (await import("./repair.ts")).repair,
+};
+
+async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Promise<T> {
+  const load = TYPES[urn.split("::")[2]?.split("$").at(-1) ?? ""];
+  if (!load) throw new Error(`This version of nsjoin does not know the resource ${urn}`);
+  return act(await load()).catch((error) => {
     // The SDK prints the stack of whatever is thrown.
     if (error instanceof Failure) error.stack = "";
     throw error;
