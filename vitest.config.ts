@@ -1,9 +1,12 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const MINUTE = 60_000;
 
 export default defineConfig({
   test: {
+    // End-to-end tests spend part of their time waiting for the namespace controller.
+    maxWorkers: availableParallelism() + 1,
     projects: [
       {
         test: {

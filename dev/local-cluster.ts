@@ -59,7 +59,8 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
   const kill = () => running().filter((child) => child.kill("SIGKILL"));
   const stop = async () => {
     process.off("exit", kill);
-    await Promise.all(kill().map((child) => (child.ref(), once(child, "exit"))));
+    for (const child of children) child.ref();
+    await Promise.all(kill().map((child) => once(child, "exit")));
   };
   const until = async (isReady: () => Promise<unknown>) => {
     const deadline = Date.now() + 180_000;

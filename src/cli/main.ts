@@ -2,13 +2,15 @@
 import { Command, CommanderError } from "commander";
 import { Failure } from "../failure.ts";
 import { accessCommands } from "./access-commands.ts";
+import { auditCommands } from "./audit-commands.ts";
 import { EXIT_FAILURE } from "./command.ts";
+import { reviewCommands } from "./review-commands.ts";
 import { stackCommands } from "./stack-commands.ts";
 
 const program = new Command("nsjoin")
   .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
   .exitOverride();
-for (const command of [...stackCommands, ...accessCommands]) {
+for (const command of [...stackCommands, ...accessCommands, ...reviewCommands, ...auditCommands]) {
   program.addCommand(command.exitOverride());
 }
 
