@@ -22,7 +22,7 @@ export const analyzer: Section = {
     const theirPairs = new Set(
       [...theirs.stdout.matchAll(WORKLOAD_PAIR)]
         .filter(([, from, to]) => from !== to)
-        .map(([, from, to, ports]) => `${from} ${to} ${ports === "All Connections" ? "all" : ports}`),
+        .map(([, from, to, ports]) => `${from} ${to} ${ports === "All connections" ? "all" : ports}`),
     );
     const differing = ourPairs.symmetricDifference(theirPairs).size;
     const ratio = theirs.seconds / ours.seconds;

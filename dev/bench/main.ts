@@ -4,12 +4,13 @@ import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { columns } from "../../src/cli/plain-text.ts";
 import { analyzer } from "./analyzer.ts";
+import { dump } from "./dump.ts";
 import { ROOT } from "./measure.ts";
 import { scale } from "./scale.ts";
 import type { Figure, Section } from "./section.ts";
 import { startup } from "./startup.ts";
 
-const SECTIONS: Section[] = [startup, scale, analyzer];
+const SECTIONS: Section[] = [startup, scale, dump, analyzer];
 
 const wanted = process.argv.slice(2);
 if (wanted.some((name) => !SECTIONS.some((section) => section.name === name))) {

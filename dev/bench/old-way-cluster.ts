@@ -12,7 +12,7 @@ const APPS = ["web", "worker"];
  * Ten long-lived namespaces and `previews` short-lived ones, each with the default policies and two Deployments.
  * A preview is joined to two long-lived namespaces the old way: an allow-from policy at each end, on a `name` label.
  */
-export function oldWayCluster(previews: number): object[] {
+export function oldWayCluster(previews: number): { metadata: object }[] {
   const target = (i: number) => `team-${i % LONG_LIVED}`;
   const joins = Array.from({ length: previews }, (_, i) =>
     Array.from({ length: JOINS_PER_PREVIEW }, (_, n) => [`pr-${i}`, target(i + n)] as const),

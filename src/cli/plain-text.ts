@@ -1,10 +1,6 @@
 import { someOf } from "../config/problem.ts";
+import { printable } from "../printable.ts";
 import type { Caveat } from "../reach/snapshot.ts";
-
-/** Shows control and direction-changing characters as escapes, so that text from a source cannot drive the terminal. */
-export function printable(text: string): string {
-  return text.replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
-}
 
 /** Aligned columns. Table libraries measure and wrap every cell, which is too slow for a million rows of names. */
 export function columns(rows: readonly (readonly string[])[]): string {

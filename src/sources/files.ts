@@ -3,6 +3,7 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { Failure } from "../failure.ts";
+import { printable } from "../printable.ts";
 import type { SnapshotParts } from "../reach/snapshot.ts";
 import { parseDocuments } from "./documents.ts";
 import { Inventory } from "./inventory.ts";
@@ -21,14 +22,14 @@ export async function readFiles(paths: readonly string[], options: { workloads?:
       for await (const file of path === STANDARD_INPUT ? [path] : manifestsAt(path, new Set())) {
         const name = displayName(file);
         const text = await readText(file === STANDARD_INPUT ? process.stdin : createReadStream(file), name);
-        const documents = parseDocuments(text, name);
-        for (const [index, document] of documents.entries()) {
-          inventory.add(document, documents.length > 1 ? `${name} document ${index + 1}` : name);
+        let count = 0;
+        for (const document of parseDocuments(text, name)) {
+          inventory.add(document, ++count > 1 ? `${name} document ${count}` : name);
         }
       }
     } catch (error) {
       if (!(error instanceof Error && "syscall" in error)) throw error;
-      throw new Failure(`${displayName(path)}\n  Cannot be read: ${error.message}.`);
+      throw new Failure(`${displayName(path)}\n  Cannot be read: ${printable(error.message)}.`);
     }
     // This is what a failed `kubectl get` leaves in a pipe or a file, and it must not pass for an empty cluster.
     if (inventory.seen === before) throw new Failure(`${displayName(path)}\n  Holds no Kubernetes objects.`);
@@ -39,7 +40,7 @@ export async function readFiles(paths: readonly string[], options: { workloads?:
 async function* manifestsAt(path: string, visited: Set<string>): AsyncGenerator<string> {
   const stats = await stat(path);
   if (!stats.isDirectory()) {
-    if (stats.size > MAX_FILE_BYTES) throw tooLarge(path);
+    if (stats.size > MAX_FILE_BYTES) throw tooLarge(displayName(path));
     yield path;
     return;
   }
@@ -70,7 +71,7 @@ async function readText(stream: Readable, name: string): Promise<string> {
 }
 
 function displayName(path: string): string {
-  return path === STANDARD_INPUT ? "standard input" : path;
+  return path === STANDARD_INPUT ? "standard input" : printable(path);
 }
 
 function tooLarge(name: string): Failure {

@@ -1,8 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
-import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
+import { requirements } from "../kube/selector.ts";
+import { printable } from "../printable.ts";
 import { policyName } from "../reach/caveats.ts";
 import { append } from "../reach/population.ts";
 import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
@@ -25,10 +28,13 @@ interface TypeMeta {
   readonly kind?: unknown;
 }
 
+const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
+
 const NOTES = {
   otherPolicy: "Policies of other APIs are not judged, and can allow or deny what NetworkPolicies do not",
   otherWorkload: "Pod templates of other APIs are not judged",
   unknownField: "Fields that NetworkPolicy does not have are ignored, which can open more than their author meant",
+  badLabel: "Label values that Kubernetes does not allow are taken as written, so they match only their exact like",
   redefined: "Objects are defined twice and differently. The last counts, as it would with kubectl apply",
   kindless: "Documents without a kind are ignored",
 };
@@ -62,7 +68,8 @@ export class Inventory {
       return;
     }
     this.seen++;
-    if (kind === "Status") throw new Failure(`${place}\n  This is an error from the API server: ${object.message}`);
+    if (kind === "Status")
+      throw new Failure(`${place}\n  This is an error from the API server: ${quote(object.message)}`);
     if (kind.endsWith("List") && "items" in object) {
       if (object.metadata?.continue) throw new Failure(`${place}\n  This is only one page of a longer list.`);
       if (object.items !== null && !Array.isArray(object.items)) throw new Failure(`${place}\n  items must be a list.`);
@@ -110,7 +117,7 @@ export class Inventory {
       this.#addPolicy(policy, strict.error?.issues ?? []);
     } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
       const workload = this.#wantsWorkloads ? workloadOf(kind, read) : undefined;
-      if (workload) this.#workloads.push(workload);
+      if (workload) this.#addWorkload(workload);
     } else if (kind === POLICY.kind && groupOf(apiVersion) === "") {
       throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
     } else if (isPolicyKind(kind)) {
@@ -120,8 +127,14 @@ export class Inventory {
     }
   }
 
+  #addWorkload(workload: Workload): void {
+    this.#checkValues(`${workload.namespace}/${workload.name}`, Object.values(workload.labels));
+    this.#workloads.push(workload);
+  }
+
   #addNamespace(namespace: NamespaceObject): void {
     const { name, labels = {} } = namespace.metadata;
+    this.#checkValues(name, Object.values(labels));
     const earlier = this.#namespaces.get(name);
     if (earlier && !isDeepStrictEqual(earlier.metadata.labels ?? {}, labels)) append(this.#notes, "redefined", name);
     this.#namespaces.set(name, namespace);
@@ -137,10 +150,25 @@ export class Inventory {
     const earlier = this.#policies.get(name);
     if (earlier && !sameSpec(earlier.spec, policy.spec)) append(this.#notes, "redefined", name);
     this.#policies.set(name, policy);
+    this.#checkValues(name, selectorValues(policy.spec));
   }
+
+  /** A note and not a refusal, since clusters keep selectors from before the API server checked them. */
+  #checkValues(subject: string, values: string[]): void {
+    for (const value of values) {
+      if (!LABEL_VALUE.test(value)) append(this.#notes, "badLabel", `${subject} ${quote(value)}`);
+    }
+  }
+}
+
+function selectorValues({ podSelector, ingress = [], egress = [] }: PolicySpec): string[] {
+  const peers = [...ingress.flatMap(({ from = [] }) => from), ...egress.flatMap(({ to = [] }) => to)];
+  return [podSelector, ...peers.flatMap((peer) => [peer.namespaceSelector, peer.podSelector])]
+    .flatMap(requirements)
+    .flatMap(({ values = [] }) => values);
 }
 
 function describe(kind: string, { metadata }: Unchecked): string {
   const parts = [metadata?.namespace, metadata?.name].filter((part) => typeof part === "string" && part !== "");
-  return `${kind} ${parts.join("/")}`.trimEnd();
+  return printable(`${kind} ${parts.join("/")}`.trimEnd());
 }

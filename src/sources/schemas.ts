@@ -11,7 +11,7 @@ function unsetOr<Schema extends z.ZodType>(schema: Schema) {
 }
 
 const text = z.string({
-  error: ({ input }) => (input === undefined ? "Missing" : "Must be a string: put it in quotes"),
+  error: ({ input }) => (input === undefined || input === null ? "Missing" : "Must be a string: put it in quotes"),
 });
 const name = text.regex(/^[^\s/\p{C}]+$/u, "Must be a name, without spaces, slashes or control characters");
 const labelValue = text.nullable().transform((value) => value ?? "");
@@ -26,6 +26,7 @@ const owner = z.object({
   apiVersion: z.string().default(""),
   kind: z.string().default("Pod"),
   name,
+  uid: z.string().default(""),
   controller: unsetOr(z.boolean()),
 });
 

@@ -1,0 +1,104 @@
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { allowFrom, namespace, peer } from "../reach/makers.ts";
+
+const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
+const STACK = `
+config:
+  kubernetes:context: test
+  nsjoin:external: [search]
+  nsjoin:namespaces:
+    payments:
+      lifetime: long-lived
+      gates: { db: { pods: { role: db }, ports: [5432] } }
+    pr-1:
+      lifetime: short-lived
+      joins: [{ to: payments, gate: db }, search]
+    pr-2:
+      lifetime: short-lived
+`;
+
+const project = mkdtempSync(join(tmpdir(), "nsjoin-access-"));
+writeFileSync(join(project, "Pulumi.yaml"), "name: nsjoin\nruntime: nodejs\n");
+writeFileSync(join(project, "Pulumi.dev.yaml"), STACK);
+afterAll(() => rmSync(project, { recursive: true }));
+
+function nsjoin(line: string, objects: unknown[] = []) {
+  const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: objects });
+  return spawnSync(process.execPath, [MAIN, ...line.split(" ")], { cwd: project, input, encoding: "utf8" });
+}
+
+const pod = (namespace: string, name: string) => ({ apiVersion: "v1", kind: "Pod", metadata: { namespace, name } });
+
+test("reach prints a stack's connections, and apart from them its joins to external namespaces", () => {
+  const { status, stdout, stderr } = nsjoin("reach --stack dev");
+  expect(stdout).toBe(`FROM  TO        PORTS
+pr-1  payments  TCP/5432
+
+Joins to external namespaces, whose own policies decide what passes:
+JOINER  TARGET  GATE     DIRECTION
+pr-1    search  default  outbound
+`);
+  expect(stderr).toMatch(/External namespaces are left out.*\n +search/);
+  expect(status).toBe(0);
+});
+
+test("reach --json judges workloads from standard input, filtered by globs", () => {
+  const objects = [
+    pod("a", "web"),
+    pod("a", "job"),
+    pod("b", "db"),
+    allowFrom("b/in", [peer("a")], [{ port: 80, endPort: 90 }]),
+  ];
+  expect(JSON.parse(nsjoin("reach --files - --workloads --json --from */web --to a --to b", objects).stdout)).toEqual([
+    { from: "a/web", to: "a/job", ports: "all" },
+    { from: "a/web", to: "b/db", ports: ["TCP/80-90"] },
+  ]);
+});
+
+test("explain names the policy and rule on each side", () => {
+  expect(nsjoin("explain pr-1 payments --stack dev").stdout).toBe(`pr-1 -> payments: allowed on TCP/5432
+
+Egress from pr-1: allowed on all ports
+  No policy isolates it.
+
+Ingress to payments: allowed on TCP/5432
+  payments/gate-db ingress[0] allows TCP/5432 for role=db
+
+For example, from a pod with no labels to a pod with role=db.
+`);
+});
+
+test("the config that explain offers for denied traffic allows it once it is in the stack file", () => {
+  const { stdout } = nsjoin("explain pr-2 payments --port TCP/5432 --stack dev");
+  expect(stdout).toContain("pr-2 -> payments: denied on TCP/5432");
+  const joins = stdout.slice(stdout.indexOf("    joins:")).replace(/^(?=.)/gm, "  ");
+  writeFileSync(join(project, "Pulumi.fixed.yaml"), STACK + joins);
+  expect(JSON.parse(nsjoin("explain pr-2 payments --port 5432 --stack fixed --json").stdout)).toMatchObject({
+    verdict: "allowed",
+    ingress: { allowedBy: [{ policy: "payments/gate-db", rule: 0, passing: ["TCP/5432"] }] },
+  });
+});
+
+test("a label cannot drive the terminal", () => {
+  const objects = [namespace("a"), allowFrom("b/in", [peer("a")], undefined, { app: "\u001b[2J" })];
+  const { stdout } = nsjoin("explain a b --files -", objects);
+  expect(stdout).toContain("app=\\u{1b}[2J");
+  expect(stdout).not.toContain("\u001b");
+});
+
+test.each([
+  ["reach", "Name a source"],
+  ["reach --stack dev --workloads", "A stack has no workloads"],
+  [
+    "reach --stack dev --to paymnets",
+    `--to "paymnets" matches none of the source's namespaces. Did you mean "payments"?`,
+  ],
+  ["explain pr-1 payments --stack dev --port 0", '--port "0" is not a port'],
+  ["explain pr-1 payments/db --stack dev", "write both ends as NAMESPACE/WORKLOAD"],
+])("%s exits with 2 and says why", (line, message) => {
+  expect(nsjoin(line)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining(message) });
+});

@@ -1,0 +1,81 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { dump } from "js-yaml";
+import { afterAll, expect, test } from "vitest";
+import { Evaluator } from "../../src/reach/evaluator.ts";
+import { snapshotOf } from "../../src/reach/snapshot.ts";
+import { MAX_FILE_BYTES, readFiles } from "../../src/sources/files.ts";
+import { allowFrom, lines, namespace, peer } from "../reach/makers.ts";
+
+const scratch = mkdtempSync(join(tmpdir(), "nsjoin-files-"));
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+function folderOf(files: Record<string, string | Buffer>): string {
+  const folder = mkdtempSync(join(scratch, "case-"));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
+
+async function reachOf(path: string): Promise<string[]> {
+  return lines(new Evaluator(snapshotOf(await readFiles([path], {}))).reach());
+}
+
+const read = (content: string | Buffer) => reachOf(join(folderOf({ "in.yaml": content }), "in.yaml"));
+
+const objects = [namespace("a"), namespace("b"), allowFrom("b/in", [peer("a")], [{ port: 80 }])];
+const documents = objects.map((object) => dump(object, { skipInvalid: true }));
+const yaml = documents.join("---\n");
+const list = { apiVersion: "v1", kind: "List", items: objects };
+const ANSWER = ["a > b: TCP/80", "b > a: all"];
+
+test.each(
+  Object.entries({
+    "several documents": yaml,
+    "CRLF and a byte-order mark": `\uFEFF${yaml.replaceAll("\n", "\r\n")}`,
+    "comments and empty documents": `# dump\n---\n---\n${documents.join("--- # next\n\n---\n")}...\n`,
+    "a YAML List": dump(list),
+    "JSON with tabs and a byte-order mark": `\uFEFF${JSON.stringify(list, null, "\t")}`,
+    "JSON under a comment": `# saved on Monday\n${JSON.stringify(list, null, "\t")}`,
+    "a JSON array": JSON.stringify(objects),
+    "unrelated kinds": `${yaml}---\n{apiVersion: v1, kind: Service, metadata: {name: 1}}\n`,
+  }),
+)("a file with %s gives the clean file's answer", async (_, content) => {
+  expect(await read(content)).toEqual(ANSWER);
+});
+
+test("a folder is read at any depth and through links, without its hidden and other files", async () => {
+  const [a = "", b = "", policy = ""] = documents;
+  const folder = folderOf({ "a.yml": a, "x/b.YAML": b, "x/y/p.yaml": policy, "README.md": "{", ".git/c.yaml": "{" });
+  symlinkSync(folder, join(folder, "x/loop"));
+  expect(await reachOf(folder)).toEqual(ANSWER);
+});
+
+test.each<[string, string | Buffer, RegExp]>([
+  ["an empty file", "", /in\.yaml\n {2}Holds no Kubernetes objects/],
+  ["kubectl's error text", "error: You must be logged in to the server\n", /Holds no Kubernetes objects/],
+  ["broken YAML", "kind: List\nitems:\n\t- a\n", /in\.yaml:3:1\n {2}Not valid YAML or JSON: tab/],
+  ["cut-off JSON", JSON.stringify(list).slice(0, -9), /in\.yaml:1:\d+\n {2}Not valid YAML or JSON/],
+  ["two dumps run together", dump(list) + dump(list), /duplicated mapping key\. Is a --- missing/],
+  ["UTF-16", Buffer.from(`\uFEFF${yaml}`, "utf16le"), /Not UTF-8 text/],
+  ["deep JSON", `${"[".repeat(50_000)}${"]".repeat(50_000)}`, /deeper than the limit of 100 levels/],
+  ["deep YAML", "[".repeat(50_000), /deeper than the limit of 100 levels/],
+  ["an alias to itself", "&a [*a]", /deeper than the limit of 100 levels/],
+  [
+    "an alias bomb",
+    Array.from({ length: 30 }, (_, i) => `- &a${i} [${i ? `*a${i - 1}, *a${i - 1}` : "x"}]`).join("\n"),
+    /aliases expand to more than the limit of 1000000 values/,
+  ],
+])("%s is refused with its place and cause", async (_, content, message) => {
+  await expect(read(content)).rejects.toThrow(message);
+});
+
+test("a missing file and one past the size limit are refused", async () => {
+  const file = join(folderOf({ "big.yaml": "" }), "big.yaml");
+  truncateSync(file, MAX_FILE_BYTES + 1);
+  await expect(reachOf(file)).rejects.toThrow("Larger than the limit of 256 MiB");
+  await expect(reachOf(`${file}.gone`)).rejects.toThrow(/big\.yaml\.gone\n {2}Cannot be read: ENOENT/);
+});
