@@ -42,13 +42,15 @@ export async function reach(options: ReachOptions): Promise<void> {
   printCaveats(caveats(snapshot, evaluator.level));
 }
 
-/** A glob that matches nothing is most likely a typo, and an empty answer to it would read as "nothing gets through". */
+/** An empty answer to a typo would read as "nothing gets through". A pattern may rightly match nothing today. */
 function checkedFilter(option: string, globs: string[] | undefined, { level, names, snapshot }: Evaluator) {
   const known = [...names, ...snapshot.external];
   for (const glob of globs ?? []) {
     if (glob !== "" && known.some(nameFilter([glob]))) continue;
     const hint = level === "namespaces" && glob.includes("/") ? " Add --workloads." : didYouMean(glob, known);
-    throw new Failure(`${option} ${quote(glob)} matches none of the source's ${level}.${hint}`);
+    const message = `${option} ${quote(glob)} matches none of the source's ${level}.${hint}`;
+    if (!/[*?[{]/.test(glob)) throw new Failure(message);
+    console.error(`note: ${message}`);
   }
   return globs && nameFilter(globs);
 }

@@ -20,8 +20,8 @@ export type RemovalEffect = { readonly policy: NetworkPolicy; readonly direction
  *
  * No effects is a proof: on each side alone, every pod with any labels keeps exactly its access to every namespace of
  * the snapshot and to every address. That is stronger than an unchanged `reach`, which shows neither which pods
- * connect nor what one side allows while the other denies. Address blocks and named ports are compared with caution,
- * so an effect on them may be reported where there is none.
+ * connect nor what one side allows while the other denies. It errs toward an effect: address blocks and named ports
+ * are compared with caution, and a pod that loses its last policy counts even if that policy allowed everything.
  */
 export function removalEffects(snapshot: Snapshot, removed: readonly NetworkPolicy[]): RemovalEffect[] {
   const population = new Population([...snapshot.namespaces.values()].map((namespace) => endpoint(namespace)));

@@ -9,7 +9,7 @@ import { printable } from "../printable.ts";
 import { policyName } from "../reach/caveats.ts";
 import { append } from "../reach/population.ts";
 import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
-import { groupOf, isKind, isPolicyKind, NAMESPACE, POLICY, WORKLOAD_KINDS } from "./kinds.ts";
+import { groupOf, isKind, isPolicyKind, misspeltKind, NAMESPACE, POLICY, WORKLOAD_KINDS } from "./kinds.ts";
 import { namespaceSchema, policySchema, strictPolicySchema } from "./schemas.ts";
 import { workloadOf } from "./workload.ts";
 
@@ -118,6 +118,15 @@ export class Inventory {
     } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
       const workload = this.#wantsWorkloads ? workloadOf(kind, read) : undefined;
       if (workload) this.#addWorkload(workload);
+    } else {
+      this.#addOther(object, apiVersion, kind, place);
+    }
+  }
+
+  #addOther(object: Unchecked, apiVersion: string, kind: string, place: string): void {
+    const meant = misspeltKind(apiVersion, kind);
+    if (meant) {
+      throw new Failure(`${place}\n  There is no kind ${quote(kind)}. Did you mean "${meant}"?`);
     } else if (kind === POLICY.kind && groupOf(apiVersion) === "") {
       throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
     } else if (isPolicyKind(kind)) {

@@ -1,3 +1,5 @@
+import { distance } from "fastest-levenshtein";
+
 /** A kind of object that bears on who can reach whom. */
 export interface Kind {
   readonly apiVersion: string;
@@ -25,6 +27,15 @@ export const OTHER_POLICY_GROUPS = ["policy.networking.k8s.io", "crd.projectcali
 /** AdminNetworkPolicy, GlobalNetworkPolicy, CiliumNetworkPolicy and the like. */
 export function isPolicyKind(kind: string): boolean {
   return kind.endsWith("NetworkPolicy");
+}
+
+/** The kind that was surely meant, if this is one written wrongly. Skipped as unrelated, it would change the answer. */
+export function misspeltKind(apiVersion: string, kind: string): string | undefined {
+  const plain = kind.normalize("NFKC").replace(/\W/g, "").toLowerCase();
+  const inGroup = [NAMESPACE, POLICY, ...WORKLOAD_KINDS].filter((it) => groupOf(it.apiVersion) === groupOf(apiVersion));
+  return inGroup
+    .flatMap((known) => [known.kind, `${known.kind}List`, "List"])
+    .find((known) => known !== kind && distance(plain, known.toLowerCase()) <= (known.length > 8 ? 2 : 0));
 }
 
 export function groupOf(apiVersion: string): string {

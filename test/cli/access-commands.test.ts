@@ -59,6 +59,14 @@ test("reach --json judges workloads from standard input, filtered by globs", () 
   ]);
 });
 
+test("a pattern that matches nothing gives an empty answer and a note", () => {
+  expect(nsjoin("reach --stack dev --json --from qa-*")).toMatchObject({
+    status: 0,
+    stdout: "[]\n",
+    stderr: expect.stringContaining('note: --from "qa-*" matches none'),
+  });
+});
+
 test("explain names the policy and rule on each side", () => {
   expect(nsjoin("explain pr-1 payments --stack dev").stdout).toBe(`pr-1 -> payments: allowed on TCP/5432
 
