@@ -1,0 +1,32 @@
+import { execFileSync } from "node:child_process";
+import { readlinkSync, writeFileSync } from "node:fs";
+import { networkInterfaces } from "node:os";
+
+/** The network namespace of the test process plays the cluster's one node. */
+export const NODE = { name: "node", address: "10.200.0.1" };
+export const POD_NETWORK = "10.201.0.0/16";
+/** Where hosts outside the cluster are. The range is reserved for documentation. */
+export const OUTSIDE_NETWORK = "192.0.2.0/24";
+
+/** Makes this network namespace a router, and returns what undoes that. Refuses the machine's own namespace. */
+export function becomeNode(): () => void {
+  const machine = process.env.NSJOIN_MACHINE_NETWORK;
+  const isConnected = Object.keys(networkInterfaces()).some((name) => name !== "lo");
+  if (!machine || machine === readlinkSync("/proc/self/ns/net") || isConnected) {
+    throw new Error("The packet tests need an empty network namespace. Run them with npm run test:packets.");
+  }
+  ip(["link set lo up", `address replace ${NODE.address}/32 dev lo`]);
+  // A denial is an ICMP message, which the kernel would otherwise ration.
+  for (const [name, value] of Object.entries({ ip_forward: "1", icmp_ratemask: "0" })) {
+    writeFileSync(`/proc/sys/net/ipv4/${name}`, value);
+  }
+  return () => {
+    execFileSync("iptables-restore", { input: "*filter\nCOMMIT\n" });
+    execFileSync("ipset", ["flush"]);
+  };
+}
+
+/** Runs `ip` commands on the node, or in the network namespace of a process. */
+export function ip(commands: readonly string[], pid = process.pid): void {
+  execFileSync("nsenter", [`--target=${pid}`, "--net", "ip", "-batch", "-"], { input: commands.join("\n") });
+}
