@@ -1,0 +1,82 @@
+import { spawnSync } from "node:child_process";
+import { posix, resolve } from "node:path";
+import picomatch from "picomatch";
+import { Failure } from "../failure.ts";
+import { quote } from "./problem.ts";
+import type { ProjectFiles } from "./project-files.ts";
+
+interface GitObject {
+  readonly type: string;
+  readonly id: string;
+  readonly content: Buffer;
+}
+
+/** The project in `folder` as a commit has it. The working tree is neither read nor changed. */
+export function projectAtRef(folder: string, ref: string): ProjectFiles {
+  const where = resolve(folder);
+  const git = (args: string[], input = "", fault = `Cannot read ${quote(ref)} with git in ${where}.`) => {
+    const { status, stdout, stderr, error } = spawnSync("git", ["-C", where, ...args], { input, maxBuffer: 2 ** 30 });
+    if (status !== 0) throw new Failure(`${fault}\n${error?.message ?? stderr}`.trimEnd());
+    return stdout;
+  };
+  const prefix = git(["rev-parse", "--show-prefix"]).toString().slice(0, -1);
+  const commit = git(
+    ["rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{commit}`],
+    "",
+    `The repository at ${where} has no commit ${quote(ref)}. In a shallow clone, fetch it first.`,
+  )
+    .toString()
+    .trim();
+  // Git answers "^main", which excludes a commit, as if it named one.
+  if (!/^[0-9a-f]+$/.test(commit)) throw new Failure(`${quote(ref)} does not name one commit.`);
+
+  const objects = new Map<string, GitObject | undefined>();
+  const fetch = (paths: string[]) => {
+    const wanted = paths.filter((path) => !objects.has(path));
+    if (wanted.length === 0) return;
+    const names = wanted.map((path) => {
+      const fromRoot = posix.join(prefix, path).replace(/^\.\/?$|\/$/, "");
+      if (/[\r\n]/.test(fromRoot)) throw new Failure(`The path ${quote(path)} holds a line break.`);
+      return `${commit}:${fromRoot}\n`;
+    });
+    let output: Buffer = git(["cat-file", "--batch", "--follow-symlinks"], names.join(""));
+    for (const path of wanted) {
+      const { object, rest } = nextObject(output);
+      if (object?.type === "symlink") throw new Failure(`At ${quote(ref)}, ${path} links out of the repository.`);
+      objects.set(path, object);
+      output = rest;
+    }
+  };
+  const find = (path: string, type: string) => {
+    fetch([path]);
+    return objects.get(path)?.type === type ? objects.get(path) : undefined;
+  };
+
+  return {
+    where: `${where} at ${ref}`,
+    read(path) {
+      const blob = find(path, "blob");
+      return blob && new TextDecoder().decode(blob.content);
+    },
+    glob(pattern) {
+      const { base, glob } = picomatch.scan(pattern, { nonegate: true });
+      if (!glob) return find(pattern, "blob") ? [pattern] : [];
+      const tree = find(base, "tree");
+      if (!tree) return [];
+      const names = git(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tree.id]).toString().split("\0");
+      // Node's own matcher is the one that finds the files on disk.
+      const paths = names.filter((name) => name && posix.matchesGlob(name, glob)).map((name) => posix.join(base, name));
+      fetch(paths);
+      return paths.filter((path) => find(path, "blob")).sort();
+    },
+  };
+}
+
+/** One answer of `git cat-file --batch`: `NAME missing`, or `[ID] TYPE SIZE` and that many bytes on the next line. */
+function nextObject(output: Buffer): { object?: GitObject; rest: Buffer } {
+  const start = output.indexOf("\n") + 1;
+  const [, id = "", type, size] = /^(?:(\w+) )?(\w+) (\d+)\n$/.exec(output.toString("utf8", 0, start)) ?? [];
+  if (!type) return { rest: output.subarray(start) };
+  const end = start + Number(size);
+  return { object: { id, type, content: output.subarray(start, end) }, rest: output.subarray(end + 1) };
+}
