@@ -1,0 +1,89 @@
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "vitest";
+import { useRepository } from "../diff/repository.ts";
+import { long, short, stackFile } from "../diff/stacks.ts";
+
+const ROOT = join(import.meta.dirname, "../..");
+const repository = useRepository();
+const included = (ports: number[], more: object = {}) =>
+  JSON.stringify({ pay: long({ gates: { default: { ports } } }), ...more });
+
+repository.commit("empty");
+repository.write({
+  "infra/Pulumi.yaml": "name: nsjoin\nstackConfigDir: stacks\n",
+  "infra/stacks/Pulumi.dev.yaml": stackFile({ web: long({ joins: ["pay"] }) }, { include: ["dev/*.yaml"] }),
+  "infra/stacks/dev/pay.yaml": included([80], { scratch: short() }),
+  "infra/stacks/Pulumi.pr-1.yaml": stackFile({ "pr-1": short({ joins: ["pay"] }) }, { external: ["pay"] }),
+  "infra/stacks/Pulumi.mended.yaml": stackFile({ a: {} }),
+});
+repository.commit("base");
+repository.write({
+  "infra/stacks/dev/pay.yaml": included([80, 443]),
+  "infra/stacks/Pulumi.pr-1.yaml": null,
+  "infra/stacks/Pulumi.pr-2.yaml": stackFile({ "pr-2": short({ joins: ["pay"] }) }, { external: ["pay"] }),
+  "infra/stacks/Pulumi.mended.yaml": stackFile({ a: short() }),
+});
+repository.commit("head");
+
+function nsjoin(line: string, project = join(repository.folder, "infra")) {
+  const args = [join(ROOT, "src/cli/main.ts"), ...line.split(" "), "--cwd", project];
+  return new Promise<{ status: unknown; stdout: string; stderr: string }>((resolve) =>
+    execFile(process.execPath, args, (error, stdout, stderr) => resolve({ status: error?.code ?? 0, stdout, stderr })),
+  );
+}
+
+test.concurrent("diff shows a change to an included file of a project in a subfolder", async ({ expect }) => {
+  expect(await nsjoin("diff --stack dev --base base")).toEqual({
+    status: 0,
+    stderr: "",
+    stdout: `Namespaces:
+CHANGE   NAMESPACE  DETAIL
+deleted  scratch    Everything in it is deleted (reclaim: delete)
+
+Opened:
+FROM                      TO   BEFORE  AFTER
+(joiners of pay/default)  pay  TCP/80  TCP/80, TCP/443
+web                       pay  TCP/80  TCP/80, TCP/443
+
+Access: 2 opened. Namespaces: 1 deleted.
+`,
+  });
+});
+
+test.concurrent("--exit-code gives 0 when nothing changes", async ({ expect }) => {
+  const { status, stdout } = await nsjoin("diff --stack dev --base head --exit-code");
+  expect([status, stdout]).toEqual([0, "No change to access or to namespaces.\n"]);
+});
+
+test.concurrent("a new stack's external join is in the comment, and --exit-code gives 1", async ({ expect }) => {
+  const { status, stdout } = await nsjoin("diff --stack pr-2 --base empty --format markdown --exit-code");
+  expect(stdout).toContain("| `opened` | `pr-2` | `pay` | `default` | `none` | `outbound` |");
+  expect(stdout).toContain("> This stack is new");
+  expect(status).toBe(1);
+});
+
+test.concurrent("a removed stack, named with its target's, shows the ports that it loses", async ({ expect }) => {
+  const { namespaces, access, caveats } = JSON.parse((await nsjoin("diff -s pr-1 -s dev --base base --json")).stdout);
+  expect(namespaces).toMatchObject([{ action: "deleted", name: "pr-1" }, { name: "scratch" }]);
+  const closed = { kind: "closed", from: "pr-1", to: "pay", ports: ["TCP/80"], before: ["TCP/80"], after: [] };
+  expect(access).toContainEqual(closed);
+  expect(caveats).toMatchObject([{ message: expect.stringContaining("pulumi destroy"), subjects: ["pr-1"] }]);
+});
+
+test.concurrent.for([
+  ["diff --stack dve --base base", /no stacks\/Pulumi.dve.yaml. Did you mean "dev"/],
+  ["diff --stack mended --base base", /infra at base:\nstacks\/Pulumi.mended.yaml:1:\d+ +namespaces.a/],
+  ["diff --stack dev", /--base REF or --cluster/],
+  ["diff --stack dev --base base --cluster", /cannot be used with/],
+  ["graph --stack dev --around wbe", /"wbe" matches no namespace. Did you mean "web"/],
+] as const)("%s fails and says why", async ([line, cause], { expect }) => {
+  expect(await nsjoin(line)).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(cause) });
+});
+
+test.concurrent("the picture in the docs is the dev stack as it is now", async ({ expect }) => {
+  const { stdout } = await nsjoin("graph --stack dev --format svg", ROOT);
+  const remedy = "Run: dev/run nsjoin graph --stack dev --format svg > docs/joins.svg";
+  expect(readFileSync(join(ROOT, "docs/joins.svg"), "utf8"), remedy).toBe(stdout);
+});
