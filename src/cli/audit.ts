@@ -1,0 +1,66 @@
+import { auditFindings, type LiveFacts, listsNamespaces } from "../audit/audit.ts";
+import { CATALOGUE, isWaived } from "../audit/catalogue.ts";
+import { auditReport } from "../audit/report.ts";
+import { sarifLog } from "../audit/sarif.ts";
+import type { LoadedStack } from "../config/load.ts";
+import { didYouMean, quote } from "../config/problem.ts";
+import { Failure } from "../failure.ts";
+import { caveats } from "../reach/caveats.ts";
+import type { Snapshot } from "../reach/snapshot.ts";
+import type { Finding } from "../rules/finding.ts";
+import { loadSource } from "../sources/load.ts";
+import { EXIT_FINDINGS, print } from "./command.ts";
+import { namespaceGlobs } from "./namespace-globs.ts";
+import { printCaveats } from "./plain-text.ts";
+import type { SourceOptions } from "./source-options.ts";
+
+export interface AuditOptions extends SourceOptions {
+  readonly format?: "text" | "json" | "sarif";
+  readonly namespace?: string[];
+  readonly rule?: string[];
+  readonly all?: boolean;
+  readonly longLived?: string[];
+}
+
+export async function audit(options: AuditOptions): Promise<void> {
+  const { format = options.json ? "json" : "text", rule: rules } = options;
+  if (options.json && format !== "json") throw new Failure(`Give either --json or --format ${format}, not both.`);
+  const known = [...CATALOGUE.keys()].sort();
+  for (const rule of rules?.filter((rule) => !CATALOGUE.has(rule)) ?? []) {
+    throw new Failure(`There is no rule ${quote(rule)}.${didYouMean(rule, known)} The rules: ${known.join(", ")}.`);
+  }
+
+  const source = await loadSource(options);
+  const snapshot = source.observed ?? source.snapshot;
+  const inScope = namespaceGlobs("--namespace", options.namespace, snapshot);
+  const input = {
+    snapshot,
+    observed: source.observed !== undefined,
+    stacks: source.stacks.map(({ stack }) => stack),
+    now: Date.now(),
+    isLongLived: namespaceGlobs("--long-lived", options.longLived, snapshot),
+    live: options.cluster ? await askCluster(options.context ?? source.stacks[0]?.context, snapshot) : undefined,
+  };
+  const findings = auditFindings(input).filter(
+    ({ namespace, rule }) => (namespace === "" || (inScope?.(namespace) ?? true)) && (rules?.includes(rule) ?? true),
+  );
+
+  const result = format === "sarif" ? sarifLog(findings, placeFinder(source.stacks)) : { findings };
+  print({ ...options, json: format !== "text" }, result, () => auditReport(findings, options.all ?? false));
+  if (!listsNamespaces(input)) {
+    console.error("note: This source does not list a cluster's namespaces, so nothing is reported as stale or gone.");
+  }
+  printCaveats(caveats(snapshot, "namespaces", inScope).filter(({ kind }) => kind !== "named-port"));
+  if (!findings.every(isWaived)) process.exitCode = EXIT_FINDINGS;
+}
+
+async function askCluster(context: string | undefined, snapshot: Snapshot): Promise<LiveFacts> {
+  const [{ Client }, { liveFacts }] = await Promise.all([import("../cluster/client.ts"), import("../audit/live.ts")]);
+  return liveFacts(new Client(context), snapshot);
+}
+
+function placeFinder(stacks: readonly LoadedStack[]) {
+  const homes = new Map(stacks.flatMap(({ stack, locate }) => stack.namespaces.map(({ name }) => [name, locate])));
+  return ({ namespace, name }: Finding) =>
+    homes.get(namespace)?.(["namespaces", namespace, ...(name === namespace ? [] : ["policies", name])]);
+}

@@ -1,0 +1,97 @@
+import { Client } from "../cluster/client.ts";
+import { quote } from "../config/problem.ts";
+import { Failure } from "../failure.ts";
+import type { NetworkPolicy } from "../kube/objects.ts";
+import { durationMs } from "../model/expiry.ts";
+import { printable } from "../printable.ts";
+import { saveBackup } from "../prune/backup.ts";
+import { Pruning } from "../prune/execute.ts";
+import { type Deletion, type Kept, planPrune } from "../prune/plan.ts";
+import { keptList, planReport, policyCount } from "../prune/report.ts";
+import { snapshotOf } from "../reach/snapshot.ts";
+import { readCluster } from "../sources/cluster.ts";
+import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
+import { namespaceGlobs } from "./namespace-globs.ts";
+import { printCaveats } from "./plain-text.ts";
+
+export interface PruneOptions extends CommonOptions {
+  readonly context?: string;
+  readonly yes?: boolean;
+  readonly namespace?: string[];
+  readonly olderThan?: string;
+  readonly backup?: string;
+  readonly all?: boolean;
+}
+
+export async function prune(options: PruneOptions): Promise<void> {
+  const { all = false } = options;
+  const isOldEnough = ageFilter(options.olderThan);
+  const client = new Client(options.context);
+  const snapshot = snapshotOf(await readCluster(client, {}));
+  const inScope = namespaceGlobs("--namespace", options.namespace, snapshot) ?? (() => true);
+  const plan = planPrune(snapshot, (policy) => inScope(policy.metadata.namespace) && isOldEnough(policy));
+  printCaveats(snapshot.unjudged);
+
+  const { context } = client;
+  const planned = { context, plan: plan.deletions.map(entry), kept: plan.kept.map(entry) };
+  if (!options.json) process.stdout.write(`${planReport(plan, all)}\n`);
+  if (!options.yes || plan.deletions.length === 0) {
+    const next = `Nothing was deleted. Add --yes to carry this out on ${quote(context)}.`;
+    return print(options, { ...planned, deleted: 0, skipped: [] }, () => (plan.deletions.length > 0 ? next : ""));
+  }
+
+  const backup = options.backup ?? `nsjoin-prune-${new Date().toISOString().replace(/[-:.]/g, "")}.json`;
+  const policies = plan.deletions.map(({ policy }) => policy);
+  saveBackup(backup, policies);
+  const restore = `kubectl apply --context ${shellWord(context)} -f ${shellWord(backup)}`;
+  console.error(printable(`Saved a backup. To restore it: ${restore}`));
+
+  const pruning = new Pruning(client, snapshot, plan);
+  const { deleted, skipped } = pruning;
+  const overtaken = await pruning
+    .run((done) => progress(done, policies.length))
+    .then(() => pruning.overtaken())
+    .catch((error: unknown) => {
+      if (!(error instanceof Failure)) throw error;
+      const state = `Stopped after deleting ${deleted.length} of ${policyCount(policies)}. Run it again to go on.`;
+      throw new Failure(printable(`${error.message}\n${state}`));
+    });
+  const late = overtaken.map((policy) => ({ policy, why: "Restore it from the backup if that join is wanted." }));
+  const result = {
+    ...planned,
+    backup,
+    deleted: deleted.length,
+    skipped: skipped.map(entry),
+    overtaken: late.map(entry),
+  };
+  print(options, result, () =>
+    [
+      `Deleted ${policyCount(deleted)}.`,
+      keptList("Skipped, since the cluster changed", skipped, all),
+      keptList("Deleted, and named a namespace that has appeared since", late, all),
+    ]
+      .filter(Boolean)
+      .join("\n\n"),
+  );
+  if (skipped.length + late.length > 0) process.exitCode = EXIT_FINDINGS;
+}
+
+function ageFilter(olderThan: string | undefined): (policy: NetworkPolicy) => boolean {
+  if (olderThan === undefined) return () => true;
+  const age = durationMs(olderThan);
+  if (!age) throw new Failure(`--older-than ${quote(olderThan)} is not a duration. Write it as 30m, 12h or 30d.`);
+  const latest = Date.now() - age;
+  return ({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") <= latest;
+}
+
+function entry({ policy: { metadata }, ...rest }: Deletion | Kept) {
+  return { namespace: metadata.namespace, name: metadata.name, ...rest };
+}
+
+function progress(done: number, total: number): void {
+  process.stderr.write(`Pruning: ${done} of ${total}${process.stderr.isTTY && done < total ? "\r" : "\n"}`);
+}
+
+function shellWord(text: string): string {
+  return /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
