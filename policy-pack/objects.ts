@@ -1,14 +1,25 @@
 import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
+import { towerPolicy } from "../src/manifests/tower.ts";
+import { TOWER_RULE_TYPE } from "../src/provider/types.ts";
 
 /** A Namespace or NetworkPolicy that a Pulumi resource writes. Reading a value that is not known yet throws. */
 export type Written =
   | { readonly kind: "Namespace"; readonly isPatch: boolean; readonly object: NamespaceObject }
-  | { readonly kind: "NetworkPolicy"; readonly isPatch: boolean; readonly object: NetworkPolicy };
+  | {
+      readonly kind: "NetworkPolicy";
+      readonly isPatch: boolean;
+      readonly object: NetworkPolicy;
+      readonly byTower?: true;
+    };
 
 const TYPE = /^kubernetes:(?:core|networking\.k8s\.io|extensions)\/\w+:(Namespace|NetworkPolicy)(Patch|List)?$/;
 
 /** The objects of one resource, however it was made: by hand, as a patch, as a list, or from a YAML file or chart. */
 export function writtenBy({ type, props }: { type: string; props: Record<string, unknown> }): Written[] {
+  if (type === TOWER_RULE_TYPE) {
+    const object = towerPolicy({ into: String(props.into), from: String(props.from) });
+    return [{ kind: "NetworkPolicy", isPatch: false, object, byTower: true }];
+  }
   const [, kind, form] = TYPE.exec(type) ?? [];
   if (!kind) return [];
   const objects = form === "List" ? ((props.items as unknown[] | undefined) ?? []) : [props];

@@ -5,4 +5,4 @@ export { Join, type JoinArgs } from "./components/join.ts";
 export { Namespace, type NamespaceArgs } from "./components/namespace.ts";
 export type { Pods, Port } from "./components/values.ts";
 export type { StackOutputs } from "./model/outputs.ts";
-export type { Direction, Lifetime, Platform, Reclaim } from "./model/stack.ts";
+export type { Direction, Lifetime, Platform, Reclaim, Strategy, Tower, Waiver } from "./model/stack.ts";

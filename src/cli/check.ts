@@ -3,7 +3,7 @@ import { ConfigError, type PlacedProblem } from "../config/problem.ts";
 import { projectOnDisk } from "../config/project-files.ts";
 import { type Finding, isError } from "../rules/finding.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
-import { stackFindings } from "../rules/stack-findings.ts";
+import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 
 /** Pulumi passes all config in one environment variable, and Linux refuses one that is larger. */
@@ -16,7 +16,11 @@ export function check(options: CommonOptions & { stack: string[] }): void {
   for (const name of options.stack) {
     try {
       const loaded = loadStack(projectOnDisk(options.cwd), name);
-      const found = [...stackFindings(loaded.stack), ...sizeFindings(loaded)];
+      const found = [
+        ...stackFindings(loaded.stack, Date.now()),
+        ...expectationFindings(loaded.stack),
+        ...sizeFindings(loaded),
+      ];
       findings.push(...found.map((finding) => ({ stack: name, ...finding })));
       report.push(...found.map((finding) => formatPlacedFinding(finding, loaded.locate)), summary(loaded, found));
     } catch (error) {

@@ -1,11 +1,18 @@
+import picomatch from "picomatch";
 import { loadStack } from "../config/load.ts";
 import { projectOnDisk } from "../config/project-files.ts";
+import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import { trustedPeers } from "../rules/stack-findings.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 export function packConfig(options: CommonOptions & { stack: string }): void {
   const { stack } = loadStack(projectOnDisk(options.cwd), options.stack);
-  const config = { [noAllowFromInLongLived.name]: { systemPeers: trustedPeers(stack) } };
+  // Pulumi shows each policy only its own part of the file, so each gets the waivers that can apply to it.
+  const entries = [...POLICY_RULES, ...NAMESPACE_RULES].map((rule) => {
+    const waivers = stack.waivers.filter((waiver) => picomatch.isMatch(rule.name, waiver.rule));
+    return [rule.name, { ...(rule === noAllowFromInLongLived && { systemPeers: trustedPeers(stack) }), waivers }];
+  });
+  const config = Object.fromEntries(entries);
   print(options, config, () => JSON.stringify(config, null, 2));
 }

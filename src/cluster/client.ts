@@ -100,8 +100,8 @@ export class Client {
   }
 
   /** Server-side apply, taking the object's fields from any other manager. */
-  apply<T extends KubeObject>(path: string, object: T): Promise<T> {
-    const query = { fieldManager: FIELD_MANAGER, force: "true" };
+  apply<T extends KubeObject>(path: string, object: T, fieldManager = FIELD_MANAGER): Promise<T> {
+    const query = { fieldManager, force: "true" };
     return this.request("PATCH", path, { body: object, query, contentType: "application/apply-patch+yaml" });
   }
 

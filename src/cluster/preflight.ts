@@ -4,6 +4,7 @@ import { missingGate } from "../config/references.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
 import { DEFAULT_DENY } from "../manifests/names.ts";
+import { stackTowerRules, towerPolicy } from "../manifests/tower.ts";
 import {
   advertisedGates,
   GLOBAL_LABEL,
@@ -13,6 +14,7 @@ import {
   KEEP_NAMESPACE,
   LIFETIME_LABEL,
   OWNER,
+  TOWER_LABEL,
 } from "../model/labels.ts";
 import type { Join, Namespace, Stack } from "../model/stack.ts";
 import { lifetimeOf } from "../rules/lifetime.ts";
@@ -38,6 +40,7 @@ export async function preflight(stack: Stack, client: Client): Promise<Preflight
   const longLived = await labelled(client, `${LIFETIME_LABEL}=long-lived`);
   await pMap(stack.namespaces, (namespace) => checkNamespace(namespace, stack, client, result), AT_ONCE);
   await checkExternalJoins(stack, client, longLived, result);
+  await checkTowerRules(stack, client, result);
   const leaving = longLived.filter(
     ({ metadata }) => metadata.annotations?.[OWNER] === stack.owner && !result.live.has(metadata.name),
   );
@@ -95,13 +98,32 @@ async function checkExternalJoins(stack: Stack, client: Client, longLived: Names
   }
 }
 
-function targetFault({ to, gate }: Join, target: NamespaceObject | undefined, owner: string): string | undefined {
+function targetFault(
+  { to, gate, strategy }: Join,
+  target: NamespaceObject | undefined,
+  owner: string,
+): string | undefined {
   if (!target) return `The cluster has no namespace "${to}".`;
   const { labels, annotations, deletionTimestamp } = target.metadata;
   if (deletionTimestamp) return `"${to}" is being deleted.`;
   if (annotations?.[OWNER] === owner) return `"${to}" is leaving this stack, and its gates close when it does.`;
   if (lifetimeOf(labels) === "short-lived") return `"${to}" is short-lived, so only its own stack can join it.`;
-  return missingGate(to, gate, advertisedGates(annotations));
+  if (strategy === "native") return missingGate(to, gate, advertisedGates(annotations));
+  return labels?.[TOWER_LABEL] === to
+    ? undefined
+    : `Tower's policies select by the label ${TOWER_LABEL}: ${to}, which "${to}" lacks. Have its owner add it.`;
+}
+
+/** A job would write over a native join's policy, which Pulumi would then delete. */
+async function checkTowerRules(stack: Stack, client: Client, { problems }: Preflight) {
+  const check = async ({ at, ...rule }: ReturnType<typeof stackTowerRules>[number]) => {
+    const { metadata } = towerPolicy(rule);
+    const live = await client.get<NetworkPolicy>(policyPath(metadata));
+    if (!live || !isManaged(live)) return;
+    const message = `${metadata.namespace}/${metadata.name} is a native join's policy. End that join before Tower makes it.`;
+    problems.push({ path: at, message });
+  };
+  await pMap(stackTowerRules(stack), check, AT_ONCE);
 }
 
 async function checkClosingGates(stack: Stack, client: Client, leaving: NamespaceObject[], result: Preflight) {

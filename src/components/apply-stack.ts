@@ -27,7 +27,8 @@ async function apply(): Promise<StackOutputs> {
     const namespace = new Namespace(name, { ...entry, cluster });
     for (const [gate, args] of Object.entries(gates)) new Gate(`${name}/${gate}`, { ...args, namespace, name: gate });
     for (const join of joins) {
-      new Join(`${name} joins ${join.to}/${join.gate} (${join.direction})`, { ...join, joiner: namespace });
+      const way = join.strategy === "tower" ? " through Tower" : `/${join.gate}`;
+      new Join(`${name} joins ${join.to}${way} (${join.direction})`, { ...join, joiner: namespace });
     }
   }
   return stackOutputs(admitted.stack);

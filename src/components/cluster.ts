@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import { parseConfig } from "../config/parse.ts";
-import { type Platform, stackModel } from "../model/stack.ts";
+import { type Platform, stackModel, type Tower, type Waiver } from "../model/stack.ts";
 import { type Admitted, admit, rethrowForPulumi } from "./admit.ts";
 import type { Pods, Port } from "./values.ts";
 
@@ -23,6 +23,12 @@ export interface ClusterArgs {
   readonly closeGates?: readonly string[];
   /** How long the deletion of one namespace may take. Default: `10m`. */
   readonly teardownTimeout?: string;
+  /** Findings to let pass for a time, each with its reason. Default: none. */
+  readonly waivers?: readonly Waiver[];
+  /** The Ansible Tower that makes joins of strategy `tower`. Default: none. */
+  readonly tower?: Partial<Tower> & Pick<Tower, "url" | "joinTemplate">;
+  /** Tower's token, which is kept secret. `TOWER_OAUTH_TOKEN` comes first. Default: the stack's `nsjoin:towerToken`. */
+  readonly towerToken?: pulumi.Input<string>;
 }
 
 /** A namespace's entry in a stack's config, as its components have filled it in. */
@@ -49,13 +55,18 @@ export class Cluster {
   readonly provider: KubernetesProvider;
   /** @internal */
   readonly nsjoinProvider: pulumi.ProviderResource;
+  /** @internal */
+  readonly towerToken: pulumi.Output<string> | undefined;
+  /** @internal The last resource of each of its namespaces, by name. */
+  readonly lastResources = new Map<string, Promise<pulumi.Resource>>();
   readonly #name: string | undefined;
   readonly #settings: object;
   readonly #declarations = new Map<string, Declaration>();
   #admitted: Promise<Admitted> | undefined;
   #isSealed = false;
 
-  constructor({ context = new pulumi.Config("kubernetes").get("context"), name, ...settings }: ClusterArgs = {}) {
+  constructor(args: ClusterArgs = {}) {
+    const { context = new pulumi.Config("kubernetes").get("context"), name, towerToken, ...settings } = args;
     if (!context) {
       throw new pulumi.RunError(
         "Set kubernetes:context, or give the Cluster a context. Without one, the current context would be used, whatever it is.",
@@ -64,6 +75,7 @@ export class Cluster {
     this.context = context;
     this.#name = name;
     this.#settings = settings;
+    this.towerToken = towerToken ? pulumi.secret(towerToken) : new pulumi.Config("nsjoin").getSecret("towerToken");
     this.provider = new KubernetesProvider(name ?? "cluster", {
       context,
       // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.

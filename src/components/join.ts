@@ -1,6 +1,8 @@
-import { DEFAULT_GATE, type Direction } from "../model/stack.ts";
+import { towerRules } from "../manifests/tower.ts";
+import { DEFAULT_GATE, type Direction, type Strategy } from "../model/stack.ts";
 import { Deferred, type PartOptions } from "./deferred.ts";
 import type { Namespace } from "./namespace.ts";
+import { registerTowerRule } from "./resources.ts";
 import type { Pods } from "./values.ts";
 
 export interface JoinArgs {
@@ -14,6 +16,8 @@ export interface JoinArgs {
   readonly direction?: Direction;
   /** The joiner's pods that the target may reach and, under restricted egress, that may go out. Default: every pod. */
   readonly pods?: Pods;
+  /** `tower` has the cluster's Ansible Tower write the old pair of policies. Default: `native`. */
+  readonly strategy?: Strategy;
 }
 
 /** Lets one namespace through another's gate, without writing to the target. */
@@ -23,7 +27,12 @@ export class Join extends Deferred {
 
   constructor(resourceName: string, { joiner, to, gate = DEFAULT_GATE, ...join }: JoinArgs, options?: PartOptions) {
     super("nsjoin:index:Join", resourceName, {}, { ...options, parent: joiner });
-    this.registered = joiner.registered;
-    joiner.addJoin({ ...join, gate, to: typeof to === "string" ? to : to.plainName }, this);
+    const { direction = "outbound", strategy = "native" } = join;
+    const target = typeof to === "string" ? to : to.plainName;
+    joiner.addJoin({ ...join, gate, to: target }, this);
+    const rules = towerRules(joiner.plainName, { to: target, direction, strategy });
+    this.registered = joiner.admitted.then(({ stack }) =>
+      Promise.all([joiner.registered, ...rules.map((rule) => registerTowerRule(rule, stack, joiner.cluster, this))]),
+    );
   }
 }

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Labels, PolicySpec } from "../kube/objects.ts";
 import type { Lifetime, Reclaim } from "../model/stack.ts";
+import type { Admitted } from "./admit.ts";
 import { Cluster, type Declaration } from "./cluster.ts";
 import { Deferred } from "./deferred.ts";
 import { registerResources } from "./resources.ts";
@@ -51,6 +52,8 @@ export class Namespace extends Deferred {
   readonly plainName: string;
   /** @internal */
   readonly registered: Promise<pulumi.Resource>;
+  /** @internal */
+  readonly admitted: Promise<Admitted>;
   readonly #declaration: Declaration;
   readonly #gates = new Map<string, pulumi.Resource>();
   readonly #joins: pulumi.Resource[] = [];
@@ -62,9 +65,9 @@ export class Namespace extends Deferred {
     this.cluster = cluster;
     this.#declaration = { ...entry, gates: {}, joins: [] };
     const parents = { namespace: this, gates: this.#gates, joins: this.#joins };
-    this.registered = cluster
-      .declare(name, this.#declaration)
-      .then((admitted) => registerResources(name, admitted, cluster, parents));
+    this.admitted = cluster.declare(name, this.#declaration);
+    this.registered = this.admitted.then((admitted) => registerResources(name, admitted, cluster, parents));
+    cluster.lastResources.set(name, this.registered);
     this.name = pulumi.output(this.registered.then((last) => last.urn.apply(() => name)));
   }
 

@@ -4,7 +4,9 @@ import * as pulumi from "@pulumi/pulumi";
 import { FIELD_MANAGER } from "../cluster/paths.ts";
 import type { KubeObject, NetworkPolicy } from "../kube/objects.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
-import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs } from "../provider/types.ts";
+import { type TowerRule, towerPolicy } from "../manifests/tower.ts";
+import type { Stack } from "../model/stack.ts";
+import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs, TOWER_RULE_TYPE } from "../provider/types.ts";
 import type { Admitted } from "./admit.ts";
 import type { Cluster } from "./cluster.ts";
 
@@ -32,14 +34,15 @@ export function registerResources(
   const { stack, namespaces } = admitted;
   const model = namespaces.get(name);
   if (!model) throw new Error(`The namespace "${name}" was not admitted.`);
-  const { lifetime, reclaim, adopt, handTo } = model;
+  const { reclaim, adopt, handTo } = model;
   const { context } = cluster;
   const manifests = namespaceManifests(model, stack);
   const resourceName = cluster.resourceName(name);
   const own = { parent: parents.namespace, provider: cluster.nsjoinProvider };
 
   const { owner, teardownTimeout } = stack;
-  const claimInputs: ClaimInputs = { context, name, owner, lifetime, reclaim, adopt, handTo, teardownTimeout };
+  const { name: _, ...declared } = manifests.namespace.metadata;
+  const claimInputs: ClaimInputs = { context, name, owner, declared, reclaim, adopt, handTo, teardownTimeout };
   const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, own);
 
   // The claim is what retains. retainOnDelete makes a preview say so.
@@ -63,7 +66,19 @@ export function registerResources(
   ];
 
   const repairInputs: RepairInputs = { context, namespace: object, policies: allPolicies(manifests).map(forced) };
-  return new NsjoinResource(REPAIR_TYPE, resourceName, repairInputs, { ...own, dependsOn: [namespace, ...policies] });
+  return new NsjoinResource(REPAIR_TYPE, resourceName, repairInputs, {
+    ...own,
+    dependsOn: [claim, namespace, ...policies],
+  });
+}
+
+/** Registers one direction of a Tower join, after both of its ends, so that it is also deleted before either. */
+export async function registerTowerRule(rule: TowerRule, { tower }: Stack, cluster: Cluster, parent: pulumi.Resource) {
+  const ownEnds = [rule.into, rule.from].filter((name) => cluster.lastResources.has(name));
+  const dependsOn = await Promise.all(ownEnds.flatMap((name) => cluster.lastResources.get(name) ?? []));
+  const inputs = { ...rule, context: cluster.context, tower, ownEnds, token: cluster.towerToken };
+  const name = cluster.resourceName(`${rule.into}/${towerPolicy(rule).metadata.name}`);
+  return new NsjoinResource(TOWER_RULE_TYPE, name, inputs, { parent, dependsOn, provider: cluster.nsjoinProvider });
 }
 
 /** Has the provider apply as nsjoin's one field manager, and win over edits made by hand. */

@@ -1,3 +1,4 @@
+import { fromGoTime } from "./go-time.ts";
 import { type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
 import type { Project } from "./project.ts";
 import { isMap } from "./shapes.ts";
@@ -78,13 +79,6 @@ function parseJsonOrText(text: string): unknown {
   } catch {
     return text;
   }
-}
-
-/** Pulumi prints an unquoted date as Go does: `2027-01-31 00:00:00 +0000 UTC`. */
-function fromGoTime(text: string): string {
-  const [, date, time, hours, minutes] = /^(\d{4}-\d\d-\d\d) (\S+) ([-+]\d\d)(\d\d) \S+$/.exec(text) ?? [];
-  if (!date) return text;
-  return text.endsWith(" 00:00:00 +0000 UTC") ? date : `${date}T${time}${hours}:${minutes}`;
 }
 
 function saysTheSame(written: unknown, delivered: unknown): boolean {

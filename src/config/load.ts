@@ -2,10 +2,11 @@ import { type Stack, stackModel } from "../model/stack.ts";
 import { deliveredEntries, type Entries, type Entry, projectEntries, stackEntries } from "./entries.ts";
 import { withIncludes } from "./includes.ts";
 import { type Locate, parseConfig } from "./parse.ts";
-import { didYouMean, type KeyPath, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
+import { didYouMean, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
 import { Project } from "./project.ts";
 import type { ProjectFiles } from "./project-files.ts";
 import { type StackConfig, stackSchema } from "./schema.ts";
+import { PREFIX, refuseSecrets, TOWER_TOKEN } from "./secrets.ts";
 import { isMap } from "./shapes.ts";
 import type { YamlFile } from "./yaml-file.ts";
 
@@ -26,7 +27,6 @@ export interface Delivered {
   readonly secretKeys: readonly string[];
 }
 
-const PREFIX = "nsjoin:";
 const CONTEXT = "kubernetes:context";
 const STACK_FILE_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
 
@@ -41,13 +41,13 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
   const entries = delivered ? deliveredEntries(delivered.values, written) : written;
   const home = file?.locate(["config"]) ?? { file: project.stackPath(name) };
 
+  refuseSecrets(entries, delivered?.secretKeys ?? []);
   const keys = nsjoinKeys(entries, shared, project);
   const locate: Locate = ([key, ...rest]) => keys.get(String(key))?.locate(rest) ?? home;
   const config = parseConfig(Object.fromEntries([...keys].map(([key, { value }]) => [key, value])), locate, [
     ...(file ? fileProblems(file) : []),
     ...[...keys].flatMap(([key, entry]) => entry.problems([key])),
     ...foreignKeyProblems(entries, home),
-    ...[...keys].flatMap(([key, entry]) => secretProblems(key, entry, delivered)),
   ]);
   const bytes = Buffer.byteLength(JSON.stringify([...entries].map(([key, { value }]) => key + JSON.stringify(value))));
   return {
@@ -61,7 +61,9 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
 /** nsjoin's own keys without their prefix, with includes read and the project's expectations added. */
 function nsjoinKeys(entries: Entries, shared: Entries, project: Project): Entries {
   const keys: Entries = new Map(
-    [...entries].filter(([key]) => key.startsWith(PREFIX)).map(([key, entry]) => [key.slice(PREFIX.length), entry]),
+    [...entries]
+      .filter(([key]) => key.startsWith(PREFIX) && key !== TOWER_TOKEN)
+      .map(([key, entry]) => [key.slice(PREFIX.length), entry]),
   );
   const include = keys.get("include");
   if (include) keys.set("namespaces", withIncludes(keys.get("namespaces"), include, project));
@@ -115,11 +117,4 @@ function* foreignKeyProblems(entries: Entries, home: Place): Generator<PlacedPro
       yield at(key, `Unknown key ${quote(key)}. Did you mean "${PREFIX}${name}"?`);
     }
   }
-}
-
-/** What nsjoin reads ends up in labels, policies and outputs, where nothing stays secret. */
-function secretProblems(key: string, entry: Entry, delivered: Delivered | undefined): PlacedProblem[] {
-  const path: KeyPath = [key];
-  const message = "This holds a secret, which nsjoin would write to the cluster in clear. Set it without --secret.";
-  return delivered?.secretKeys.includes(PREFIX + key) ? [placed(entry.locate([]), { path, message })] : [];
 }

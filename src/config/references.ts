@@ -7,10 +7,12 @@ import {
   joinPolicyName,
   RESTRICT_EGRESS,
 } from "../manifests/names.ts";
-import { DEFAULT_GATE } from "../model/stack.ts";
+import { towerRules } from "../manifests/tower.ts";
+import { DEFAULT_GATE, type Join } from "../model/stack.ts";
 import { didYouMean, type Problem, quote, someOf } from "./problem.ts";
 import { direction, lifetime } from "./schema.ts";
 import { flag, text } from "./shapes.ts";
+import { strategy } from "./tower-schema.ts";
 import { name, namespaceName } from "./values.ts";
 
 /**
@@ -31,6 +33,7 @@ const joinOutline = z.object({
   gate: name.default(DEFAULT_GATE),
   direction: direction.optional(),
   pods: z.unknown().optional(),
+  strategy: strategy.optional(),
 });
 
 const namespaceOutline = z.object({
@@ -46,7 +49,10 @@ const namespaceOutline = z.object({
 });
 
 const outline = z.object({
-  defaults: ifValid(z.object({ direction: ifValid(direction), egress: isOpen.optional() })),
+  defaults: ifValid(
+    z.object({ direction: ifValid(direction), strategy: ifValid(strategy), egress: isOpen.optional() }),
+  ),
+  tower: z.unknown().optional(),
   namespaces: z
     .record(z.string(), ifValid(namespaceOutline))
     .catch({})
@@ -127,14 +133,17 @@ function* joinProblems(name: string, joiner: NamespaceOutline, stack: Outline, t
     const key = `${join.to}/${join.gate}`;
     const fault = join.to === name ? "A namespace cannot join itself: its pods already reach each other." : undefined;
     const way = join.direction ?? stack.defaults?.direction ?? "outbound";
+    const byTower = (join.strategy ?? stack.defaults?.strategy) === "tower";
     for (const message of [
-      fault ?? targets.fault(join),
+      fault ?? targets.nameFault(join) ?? (byTower ? towerFault(join, stack) : targets.gateFault(join)),
+      !seen.has(key) && targets.clash(name, { ...join, direction: way, strategy: byTower ? "tower" : "native" }),
       seen.has(key) && `${key} is joined twice. For two-way traffic, write one join with direction: both.`,
-      joiner.lifetime === "long-lived" && lifetimeFault(join, way, stack),
+      // What a Tower join leaves in a long-lived namespace is a finding, which a waiver can let pass.
+      joiner.lifetime === "long-lived" && !byTower && lifetimeFault(join, way, stack),
     ]) {
       if (message) yield { path, message };
     }
-    if (join.pods && way === "outbound" && (joiner.egress ?? stack.defaults?.egress ?? true)) {
+    if (join.pods && !byTower && way === "outbound" && (joiner.egress ?? stack.defaults?.egress ?? true)) {
       yield {
         path: [...path, "pods"],
         message: "pods has no effect on an outbound join while egress is open. Restrict egress, or remove pods.",
@@ -142,6 +151,12 @@ function* joinProblems(name: string, joiner: NamespaceOutline, stack: Outline, t
     }
     seen.add(key);
   }
+}
+
+function towerFault({ gate, pods }: JoinOutline, { tower }: Outline): string | undefined {
+  if (!tower) return "A join of strategy tower needs the stack's tower key.";
+  if (gate === DEFAULT_GATE && !pods) return undefined;
+  return "Tower opens whole namespaces, so gate and pods have no effect on its joins. Remove them, or use strategy: native.";
 }
 
 function lifetimeFault(join: JoinOutline, way: string, stack: Outline): string | false {
@@ -159,6 +174,7 @@ function lifetimeFault(join: JoinOutline, way: string, stack: Outline): string |
 class Targets {
   readonly #namespaces: Outline["namespaces"];
   readonly #external: Set<string>;
+  readonly #allowFrom = new Set<string>();
   /** A suggestion compares a name with every other, so only the first few unknown names get one. */
   #suggestionsLeft = 50;
 
@@ -167,14 +183,29 @@ class Targets {
     this.#external = new Set(external.filter((name) => name !== undefined));
   }
 
-  fault({ to, gate }: JoinOutline): string | undefined {
-    if (this.#external.has(to)) return undefined;
-    if (!this.#namespaces.has(to)) {
-      const hint = this.#suggestionsLeft-- > 0 ? didYouMean(to, [...this.#namespaces.keys(), ...this.#external]) : "";
-      return `There is no namespace ${quote(to)} in this stack.${hint} If another stack owns it, list it under external.`;
-    }
+  nameFault({ to }: JoinOutline): string | undefined {
+    if (this.#external.has(to) || this.#namespaces.has(to)) return undefined;
+    const hint = this.#suggestionsLeft-- > 0 ? didYouMean(to, [...this.#namespaces.keys(), ...this.#external]) : "";
+    return `There is no namespace ${quote(to)} in this stack.${hint} If another stack owns it, list it under external.`;
+  }
+
+  gateFault({ to, gate }: JoinOutline): string | undefined {
     const gates = this.#namespaces.get(to)?.gates;
     return gates && missingGate(to, gate, gates);
+  }
+
+  /** Notes the allow-from policies of a join, and objects to one that something else makes too. */
+  clash(joiner: string, join: Pick<Join, "to" | "gate" | "direction" | "strategy">): string | undefined {
+    const isNative = join.strategy === "native" && join.direction !== "outbound" && join.gate === DEFAULT_GATE;
+    for (const { into, from } of isNative ? [{ into: joiner, from: join.to }] : towerRules(joiner, join)) {
+      const name = `allow-from-${from}`;
+      const isOwn = name === ALLOW_SYSTEM || this.#namespaces.get(into)?.policies.includes(name);
+      if (this.#allowFrom.has(`${into}/${name}`) || (isOwn && !isNative)) {
+        return `This join makes the policy ${name} in ${quote(into)}, and that name is taken.`;
+      }
+      this.#allowFrom.add(`${into}/${name}`);
+    }
+    return undefined;
   }
 }
 

@@ -1,13 +1,14 @@
 import { z } from "zod";
 import { policySpec } from "./policy-schema.ts";
 import { filledList, flag, mapOf, object, oneOf, text } from "./shapes.ts";
+import { strategy, tower } from "./tower-schema.ts";
 import * as value from "./values.ts";
+import { waiver } from "./waiver-schema.ts";
 
 /** The shape of a stack's config. What it puts out is valid input again. Defaults are the model's business. */
 
 export const lifetime = oneOf("long-lived", "short-lived");
 export const direction = oneOf("outbound", "inbound", "both");
-const strategy = oneOf("native");
 
 export const egress = z.union([
   oneOf("open", "restricted"),
@@ -30,7 +31,7 @@ const join = object({
   pods: value.pods
     .optional()
     .describe("The joiner's pods that the target may reach and, under restricted egress, that may go out."),
-  strategy: strategy.optional().describe("How the join is made."),
+  strategy: strategy.optional().describe("native, or tower to have Ansible Tower write the old pair of policies."),
 });
 
 const exposure = object({
@@ -96,6 +97,8 @@ export const stackSchema = object({
   systemPeers: z.array(systemPeer).optional().describe("Scrapers and agents that may reach every namespace."),
   include: z.array(text).optional().describe("Files with more namespaces: globs, relative to the stack file."),
   expect: z.array(expectation).optional().describe("What must never, or always, be reachable."),
+  waivers: z.array(waiver).optional().describe("Findings to let pass for a time, each with its reason."),
+  tower: tower.optional().describe("The Ansible Tower that makes joins of strategy tower."),
   closeGates: z
     .array(value.gateReference)
     .optional()

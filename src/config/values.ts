@@ -121,6 +121,6 @@ export const expiry = textWhere(
 
 export const glob = textWhere(
   (value) =>
-    !/^[a-z0-9*?{},[\]!-]{1,253}$/.test(value) &&
-    "is not a pattern of namespace names: use lower-case letters, digits, '-', and *, ?, [a-z] or {a,b}.",
+    !/^[a-z0-9*?{},.[\]!-]{1,253}$/.test(value) &&
+    "is not a pattern of names: use lower-case letters, digits, '-', and *, ?, [a-z] or {a,b}.",
 );

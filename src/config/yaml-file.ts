@@ -11,6 +11,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from "yaml";
+import { fromGoTime } from "./go-time.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
 
 /** Far above real use: 10,000 namespaces take about 2 MiB, and a raw policy nests 13 deep. */
@@ -120,7 +121,9 @@ export class YamlFile {
 
   /** A number or boolean only if it reads back as it was written. Anything else is the text as written. */
   #scalar(node: Scalar, path: KeyPath): unknown {
-    const { value, source = "" } = node;
+    const { source = "" } = node;
+    const value = typeof node.value === "string" ? fromGoTime(node.value) : node.value;
+    if (value !== node.value && typeof value === "string") return value;
     if (node.type !== "PLAIN" || value === null || (node.tag && typeof value === "string")) return value;
     if (String(value) === source && !(NUMBER_LIKE.test(source) && typeof value === "string")) return value;
     if (NUMBER_LIKE.test(source)) {

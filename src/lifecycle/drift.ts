@@ -1,4 +1,4 @@
-import type { KubeObject, NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import type { KubeObject, NamespaceObject, NetworkPolicy, ObjectMeta } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { EXPIRES, GATES, grantsAccess, HAND_TO, ISOLATE, isManaged, PART, TTL } from "../model/labels.ts";
 
@@ -60,7 +60,7 @@ export function endsOnRelease(policy: NetworkPolicy): boolean {
   return isManaged(policy) && policy.metadata.annotations?.[PART] !== undefined;
 }
 
-function changedKeys(live: KubeObject, declared: KubeObject): string[] {
+export function changedKeys(live: KubeObject, declared: { metadata: Omit<ObjectMeta, "name"> }): string[] {
   return (["labels", "annotations"] as const).flatMap((field) =>
     Object.entries(declared.metadata[field] ?? {})
       .filter(([key, value]) => live.metadata[field]?.[key] !== value)

@@ -34,7 +34,7 @@ export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
 }
 
 /** What a join puts in its joiner, beside the label: up to one policy for each direction. */
-export function joinPolicies(joiner: Namespace, { to, gate, direction, pods }: Join): NetworkPolicy[] {
+export function joinPolicies(joiner: Namespace, { to, gate, direction, strategy, pods }: Join): NetworkPolicy[] {
   const target = [{ namespaceSelector: namespaceNamed(to) }];
   const make = (prefix: "allow-from" | "allow-to", spec: PolicySpec) =>
     policy(
@@ -44,7 +44,7 @@ export function joinPolicies(joiner: Namespace, { to, gate, direction, pods }: J
       { annotations: { [PART]: "join" } },
     );
   const policies: NetworkPolicy[] = [];
-  if (direction !== "outbound") {
+  if (direction !== "outbound" && strategy === "native") {
     policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: target }] }));
   }
   if (direction !== "inbound" && joiner.egress.kind === "restricted") {

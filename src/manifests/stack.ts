@@ -58,7 +58,11 @@ function namespaceObject(namespace: Namespace, owner: string): NamespaceObject {
         ...MANAGED,
         [LIFETIME_LABEL]: namespace.lifetime,
         ...(namespace.global && { [GLOBAL_LABEL]: "true" }),
-        ...Object.fromEntries(joins.map(({ to, gate, direction }) => [gateLabel(to, gate), direction])),
+        ...Object.fromEntries(
+          joins
+            .filter(({ strategy }) => strategy === "native")
+            .map(({ to, gate, direction }) => [gateLabel(to, gate), direction]),
+        ),
       },
       annotations: {
         ...namespace.annotations,

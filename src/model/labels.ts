@@ -4,6 +4,8 @@ import type { KubeObject } from "../kube/objects.ts";
 
 export const LIFETIME_LABEL = "nsjoin/lifetime";
 export const GLOBAL_LABEL = "system-network-namespace";
+/** The label by which Tower's policies select a namespace. */
+export const TOWER_LABEL = "name";
 export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
 export const MANAGED = { [MANAGED_BY_LABEL]: "nsjoin" };
 

@@ -1,5 +1,5 @@
 import { gateLabel } from "./labels.ts";
-import type { Direction, Lifetime, Reclaim, Stack } from "./stack.ts";
+import type { Direction, Lifetime, Reclaim, Stack, Strategy } from "./stack.ts";
 
 /** What a stack exports. */
 export interface StackOutputs {
@@ -7,14 +7,17 @@ export interface StackOutputs {
   /** By `target/gate`. */
   readonly gates: Record<string, { label: string }>;
   /** By `joiner/target/gate`: a map, so that one join's coming or going does not shift the others in a diff. */
-  readonly joins: Record<string, { joiner: string; target: string; gate: string; direction: Direction }>;
+  readonly joins: Record<
+    string,
+    { joiner: string; target: string; gate: string; direction: Direction; strategy: Strategy }
+  >;
   /** This stack's joiners of each target, external ones included. */
   readonly joiners: Record<string, string[]>;
 }
 
 export function stackOutputs({ namespaces }: Stack): StackOutputs {
   const joins = namespaces.flatMap(({ name, joins }) =>
-    joins.map(({ to, gate, direction }) => ({ joiner: name, target: to, gate, direction })),
+    joins.map(({ to, gate, direction, strategy }) => ({ joiner: name, target: to, gate, direction, strategy })),
   );
   const byTarget = Map.groupBy(joins, ({ target }) => target);
   const targets = [...namespaces.filter(({ gates }) => gates.length > 0).map(({ name }) => name), ...byTarget.keys()];

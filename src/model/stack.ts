@@ -1,5 +1,6 @@
 import type { NamespaceConfig, StackConfig } from "../config/schema.ts";
 import type { Labels, PolicySpec } from "../kube/objects.ts";
+import { TOWER_LABEL } from "./labels.ts";
 import { type PortRange, parsePortRange } from "./ports.ts";
 
 /** A stack with every default filled in. An absent `pods` or `ports` means all of them. */
@@ -11,6 +12,8 @@ export interface Stack extends Settings {
   /** Gates, as `target/gate`, that may close although other stacks have joined them. */
   readonly closeGates: readonly string[];
   readonly expect: readonly Expectation[];
+  readonly waivers: readonly Waiver[];
+  readonly tower?: Tower;
   /** How long the deletion of one namespace may take, as a duration. */
   readonly teardownTimeout: string;
 }
@@ -24,6 +27,7 @@ export interface Settings {
 export type Platform = "kubernetes" | "openshift";
 export type Lifetime = "long-lived" | "short-lived";
 export type Direction = "outbound" | "inbound" | "both";
+export type Strategy = "native" | "tower";
 export type Reclaim = "retain" | "delete";
 export type Egress = { readonly kind: "open" } | { readonly kind: "restricted"; readonly cidrs: readonly string[] };
 
@@ -61,6 +65,7 @@ export interface Join {
   readonly to: string;
   readonly gate: string;
   readonly direction: Direction;
+  readonly strategy: Strategy;
   readonly pods?: Labels;
 }
 
@@ -80,19 +85,60 @@ export interface Expectation {
   readonly ports?: readonly PortRange[];
 }
 
+/** `rule`, `namespace` and `name` are globs. */
+export interface Waiver {
+  readonly rule: string;
+  readonly namespace: string;
+  readonly name?: string;
+  readonly reason: string;
+  readonly expires: string;
+}
+
+export interface Tower {
+  readonly url: string;
+  readonly apiPath: string;
+  readonly organization?: string;
+  readonly joinTemplate: string;
+  readonly leaveTemplate?: string;
+  readonly variables: Record<string, string>;
+  readonly timeout: string;
+}
+
 export const DEFAULT_GATE = "default";
 
 export function stackModel(owner: string, config: StackConfig): Stack {
+  const namespaces = byName(config.namespaces).map((namespace) => namespaceModel(namespace, config.defaults));
   return {
     owner,
     platform: config.platform ?? "kubernetes",
     systemPeers: (config.systemPeers ?? []).map(withPortRanges),
-    namespaces: byName(config.namespaces).map((namespace) => namespaceModel(namespace, config.defaults)),
+    namespaces: withTowerLabels(namespaces),
     external: config.external ?? [],
     closeGates: config.closeGates ?? [],
     expect: (config.expect ?? []).map(withPortRanges),
     teardownTimeout: config.teardownTimeout ?? "10m",
+    waivers: config.waivers ?? [],
+    tower: config.tower && {
+      ...config.tower,
+      apiPath: config.tower.apiPath ?? "/api/v2/",
+      timeout: config.tower.timeout ?? "10m",
+      variables: config.tower.variables ?? { target_namespace: "{{into}}", source_namespace: "{{from}}" },
+    },
   };
+}
+
+/** Gives both ends of each Tower join the label by which Tower's policies select them. */
+function withTowerLabels(namespaces: Namespace[]): Namespace[] {
+  const ends = new Set(
+    namespaces.flatMap(({ name, joins }) =>
+      joins.flatMap(({ to, strategy }) => (strategy === "tower" ? [name, to] : [])),
+    ),
+  );
+  return namespaces.map((namespace) =>
+    ends.has(namespace.name)
+      ? { ...namespace, labels: { ...namespace.labels, [TOWER_LABEL]: namespace.name } }
+      : namespace,
+  );
 }
 
 function namespaceModel(config: NamespaceConfig & { name: string }, defaults: StackConfig["defaults"]): Namespace {
@@ -108,9 +154,10 @@ function namespaceModel(config: NamespaceConfig & { name: string }, defaults: St
       deny: gate.deny ?? [],
       reachJoiners: gate.reachJoiners ?? false,
     })),
-    joins: (config.joins ?? []).map(({ to, gate = DEFAULT_GATE, direction, pods }) => ({
+    joins: (config.joins ?? []).map(({ to, gate = DEFAULT_GATE, direction, strategy, pods }) => ({
       ...{ to, gate, pods },
       direction: direction ?? defaults?.direction ?? "outbound",
+      strategy: strategy ?? defaults?.strategy ?? "native",
     })),
     expose: byName(config.expose).map(withPortRanges),
     egress:

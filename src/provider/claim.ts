@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { Client } from "../cluster/client.ts";
 import { NAMESPACES, namespacePath } from "../cluster/paths.ts";
 import { settledNamespace } from "../cluster/termination.ts";
 import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
+import { changedKeys } from "../lifecycle/drift.ts";
 import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
 import { CLAIM, DRAINING, HAND_TO, LIFETIME_LABEL, MANAGED, OWNER, RELEASED } from "../model/labels.ts";
-import { connect, nulls, retryOnConflict } from "./connection.ts";
+import { lifetimeOf } from "../rules/lifetime.ts";
+import { connect, nulls, retryOnConflict, sameCluster } from "./connection.ts";
+import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
 import { release } from "./release.ts";
 import { Teardown, undrain } from "./teardown.ts";
 import type { ClaimInputs, ClaimState, ResourceType } from "./types.ts";
@@ -21,7 +23,10 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
   async needsUpdate(id, { uid, cluster, ...earlier }, inputs) {
     const client = await sameCluster(inputs.context, cluster);
     const live = await client.get<NamespaceObject>(namespacePath(inputs.name));
-    return !isDeepStrictEqual(earlier, inputs) || live?.metadata.uid !== uid || !isHeld(live, id, inputs.owner);
+    if (!isDeepStrictEqual(earlier, inputs) || live?.metadata.uid !== uid || !isHeld(live, id, inputs.owner))
+      return true;
+    // The Namespace resource is about to undo drift.
+    return hasFieldsAtRisk(live) && changedKeys(live, { metadata: inputs.declared }).length > 0;
   },
 
   async create(inputs) {
@@ -47,17 +52,6 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
   },
 };
 
-/** On another cluster every namespace would look gone, and the stack would forget the ones that it has. */
-async function sameCluster(context: string, expected: string): Promise<Client> {
-  const { client, cluster } = await connect(context);
-  if (cluster === expected) return client;
-  throw new Failure(
-    `The context ${quote(context)} leads to another cluster than the one that this stack was applied to. ` +
-      "Correct the kubeconfig. If the cluster was rebuilt, start the stack afresh: " +
-      "pulumi stack rm --force --preserve-config, and then pulumi stack init.",
-  );
-}
-
 function isHeld({ metadata: { annotations = {}, deletionTimestamp } }: NamespaceObject, id: string, owner: string) {
   const isClean = !(RELEASED in annotations || DRAINING in annotations || deletionTimestamp);
   return annotations[OWNER] === owner && annotations[CLAIM] === id && isClean;
@@ -65,7 +59,7 @@ function isHeld({ metadata: { annotations = {}, deletionTimestamp } }: Namespace
 
 /** Creates the namespace or marks it as ours. Of two stacks that race for a name, the API server lets only one win. */
 async function take(id: string, inputs: ClaimInputs): Promise<ClaimState> {
-  const { name, owner, lifetime } = inputs;
+  const { name, owner, declared } = inputs;
   const { client, cluster } = await connect(inputs.context);
   const annotations = { [OWNER]: owner, [CLAIM]: id };
   const { metadata } = await retryOnConflict(async () => {
@@ -73,14 +67,20 @@ async function take(id: string, inputs: ClaimInputs): Promise<ClaimState> {
     const fault = stuck ?? (live && ownershipFault(live, owner, inputs));
     if (fault) throw new Failure(fault);
     if (!live) {
-      const metadata = { name, annotations, labels: { ...MANAGED, [LIFETIME_LABEL]: lifetime } };
+      // Only keys that never go: a create's fields have a manager of their own, so an apply could not remove them.
+      const labels = { ...MANAGED, [LIFETIME_LABEL]: lifetimeOf(declared.labels) };
+      const metadata = { name, annotations, labels };
       return client.create<NamespaceObject>(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata });
     }
-    if (isHeld(live, id, owner)) return live;
+    if (isHeld(live, id, owner) && !hasFieldsAtRisk(live)) return live;
     await undrain(client, live);
     const ended = nulls([RELEASED, DRAINING, ...(inputs.handTo ? [] : [HAND_TO])]);
     return client.patch<NamespaceObject>(namespacePath(name), {
-      metadata: { resourceVersion: live.metadata.resourceVersion, annotations: { ...annotations, ...ended } },
+      metadata: {
+        resourceVersion: live.metadata.resourceVersion,
+        annotations: { ...annotations, ...ended },
+        ...shieldingFields(live),
+      },
     });
   });
   return { ...inputs, uid: metadata.uid ?? "", cluster };
@@ -98,7 +98,7 @@ function isStillOurs({ metadata }: NamespaceObject, id: string, state: ClaimStat
     const now = holder ? `belongs to ${quote(holder)}` : "has no owner";
     throw new Failure(
       `"${state.name}" ${isSame ? "now" : "has been deleted and made again, and"} ${now}, so nothing in it was touched. ` +
-        `To make this stack forget it, run:\n  pulumi state delete --target-dependents '${urn}'`,
+        `To make this stack forget it, run:\n  pulumi state delete --stack ${state.owner.split("/")[1]} --target-dependents '${urn}'`,
     );
   }
   if (state.handTo) {

@@ -1,5 +1,7 @@
 import { Client, hasStatus } from "../cluster/client.ts";
 import { namespacePath } from "../cluster/paths.ts";
+import { quote } from "../config/problem.ts";
+import { Failure } from "../failure.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
 
 export interface Connection {
@@ -36,4 +38,15 @@ export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> 
 /** A merge patch's way to remove keys. */
 export function nulls(keys: readonly string[]): Record<string, null> {
   return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
+/** On another cluster every namespace would look gone, and the stack would forget the ones that it has. */
+export async function sameCluster(context: string, expected: string): Promise<Client> {
+  const { client, cluster } = await connect(context);
+  if (cluster === expected) return client;
+  throw new Failure(
+    `The context ${quote(context)} leads to another cluster than the one that this stack was applied to. ` +
+      "Correct the kubeconfig. If the cluster was rebuilt, start the stack afresh: " +
+      "pulumi stack rm --force --preserve-config, and then pulumi stack init.",
+  );
 }

@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
+import { resetOptions } from "@pulumi/pulumi/runtime/settings.js";
 import { Failure } from "../failure.ts";
-import { CLAIM_TYPE, REPAIR_TYPE, type ResourceType } from "./types.ts";
+import { interruption } from "./interruption.ts";
+import { CLAIM_TYPE, REPAIR_TYPE, type ResourceType, TOWER_RULE_TYPE } from "./types.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the engine passes each type the properties that it was registered with.
 type AnyType = ResourceType<any, any>;
@@ -10,6 +12,7 @@ type AnyType = ResourceType<any, any>;
 const TYPES: Record<string, () => Promise<AnyType>> = {
   [CLAIM_TYPE]: async () => (await import("./claim.ts")).claim,
   [REPAIR_TYPE]: async () => (await import("./repair.ts")).repair,
+  [TOWER_RULE_TYPE]: async () => (await import("./tower-rule.ts")).towerRule,
 };
 
 async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Promise<T> {
@@ -23,10 +26,13 @@ async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Pro
 }
 
 const provider: Provider = {
+  cancel: async () => interruption.abort(),
   diff: (id, urn, olds, news) => dispatch(urn, async (type) => ({ changes: await type.needsUpdate(id, olds, news) })),
   create: (urn, inputs) => dispatch(urn, (type) => type.create(inputs)),
   update: (id, urn, olds, news) => dispatch(urn, async (type) => ({ outs: await type.update(id, news, olds) })),
   delete: (id, urn, state) => dispatch(urn, async (type) => type.delete?.(id, state, urn)),
 };
 
+// The engine hides what a provider prints, so warnings go to its address, which is the last argument.
+resetOptions("", "", 1, process.argv.at(-1) ?? "", "", false, "");
 await main(provider, process.argv.slice(2));

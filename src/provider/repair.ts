@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { warn } from "@pulumi/pulumi/log/index.js";
 import type { Client } from "../cluster/client.ts";
 import { namespacePath, policiesPath, policyPath } from "../cluster/paths.ts";
 import { Failure } from "../failure.ts";
@@ -25,7 +26,7 @@ export const repair: ResourceType<RepairInputs, RepairInputs> = {
       ...drift.strayPolicies.filter((policy) => !endsOnRelease(policy)).map(describeDeletion),
     ];
     for (const fix of fixes.filter((fix) => hidden.includes(fix))) {
-      console.error(`${inputs.namespace.metadata.name}: nsjoin will ${fix}`);
+      await warn(`${inputs.namespace.metadata.name}: nsjoin will ${fix}`);
     }
     return fixes.length > 0 || !isDeepStrictEqual(earlier, inputs);
   },

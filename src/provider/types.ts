@@ -1,16 +1,21 @@
+import type { ObjectMeta } from "../kube/objects.ts";
 import type { Contents } from "../lifecycle/drift.ts";
-import type { Lifetime, Namespace, Reclaim } from "../model/stack.ts";
+import type { TowerRule } from "../manifests/tower.ts";
+import type { Namespace, Reclaim, Tower } from "../model/stack.ts";
 
 /** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
 
 export const CLAIM_TYPE = "nsjoin:index:Claim";
 export const REPAIR_TYPE = "nsjoin:index:Repair";
 
+export const TOWER_RULE_TYPE = "nsjoin:index:TowerRule";
+
 export interface ClaimInputs {
   readonly context: string;
   readonly name: string;
   readonly owner: string;
-  readonly lifetime: Lifetime;
+  /** The Namespace's own labels and annotations, so that the claim acts ahead of any update to them. */
+  readonly declared: Pick<ObjectMeta, "labels" | "annotations">;
   readonly reclaim: Reclaim;
   readonly adopt: Namespace["adopt"];
   readonly handTo?: string;
@@ -26,6 +31,21 @@ export interface ClaimState extends ClaimInputs {
 
 export interface RepairInputs extends Contents {
   readonly context: string;
+}
+
+export interface TowerRuleInputs extends TowerRule {
+  readonly context: string;
+  readonly tower: Tower;
+  /** Those of its two ends that the stack owns. */
+  readonly ownEnds: readonly string[];
+  /** A secret, in the envelope that keeps it one when it goes back into the state. */
+  readonly token?: { readonly value: string };
+}
+
+export interface TowerRuleState extends TowerRuleInputs {
+  /** The UID of the namespace that holds the policy. */
+  readonly uid: string;
+  readonly cluster: string;
 }
 
 /** No resource of these types is ever replaced: a replacement would delete what it has just made. */

@@ -6,12 +6,16 @@ export interface Finding {
   /** The object that it is about: a policy's name, or the namespace's own. */
   readonly name: string;
   readonly message: string;
+  /** The config key that it is about, where that is not the namespace or one of its raw policies. */
+  readonly at?: readonly (string | number)[];
+  /** The waiver that covers it, or did. */
+  readonly waiver?: { readonly reason: string; readonly expires: string; readonly lapsed: boolean };
 }
 
 export type Severity = "error" | "warning";
 
 export function findingTitle({ rule, severity, namespace, name }: Finding): string {
-  const subject = name === namespace ? namespace : `${namespace}/${name}`;
+  const subject = name === namespace || name.includes(" ") ? namespace : `${namespace}/${name}`;
   return [subject, `${severity}: ${rule}`].filter(Boolean).join("  ");
 }
 

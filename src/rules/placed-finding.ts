@@ -4,7 +4,7 @@ import { type Finding, findingTitle } from "./finding.ts";
 
 /** A finding in a stack, led by the file and line of the raw policy or namespace that it is about. */
 export function formatPlacedFinding(finding: Finding, locate: Locate): string {
-  const { namespace, name, message } = finding;
-  const place = locate(name === namespace ? ["namespaces", namespace] : ["namespaces", namespace, "policies", name]);
+  const { namespace, name, message, at } = finding;
+  const place = locate(at ?? ["namespaces", namespace, ...(name === namespace ? [] : ["policies", name])]);
   return formatProblem({ ...place, path: findingTitle(finding), message });
 }

@@ -1,0 +1,58 @@
+import type { ResourceValidationArgs, StackValidationPolicy } from "@pulumi/policy";
+import { waiver } from "../src/config/waiver-schema.ts";
+import type { Finding } from "../src/rules/finding.ts";
+import { applyWaivers } from "../src/rules/waivers.ts";
+import { plainPolicy, type Written } from "./objects.ts";
+
+export const WAIVERS_PROPERTY = {
+  waivers: { description: "As `nsjoin pack-config` prints them.", type: "array", items: { type: "object" } },
+} as const;
+
+/** Lets findings pass by their waivers. A policy has one level, so those that pass are shown by an advisory of their own. */
+export class Waived {
+  readonly #passed: { message: string; urn: string | undefined }[] = [];
+
+  /** The finding's message if it still stands. `isUnchanged` is asked only about one whose waiver has lapsed. */
+  async standing(
+    finding: Finding,
+    waivers: unknown,
+    urn: string | undefined,
+    isUnchanged: () => Promise<boolean>,
+  ): Promise<string | undefined> {
+    const [{ message, waiver: applied } = finding] = applyWaivers(
+      [finding],
+      waiver.array().parse(waivers ?? []),
+      Date.now(),
+    );
+    if (!applied || (applied.lapsed && !(await isUnchanged()))) return message;
+    this.#passed.push({ message: `${finding.rule}: ${message}`, urn });
+    return undefined;
+  }
+
+  /** It must come last in the pack, after every policy that can add to it. */
+  readonly policy: StackValidationPolicy = {
+    name: "waived",
+    description: "A finding that a waiver lets pass stays in sight.",
+    enforcementLevel: "advisory",
+    validateStack: (_stack, report) => {
+      for (const { message, urn } of this.#passed) report(message, urn);
+    },
+  };
+}
+
+/** A pack is shown no earlier state, so it asks the cluster. If it cannot, the object counts as changed. */
+export async function isUnchangedInCluster(written: Written, resource: ResourceValidationArgs): Promise<boolean> {
+  if (written.kind !== "NetworkPolicy" || written.isPatch) return false;
+  const [{ Client }, { isUnchanged }] = await Promise.all([
+    import("../src/cluster/client.ts"),
+    import("../src/cluster/unchanged.ts"),
+  ]);
+  try {
+    const { context, kubeconfig } = written.byTower ? resource.props : (resource.provider?.props ?? {});
+    const { metadata, spec } = plainPolicy(written.object);
+    const client = new Client(context, kubeconfig === process.env.KUBECONFIG ? undefined : kubeconfig);
+    return await isUnchanged(client, metadata, written.byTower ? undefined : spec);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,24 @@
+import pMap from "p-map";
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import type { Stack } from "../model/stack.ts";
+import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
+import type { Client } from "./client.ts";
+import { namespacePath, policiesPath } from "./paths.ts";
+
+/** The namespaces outside a stack that its expectations bear on: its external targets, and those that a `never` names. */
+export async function readOutsiders(stack: Stack, client: Client): Promise<Snapshot> {
+  if (stack.expect.length === 0) return snapshotOf({});
+  const named = stack.expect
+    .flatMap(({ from, to, reach }) => (reach === "never" ? [from, to] : []))
+    .filter((pattern) => /^[a-z0-9-]+$/.test(pattern));
+  const names = new Set([...stack.external, ...named]).difference(new Set(stack.namespaces.map(({ name }) => name)));
+  const read = async (name: string) => {
+    const namespace = await client.get<NamespaceObject>(namespacePath(name));
+    return namespace ? [{ namespace, policies: await client.list<NetworkPolicy>(policiesPath(name)) }] : [];
+  };
+  const found = (await pMap(names, read, { concurrency: 16 })).flat();
+  return snapshotOf({
+    namespaces: found.map(({ namespace }) => namespace),
+    policies: found.flatMap(({ policies }) => policies),
+  });
+}

@@ -1,0 +1,46 @@
+import picomatch from "picomatch";
+import { quote } from "../config/problem.ts";
+import { expiryMs } from "../model/expiry.ts";
+import type { Waiver } from "../model/stack.ts";
+import type { Finding } from "./finding.ts";
+
+const NOTICE_MS = 14 * 86_400_000;
+export const WAIVER_EXPIRY = "waiver-expiry";
+
+/** An expectation in the project's config binds every stack, so no stack's waiver may lift it. */
+const NEVER_WAIVED = ["expectation", WAIVER_EXPIRY];
+
+/** Turns the findings that a waiver covers into warnings that say why. One whose waiver has lapsed stays as it is. */
+export function applyWaivers<F extends Finding>(findings: readonly F[], waivers: readonly Waiver[], now: number): F[] {
+  const longestFirst = waivers
+    .map((waiver) => ({ ...waiver, covers: matcher(waiver), endsAt: expiryMs(waiver.expires) }))
+    .sort((a, b) => b.endsAt - a.endsAt);
+  return findings.map((finding) => {
+    const waiver = NEVER_WAIVED.includes(finding.rule) ? undefined : longestFirst.find(({ covers }) => covers(finding));
+    if (!waiver) return finding;
+    const { reason, expires } = waiver;
+    const lapsed = !(now < waiver.endsAt);
+    return {
+      ...finding,
+      severity: lapsed ? finding.severity : "warning",
+      message: `${lapsed ? "Its waiver lapsed on" : "Waived until"} ${expires}: ${quote(reason)}. ${finding.message}`,
+      waiver: { reason, expires, lapsed },
+    };
+  });
+}
+
+function matcher({ rule, namespace, name = "*" }: Waiver): (finding: Finding) => boolean {
+  const [isRule, isNamespace, isName] = [picomatch(rule), picomatch(namespace), picomatch(name)];
+  return (finding) => isRule(finding.rule) && isNamespace(finding.namespace) && isName(finding.name);
+}
+
+/** An error for each waiver that has lapsed, and a warning for each that will within two weeks. */
+export function waiverFindings(waivers: readonly Waiver[], now: number): Finding[] {
+  return waivers.flatMap(({ rule, namespace, name = "*", expires }, index): Finding[] => {
+    const left = expiryMs(expires) - now;
+    if (left > NOTICE_MS) return [];
+    const message = `The waiver of ${rule} ${left > 0 ? "lapses" : "lapsed"} on ${expires}. Remove its cause, or renew it.`;
+    const severity = left > 0 ? "warning" : "error";
+    return [{ rule: WAIVER_EXPIRY, severity, namespace, name, message, at: ["waivers", index] }];
+  });
+}
