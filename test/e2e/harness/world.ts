@@ -6,7 +6,7 @@ import { type LocalCluster, type LocalClusterOptions, startLocalCluster } from "
 import { type Result, Sandbox } from "../../../dev/sandbox.ts";
 import { namespacePath, policiesPath } from "../../../src/cluster/paths.ts";
 import { poll } from "../../../src/cluster/termination.ts";
-import type { NamespaceObject, NetworkPolicy } from "../../../src/kube/objects.ts";
+import type { KubeObject, NamespaceObject, NetworkPolicy } from "../../../src/kube/objects.ts";
 import { CONTEXT, TestStack } from "./stack.ts";
 
 type WorldOptions = Partial<Omit<LocalClusterOptions, "folder" | "detached">>;
@@ -92,6 +92,12 @@ export class World {
       ...(await this.policies(name)),
     ];
     return objects.map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`);
+  }
+
+  /** Every change to a collection since a resourceVersion, in order. */
+  async history(path: string, since: string): Promise<{ type: string; object: KubeObject }[]> {
+    const events = await this.kubectl("get", "--raw", `${path}?watch=true&timeoutSeconds=2&resourceVersion=${since}`);
+    return events.split("\n").flatMap((line) => (line ? JSON.parse(line) : []));
   }
 
   /** Deletes namespaces by hand, and waits until they are gone. */

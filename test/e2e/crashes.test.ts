@@ -1,0 +1,66 @@
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { afterUp, type Entry, observe } from "./harness/oracle.ts";
+import type { TestStack } from "./harness/stack.ts";
+import { useWorld } from "./harness/world.ts";
+
+const world = useWorld();
+const SEEDS = (process.env.NSJOIN_SEEDS ?? "1").split(",").map(Number);
+
+function declaration(prefix: string, joined: boolean): Record<string, Entry> {
+  const joins = (direction: "outbound" | "both") =>
+    joined ? [{ to: `${prefix}-hub`, gate: "default", direction }] : [];
+  return {
+    [`${prefix}-hub`]: { lifetime: "long-lived", global: joined, gates: { default: {} }, joins: [] },
+    [`${prefix}-app`]: { lifetime: "long-lived", egress: "restricted", gates: {}, joins: joins("outbound") },
+    [`${prefix}-pr`]: { lifetime: "short-lived", gates: {}, joins: joins("both") },
+  };
+}
+
+/** Sends SIGKILL to a run and its plugins as its `step`th step of some kind begins, and then clears the lock. */
+async function killAt(stack: TestStack, verb: "up" | "destroy", kind: RegExp, step: number): Promise<void> {
+  const run = stack.start(verb);
+  let output = "";
+  run.child.stdout?.on("data", (text) => {
+    output += text;
+    if (new Set(output.match(kind)).size >= step) run.kill();
+  });
+  expect((await run.result).status, output).toBeNull();
+  await stack.pulumi("cancel", "--yes");
+}
+
+test.each(SEEDS)("after kill -9 at points seeded by %i, cancel and a rerun reach the declared result", async (seed) => {
+  const draw = (max: number, salt: number) =>
+    fc.sample(fc.noBias(fc.integer({ min: 1, max })), { seed: seed * 10 + salt, numRuns: 1 })[0] ?? 1;
+  const namespaces = declaration(`kill-${seed}`, true);
+  const names = Object.keys(namespaces);
+  const stack = (await world.stack(`kill-${seed}`)).write({ namespaces });
+
+  await killAt(stack, "up", /Claim \S+ creating/g, draw(3, 0));
+  await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, draw(10, 1));
+  await stack.up();
+  const applied = afterUp({}, {}, namespaces);
+  expect(await observe(world, names)).toEqual(applied);
+
+  await killAt(stack, "destroy", /kubernetes:\S+ \S+ deleting/g, draw(16, 2));
+  await killAt(stack, "destroy", /Claim \S+ deleting/g, draw(3, 3));
+  await stack.destroy();
+  expect(await observe(world, names)).toEqual(afterUp(applied, namespaces, {}));
+  expect(await stack.urns()).toEqual([]);
+});
+
+test("after the state is lost, an up takes the namespaces back and ends joins made before the loss", async () => {
+  const [joined, parted] = [declaration("lost", true), declaration("lost", false)];
+  const names = Object.keys(joined);
+  const stack = await world.stack("lost");
+  await stack.write({ namespaces: joined }).up();
+  await stack.loseState();
+
+  const partly = { ...parted, "lost-app": joined["lost-app"] as Entry };
+  await stack.write({ namespaces: partly }).up();
+  const held = afterUp({}, {}, partly);
+  expect(await observe(world, names)).toEqual(held);
+
+  await stack.destroy();
+  expect(await observe(world, names)).toEqual(afterUp(held, partly, {}));
+});

@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { policyPath } from "../../src/cluster/paths.ts";
+import { DEFAULTS, longLived, policyObject, shortLived, target } from "./harness/objects.ts";
+import { useWorld } from "./harness/world.ts";
+
+const world = useWorld();
+const LABEL = "hub.gate.nsjoin/default";
+
+const contents = (...names: string[]) =>
+  Promise.all(
+    names.map(async (name) => ({
+      labels: await world.labels(name),
+      specs: (await world.policies(name)).map(({ metadata, spec }) => [metadata.name, spec]),
+    })),
+  );
+
+test("the next up undoes every edit made by hand, says so, and leaves other people's things alone", async () => {
+  const joiner = shortLived({ joins: [{ to: "hub", direction: "both" }] });
+  const stack = await world.stack("drift");
+  await stack.write({ namespaces: { hub: target(), edited: joiner, unlabelled: joiner, deleted: joiner } }).up();
+  await world.create(policyObject("edited", "theirs", { podSelector: {} }));
+  await world.kubectl("label", "namespace", "edited", "theirs=yes");
+  const declared = await contents("hub", "edited", "unlabelled", "deleted");
+
+  const edit = (namespace: string, name: string, op: string, path: string, value: unknown) =>
+    world.kubectl(
+      "patch",
+      "networkpolicy",
+      name,
+      "-n",
+      namespace,
+      "--type=json",
+      `--patch=${JSON.stringify([{ op, path, value }])}`,
+    );
+  await edit("hub", "default-deny", "add", "/spec/ingress", [{}]);
+  await edit("hub", "gate-default", "add", "/spec/ingress/-", {});
+  await edit("edited", "allow-from-hub", "add", "/spec/ingress/0/from/-", { namespaceSelector: {} });
+  await edit("edited", "default-deny", "replace", "/spec/podSelector", { matchLabels: { app: "none" } });
+  await world.client.delete(policyPath({ namespace: "hub", name: "allow-from-same-namespace" }));
+  await world.kubectl(
+    "label",
+    "namespace",
+    "edited",
+    "--overwrite",
+    `${LABEL}=inbound`,
+    "vault.gate.nsjoin/db=both",
+    "system-network-namespace=true",
+  );
+  await world.kubectl("label", "namespace", "unlabelled", `${LABEL}-`);
+  const managed = { labels: { "app.kubernetes.io/managed-by": "nsjoin" } };
+  await world.create(policyObject("hub", "gate-forgotten", { podSelector: {}, ingress: [{}] }, managed));
+  await world.deleteNamespaces("deleted");
+
+  const output = await stack.up();
+  expect(await contents("hub", "edited", "unlabelled", "deleted")).toEqual(declared);
+  expect(output).toContain("hub: nsjoin will restore the policy default-deny");
+  expect(output).toContain("hub: nsjoin will delete the policy gate-forgotten");
+  expect(output).toContain("edited: nsjoin will remove the label system-network-namespace");
+  await stack.up("--expect-no-changes");
+});
+
+test("ending a join removes its label whoever else wrote it, and brings no deleted namespace back", async () => {
+  const stack = await world.stack("ending");
+  const expose = { web: { ports: [80], cidrs: ["0.0.0.0/0"] } };
+  const joins = ["door"];
+  await stack
+    .write({ namespaces: { door: target(), shared: longLived({ joins, expose }), vanished: shortLived({ joins }) } })
+    .up();
+  const metadata = { name: "shared", labels: { "door.gate.nsjoin/default": "outbound" } };
+  const apply = ["apply", "--server-side", "--field-manager=argocd", "--filename=-"];
+  await world.sandbox.run("kubectl", apply, {}, JSON.stringify({ apiVersion: "v1", kind: "Namespace", metadata }));
+  await world.deleteNamespaces("vanished");
+
+  const output = await stack.write({ namespaces: { door: target(), shared: longLived() } }).up();
+  expect(await world.labels("shared")).not.toHaveProperty(["door.gate.nsjoin/default"]);
+  expect(await world.namespace("vanished")).toBeUndefined();
+  expect(await world.policyNames("shared")).toEqual(DEFAULTS);
+  expect(output).toContain("shared: nsjoin will delete the policy expose-web");
+});
