@@ -43,7 +43,10 @@ function className(kind: GraphNode["kind"]): string {
   return kind.replace("-", "_");
 }
 
-/** Everything that could be Mermaid, Markdown or HTML becomes an entity. */
+/** Everything that could be Mermaid, Markdown or HTML becomes an entity. Mermaid finds `direction TB` even in quotes. */
 function escaped(text: string): string {
-  return text.replace(/[^a-zA-Z0-9 ,.=/()…:-]|:(?! )/gu, (character) => `#${character.codePointAt(0)};`);
+  return text.replace(
+    /[^a-zA-Z0-9 ,.=/()…:-]|:(?! )|(?<=direction) /gu,
+    (character) => `#${character.codePointAt(0)};`,
+  );
 }

@@ -55,6 +55,10 @@ test("a user's text stays text in every format", async () => {
   expect(drawn).toEqual([asXml, "short&#45;lived", `gate ${asXml}`, "b", "short&#45;lived", asXml]);
 });
 
+test("a name that spells a Mermaid statement is broken up", () => {
+  expect(mermaid({ nodes: [node("direction TB")], edges: [] })).toContain('n0["direction#32;TB<br>');
+});
+
 test("a picture too large to lay out is refused, with a way to draw less", async () => {
   const nodes = Array.from({ length: MAX_SVG_PARTS + 1 }, (_, i) => node(`n-${i}`));
   await expect(svg({ nodes, edges: [] })).rejects.toThrow("--around");

@@ -118,6 +118,12 @@ test("expose admits its addresses on its ports", async () => {
   expect(await open("stranger", "edge/proxy")).toEqual([]);
 });
 
+test("a watch reports the probe that goes against what it expects, and no other", async () => {
+  const expected = { "outbound/app > payments/api TCP/80": true, "payments/api > outbound/app TCP/80": true };
+  const { sweeps, surprises } = await network.watch(expected).stop();
+  expect(surprises).toEqual({ "payments/api > outbound/app TCP/80": sweeps });
+});
+
 test("ending a join refuses new connections, as predicted, and disturbs no other while it is applied", async () => {
   const before = await network.sweep();
   stack.write({ namespaces: { ...NAMESPACES, both: shortLived() } });

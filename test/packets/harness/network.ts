@@ -46,10 +46,11 @@ export class Network {
   }
 
   async stop(): Promise<void> {
+    if (!this.#resetNode) return;
     await this.#enforcer?.stop();
     for (const host of this.#hosts.values()) await host.stop();
     await this.world.stop();
-    this.#resetNode?.();
+    this.#resetNode();
   }
 
   /** Until this is called policies do nothing, so a test can show that a refusal is not just a closed port. */
