@@ -102,6 +102,16 @@ test("joins to external targets show offline, as they begin, turn, narrow and en
   ]);
 });
 
+test("an external join that turns from a gate to Tower opens", () => {
+  const tower = { url: "https://tower.example.invalid", joinTemplate: "join" };
+  const by = (strategy: string) =>
+    stack({ pr: short({ joins: [{ to: "pay", strategy }] }) }, { external: ["pay"], tower });
+  expect(compare(by("native"), by("tower")).externalJoins.map(({ kind, gate }) => `${kind} ${gate}`)).toEqual([
+    "opened (none: Tower opens all)",
+    "closed default",
+  ]);
+});
+
 describe("namespaces", () => {
   test("one that leaves goes by the reclaim that it had", () => {
     const before = stack({
