@@ -10,6 +10,7 @@ import type { Snapshot, SnapshotNamespace } from "../reach/snapshot.ts";
 import { ruleFindings } from "../rules/all.ts";
 import { namespaceHasDefaultPolicies } from "../rules/default-policies.ts";
 import type { Finding } from "../rules/finding.ts";
+import { noForgeableSelector } from "../rules/forgeable-selector.ts";
 import { lifetimeOf, namespaceHasLifetime } from "../rules/lifetime.ts";
 import { DEFAULT_SYSTEM_PEERS } from "../rules/no-allow-from.ts";
 import { trustedPeers } from "../rules/stack-findings.ts";
@@ -93,10 +94,11 @@ class Audit {
 
   namespaceFindings(namespace: SnapshotNamespace): Finding[] {
     const all = this.#policies.get(namespace.name) ?? [];
-    const dead = this.#isComplete ? all.flatMap((policy) => deadNameFindings(policy, this.#directory)) : [];
+    const own = all.filter((policy) => !isPlatformPolicy(policy));
+    const dead = this.#isComplete ? own.flatMap((policy) => deadNameFindings(policy, this.#directory)) : [];
     if (isPlatformNamespace(namespace) || namespace.object?.metadata.deletionTimestamp) return dead;
     // A stale policy is to be deleted, so whatever else is wrong with it would only be noise.
-    const judged = all.filter((policy) => !this.#isStale(policy) && !isPlatformPolicy(policy));
+    const judged = own.filter((policy) => !this.#isStale(policy));
     const projectWide = all.filter((policy) => isRancherPolicy(policy) && policy.metadata.name === "np-default");
     return [
       ...dead,
@@ -120,13 +122,15 @@ class Audit {
   stackFindings(stack: Stack): Finding[] {
     const { snapshot, observed } = this.#input;
     const explained = (policy: NetworkPolicy) =>
-      this.#isStale(policy) ||
-      isPlatformPolicy(policy) ||
-      this.#towerEnds.has(`${policy.metadata.namespace} ${towerJoiner(policy)}`);
+      this.#isStale(policy) || isPlatformPolicy(policy) || this.#isOfTowerJoin(policy);
     return [
       ...checkExpectations(snapshot, stack.expect).map(({ index: _, ...found }) => found),
       ...(observed ? stackDifferences(stack, snapshot, (name) => this.#policies.get(name) ?? [], explained) : []),
     ];
+  }
+
+  #isOfTowerJoin(policy: NetworkPolicy): boolean {
+    return this.#towerEnds.has(`${policy.metadata.namespace} ${towerJoiner(policy)}`);
   }
 
   #isStale(policy: NetworkPolicy): boolean {
@@ -144,7 +148,14 @@ class Audit {
     });
     // nsjoin cannot adopt `default`, and of a namespace that is only implied the source may show just a part.
     const excused = [namespaceHasLifetime.name, namespaceHasDefaultPolicies.name];
-    return object && name !== "default" ? found : found.filter(({ rule }) => !excused.includes(rule));
+    const isWhole = object && name !== "default";
+    // A stack that chooses Tower has no say in how Tower selects.
+    const towers = new Set(
+      policies.filter((policy) => this.#isOfTowerJoin(policy)).map(({ metadata }) => metadata.name),
+    );
+    return found
+      .filter(({ rule }) => isWhole || !excused.includes(rule))
+      .filter(({ rule, name }) => !(rule === noForgeableSelector.name && towers.has(name)));
   }
 }
 

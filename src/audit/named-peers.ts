@@ -2,6 +2,7 @@ import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
 import { matches, NAME_LABEL, pinnedValues } from "../kube/selector.ts";
 import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
+import { isManaged } from "../model/labels.ts";
 import { rulesOf } from "../reach/openings.ts";
 import { append } from "../reach/population.ts";
 import type { Snapshot, SnapshotNamespace } from "../reach/snapshot.ts";
@@ -86,7 +87,8 @@ export class Directory {
 
   /** Whether every peer of a policy names only namespaces that are gone. */
   isStale(policy: NetworkPolicy): boolean {
-    if ([...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM].includes(policy.metadata.name)) return false;
+    const { name } = policy.metadata;
+    if (DEFAULT_POLICY_NAMES.includes(name) || (name === ALLOW_SYSTEM && isManaged(policy))) return false;
     const rules = rulesInForce(policy);
     const isDead = (peer: Peer) => this.dead(peer).length === naming(peer)?.names.length;
     return rules.length > 0 && rules.every(({ peers }) => peers.length > 0 && peers.every(isDead));

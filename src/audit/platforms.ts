@@ -4,6 +4,7 @@ import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
 import { rulesOf } from "../reach/openings.ts";
 import type { SnapshotNamespace } from "../reach/snapshot.ts";
+import { naming, peersOf } from "./named-peers.ts";
 
 /** What Kubernetes, Rancher and OpenShift put in a cluster themselves. */
 
@@ -26,7 +27,7 @@ export function isRancherPolicy({ metadata: { name, labels } }: NetworkPolicy): 
 }
 
 /** Whether a policy admits OpenShift's router, monitoring, host network or API server, and nothing else. */
-export function isOpenShiftPolicy(policy: NetworkPolicy): boolean {
+function isOpenShiftPolicy(policy: NetworkPolicy): boolean {
   const rules = rulesOf(policy, "Ingress");
   return (
     !DEFAULT_POLICY_NAMES.includes(policy.metadata.name) &&
@@ -45,7 +46,13 @@ function isOpenShiftPeer({ namespaceSelector }: Peer): boolean {
 }
 
 export function isPlatformPolicy(policy: NetworkPolicy): boolean {
-  return isRancherPolicy(policy) || isOpenShiftPolicy(policy);
+  return isRancherPolicy(policy) || isOpenShiftPolicy(policy) || isAmongPlatformNamespaces(policy);
+}
+
+/** A platform's policies name its optional parts whether or not they are installed. */
+function isAmongPlatformNamespaces(policy: NetworkPolicy): boolean {
+  const names = peersOf(policy).flatMap((peer) => naming(peer)?.names ?? []);
+  return [policy.metadata.namespace, ...names].every((name) => PLATFORM_NAMESPACE.test(name));
 }
 
 /** Whether the platform writes this label of the namespace. Only OpenShift writes the pod security labels. */

@@ -16,18 +16,20 @@ export function auditReport(findings: readonly Finding[], all: boolean): string 
       .slice(0, rows)
       .map(([{ namespace, rule }, count]) => [namespace || "(cluster)", rule, String(count.length)]),
   ]);
-  const sections = largestFirst(findings, ({ rule }) => rule).map(([{ rule }, group]) => {
+  const rules = largestFirst(findings, ({ rule }) => rule);
+  const totals = columns([["RULE", "FINDINGS"], ...rules.map(([{ rule }, group]) => [rule, tally(group)])]);
+  const sections = rules.map(([{ rule }, group]) => {
     const advice = CATALOGUE.get(rule);
     const shown = group.toSorted((a, b) => Number(isWaived(a)) - Number(isWaived(b))).slice(0, examples);
     return [
-      `${rule}: ${tally(group)}`,
+      rule,
       ...(advice ? [`  ${advice.description}`, `  Fix: ${advice.fix}`] : []),
       ...shown.map((finding) => `    ${line(finding, all)}`),
       ...more(group.length - shown.length, "    ", `--rule ${rule} --all lists them`),
     ].join("\n");
   });
   const table = [counts, ...more(pairs.length - rows, "", "--all lists them")].join("\n");
-  return printable([table, ...sections, `In all: ${tally(findings)}.`].join("\n\n"));
+  return printable([totals, table, ...sections, `In all: ${tally(findings)}.`].join("\n\n"));
 }
 
 function largestFirst(findings: readonly Finding[], key: (finding: Finding) => string): [Finding, Finding[]][] {

@@ -1,6 +1,6 @@
 import { listsNamespaces } from "../audit/audit.ts";
 import { type LoadedStack, loadStack } from "../config/load.ts";
-import { ConfigError } from "../config/problem.ts";
+import { ConfigError, someOf } from "../config/problem.ts";
 import { type ProjectFiles, projectOnDisk } from "../config/project-files.ts";
 import { Failure } from "../failure.ts";
 import { destinationOf, EMPTY_PROJECT, withFiles, writeFiles } from "../import/destination.ts";
@@ -8,6 +8,7 @@ import { note } from "../import/notes.ts";
 import { planImport } from "../import/plan.ts";
 import { importReport } from "../import/report.ts";
 import { stackFiles } from "../import/stack-files.ts";
+import { OWNER } from "../model/labels.ts";
 import { isError } from "../rules/finding.ts";
 import { expectationFindings } from "../rules/stack-findings.ts";
 import { loadSource } from "../sources/load.ts";
@@ -40,9 +41,12 @@ export async function importStack(options: ImportOptions): Promise<void> {
   if (!listsNamespaces({ snapshot: today, observed: true })) {
     throw new Failure("The source holds no Namespaces, so dead joins cannot be told from live ones. Add them to it.");
   }
+  const declared = new Map(
+    source.stacks.flatMap(({ stack }) => stack.namespaces.map(({ name }) => [name, stack.owner])),
+  );
   const plan = planImport(today, {
     isLongLived: namespaceGlobs("--long-lived", options.longLived, today),
-    declared: new Map(source.stacks.flatMap(({ stack }) => stack.namespaces.map(({ name }) => [name, stack.owner]))),
+    declared,
     now: Date.now(),
   });
   if (plan.namespaces.size === 0) {
@@ -52,6 +56,15 @@ export async function importStack(options: ImportOptions): Promise<void> {
   // The proof is of the text, read back as `pulumi up` will read it, with whatever the project adds.
   const texts = stackFiles(plan, destination);
   const { stack } = readBack(withFiles(project, texts), name);
+  const held = [...today.namespaces.values()].filter(
+    ({ name, object }) => (object?.metadata.annotations?.[OWNER] ?? declared.get(name)) === stack.owner,
+  );
+  if (into !== undefined && held.length > 0) {
+    throw new Failure(
+      `${stack.owner} already owns ${someOf(held.map(({ name }) => name))}, and would let go of what the import leaves out. ` +
+        "Nothing was written. Import into another stack, or leave out --into and merge the result by hand.",
+    );
+  }
   const faults = [
     ...plan.differences(stack).map((difference) => note("difference", difference, difference.message)),
     ...expectationFindings(stack)

@@ -29,11 +29,13 @@ export class Draft {
   readonly replaced = new Set<NetworkPolicy>();
   readonly #entries = new Map<string, Entry>();
   readonly #directory: Directory;
+  readonly #implied = new Set<string>();
 
   constructor(snapshot: Snapshot, options: DraftOptions) {
     this.#directory = new Directory(snapshot);
     const policies = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
     for (const namespace of [...snapshot.namespaces.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      if (!namespace.object) this.#implied.add(namespace.name);
       const why = exclusion(namespace, options);
       if (why) this.notes.push(note("left-out", { name: namespace.name }, why));
       else this.#adopt(namespace, policies.get(namespace.name) ?? [], options);
@@ -45,6 +47,7 @@ export class Draft {
       }),
     );
     for (const { policy, entry, why } of unexpressed) this.#keepRaw(policy, entry, why);
+    this.#reviewIdleGates();
   }
 
   namespaces(): Map<string, NamespaceConfig> {
@@ -55,8 +58,6 @@ export class Draft {
     const { name } = namespace;
     const { lifetime, guess } = lifetimeFor(namespace, isLongLived);
     if (guess) this.notes.push(note("guess", { name }, `${lifetime}, since ${guess}.`));
-    if (!namespace.object)
-      this.notes.push(note("review", { name }, "The source lacks its Namespace, and so its labels."));
     const isGlobal = namespace.labels[GLOBAL_LABEL] === "true";
     const own = Object.entries(namespace.labels).filter(([key]) => !isPlatformLabel(key, namespace));
     for (const [key, value] of own.filter(([key]) => reservedLabelFault(key))) {
@@ -81,6 +82,9 @@ export class Draft {
     const owner = !isManaged(policy) && otherOwner(policy);
     if (owner) return leave("left-in-place", `It belongs to ${owner}.`);
     if (metadata.deletionTimestamp) return leave("left-in-place", "It is being deleted.");
+    const named = peersOf(policy).flatMap((peer) => naming(peer)?.names ?? []);
+    const unknown = named.find((name) => this.#implied.has(name));
+    if (unknown) return leave("left-in-place", `It names ${quote(unknown)}, whose labels the source lacks.`);
 
     this.#reviewNames(policy);
     const grants = grantsOf(policy, this.#directory);
@@ -98,7 +102,10 @@ export class Draft {
     return undefined;
   }
 
-  #obstacle({ metadata }: NetworkPolicy, grants: Grant[], entry: Entry): string | undefined {
+  #obstacle(policy: NetworkPolicy, grants: Grant[], entry: Entry): string | undefined {
+    const admitsOwn = peersOf(policy).some(
+      (peer) => !naming(peer) || this.#directory.members(peer).some(({ name }) => name === entry.name),
+    );
     for (const { from, ports } of grants) {
       const source = this.#entries.get(from);
       if (!source) return `It admits ${quote(from)}, which is left out and so cannot join.`;
@@ -107,7 +114,8 @@ export class Draft {
       const name = inboundPolicyName(source);
       const earlier = entry.joinOf(from, source.gateName({}));
       // Overwriting a policy that does more would cut the rest off until its own joins are in place.
-      const overwritesMore = entry.existing.has(name) && (name !== metadata.name || grants.length > 1);
+      const overwritesMore =
+        entry.existing.has(name) && (name !== policy.metadata.name || grants.length > 1 || admitsOwn);
       if (overwritesMore || (earlier && earlier.direction !== "outbound")) {
         return `An inbound join to ${quote(from)} needs the policy name ${name}, which also serves other traffic.`;
       }
@@ -132,6 +140,16 @@ export class Draft {
       messages.push(`${message} So it has no access today, and gets none.`);
     }
     for (const message of new Set(messages)) this.notes.push(note("review", policy.metadata, message));
+  }
+
+  #reviewIdleGates(): void {
+    const joins = [...this.#entries.values()].flatMap((entry) => entry.config().joins ?? []);
+    for (const own of Map.groupBy(joins, ({ to, gate }) => `${to} ${gate}`).values()) {
+      const [first] = own;
+      if (!first || own.some(({ direction }) => direction !== "inbound")) continue;
+      const message = `Its gate ${first.gate} admits nobody today, and is there for inbound joins. Narrow its pods and ports.`;
+      this.notes.push(note("review", { name: first.to }, message));
+    }
   }
 
   #keepRaw(policy: NetworkPolicy, entry: Entry, why: string): void {
@@ -161,6 +179,7 @@ function exclusion(namespace: SnapshotNamespace, { declared }: DraftOptions): st
   if (lastOwner) return `It was released by ${quote(lastOwner)}. To take it, declare it with adopt: { from: … }.`;
   if (object?.metadata.deletionTimestamp) return "It is being deleted.";
   if (name === "default" || isPlatformNamespace(namespace)) return "It is the platform's own.";
+  if (!object) return "The source lacks its Namespace, so the access that its labels give is not known.";
   const fault = namespaceNameFault(name);
   return fault ? `Its name ${fault}` : undefined;
 }

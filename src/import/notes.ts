@@ -12,7 +12,7 @@ export const HEADINGS = {
   difference: "Access would differ from today's",
   check: "nsjoin check would report",
   "not-isolated": "Adopted with isolate: false, so their policies stay as they are",
-  "left-out": "Namespaces that are left out",
+  "left-out": "Namespaces that are left out, with their policies",
   "left-in-place": "Policies that stay in the cluster and are not in the config",
   stale: "Stale policies, which are not imported. nsjoin prune deletes them",
   raw: "Policies that no gate or join can express, kept under policies",

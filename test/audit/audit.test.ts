@@ -201,6 +201,7 @@ test("Rancher's and OpenShift's own objects are known, and project isolation is 
       namespace("cattle-system"),
       namespace("openshift-monitoring"),
       policy("openshift-monitoring/all", { ingress: [{}] }),
+      allowFrom("openshift-monitoring/optional", [peer("openshift-not-installed")]),
     ],
     withMetadata(allowFrom("a/np-default", [project]), norman),
     withMetadata(allowFrom("a/hn-nodes", [{ ipBlock: { cidr: "10.0.0.1/32" } }]), norman),
@@ -223,10 +224,8 @@ test("a stack's Tower join is declared, and its waived findings stay visible", (
   const found = findings(clusterOf(own, towerJoin("a", "b")), { stacks: [stack] });
   expect(found.map(({ rule, namespace, waiver }) => `${rule} ${namespace} ${waiver?.reason}`)).toEqual([
     "no-allow-from-in-long-lived a moving",
-    "no-forgeable-selector a moving",
-    "no-forgeable-selector b moving",
   ]);
-  expect(auditReport(found, false)).toContain("In all: 3 waived in 2 namespaces.");
+  expect(auditReport(found, false)).toContain("In all: 1 waived in 1 namespace.");
   expect(JSON.stringify(sarifLog(found, () => undefined))).toContain('{"kind":"external","justification":"moving"}');
 });
 
@@ -234,7 +233,13 @@ test("the report of 14,000 findings leads with counts, gives the fix and fits on
   const teams = Array.from({ length: 28 }, (_, i) => `team-${i}`);
   const cluster = clusterOf(teams.flatMap((team) => [...long(team), ...deadPolicies(team, 500)]));
   const lines = auditReport(findings(cluster), false).split("\n");
-  expect(lines.slice(0, 2)).toEqual(["NAMESPACE  RULE        FINDINGS", "team-0     stale-join  500"]);
+  expect(lines.slice(0, 5)).toEqual([
+    "RULE        FINDINGS",
+    "stale-join  14000 errors in 28 namespaces",
+    "",
+    "NAMESPACE  RULE        FINDINGS",
+    "team-0     stale-join  500",
+  ]);
   expect(lines).toContain("  Fix: Run nsjoin prune --cluster, read its plan, and run it again with --yes.");
   expect(lines.at(-1)).toBe("In all: 14000 errors in 28 namespaces.");
   expect(lines.length).toBeLessThan(40);

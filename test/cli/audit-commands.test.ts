@@ -3,7 +3,8 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { oldNamespace, towerJoin, towerPolicy } from "../audit/old-style.ts";
+import { oldNamespace, towerJoin, towerPolicy, withMetadata } from "../audit/old-style.ts";
+import { namespace } from "../reach/makers.ts";
 
 const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
 const CLUSTER = [...oldNamespace("a"), ...oldNamespace("pr-1"), ...towerJoin("a", "pr-1"), towerPolicy("a", "gone")];
@@ -70,4 +71,11 @@ test("import lists what the project's own config would open, and exits with 1", 
   ]);
   expect(stdout).toContain("a/allow-from-system  Traffic from c on all ports would be allowed.");
   expect(status).toBe(1);
+});
+
+test("import never replaces the config of a stack that owns namespaces, even with --force", () => {
+  const owned = withMetadata(namespace("live"), { annotations: { "nsjoin/owner": "nsjoin/applied" } });
+  const { status, stderr } = nsjoin("import --files - --into applied --force", [...CLUSTER, owned]);
+  expect([status, stderr]).toEqual([2, expect.stringContaining("nsjoin/applied already owns live")]);
+  expect(readdirSync(project)).not.toContain("Pulumi.applied.yaml");
 });

@@ -143,6 +143,18 @@ test("what belongs to others is left alone, and listed", () => {
   expect(notes("left-in-place")).toEqual(["a/allow-from-b It belongs to Helm."]);
 });
 
+test("a namespace whose labels the source lacks is left out, and so is a policy that names it", () => {
+  const { namespaces, notes } = imported(clusterOf(old("a"), towerJoin("a", "b")));
+  expect(Object.keys(namespaces)).toEqual(["a"]);
+  expect(notes("left-in-place")).toEqual(['a/allow-from-b It names "b", whose labels the source lacks.']);
+});
+
+test("a gate that is opened only for an inbound join is pointed out", () => {
+  const { namespaces, notes } = imported(clusterOf(old("a", "pr-1"), towerPolicy("pr-1", "a")));
+  expect(namespaces["pr-1"]?.joins).toEqual([{ to: "a", direction: "inbound" }]);
+  expect(notes("review")).toEqual([expect.stringContaining("a/a Its gate default admits nobody today")]);
+});
+
 test("access that rests on a label which adoption changes is reported as a difference", () => {
   const labels = { "app.kubernetes.io/managed-by": "Helm" };
   const today = clusterOf(
