@@ -74,7 +74,7 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
       await sleep(100);
     }
   };
-  process.on("exit", kill);
+  process.prependListener("exit", kill);
 
   start("etcd", [
     ...[`--data-dir=${file("etcd")}`, `--listen-peer-urls=http://127.0.0.1:${peerPort}`],

@@ -60,7 +60,7 @@ export class Sandbox {
     });
     child.stdin.on("error", () => {}).end(input);
     const kill = () => killTree(child.pid);
-    process.on("exit", kill);
+    process.prependListener("exit", kill);
     const result = once(child, "close")
       .then(([status]): Result => ({ status, stdout, output }))
       .finally(() => process.off("exit", kill));

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { Failure } from "../failure.ts";
+import { printable } from "../printable.ts";
 import { accessCommands } from "./access-commands.ts";
 import { auditCommands } from "./audit-commands.ts";
 import { EXIT_FAILURE } from "./command.ts";
@@ -18,8 +19,10 @@ for (const command of [...stackCommands, ...accessCommands, ...reviewCommands, .
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : EXIT_FAILURE));
 
 try {
+  if (Number.parseInt(process.versions.node, 10) < 22)
+    throw new Failure(`nsjoin needs Node 22.18 or later, not ${process.version}.`);
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof CommanderError)) console.error(error instanceof Failure ? error.message : error);
+  if (!(error instanceof CommanderError)) console.error(error instanceof Failure ? printable(error.message) : error);
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_FAILURE;
 }

@@ -1,4 +1,4 @@
-import type { Direction, Stack } from "../model/stack.ts";
+import type { Direction } from "../model/stack.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
 import type { ChangeKind } from "./access-change.ts";
 
@@ -10,21 +10,6 @@ export interface JoinChange {
   readonly gate: string;
   readonly before?: Direction;
   readonly after?: Direction;
-}
-
-/** A Tower join passes no gate and opens the whole target, so it must not be taken for a join of the default gate. */
-export function withTowerJoinsApart(snapshot: Snapshot, stacks: readonly Stack[]): Snapshot {
-  const byTower = new Set(
-    stacks
-      .flatMap(({ namespaces }) => namespaces)
-      .flatMap(({ name, joins }) =>
-        joins.filter(({ strategy }) => strategy === "tower").map(({ to, gate }) => `${name} ${to} ${gate}`),
-      ),
-  );
-  const externalJoins = snapshot.externalJoins.map((join) =>
-    byTower.has(`${join.joiner} ${join.target} ${join.gate}`) ? { ...join, gate: "(none: Tower opens all)" } : join,
-  );
-  return { ...snapshot, externalJoins };
 }
 
 export function externalJoinChanges(earlier: Snapshot, later: Snapshot): JoinChange[] {

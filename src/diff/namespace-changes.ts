@@ -1,7 +1,7 @@
 import type { NamespaceObject } from "../kube/objects.ts";
 import { endsOnRelease } from "../lifecycle/drift.ts";
 import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
-import { grantsAccess, HAND_TO, KEEP_NAMESPACE, LIFETIME_LABEL, OWNER } from "../model/labels.ts";
+import { grantsAccess, HAND_TO, KEEP_NAMESPACE, LIFETIME_LABEL, OWNER, RECLAIM } from "../model/labels.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
 
@@ -24,11 +24,6 @@ const KEPT: Outcome = { action: "released", detail: `${RELEASED} (${KEEP_NAMESPA
 export function changesSinceBase(before: Stack, after: Stack): NamespaceChange[] {
   const earlier = new Map(before.namespaces.map((namespace) => [namespace.name, namespace]));
   const staying = new Set(after.namespaces.map(({ name }) => name));
-  const leaving = ({ handTo, annotations, reclaim }: Namespace): Outcome => {
-    if (handTo) return handedOver(handTo);
-    if (reclaim === "retain") return { action: "released", detail: `${RELEASED} (reclaim: retain)` };
-    return mustBeKept(annotations) ? KEPT : { action: "deleted", detail: `${DELETED} (reclaim: delete)` };
-  };
   return [
     ...before.namespaces.filter(({ name }) => !staying.has(name)).map((it) => ({ name: it.name, ...leaving(it) })),
     ...after.namespaces.flatMap((namespace): NamespaceChange[] => {
@@ -45,7 +40,7 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
   const isOwn = ({ metadata }: NamespaceObject) => metadata.annotations?.[OWNER] === stack.owner;
   return [
     ...[...namespaces.values()].flatMap(({ name, object }) =>
-      object && isOwn(object) && !staying.has(name) ? [{ name, ...leavingCluster(object) }] : [],
+      object && isOwn(object) && !staying.has(name) ? [{ name, ...leaving(liveSettings(object)) }] : [],
     ),
     ...stack.namespaces.flatMap((namespace): NamespaceChange[] => {
       const live = namespaces.get(namespace.name)?.object;
@@ -53,20 +48,33 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
       const fault = ownershipFault(live, stack.owner, namespace);
       if (fault) return [{ action: "refused", name: namespace.name, detail: fault }];
       if (!isOwn(live)) return [arrival(namespace, "adopted")];
-      const { labels, annotations } = live.metadata;
-      return settingChanges(namespace, { lifetime: labels?.[LIFETIME_LABEL], handTo: annotations?.[HAND_TO] });
+      return settingChanges(namespace, liveSettings(live));
     }),
   ];
 }
 
-/** The `reclaim` in force is in Pulumi's state and not in the cluster, so this gives the default and says so. */
-function leavingCluster({ metadata: { labels, annotations } }: NamespaceObject): Outcome {
-  const heir = annotations?.[HAND_TO];
-  if (heir) return handedOver(heir);
-  if (mustBeKept(annotations)) return KEPT;
-  return labels?.[LIFETIME_LABEL] === "short-lived"
-    ? { action: "deleted", detail: `${DELETED}, unless it was applied with adopt or reclaim: retain` }
-    : { action: "released", detail: `${RELEASED}. If it was applied with reclaim: delete, it is deleted instead` };
+/** What becomes of a namespace that leaves its stack with these settings in force. */
+function leaving({
+  handTo,
+  annotations,
+  reclaim,
+}: {
+  handTo?: string;
+  annotations?: Record<string, string>;
+  reclaim?: string;
+}): Outcome {
+  if (handTo) return handedOver(handTo);
+  if (reclaim === "retain") return { action: "released", detail: `${RELEASED} (reclaim: retain)` };
+  return mustBeKept(annotations) ? KEPT : { action: "deleted", detail: `${DELETED} (reclaim: delete)` };
+}
+
+function liveSettings({ metadata: { labels, annotations } }: NamespaceObject) {
+  return {
+    annotations,
+    lifetime: labels?.[LIFETIME_LABEL],
+    reclaim: annotations?.[RECLAIM],
+    handTo: annotations?.[HAND_TO],
+  };
 }
 
 function handedOver(heir: string): Outcome {

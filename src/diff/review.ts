@@ -7,7 +7,7 @@ import { stackSnapshot } from "../reach/stack-snapshot.ts";
 import type { AccessChange } from "./access-change.ts";
 import { changesBetween } from "./between-namespaces.ts";
 import { changesBeyond } from "./beyond-namespaces.ts";
-import { externalJoinChanges, type JoinChange, withTowerJoinsApart } from "./external-joins.ts";
+import { externalJoinChanges, type JoinChange } from "./external-joins.ts";
 import { ACTIONS, changesSinceBase, changesToCluster, type NamespaceChange, remainder } from "./namespace-changes.ts";
 
 /** What applying stacks would change. */
@@ -26,27 +26,23 @@ export interface Revision {
 
 export function reviewAgainstBase(revisions: readonly Revision[]): Review {
   const stacks = revisions.map(({ after }) => after);
-  const earlier = applied(revisions.map(({ before }) => before));
+  const earlier = stackSnapshot(revisions.map(({ before }) => before));
   const namespaces = revisions.flatMap(({ before, after }) => changesSinceBase(before, after));
   const declared = new Set(stacks.flatMap((stack) => stack.namespaces.map(({ name }) => name)));
   // A stack's policies that nsjoin does not write itself belong to joins, and end with them.
   const written = { ...earlier, policies: earlier.policies.filter(isManaged) };
   const left = remainder(written, namespaces, (name) => !declared.has(name));
-  return review(earlier, applied(stacks, left), namespaces);
+  return review(earlier, stackSnapshot(stacks, left), namespaces);
 }
 
 export function reviewAgainstCluster(cluster: Snapshot, stacks: readonly Stack[]): Review {
   const namespaces = stacks.flatMap((stack) => changesToCluster(cluster, stack));
   const left = remainder(cluster, namespaces, () => true);
-  return review(cluster, applied(stacks, left), namespaces);
+  return review(cluster, stackSnapshot(stacks, left), namespaces);
 }
 
 export function isEmpty({ namespaces, access, externalJoins }: Review): boolean {
   return namespaces.length + access.length + externalJoins.length === 0;
-}
-
-function applied(stacks: readonly Stack[], base?: Snapshot): Snapshot {
-  return withTowerJoinsApart(stackSnapshot(stacks, base), stacks);
 }
 
 function review(before: Snapshot, after: Snapshot, namespaces: NamespaceChange[]): Review {

@@ -9,6 +9,7 @@ import {
   LIFETIME_LABEL,
   MANAGED,
   OWNER,
+  RECLAIM,
   TTL,
 } from "../model/labels.ts";
 import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
@@ -67,6 +68,7 @@ function namespaceObject(namespace: Namespace, owner: string): NamespaceObject {
       annotations: {
         ...namespace.annotations,
         [OWNER]: owner,
+        [RECLAIM]: namespace.reclaim,
         ...(gates.length > 0 && { [GATES]: gates.map((gate) => gate.name).join(",") }),
         ...(expires && { [EXPIRES]: expires }),
         ...(ttl && { [TTL]: ttl }),

@@ -28,6 +28,8 @@ export const DRAINING = "nsjoin/draining";
 export const HAND_TO = "nsjoin/hand-to";
 /** The names of a target's gates, joined by commas. */
 export const GATES = "nsjoin/gates";
+/** What leaving its stack does to the namespace. It informs readers: the claim goes by its own state. */
+export const RECLAIM = "nsjoin/reclaim";
 export const EXPIRES = "nsjoin/expires";
 export const TTL = "nsjoin/ttl";
 /** "false" on an adopted namespace that has no policies yet. */

@@ -2,7 +2,7 @@ import type { Client } from "../cluster/client.ts";
 import { namespacePath, policiesPath, policyPath } from "../cluster/paths.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { endsOnRelease } from "../lifecycle/drift.ts";
-import { CLAIM, DRAINING, EXPIRES, GATES, grantsAccess, OWNER, RELEASED, TTL } from "../model/labels.ts";
+import { CLAIM, DRAINING, EXPIRES, GATES, grantsAccess, OWNER, RECLAIM, RELEASED, TTL } from "../model/labels.ts";
 import { nulls } from "./connection.ts";
 import { undrain } from "./teardown.ts";
 
@@ -18,7 +18,7 @@ export async function release(client: Client, live: NamespaceObject, owner: stri
     metadata: {
       resourceVersion,
       labels: nulls(Object.keys(labels).filter(grantsAccess)),
-      annotations: { ...nulls([OWNER, CLAIM, GATES, EXPIRES, TTL, DRAINING]), [RELEASED]: owner },
+      annotations: { ...nulls([OWNER, RECLAIM, CLAIM, GATES, EXPIRES, TTL, DRAINING]), [RELEASED]: owner },
     },
   });
 }

@@ -1,10 +1,14 @@
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { stackManifests } from "../manifests/stack.ts";
-import { grantsAccess, MANAGED, MANAGED_BY_LABEL } from "../model/labels.ts";
+import { stackTowerRules, towerPolicy } from "../manifests/tower.ts";
+import { grantsAccess, isManaged } from "../model/labels.ts";
 import type { Stack } from "../model/stack.ts";
 import { policyName } from "./caveats.ts";
 import { type Snapshot, snapshotOf } from "./snapshot.ts";
+
+/** A Tower join opens the whole target, so it must not be taken for a join of the default gate. */
+const NO_GATE = "(none: Tower opens all)";
 
 /**
  * The network as these stacks would leave it, alone or laid over a `base` such as the live cluster.
@@ -15,11 +19,11 @@ import { type Snapshot, snapshotOf } from "./snapshot.ts";
 export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapshotOf({})): Snapshot {
   const owners = ownersByNamespace(stacks);
   const manifests = stacks.flatMap(stackManifests);
-  const policies = manifests.filter((object) => object.kind === "NetworkPolicy");
+  const byTower = stacks.flatMap(stackTowerRules).filter(({ into }) => owners.has(into) || base.namespaces.has(into));
+  const policies = [...manifests.filter((object) => object.kind === "NetworkPolicy"), ...byTower.map(towerPolicy)];
   const declared = new Set(policies.map(policyName));
   const replaced = (policy: NetworkPolicy) =>
-    owners.has(policy.metadata.namespace) &&
-    (declared.has(policyName(policy)) || policy.metadata.labels?.[MANAGED_BY_LABEL] === MANAGED[MANAGED_BY_LABEL]);
+    declared.has(policyName(policy)) || (owners.has(policy.metadata.namespace) && isManaged(policy));
   return snapshotOf({
     namespaces: [
       ...[...base.namespaces.values()].flatMap(({ name, object }) => (object && !owners.has(name) ? [object] : [])),
@@ -34,7 +38,12 @@ export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapsho
     externalJoins: stacks
       .flatMap(({ namespaces }) => namespaces)
       .flatMap(({ name, joins }) =>
-        joins.map(({ to, gate, direction }) => ({ joiner: name, target: to, gate, direction })),
+        joins.map(({ to, gate, direction, strategy }) => ({
+          joiner: name,
+          target: to,
+          gate: strategy === "tower" ? NO_GATE : gate,
+          direction,
+        })),
       ),
   });
 }

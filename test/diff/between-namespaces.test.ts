@@ -24,7 +24,7 @@ function packetByPacket(before: Snapshot, after: Snapshot) {
   return { kind: judged.some(({ is }) => is.includes(true)) ? "narrowed" : "closed", probes: lost };
 }
 
-test("a pair changes exactly when, how and where some packet's fate does", () => {
+test("a pair changes exactly when, how and where some packet's fate does", async () => {
   const cluster = randomCluster({ namespaces: 2, policies: 4 });
   const kinds = new Set<string | undefined>();
   const agrees = (before: Snapshot, after: Snapshot) => {
@@ -32,6 +32,6 @@ test("a pair changes exactly when, how and where some packet's fate does", () =>
     expect(change && { kind: change.kind, probes: probesIn(change.ports) }).toEqual(packetByPacket(before, after));
     kinds.add(change?.kind);
   };
-  fc.assert(fc.property(cluster, cluster, agrees), seeded(100));
+  await fc.assert(fc.property(cluster, cluster, agrees), seeded(100));
   expect(kinds).toEqual(new Set(["opened", "closed", "narrowed", undefined]));
 });

@@ -161,11 +161,11 @@ describe("against a cluster", () => {
   const pay = long({ gates: { default: { ports: [80] } } });
   const applied = stackSnapshot([stack({ pay, web: long({ joins: ["pay"] }), pr: short({ joins: ["pay"] }) })]);
 
-  test("what leaves is told by its lifetime, with the reclaim that would change that", () => {
+  test("what leaves goes by the reclaim that the cluster records", () => {
     const review = reviewAgainstCluster(applied, [stack({ pay })]);
     expect(review.namespaces).toEqual([
-      { action: "deleted", name: "pr", detail: expect.stringContaining("unless it was applied with") },
-      { action: "released", name: "web", detail: expect.stringContaining("reclaim: delete, it is deleted") },
+      { action: "deleted", name: "pr", detail: expect.stringContaining("(reclaim: delete)") },
+      { action: "released", name: "web", detail: expect.stringContaining("(reclaim: retain)") },
     ]);
     expect(lines(review)).toEqual(["closed pr > pay: [TCP/80] to []", "closed web > pay: [TCP/80] to []"]);
   });

@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { assert, expect, test } from "vitest";
 import { afterUp, type Entry, observe } from "./harness/oracle.ts";
 import type { TestStack } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
@@ -30,20 +30,21 @@ async function killAt(stack: TestStack, verb: "up" | "destroy", kind: RegExp, st
 }
 
 test.each(SEEDS)("after kill -9 at points seeded by %i, cancel and a rerun reach the declared result", async (seed) => {
-  const draw = (max: number, salt: number) =>
-    fc.sample(fc.noBias(fc.integer({ min: 1, max })), { seed: seed * 10 + salt, numRuns: 1 })[0] ?? 1;
+  const step = (max: number) => fc.integer({ min: 1, max });
+  const [points] = await fc.sample(fc.noBias(fc.tuple(step(3), step(10), step(16), step(3))), { seed, numRuns: 1 });
+  assert(points);
   const namespaces = declaration(`kill-${seed}`, true);
   const names = Object.keys(namespaces);
   const stack = (await world.stack(`kill-${seed}`)).write({ namespaces });
 
-  await killAt(stack, "up", /Claim \S+ creating/g, draw(3, 0));
-  await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, draw(10, 1));
+  await killAt(stack, "up", /Claim \S+ creating/g, points[0]);
+  await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, points[1]);
   await stack.up();
   const applied = afterUp({}, {}, namespaces);
   expect(await observe(world, names)).toEqual(applied);
 
-  await killAt(stack, "destroy", /kubernetes:\S+ \S+ deleting/g, draw(16, 2));
-  await killAt(stack, "destroy", /Claim \S+ deleting/g, draw(3, 3));
+  await killAt(stack, "destroy", /kubernetes:\S+ \S+ deleting/g, points[2]);
+  await killAt(stack, "destroy", /Claim \S+ deleting/g, points[3]);
   await stack.destroy();
   expect(await observe(world, names)).toEqual(afterUp(applied, namespaces, {}));
   expect(await stack.urns()).toEqual([]);

@@ -115,6 +115,8 @@ test("a second up changes nothing, even when the kubeconfig has moved", async ()
 });
 
 test("after pulumi config set --path, the preview has one entry for each join that is added or ended", async () => {
+  // Pulumi writes the whole file anew, and would respell an unquoted True.
+  stack.write(STACK.replace("True", '"True"'));
   await stack.pulumi("config", "set", "--path", "nsjoin:namespaces.pr-7.lifetime", "short-lived");
   await stack.pulumi("config", "set", "--path", "nsjoin:namespaces.pr-7.joins[0]", "payments");
   await stack.pulumi("config", "set", "--path", "nsjoin:namespaces.pr-7.labels.number", "7");

@@ -51,7 +51,7 @@ test.each(SEEDS)("through random edits seeded by %i, the cluster holds what a mo
   let earlier: Record<string, Entry> = {};
   let held: Record<string, Held> = {};
   let joins = 0;
-  for (const drafts of fc.sample(fc.noBias(edits), { seed, numRuns: UPS })) {
+  for (const drafts of await fc.sample(fc.noBias(edits), { seed, numRuns: UPS })) {
     for (const [index, name] of names.entries()) {
       const byHand = name in earlier && drafts[index]?.byHand;
       if (byHand === "add a label") await world.kubectl("label", "namespace", name, "stray.gate.nsjoin/default=both");

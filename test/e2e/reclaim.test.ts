@@ -29,7 +29,7 @@ test("a retained namespace keeps its contents and policies, loses its access, an
     ...{ "app.kubernetes.io/managed-by": "nsjoin", "kubernetes.io/metadata.name": "kept" },
   });
   const marks = async (name: string) =>
-    Object.entries(await world.annotations(name)).filter(([key]) => /^nsjoin\/(?!claim)/.test(key));
+    Object.entries(await world.annotations(name)).filter(([key]) => /^nsjoin\/(?!claim|reclaim)/.test(key));
   expect(await marks("kept")).toEqual([["nsjoin/released", "nsjoin/first"]]);
   expect(await world.kubectl("get", "secrets,pods", "-n", "kept", "-o", "name")).toBe("secret/password\npod/app\n");
 

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import type { NetworkPolicy, Requirement } from "../../src/kube/objects.ts";
 import { caveats } from "../../src/reach/caveats.ts";
-import { reachChanges } from "../../src/reach/changes.ts";
+
 import { Evaluator } from "../../src/reach/evaluator.ts";
 import { nameFilter } from "../../src/reach/name-filter.ts";
-import { ALL_PORTS, formatPorts } from "../../src/reach/ports.ts";
+import { formatPorts } from "../../src/reach/ports.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { witness } from "../../src/reach/witness.ts";
 import { allowFrom, allowTo, lines, namespace, peer, policy, tcp, workload } from "./makers.ts";
@@ -148,18 +148,4 @@ test("selectors that encode a hard puzzle are refused, not guessed at", () => {
     pigeons.flatMap((a) => pigeons.filter((b) => a < b).map((b) => [sits(a, hole), sits(b, hole)])),
   );
   expect(() => witness({ all, none })).toThrow("726 pod selectors in one namespace are too entangled");
-});
-
-test("a pair that gains a port is opened, one that loses all is closed, and one that loses some is narrowed", () => {
-  const from = (name: string, ports: typeof ALL_PORTS) => ({ from: name, to: "z", ports });
-  const changes = reachChanges(
-    [from("gone", ALL_PORTS), from("less", tcp(80, 81)), from("moved", tcp(80)), from("same", tcp(80))],
-    [from("less", tcp(80)), from("moved", tcp(443)), from("new", tcp(22)), from("same", tcp(80))],
-  );
-  expect(changes.map(({ from, kind, gained, lost }) => [from, kind, formatPorts(gained), formatPorts(lost)])).toEqual([
-    ["gone", "closed", "none", "all"],
-    ["less", "narrowed", "none", "TCP/81"],
-    ["moved", "opened", "TCP/443", "TCP/80"],
-    ["new", "opened", "TCP/22", "none"],
-  ]);
 });

@@ -27,7 +27,7 @@ test("only every port of all three protocols is called all", () => {
   expect(formatPorts(NO_PORTS)).toBe("none");
 });
 
-test("union, intersect and subtract agree with sets of single ports", () => {
+test("union, intersect and subtract agree with sets of single ports", async () => {
   const end = fc.integer({ min: 79, max: 83 });
   const range = fc
     .tuple(fc.constantFrom(...PROTOCOLS), end, end)
@@ -42,5 +42,5 @@ test("union, intersect and subtract agree with sets of single ports", () => {
     expect(subtract(a, b)).toEqual(from(inA.difference(inB)));
     expect(equal(a, b)).toBe(inA.symmetricDifference(inB).size === 0);
   });
-  fc.assert(property, seeded(300));
+  await fc.assert(property, seeded(300));
 });

@@ -40,7 +40,7 @@ function expectAgreement(
   }
 }
 
-test("workloads connect on exactly the ports where a packet between two of their pods passes", () => {
+test("workloads connect on exactly the ports where a packet between two of their pods passes", async () => {
   const property = fc.property(randomCluster({ namespaces: 3, policies: 10, pods: 14 }), (snapshot) => {
     const podsOf = (id: string) =>
       snapshot.workloads
@@ -50,36 +50,39 @@ test("workloads connect on exactly the ports where a packet between two of their
       podsOf(source).flatMap((from) => podsOf(destination).map((to) => ({ from, to, protocol, port }))),
     );
   });
-  fc.assert(property, seeded(400));
+  await fc.assert(property, seeded(400));
 });
 
-test("namespaces connect on exactly the ports where a packet between any two pods would pass", () => {
+test("namespaces connect on exactly the ports where a packet between any two pods would pass", async () => {
   const property = fc.property(randomCluster({ namespaces: 2, policies: 12 }), (snapshot) => {
     expectAgreement(new Evaluator(snapshot), (from, to, probe) => [...everyPacket(snapshot, from, to, probe)]);
   });
-  fc.assert(property, seeded(300));
+  await fc.assert(property, seeded(300));
 });
 
-test.each(["namespaces", "workloads"] as const)("the index of many %s misses no pair, filtered or not", (level) => {
-  const cluster = randomCluster({ namespaces: level === "namespaces" ? 20 : 6, policies: 70, pods: 50 });
-  const property = fc.property(cluster, fc.boolean(), (snapshot, filtered) => {
-    const evaluator = new Evaluator(snapshot, level);
-    const filter = {
-      from: (name: string) => !name.includes("1"),
-      to: (name: string) => !name.includes("2"),
-      ports: tcp(81),
-    };
-    const oneByOne = pairsOf(evaluator.names)
-      .filter(([from, to]) => from !== to && (!filtered || (filter.from(from) && filter.to(to))))
-      .map(([from, to]) => ({ from, to, ports: evaluator.ports(from, to) }))
-      .map((pair) => (filtered ? { ...pair, ports: intersect(pair.ports, filter.ports) } : pair))
-      .filter(({ ports }) => ports.length > 0);
-    expect(lines(evaluator.reach(filtered ? filter : {}))).toEqual(lines(oneByOne));
-  });
-  fc.assert(property, seeded(60));
-});
+test.each(["namespaces", "workloads"] as const)(
+  "the index of many %s misses no pair, filtered or not",
+  async (level) => {
+    const cluster = randomCluster({ namespaces: level === "namespaces" ? 20 : 6, policies: 70, pods: 50 });
+    const property = fc.property(cluster, fc.boolean(), (snapshot, filtered) => {
+      const evaluator = new Evaluator(snapshot, level);
+      const filter = {
+        from: (name: string) => !name.includes("1"),
+        to: (name: string) => !name.includes("2"),
+        ports: tcp(81),
+      };
+      const oneByOne = pairsOf(evaluator.names)
+        .filter(([from, to]) => from !== to && (!filtered || (filter.from(from) && filter.to(to))))
+        .map(([from, to]) => ({ from, to, ports: evaluator.ports(from, to) }))
+        .map((pair) => (filtered ? { ...pair, ports: intersect(pair.ports, filter.ports) } : pair))
+        .filter(({ ports }) => ports.length > 0);
+      expect(lines(evaluator.reach(filtered ? filter : {}))).toEqual(lines(oneByOne));
+    });
+    await fc.assert(property, seeded(60));
+  },
+);
 
-test("the example pods of a verdict do connect", () => {
+test("the example pods of a verdict do connect", async () => {
   const property = fc.property(randomCluster({ namespaces: 2, policies: 12 }), (snapshot) => {
     const { example, ports } = new Evaluator(snapshot).verdict("n0", "n1", tcp(80));
     const probe = { protocol: "TCP", port: 80 } as const;
@@ -93,10 +96,10 @@ test("the example pods of a verdict do connect", () => {
       });
     expect(connects).toBe(ports.length > 0);
   });
-  fc.assert(property, seeded(300));
+  await fc.assert(property, seeded(300));
 });
 
-test("an expectation is broken by exactly the pairs that break it one by one", () => {
+test("an expectation is broken by exactly the pairs that break it one by one", async () => {
   const property = fc.property(randomCluster({ namespaces: 5, policies: 9 }), (snapshot) => {
     const evaluator = new Evaluator(snapshot);
     const pairs = pairsOf(evaluator.names).filter(([from, to]) => from !== to);
@@ -108,7 +111,7 @@ test("an expectation is broken by exactly the pairs that break it one by one", (
     expect(broken("never")).toEqual(pairs.filter((pair) => intersect(ports, evaluator.ports(...pair)).length > 0));
     expect(broken("always")).toEqual(pairs.filter((pair) => subtract(ports, evaluator.ports(...pair)).length > 0));
   });
-  fc.assert(property, seeded(300));
+  await fc.assert(property, seeded(300));
 });
 
 function changesAPacket(before: Snapshot, kept: Snapshot["policies"]): boolean {
@@ -122,7 +125,7 @@ function changesAPacket(before: Snapshot, kept: Snapshot["policies"]): boolean {
   );
 }
 
-test("a removal without effects changes no packet on either side", () => {
+test("a removal without effects changes no packet on either side", async () => {
   let harmless = 0;
   const property = fc.property(randomCluster({ namespaces: 2, policies: 14 }), fc.nat(1), (snapshot, more) => {
     const [removed, kept] = [snapshot.policies.slice(0, 1 + more), snapshot.policies.slice(1 + more)];
@@ -130,11 +133,11 @@ test("a removal without effects changes no packet on either side", () => {
     harmless++;
     expect(changesAPacket(snapshot, kept)).toBe(false);
   });
-  fc.assert(property, seeded(200));
+  await fc.assert(property, seeded(200));
   expect(harmless).toBeGreaterThan(15);
 });
 
-test("the policies offered for denied traffic allow it, and close nothing", () => {
+test("the policies offered for denied traffic allow it, and close nothing", async () => {
   const property = fc.property(randomCluster({ namespaces: 2, policies: 12 }), (snapshot) => {
     if (new Evaluator(snapshot).verdict("n0", "n1", tcp(80)).ports.length > 0) return;
     const offer = remedy(new Evaluator(snapshot), "n0", "n1", tcp(80));
@@ -144,5 +147,5 @@ test("the policies offered for denied traffic allow it, and close nothing", () =
     const others = pairsOf(["n0", "n1"]).flatMap(([from, to]) => [...everyPacket(snapshot, from, to, probe)]);
     expect(others.filter((packet) => passes(snapshot.policies, packet) && !passes(policies, packet))).toEqual([]);
   });
-  fc.assert(property, seeded(300));
+  await fc.assert(property, seeded(300));
 });
