@@ -76,15 +76,26 @@ export class Sandbox {
   }
 }
 
-/** Pulumi gives each plugin a process group of its own, so the tree has to be walked. */
+/** A process and all of its descendants, parents first. */
+export function processTree(pid: number | undefined): number[] {
+  if (!pid) return [];
+  const lists = globSync(`/proc/${pid}/task/*/children`).map((path) => unlessGone(() => readFileSync(path, "utf8")));
+  const children = lists.join(" ").split(/\s+/).filter(Boolean);
+  return [pid, ...children.flatMap((child) => processTree(Number(child)))];
+}
+
+/** Pulumi gives each plugin a process group of its own, so one signal to a group would not do. */
 function killTree(pid: number | undefined): void {
-  if (!pid) return;
+  // Stopped first, it starts nothing new while its tree is read.
+  if (pid) unlessGone(() => process.kill(pid, "SIGSTOP"));
+  for (const member of processTree(pid)) unlessGone(() => process.kill(member, "SIGKILL"));
+}
+
+function unlessGone<T>(act: () => T): T | undefined {
   try {
-    process.kill(pid, "SIGSTOP");
-    const lists = globSync(`/proc/${pid}/task/*/children`).map((path) => readFileSync(path, "utf8"));
-    for (const child of lists.join(" ").split(/\s+/).filter(Boolean)) killTree(Number(child));
-    process.kill(pid, "SIGKILL");
+    return act();
   } catch (error) {
-    if (!["ESRCH", "ENOENT"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+    if (["ESRCH", "ENOENT"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw error;
   }
 }

@@ -5,12 +5,17 @@ import { join } from "node:path";
 import { columns } from "../../src/cli/plain-text.ts";
 import { analyzer } from "./analyzer.ts";
 import { dump } from "./dump.ts";
+import { joiners } from "./joiners.ts";
+import { leftovers } from "./leftovers.ts";
 import { ROOT } from "./measure.ts";
+import { pack } from "./pack.ts";
+import { prune } from "./prune.ts";
 import { scale } from "./scale.ts";
 import type { Figure, Section } from "./section.ts";
 import { startup } from "./startup.ts";
+import { up } from "./up.ts";
 
-const SECTIONS: Section[] = [startup, scale, dump, analyzer];
+const SECTIONS: Section[] = [startup, scale, dump, analyzer, prune, up, joiners, pack, leftovers];
 
 const wanted = process.argv.slice(2);
 if (wanted.some((name) => !SECTIONS.some((section) => section.name === name))) {

@@ -41,7 +41,7 @@ export function medianOf<Result extends Run>(count: number, run: () => Result): 
   return median(Array.from({ length: count }, run));
 }
 
-export function median<Result extends Run>(runs: Result[]): Result {
+export function median<Result extends Pick<Run, "seconds">>(runs: Result[]): Result {
   const middle = runs.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs.length / 2)];
   if (!middle) throw new Error("There are no runs to take the median of.");
   return middle;

@@ -24,3 +24,8 @@ export function times(ratio: number): string {
 export function megabytes(bytes: number): string {
   return `${Math.round(bytes / 1e6)} MB`;
 }
+
+/** A ratio with a ceiling. */
+export function atMost(name: string, ratio: number, limit: number): Figure {
+  return { name, value: `${ratio.toFixed(2)} times`, target: { text: `at most ${limit}`, met: ratio <= limit } };
+}

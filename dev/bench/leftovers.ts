@@ -1,0 +1,58 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { NAMESPACES, namespacePath, policiesPath } from "../../src/cluster/paths.ts";
+import { poll } from "../../src/cluster/termination.ts";
+import { towerPolicy } from "../../src/manifests/tower.ts";
+import { lineChart } from "./line-chart.ts";
+import { ROOT } from "./measure.ts";
+import { LARGE_STACK, previews, Rig, TARGET, UP } from "./rig.ts";
+import type { Section } from "./section.ts";
+
+const [BATCH, BATCHES] = [25, 4];
+
+/** Has batches of previews come and go, and counts the policies in `payments` before the first and after each. */
+function policiesLeft(scratch: string, comeAndGo: (rig: Rig, batch: Record<string, object>) => Promise<void>) {
+  return Rig.use(scratch, async (rig) => {
+    await rig.stack("bench", TARGET);
+    await rig.sandbox.run("pulumi", UP);
+    const count = async () => (await rig.cluster.client.list(policiesPath("payments"))).length;
+    const points: [number, number][] = [[0, await count()]];
+    for (let made = 0; made < BATCH * BATCHES; made += BATCH) {
+      await comeAndGo(rig, previews(BATCH, made));
+      points.push([made + BATCH, await count()]);
+    }
+    return points;
+  });
+}
+
+async function byNsjoin(rig: Rig, batch: Record<string, object>): Promise<void> {
+  for (const namespaces of [{ ...TARGET, ...batch }, TARGET]) {
+    rig.declare("bench", namespaces);
+    await rig.sandbox.run("pulumi", UP, LARGE_STACK);
+  }
+}
+
+async function theOldWay({ cluster: { client } }: Rig, batch: Record<string, object>): Promise<void> {
+  const names = Object.keys(batch);
+  for (const name of names) {
+    await client.create(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata: { name, labels: { name } } });
+    await client.create(policiesPath(name), towerPolicy({ into: name, from: "payments" }));
+    await client.create(policiesPath("payments"), towerPolicy({ into: "payments", from: name }));
+    await client.delete(namespacePath(name));
+  }
+  for (const name of names) await poll(Infinity, async () => !(await client.get(namespacePath(name))));
+}
+
+export const leftovers: Section = {
+  name: "leftovers",
+  description: "policies left in a long-lived namespace against previews ever made; redraws docs/leftovers.svg",
+  async run(scratch) {
+    const series = [
+      { name: "the old way", colour: "#c2410c", points: await policiesLeft(scratch, theOldWay) },
+      { name: "nsjoin", colour: "#0369a1", points: await policiesLeft(scratch, byNsjoin) },
+    ];
+    const chart = lineChart("Policies left in a long-lived namespace", "previews made and deleted", series);
+    writeFileSync(join(ROOT, "docs", "leftovers.svg"), chart);
+    return series.map(({ name, points }) => ({ name, value: points.map(([x, y]) => `${y} after ${x}`).join(", ") }));
+  },
+};
