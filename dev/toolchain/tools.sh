@@ -83,6 +83,17 @@ use_kubernetes() {
   PATH=$cache/kubernetes-$version/bin:$PATH
 }
 
+use_postgresql() {
+  conda_env postgresql-18 postgresql=18
+  PATH=$cache/postgresql-18/bin:$PATH
+}
+
+# actionlint passes each script to shellcheck, and check-jsonschema carries GitLab's schema.
+use_linters() {
+  conda_env pipeline-linters actionlint=1.7 shellcheck check-jsonschema
+  PATH=$cache/pipeline-linters/bin:$PATH
+}
+
 use_pulumi() {
   export PULUMI_SKIP_UPDATE_CHECK=${PULUMI_SKIP_UPDATE_CHECK-true}
   command -v pulumi >/dev/null && return
