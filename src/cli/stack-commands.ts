@@ -1,9 +1,16 @@
 import { type Command, Option } from "commander";
 import { command, repeated } from "./command.ts";
+import { pipelineCommand } from "./pipeline-commands.ts";
 
 const stacks = () => new Option("-s, --stack <name>", "a stack, read from its file (repeatable)").argParser(repeated);
 
 export const stackCommands: Command[] = [
+  command("init", "write a minimal Pulumi project that uses the installed package; overwrites nothing")
+    .option("--context <name>", "the kubeconfig context of the first stack (default: the current one)")
+    .option("-s, --stack <name>", "the first stack", "dev")
+    .option("--name <name>", "the Pulumi project; two that share a cluster need different names", "nsjoin")
+    .action(async (options) => (await import("./init.ts")).init(options)),
+
   command("check", "validate a stack's config, rules and expectations, offline")
     .addOption(stacks().makeOptionMandatory())
     .action(async (options) => (await import("./check.ts")).check(options)),
@@ -30,4 +37,6 @@ export const stackCommands: Command[] = [
     .option("--context <name>", "the kubeconfig context (default: the current one)")
     .option("--stacks", "print only the names of this project's stacks that can be destroyed, one on each line")
     .action(async (options) => (await import("./expired.ts")).expired(options)),
+
+  pipelineCommand,
 ];

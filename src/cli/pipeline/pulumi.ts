@@ -1,0 +1,60 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { extname, join, resolve } from "node:path";
+import { run } from "./process.ts";
+
+/** Both are laid out alike in the source and in dist/, so the pack is always of this command's version. */
+const PACK = resolve(import.meta.dirname, "../../../policy-pack");
+const CLI = resolve(import.meta.dirname, `../main${extname(import.meta.filename)}`);
+
+/** The Pulumi CLI, on one project and the backend that the environment names. */
+export class Pulumi {
+  readonly #folder: string;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  async stacks(): Promise<string[]> {
+    const listed: { name: string }[] = JSON.parse(await this.#run(["stack", "ls"], ["--json"], true));
+    // Pulumi Cloud puts the organization first.
+    return listed.map(({ name }) => name.slice(name.lastIndexOf("/") + 1));
+  }
+
+  async create(stack: string, secretsProvider: string): Promise<void> {
+    await this.#run(["stack", "init"], [`--stack=${stack}`, `--secrets-provider=${secretsProvider}`, "--no-select"]);
+  }
+
+  /** The pack gets the stack's own settings, such as its waivers. */
+  async withPack(verb: "preview" | "up", stack: string, flags: readonly string[]): Promise<void> {
+    const settings = await run({
+      title: `nsjoin pack-config for ${stack}`,
+      argv: [process.execPath, CLI, "pack-config", `--stack=${stack}`, `--cwd=${this.#folder}`],
+      capture: true,
+    });
+    const folder = mkdtempSync(join(tmpdir(), "nsjoin-"));
+    try {
+      const file = join(folder, "pack-config.json");
+      writeFileSync(file, settings);
+      await this.#run([verb], [`--stack=${stack}`, `--policy-pack=${PACK}`, `--policy-pack-config=${file}`, ...flags]);
+    } finally {
+      rmSync(folder, { recursive: true });
+    }
+  }
+
+  /** Neither step is forced, so a stack whose destroy fails keeps its state for the next try. */
+  async remove(stack: string): Promise<void> {
+    await this.#run(["destroy"], [`--stack=${stack}`, "--yes", "--skip-preview"]);
+    await this.#run(["stack", "rm"], [`--stack=${stack}`, "--yes", "--remove-backups"]);
+  }
+
+  #run(verb: readonly string[], flags: readonly string[], capture = false): Promise<string> {
+    return run({
+      title: `pulumi ${verb.join(" ")}`,
+      argv: ["pulumi", ...verb, ...flags, "--non-interactive", `--cwd=${this.#folder}`],
+      // A stack file made afresh from its template names no secrets provider, and Pulumi would switch to a new one.
+      env: { PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER: "true" },
+      capture,
+    });
+  }
+}

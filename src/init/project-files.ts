@@ -1,0 +1,68 @@
+import { stringify } from "yaml";
+
+export interface NewProject {
+  readonly name: string;
+  readonly stack: string;
+  /** The kubeconfig context of the stack's cluster. */
+  readonly context: string;
+}
+
+/** Quoted wherever Pulumi's YAML would read a number, a date or a boolean. */
+const scalar = (text: string) => stringify(text, { version: "1.1", lineWidth: 0, blockQuote: false }).trimEnd();
+
+const SCHEMA = "# yaml-language-server: $schema=../node_modules/nsjoin/dist/stack.schema.json";
+
+/** The files that make a Pulumi project of the installed package, by path. */
+export function projectFiles({ name, stack, context }: NewProject): Record<string, string> {
+  return {
+    "Pulumi.yaml": `name: ${scalar(name)}
+description: Kubernetes namespaces, their default network policies and the joins between them
+runtime:
+  name: nodejs
+  options:
+    typescript: false
+main: index.mjs
+stackConfigDir: stacks
+options:
+  refresh: always # so that a preview shows what was deleted or edited by hand
+plugins:
+  providers:
+    - name: nsjoin
+      path: node_modules/.bin
+`,
+    // Without "type": "module" in package.json Pulumi requires this file, so it can have no top-level await.
+    "index.mjs": `import { output } from "@pulumi/pulumi";
+import { applyStack } from "nsjoin";
+
+export const { namespaces, gates, joins, joiners } = output(applyStack());
+`,
+    [`stacks/Pulumi.${stack}.yaml`]: `${SCHEMA}
+config:
+  kubernetes:context: ${scalar(context)}
+  nsjoin:namespaces:
+    example-api:
+      lifetime: long-lived
+      reclaim: delete # without this, a long-lived namespace stays when it leaves the stack
+      gates:
+        default: { ports: [8080] }
+    example-client:
+      lifetime: short-lived
+      joins: [example-api]
+`,
+    "stacks/preview.template.yaml": `config:
+  kubernetes:context: ${scalar(context)}
+  nsjoin:external: [example-api]
+  nsjoin:namespaces:
+    "{{name}}":
+      lifetime: short-lived
+      ttl: 7d
+      joins: [example-api]
+`,
+  };
+}
+
+/** Files that a project needs, and that the folder may have for its own reasons. */
+export const SHARED_FILES: Readonly<Record<string, string>> = {
+  "package.json": `${JSON.stringify({ private: true }, null, 2)}\n`,
+  ".gitignore": "node_modules/\n",
+};
