@@ -1,0 +1,9 @@
+import { globSync, readFileSync } from "node:fs";
+
+export const PAGES = ["README.md", ...globSync("docs/*.md").sort()];
+
+/** The fenced blocks of one language in a page. */
+export function blocks(page: string, language: string): string[] {
+  const fences = readFileSync(page, "utf8").matchAll(/^```(\w*)\n([\s\S]*?)^```/gm);
+  return [...fences].filter((fence) => fence[1] === language).map((fence) => fence[2] ?? "");
+}
