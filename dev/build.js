@@ -3,6 +3,8 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
+import { rollup } from "rollup";
+import { dts } from "rollup-plugin-dts";
 
 const COPIED = {
   "policy-pack/PulumiPolicy.yaml": "dist/policy-pack/PulumiPolicy.yaml",
@@ -13,5 +15,11 @@ const COPIED = {
 
 rmSync("dist", { recursive: true, force: true });
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
-execFileSync(process.execPath, [tsc, "--project", "tsconfig.build.json"], { stdio: "inherit" });
+const flags = ["--project", "tsconfig.build.json", "--declarationDir", "dist/types"];
+execFileSync(process.execPath, [tsc, ...flags], { stdio: "inherit" });
 for (const [from, to] of Object.entries(COPIED)) cpSync(from, to);
+
+// File by file, the public types would pull in zod's, which do not compile with every program's settings.
+const types = await rollup({ input: "dist/types/src/index.d.ts", plugins: [dts()] });
+await types.write({ file: "dist/src/index.d.ts" });
+rmSync("dist/types", { recursive: true });
