@@ -1,0 +1,89 @@
+name: nsjoin check
+on: pull_request
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash # with pipefail
+
+# Nothing here takes a lock, so a newer push may cancel it.
+concurrency:
+  group: nsjoin-check-${{ github.event.number }}
+  cancel-in-progress: true
+
+jobs:
+  # Holds no secret, so it runs for forks too.
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: [dev, staging, prod]
+    env:
+      STACK: ${{ matrix.stack }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          fetch-depth: 2 # HEAD is the merge, and its first parent is the base
+      - uses: ./.github/actions/nsjoin
+        with:
+          offline: true
+      - run: nsjoin check --stack "$STACK"
+      - run: nsjoin diff --stack "$STACK" --base HEAD^1 --format markdown | tee "diff-$STACK.md" >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: diff-${{ matrix.stack }}
+          path: diff-${{ matrix.stack }}.md
+          overwrite: true
+
+  # The one job that may write to the pull request runs none of its code.
+  comment:
+    needs: check
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: diff-*
+          merge-multiple: true
+      - env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          NUMBER: ${{ github.event.number }}
+        run: |
+          awk 'FNR == 1 { print "" } 1' diff-*.md > comment.md
+          if (( $(wc -c < comment.md) > 65000 )); then
+            echo "The access diff is too long for a comment. It is in the summary of the nsjoin check run." > comment.md
+          fi
+          gh pr comment "$NUMBER" --body-file comment.md --edit-last --create-if-none
+
+  preview:
+    needs: check
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: [dev, staging, prod]
+    environment: ${{ matrix.stack }}-review
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nsjoin
+        with:
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+      - env:
+          STACK: ${{ matrix.stack }}
+          PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+          PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+          PGPASSWORD: ${{ secrets.PGPASSWORD }}
+        run: exec nsjoin pipeline preview --stack "$STACK"

@@ -1,0 +1,63 @@
+name: nsjoin up
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash # with pipefail
+
+# One run at a time, so that commits are applied in order. A run that is cut short may leave a lock.
+concurrency:
+  group: nsjoin-up
+  cancel-in-progress: false
+
+jobs:
+  dev:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    environment: dev
+    env:
+      STACK: dev
+    steps: &up
+      - name: Refuse to apply an old commit
+        env:
+          ATTEMPT: ${{ github.run_attempt }}
+        run: |
+          if [[ $ATTEMPT != 1 ]]; then
+            echo "A re-run would apply its own commit, and undo any since. Start this workflow afresh on main." >&2
+            exit 1
+          fi
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/nsjoin
+        with:
+          kubeconfig: ${{ secrets.KUBECONFIG }}
+      - env:
+          PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+          PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+          PGPASSWORD: ${{ secrets.PGPASSWORD }}
+        run: exec nsjoin pipeline up --stack "$STACK"
+
+  staging:
+    needs: dev
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    environment: staging
+    env:
+      STACK: staging
+    steps: *up
+
+  prod:
+    needs: staging
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    environment: prod
+    env:
+      STACK: prod
+    steps: *up

@@ -1,0 +1,150 @@
+# Each environment has these variables, scoped to it: KUBECONFIG (of type File), PULUMI_BACKEND_URL,
+# PULUMI_CONFIG_PASSPHRASE and PGPASSWORD. Those of dev, staging and prod must also be protected.
+
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+
+stages: [check, apply, audit]
+
+variables:
+  GIT_DEPTH: "0" # the access diff reads the merge request's base
+
+default:
+  image:
+    name: pulumi/pulumi-nodejs-24:3.277.0
+    entrypoint: [""]
+  interruptible: false # a run that is cut short may leave a lock
+  # No cache: a job with few rights could fill it for one with more.
+  before_script:
+    - npm ci --ignore-scripts
+    - export PATH="$PWD/node_modules/.bin:$PATH"
+
+.each-stack:
+  parallel:
+    matrix:
+      - STACK: [dev, staging, prod]
+
+# A fork's merge request gets no credentials, even if a maintainer runs its pipeline in this project.
+.own-merge-request:
+  rules:
+    - if: $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+
+.nightly:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+
+check:
+  extends: .each-stack
+  stage: check
+  interruptible: true
+  rules:
+    - if: $CI_MERGE_REQUEST_IID
+  script:
+    - nsjoin check --stack "$STACK"
+    # A merged-results pipeline has the target's head. Any other has only where the branch left it.
+    - nsjoin diff --stack "$STACK" --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}" --format markdown > "diff-$STACK.md"
+    - cat "diff-$STACK.md"
+  artifacts:
+    paths: [diff-*.md]
+
+# COMMENT_TOKEN is a project access token with the Reporter role and the api scope, scoped to this environment.
+comment:
+  extends: .own-merge-request
+  stage: check
+  needs: [check]
+  environment: { name: comment, action: prepare }
+  variables:
+    GIT_STRATEGY: none
+  before_script: []
+  script:
+    - awk 'FNR == 1 { print "" } 1' diff-*.md > comment.md
+    - >-
+      printf 'PRIVATE-TOKEN: %s' "$COMMENT_TOKEN" |
+      curl --fail --silent --show-error --output /dev/null --header @- --data-urlencode body@comment.md
+      "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+
+preview:
+  extends: [.each-stack, .own-merge-request]
+  stage: check
+  needs: [check]
+  interruptible: true
+  environment: { name: $STACK-review, action: verify }
+  script:
+    - nsjoin pipeline preview --stack "$STACK"
+
+open:
+  extends: .own-merge-request
+  stage: apply
+  needs: []
+  resource_group: preview-$CI_MERGE_REQUEST_IID
+  environment: { name: previews/$CI_MERGE_REQUEST_IID, on_stop: close }
+  script:
+    - nsjoin pipeline open -- "$CI_MERGE_REQUEST_IID"
+
+# GitLab starts this when the merge request is merged or closed.
+close:
+  stage: apply
+  needs: []
+  rules:
+    - if: $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+      when: manual
+      allow_failure: true
+  resource_group: preview-$CI_MERGE_REQUEST_IID
+  environment: { name: previews/$CI_MERGE_REQUEST_IID, action: stop }
+  variables:
+    GIT_STRATEGY: empty # the branch may be gone by now, so the job takes the default one
+  before_script:
+    - git clone --depth 1 --branch "$CI_DEFAULT_BRANCH" -- "$CI_REPOSITORY_URL" .
+    - npm ci --ignore-scripts
+    - export PATH="$PWD/node_modules/.bin:$PATH"
+  script:
+    - nsjoin pipeline close -- "$CI_MERGE_REQUEST_IID"
+
+.up:
+  stage: apply
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
+  resource_group: $STACK
+  environment: { name: $STACK }
+  script:
+    - nsjoin pipeline up --stack "$STACK"
+
+dev:
+  extends: .up
+  variables: { STACK: dev }
+
+staging:
+  extends: .up
+  needs: [dev]
+  variables: { STACK: staging }
+
+prod:
+  extends: .up
+  needs: [staging]
+  variables: { STACK: prod }
+
+sweep:
+  extends: .nightly
+  stage: apply
+  resource_group: sweep
+  environment: { name: previews/sweep, action: prepare }
+  script:
+    - nsjoin expired --cluster --stacks > expired.txt
+    - nsjoin pipeline sweep < expired.txt
+
+# A finding, or a namespace that is still past its date, fails the job.
+audit:
+  extends: .each-stack
+  stage: audit
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+      when: always
+  environment: { name: $STACK-review, action: verify }
+  script:
+    - |
+      status=0
+      nsjoin expired --cluster || status=$?
+      nsjoin audit --cluster --stack "$STACK" || status=$?
+      exit "$status"

@@ -1,0 +1,99 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { ROOT, Sandbox } from "../../dev/sandbox.ts";
+
+/** What the jobs decide, with a script in Pulumi's place. test/e2e/pipelines.test.ts runs them with the real one. */
+
+let sandbox: Sandbox;
+const file = (path: string) => join(sandbox.folder, path);
+const calls = () => (existsSync(file("calls")) ? readFileSync(file("calls"), "utf8").trim().split("\n") : []);
+
+function standIn(stacks: string[], cases = ""): void {
+  const script = `#!/bin/bash
+[[ "$1 $2" == "stack ls" ]] && { echo '${JSON.stringify(stacks.map((name) => ({ name })))}'; exit; }
+grep -oP '^.*?--stack=\\S+' <<< "$*" >> calls
+case "$*" in ${cases} esac
+`;
+  writeFileSync(file("bin/pulumi"), script, { mode: 0o755 });
+}
+
+function job(args: string[], input = "") {
+  return sandbox.start(process.execPath, [join(ROOT, "src/cli/main.ts"), "pipeline", ...args], {}, input);
+}
+
+beforeEach(() => {
+  sandbox = new Sandbox(mkdtempSync(join(tmpdir(), "nsjoin-jobs-")), "");
+  mkdirSync(file("bin"));
+  sandbox.env.PATH = `${file("bin")}:${process.env.PATH}`;
+  writeFileSync(
+    file("stacks/preview.template.yaml"),
+    'config:\n  kubernetes:context: test\n  nsjoin:namespaces: { "{{name}}": { lifetime: short-lived } }\n',
+  );
+});
+afterEach(() => rmSync(sandbox.folder, { recursive: true }));
+
+test("a branch's name stays data, and close finds the stack that open made of it", async () => {
+  const branch = "--force; $(touch made) `Fix` #1";
+  standIn([]);
+  const { status, stdout } = await job(["open", "--", branch]).result;
+  expect([status, stdout]).toEqual([0, expect.stringMatching(/^pr-force-touch-made-fix-1-\w+\n$/)]);
+  const stack = stdout.trim();
+  standIn([`acme/${stack}`]);
+  expect((await job(["close", "--", branch]).result).stdout).toBe(`Removed ${stack}\n`);
+  expect(calls()).toEqual(["stack init", "up", "destroy", "stack rm"].map((verb) => `${verb} --stack=${stack}`));
+  expect(existsSync(file("made"))).toBe(false);
+});
+
+test("sweep leaves other stacks alone, keeps the state of one that fails, and goes on to the next", async () => {
+  standIn(["prod", "pr-1", "pr-3"], "destroy*pr-1*) exit 255;;");
+  const { status, stdout } = await job(["sweep", "--json"], "prod\npr-1\npr-2\npr-3\npr-3\n").result;
+  expect([status, JSON.parse(stdout)]).toEqual([
+    2,
+    {
+      removed: ["pr-3"],
+      kept: ["prod"],
+      failed: [
+        { stack: "pr-1", reason: "pulumi destroy failed, with exit status 255." },
+        { stack: "pr-2", reason: expect.stringContaining("The backend has no such stack.") },
+      ],
+    },
+  ]);
+  expect(calls()).toEqual(["destroy --stack=pr-1", "destroy --stack=pr-3", "stack rm --stack=pr-3"]);
+});
+
+test.each([
+  [["sweep"], "pr-1\nnsjoin/pr-2: all expired\n", "Line 2 of standard input"],
+  [["sweep", "--prefix="], "pr-1\n", "--prefix is empty."],
+  [["close", ""], "", "The branch or number is empty."],
+  [["open", "1", "--template", "none.yaml"], "", "There is no template none.yaml"],
+  [["up", "--stack", "typo"], "", "The project has no stacks/Pulumi.typo.yaml."],
+  [["up"], "", "required option '-s, --stack <name>'"],
+])("pipeline %j refuses bad input, and Pulumi changes nothing", async (args, input, message) => {
+  standIn(["pr-1"]);
+  const { status, output } = await job(args, input).result;
+  expect([status, output, calls()]).toEqual([2, expect.stringContaining(message), []]);
+});
+
+test("a backend that cannot be read is not taken for one without the stack", async () => {
+  writeFileSync(file("bin/pulumi"), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
+  expect(await job(["close", "1"]).result).toMatchObject({
+    status: 2,
+    output: "pulumi stack ls failed, with exit status 1.\n",
+  });
+  sandbox.env.PATH = file("stacks");
+  expect((await job(["close", "1"]).result).output).toContain("Is pulumi on PATH?");
+});
+
+test("a cancelled job interrupts Pulumi, waits for it, and starts nothing more", async () => {
+  standIn(
+    ["pr-1", "pr-2"],
+    "destroy*) trap 'echo unlocked >> calls; exit' INT; touch ready; while :; do sleep 0.1; done;;",
+  );
+  const { child, result } = job(["sweep"], "pr-1\npr-2\n");
+  await vi.waitUntil(() => existsSync(file("ready")), { timeout: 100_000 });
+  child.kill("SIGTERM");
+  expect(await result).toMatchObject({ status: 2, output: expect.stringContaining("pulumi destroy was interrupted.") });
+  expect(calls()).toEqual(["destroy --stack=pr-1", "unlocked"]);
+});

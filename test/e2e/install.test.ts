@@ -1,0 +1,189 @@
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, globSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { beforeAll, describe, expect, test } from "vitest";
+import { ROOT } from "../../dev/sandbox.ts";
+import { editorSchemas } from "../../src/config/json-schema.ts";
+import { DEFAULTS } from "./harness/objects.ts";
+import { useWorld } from "./harness/world.ts";
+
+const world = useWorld();
+const PACK = ["--policy-pack", "node_modules/nsjoin/dist/policy-pack"];
+const CONFIRMED = ["--yes", "--skip-preview", "--non-interactive"];
+const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+
+/** Nothing of the checkout is on PATH, so whatever works here came with the package. */
+const PATH = (process.env.PATH ?? "").split(delimiter).filter((folder) => !folder.startsWith(`${ROOT}/`));
+
+/** A folder outside the checkout. */
+class Folder {
+  readonly path: string;
+
+  constructor(name: string) {
+    this.path = join(world.folder, name);
+    mkdirSync(this.path);
+  }
+
+  /** Runs a command that must succeed. */
+  run(...command: string[]) {
+    return world.sandbox.run("env", [`--chdir=${this.path}`, ...command], { PATH: PATH.join(delimiter) });
+  }
+
+  /** With Pulumi on PATH, the install script of @pulumi/kubernetes would download a plugin. */
+  npm(...args: string[]) {
+    const withoutPulumi = PATH.filter((folder) => !existsSync(join(folder, "pulumi")));
+    const settings = ["audit=false", "fund=false", "prefer_offline=true"].map((setting) => `npm_config_${setting}`);
+    return this.run(
+      `PATH=${[dirname(process.execPath), ...withoutPulumi].join(delimiter)}`,
+      ...settings,
+      "npm",
+      ...args,
+    );
+  }
+
+  write(files: Record<string, string>): void {
+    for (const [path, text] of Object.entries(files)) writeFileSync(join(this.path, path), text);
+  }
+
+  read(path: string): string {
+    return readFileSync(join(this.path, path), "utf8");
+  }
+}
+
+/** The working tree as a repository of its own, so that no build writes into the checkout. */
+let source: Folder;
+
+beforeAll(async () => {
+  source = new Folder("source");
+  const list = ["-C", ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+  const paths = (await promisify(execFile)("git", list)).stdout.split("\0");
+  for (const path of paths.filter((path) => path && existsSync(join(ROOT, path)))) {
+    cpSync(join(ROOT, path), join(source.path, path), { verbatimSymlinks: true });
+  }
+  await source.run("git", "init", "--quiet");
+  await source.run("git", "add", ".");
+  await source.run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "Source");
+});
+
+describe("from npm pack", () => {
+  let app: Folder;
+
+  beforeAll(async () => {
+    await source.run("ln", "-s", join(ROOT, "node_modules"), "node_modules");
+    await source.npm("pack");
+    app = new Folder("from-tarball");
+    await app.npm("init", "--yes");
+    await app.npm("install", "--ignore-scripts", join(source.path, `nsjoin-${manifest.version}.tgz`));
+  });
+
+  test("the package holds compiled code and the schemas, and brings no development tooling", () => {
+    const files = globSync("**/*.*", { cwd: join(app.path, "node_modules/nsjoin"), exclude: ["node_modules"] });
+    expect(files.filter((path) => !/^dist\/(src|policy-pack)\/.*\.js$|^README|^LICENSE/.test(path)).sort()).toEqual([
+      "dist/namespaces.schema.json",
+      "dist/policy-pack/PulumiPolicy.yaml",
+      "dist/policy-pack/package.json",
+      "dist/src/index.d.ts",
+      "dist/stack.schema.json",
+      "package.json",
+    ]);
+    expect(JSON.parse(app.read("node_modules/nsjoin/dist/stack.schema.json"))).toEqual(
+      editorSchemas()["stack.schema.json"],
+    );
+
+    const { packages } = JSON.parse(app.read("package-lock.json"));
+    const tools = Object.keys(manifest.devDependencies).filter((name) => name !== "@types/node");
+    expect(tools.filter((name) => `node_modules/${name}` in packages)).toEqual([]);
+    const peers = ["kubernetes", "policy", "pulumi"].map((name) => packages[`node_modules/@pulumi/${name}`].peer);
+    expect(peers).toEqual([true, true, true]);
+  });
+
+  test("init writes a project that passes check, goes up under the pack and is destroyed", async () => {
+    const before = app.read("package.json");
+    expect((await app.run("npx", "--no", "nsjoin", "init")).stdout).toContain("applies to the kubeconfig context test");
+    expect(app.read("package.json")).toBe(before);
+    const schema = /\$schema=(.*)/.exec(app.read("stacks/Pulumi.dev.yaml"))?.[1] ?? "";
+    expect(app.read(join("stacks", schema))).toContain("nsjoin:namespaces");
+    const checked = await app.run("npx", "--no", "nsjoin", "check", "--stack", "dev");
+    expect(checked.stdout).toBe("dev: ok (2 namespaces, 1 gate, 1 join)\n");
+
+    await app.run("pulumi", "stack", "init", "dev");
+    const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "up", "--stack", "dev");
+    expect(output).toMatch(/nsjoin@v[\d.]+ \(local: .*node_modules\/nsjoin\/dist\/policy-pack\)/);
+    expect(await world.policyNames("example-api")).toEqual([...DEFAULTS, "gate-default"]);
+    expect(await world.labels("example-client")).toMatchObject({ "example-api.gate.nsjoin/default": "outbound" });
+    const joiners = await app.run("pulumi", "stack", "output", "joiners", "--json");
+    expect(JSON.parse(joiners.stdout)).toEqual({ "example-api": ["example-client"] });
+    const picture = await app.run("node_modules/.bin/nsjoin", "graph", "--cluster", "--format", "svg");
+    expect(picture.stdout).toMatch(/<svg.*example&#45;client/s);
+
+    await app.run("pulumi", "destroy", ...CONFIRMED);
+    expect([await world.namespace("example-api"), await world.namespace("example-client")]).toEqual([
+      undefined,
+      undefined,
+    ]);
+  });
+});
+
+describe("from a git URL", () => {
+  let app: Folder;
+  const PROGRAM = `import * as k8s from "@pulumi/kubernetes";
+import { Gate, Join, Namespace } from "nsjoin";
+
+const shop = new Namespace("shop", { lifetime: "long-lived", reclaim: "delete" });
+new Gate("api", { namespace: shop, name: "api", ports: [8080] });
+const trial = new Namespace("trial", { lifetime: "short-lived" });
+new Join("trial-to-shop", { joiner: trial, to: shop, gate: "api" });
+const { provider } = trial.cluster;
+new k8s.core.v1.ConfigMap("settings", { metadata: { name: "settings", namespace: trial.name } }, { provider });
+`;
+  const MISTAKES = `import { Namespace } from "nsjoin";
+
+// @ts-expect-error: not a lifetime
+const namespace = new Namespace("shop", { lifetime: "forever" });
+// @ts-expect-error: internal
+namespace.plainName;
+// @ts-expect-error: internal
+namespace.cluster.nsjoinProvider;
+`;
+
+  beforeAll(async () => {
+    app = new Folder("from-git");
+    await app.npm("init", "--yes");
+    await app.npm("install", `git+file://${source.path}`, "typescript@5", "@types/node@24");
+    // The settings of Pulumi's own TypeScript template.
+    const compilerOptions = { strict: true, target: "es2020", module: "commonjs", moduleResolution: "node" };
+    app.write({
+      "index.ts": PROGRAM,
+      "tsconfig.json": JSON.stringify({ compilerOptions, files: ["index.ts"] }),
+      "Pulumi.yaml":
+        "name: shop\nruntime: nodejs\nplugins:\n  providers: [{ name: nsjoin, path: node_modules/.bin }]\n",
+      "Pulumi.dev.yaml": "config:\n  kubernetes:context: test\n",
+    });
+  });
+
+  test("the command runs", async () => {
+    const { stdout } = await app.run("npx", "--no", "nsjoin", "reach", "--cluster", "--json");
+    expect(JSON.parse(stdout)).toContainEqual({ from: "default", to: "kube-system", ports: "all" });
+  });
+
+  test("the types compile strictly in CommonJS and in a module, catch mistakes and hide what is internal", async () => {
+    app.write({ "mistakes.ts": MISTAKES, "mistakes.mts": MISTAKES });
+    const tsc = ["node_modules/.bin/tsc", "--noEmit", "--strict", "--target", "es2020"];
+    expect((await app.run(...tsc, "--module", "commonjs", "mistakes.ts")).output).toBe("");
+    expect((await app.run(...tsc, "--module", "nodenext", "mistakes.mts")).output).toBe("");
+  });
+
+  test("an ordinary ts-node program uses the components under the pack, up and destroy", async () => {
+    await app.run("pulumi", "stack", "init", "dev");
+    expect((await app.run("pulumi", "up", ...CONFIRMED, ...PACK)).output).toMatch(/nsjoin@v[\d.]+ \(local/);
+    expect(await world.policyNames("shop")).toEqual([...DEFAULTS, "gate-api"]);
+    expect(await world.labels("trial")).toMatchObject({ "shop.gate.nsjoin/api": "outbound" });
+    expect(await world.kubectl("get", "configmap", "settings", "-n", "trial", "-o", "name")).toBe(
+      "configmap/settings\n",
+    );
+
+    await app.run("pulumi", "destroy", ...CONFIRMED);
+    expect([await world.namespace("shop"), await world.namespace("trial")]).toEqual([undefined, undefined]);
+  });
+});

@@ -1,0 +1,152 @@
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { afterAll, expect, test } from "vitest";
+import { ROOT, Sandbox } from "../../dev/sandbox.ts";
+import { PIPELINES, pipelineFile, Runner } from "./runner.ts";
+
+const temp = mkdtempSync(join(tmpdir(), "nsjoin-pipelines-"));
+afterAll(() => rmSync(temp, { recursive: true }));
+
+const WORKFLOWS = globSync("github/workflows/*.yml", { cwd: PIPELINES }).sort();
+const newRunner = () => new Runner(new Sandbox(mkdtempSync(join(temp, "job-")), ""));
+
+function lint(command: string[], input = "") {
+  const args = ["--node-only", "--with", "linters", ...command];
+  const { status, stdout } = spawnSync(join(ROOT, "dev/run"), args, { cwd: temp, input, encoding: "utf8" });
+  return { status, stdout };
+}
+
+test("actionlint passes the workflows where they are copied to, and does read their action and scripts", () => {
+  cpSync(join(PIPELINES, "github"), join(temp, ".github"), { recursive: true });
+  spawnSync("git", ["init", "--quiet", temp]);
+  expect(WORKFLOWS).toHaveLength(4);
+  expect(lint(["actionlint"])).toEqual({ status: 0, stdout: "" });
+
+  const sound = readFileSync(join(PIPELINES, "github/workflows/nsjoin-up.yml"), "utf8");
+  writeFileSync(
+    join(temp, ".github/workflows/broken.yml"),
+    sound.replace('"$STACK"', "$STACK").replace("kubeconfig:", "kubconfig:"),
+  );
+  const { stdout } = lint(["actionlint"]);
+  expect([stdout.includes("SC2086"), stdout.includes('input "kubconfig" is not defined')]).toEqual([true, true]);
+});
+
+test("the GitLab file and the GitHub action fit their schemas, and shellcheck passes their scripts", () => {
+  const schemas = { "gitlab-ci": "gitlab-ci.yml", "github-actions": "github/actions/nsjoin/action.yml" };
+  for (const [schema, path] of Object.entries(schemas)) {
+    expect(lint(["check-jsonschema", "--builtin-schema", `vendor.${schema}`, join(PIPELINES, path)])).toEqual({
+      status: 0,
+      stdout: "ok -- validation done\n",
+    });
+  }
+  const jobs = Object.values<{ script?: string[]; before_script?: string[] }>(pipelineFile(schemas["gitlab-ci"]));
+  const steps: { run?: string }[] = pipelineFile(schemas["github-actions"]).runs.steps;
+  const scripts = [
+    ...jobs.map(({ before_script = [], script = [] }) => [...before_script, ...script].join("\n")),
+    ...steps.map(({ run }) => run),
+  ].filter(Boolean);
+  // The two excluded notes say only that one script's variables do not reach the next.
+  const subshells = scripts.map((script) => `(\n${script}\n)\n`);
+  expect(lint(["shellcheck", "--shell=bash", "--exclude=SC2030,SC2031", "-"], subshells.join(""))).toEqual({
+    status: 0,
+    stdout: "",
+  });
+});
+
+test("no GitHub script holds an expression, and no job that runs a fork's code has an environment or may write", () => {
+  const jobs = WORKFLOWS.flatMap((path) => {
+    const { on, jobs } = pipelineFile(path);
+    return Object.entries<{ steps: { run?: string }[]; if?: string; environment?: string; permissions?: object }>(
+      jobs,
+    ).map(([name, job]) => ({ name, ...job, isForPullRequests: JSON.stringify(on).includes("pull_request") }));
+  });
+  expect(jobs.flatMap(({ steps }) => steps).filter(({ run }) => run?.includes("${{"))).toEqual([]);
+  const forForks = jobs.filter(
+    (job) => job.isForPullRequests && !job.if?.includes("head.repo.full_name == github.repository"),
+  );
+  expect(forForks.map(({ name, environment, permissions }) => [name, environment, permissions])).toEqual([
+    ["check", undefined, undefined],
+  ]);
+});
+
+/** A checkout whose last commit gives the dev stack one more namespace. */
+async function pullRequest(entry: string): Promise<{ runner: Runner; base: string }> {
+  const runner = newRunner();
+  const { sandbox } = runner;
+  const git = (...args: string[]) =>
+    sandbox.run("git", ["-c", "user.name=T", "-c", "user.email=t@example.com", ...args]);
+  const file = join(sandbox.folder, "stacks/Pulumi.dev.yaml");
+  const stack =
+    "config:\n  kubernetes:context: test\n  nsjoin:namespaces:\n    api: { lifetime: long-lived, gates: { default: { ports: [80] } } }\n";
+  await git("init", "--quiet");
+  for (const content of [stack, `${stack}    ${entry}\n`]) {
+    writeFileSync(file, content);
+    await git("add", "Pulumi.yaml", "stacks");
+    await git("commit", "--quiet", "--message", "Change");
+  }
+  return { runner, base: (await git("rev-parse", "HEAD^")).stdout.trim() };
+}
+
+const JOINER = "web: { lifetime: long-lived, joins: [api] }";
+const OPENED = /\| `web` \| `api` \|.*TCP\/80/;
+
+test("on GitHub, the check needs no credential, and the comment job gives its diff to gh", async () => {
+  const { runner } = await pullRequest(JOINER);
+  expect(await runner.github("check", "check", { "matrix.stack": "dev" })).toMatchObject({ status: 0 });
+  expect(runner.written("GITHUB_STEP_SUMMARY")).toMatch(OPENED);
+
+  const bin = join(runner.sandbox.folder, "bin");
+  mkdirSync(bin);
+  writeFileSync(join(bin, "gh"), '#!/bin/sh\necho "$@"\ncat "$5"\n', { mode: 0o755 });
+  runner.sandbox.env.PATH = `${bin}:${process.env.PATH}`;
+  const context = { "github.token": "token", "github.repository": "acme/platform", "github.event.number": "12" };
+  const { output } = await runner.github("check", "comment", context);
+  expect(output).toMatch(/^pr comment 12 --body-file comment.md --edit-last --create-if-none\n/);
+  expect(output).toMatch(OPENED);
+
+  writeFileSync(join(runner.sandbox.folder, "diff-prod.md"), "x".repeat(65_000));
+  expect((await runner.github("check", "comment", context)).output).toContain("too long for a comment");
+});
+
+test("on GitLab, the check needs no credential, and the comment job posts its diff as a note", async () => {
+  const { runner, base } = await pullRequest(JOINER);
+  expect(await runner.gitlab("check", { STACK: "dev", CI_MERGE_REQUEST_DIFF_BASE_SHA: base })).toMatchObject({
+    status: 0,
+  });
+
+  const notes: unknown[] = [];
+  const server = createServer(async (request, response) => {
+    const body = new URLSearchParams(await text(request)).get("body");
+    notes.push([request.method, request.url, request.headers["private-token"], body]);
+    response.writeHead(201).end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const result = await runner.gitlab("comment", {
+    CI_API_V4_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/api/v4`,
+    ...{ CI_MERGE_REQUEST_PROJECT_ID: "3", CI_MERGE_REQUEST_IID: "12", COMMENT_TOKEN: "secret", no_proxy: "127.0.0.1" },
+  });
+  server.close();
+  expect(result).toMatchObject({ status: 0, output: "" });
+  expect(notes).toEqual([
+    ["POST", "/api/v4/projects/3/merge_requests/12/notes", "secret", expect.stringMatching(OPENED)],
+  ]);
+});
+
+test("a change that check refuses fails the job", async () => {
+  const { runner } = await pullRequest("web: { lifetime: long-lived, joins: [apy] }");
+  const { status, output } = await runner.github("check", "check", { "matrix.stack": "dev" });
+  expect([status, output]).toEqual([2, expect.stringContaining('Did you mean "api"?')]);
+});
+
+test("a re-run of the up workflow stops before it can apply an old commit", async () => {
+  const credentials = { kubeconfig: "", backend: "", password: "", passphrase: "" };
+  const runner = new Runner(new Sandbox(join(temp, "rerun"), ""), { prod: credentials });
+  const { status, output } = await runner.github("up", "prod", { "github.run_attempt": "2" });
+  expect([status, output]).toEqual([1, expect.stringContaining("Start this workflow afresh")]);
+});
