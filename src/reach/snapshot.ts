@@ -61,6 +61,8 @@ export interface SnapshotParts {
   readonly namespaces?: readonly NamespaceObject[];
   readonly policies?: readonly NetworkPolicy[];
   readonly workloads?: readonly Workload[];
+  /** Namespaces that workloads are in, even where the workloads themselves were not read. */
+  readonly inhabited?: readonly string[];
   readonly external?: readonly string[];
   readonly externalJoins?: readonly ExternalJoin[];
   readonly unjudged?: readonly Caveat[];
@@ -77,6 +79,10 @@ export function snapshotOf(parts: SnapshotParts): Snapshot {
     if (!namespaces.has(namespace)) namespaces.set(namespace, impliedNamespace(namespace));
   }
   const external = new Set(parts.external?.filter((name) => !namespaces.has(name)));
+  // A workload says nothing of an external namespace's gates, so that one stays unknown.
+  for (const name of parts.inhabited ?? []) {
+    if (!namespaces.has(name) && !external.has(name)) namespaces.set(name, impliedNamespace(name));
+  }
   const externalJoins = parts.externalJoins?.filter(({ target }) => external.has(target)) ?? [];
   return { namespaces, policies, workloads, external, externalJoins, unjudged };
 }

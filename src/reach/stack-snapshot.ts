@@ -33,6 +33,7 @@ export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapsho
     ],
     policies: [...base.policies.filter((policy) => !replaced(policy)), ...policies],
     workloads: base.workloads,
+    inhabited: [...base.namespaces.keys()],
     unjudged: base.unjudged,
     external: stacks.flatMap(({ external }) => external),
     externalJoins: stacks

@@ -12,7 +12,9 @@ export const MAX_PIECE_LENGTH = 64 * 2 ** 20;
 const schema = CORE_SCHEMA.withTags(mergeTag);
 
 /** The documents of a YAML or JSON file, with null for an empty one. */
-export function* parseDocuments(text: string, file: string): Generator<unknown> {
+export function* parseDocuments(saved: string, file: string): Generator<unknown> {
+  // Files that were joined with cat keep their byte-order marks.
+  const text = saved.replaceAll("\n\uFEFF", "\n");
   const checkExtent = extentCheck(text.length + MAX_ALIASED_VALUES, file);
   for (const document of parseJson(text) ?? parseYaml(text, file)) {
     checkExtent(document);
@@ -22,8 +24,13 @@ export function* parseDocuments(text: string, file: string): Generator<unknown> 
 
 /** JSON is also YAML, but this is far quicker. Text that fails here gets its line and column from the YAML parser. */
 function parseJson(text: string): unknown[] | undefined {
+  // Several runs of kubectl, or one of jq, print objects one after another, each starting a line.
+  return parseEach([text]) ?? (text.startsWith("{") ? parseEach(text.split(/\n(?=\{)/)) : undefined);
+}
+
+function parseEach(texts: string[]): unknown[] | undefined {
   try {
-    return [JSON.parse(text)];
+    return texts.map((text) => JSON.parse(text));
   } catch {
     return undefined;
   }

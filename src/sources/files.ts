@@ -13,6 +13,9 @@ export const MAX_FILE_BYTES = 256 * 2 ** 20;
 const STANDARD_INPUT = "-";
 const MANIFEST = /\.(ya?ml|json)$/i;
 
+/** By byte-order mark. Windows PowerShell saves `kubectl get > file` this way. */
+const UTF_16: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
 /** Reads manifests and dumps from files, from folders at any depth, and from standard input for `-`. */
 export async function readFiles(paths: readonly string[], options: { workloads?: boolean }): Promise<SnapshotParts> {
   const inventory = new Inventory(options);
@@ -33,6 +36,10 @@ export async function readFiles(paths: readonly string[], options: { workloads?:
     }
     // This is what a failed `kubectl get` leaves in a pipe or a file, and it must not pass for an empty cluster.
     if (inventory.seen === before) throw new Failure(`${displayName(path)}\n  Holds no Kubernetes objects.`);
+  }
+  if (inventory.objects === 0) {
+    const hint = "kubectl prints one when it is forbidden to list, so look at its errors.";
+    throw new Failure(`${paths.map(displayName).join(", ")}\n  Holds nothing but an empty list. ${hint}`);
   }
   return inventory.parts();
 }
@@ -63,8 +70,9 @@ async function readText(stream: Readable, name: string): Promise<string> {
     if (size > MAX_FILE_BYTES) throw tooLarge(name);
     chunks.push(chunk);
   }
+  const bytes = Buffer.concat(chunks);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    return new TextDecoder(UTF_16[bytes.toString("hex", 0, 2)] ?? "utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw new Failure(`${name}\n  Not UTF-8 text. Save it as UTF-8.`);
   }

@@ -9,8 +9,17 @@ import { printable } from "../printable.ts";
 import { policyName } from "../reach/caveats.ts";
 import { append } from "../reach/population.ts";
 import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
-import { groupOf, isKind, isPolicyKind, misspeltKind, NAMESPACE, POLICY, WORKLOAD_KINDS } from "./kinds.ts";
-import { namespaceSchema, policySchema, strictPolicySchema } from "./schemas.ts";
+import {
+  groupOf,
+  isKind,
+  isPolicyKind,
+  isUnrendered,
+  misspeltKind,
+  NAMESPACE,
+  POLICY,
+  WORKLOAD_KINDS,
+} from "./kinds.ts";
+import { homeSchema, namespaceSchema, policySchema, strictPolicySchema } from "./schemas.ts";
 import { workloadOf } from "./workload.ts";
 
 /** Whatever a document or a list item turns out to hold. */
@@ -30,13 +39,22 @@ interface TypeMeta {
 
 const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
 
+const OBJECT_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"];
+const METADATA_FIELDS = [
+  ...["name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "managedFields"],
+  ...["uid", "resourceVersion", "generation", "selfLink", "clusterName"],
+  ...["creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"],
+];
+
 const NOTES = {
   otherPolicy: "Policies of other APIs are not judged, and can allow or deny what NetworkPolicies do not",
   otherWorkload: "Pod templates of other APIs are not judged",
-  unknownField: "Fields that NetworkPolicy does not have are ignored, which can open more than their author meant",
+  unknownField: "Fields that their kind does not have are ignored, which can open more than their author meant",
   badLabel: "Label values that Kubernetes does not allow are taken as written, so they match only their exact like",
   redefined: "Objects are defined twice and differently. The last counts, as it would with kubectl apply",
   kindless: "Documents without a kind are ignored",
+  emptyList: "Lists are empty, which is also what kubectl prints when it is forbidden to list",
+  unrendered: "Kustomizations and templates are not expanded. Give their output instead",
 };
 
 /** Collects and checks Kubernetes objects, from files or from an API server. */
@@ -44,10 +62,14 @@ export class Inventory {
   readonly #wantsWorkloads: boolean;
   readonly #namespaces = new Map<string, NamespaceObject>();
   readonly #policies = new Map<string, NetworkPolicy>();
-  readonly #workloads: Workload[] = [];
+  /** By kind, namespace and name. One that leaves its name to the server can replace no other. */
+  readonly #workloads = new Map<string | Workload, Workload>();
+  readonly #inhabited = new Set<string>();
   readonly #notes = new Map<keyof typeof NOTES, string[]>();
   /** How many Kubernetes objects and lists it has met, of any kind. */
   seen = 0;
+  /** How many of those were not lists. */
+  objects = 0;
 
   constructor({ workloads = false }: { workloads?: boolean }) {
     this.#wantsWorkloads = workloads;
@@ -73,8 +95,12 @@ export class Inventory {
     if (kind.endsWith("List") && "items" in object) {
       if (object.metadata?.continue) throw new Failure(`${place}\n  This is only one page of a longer list.`);
       if (object.items !== null && !Array.isArray(object.items)) throw new Failure(`${place}\n  items must be a list.`);
+      if (kind === "List" && !object.items?.length) append(this.#notes, "emptyList", place);
       this.add(object.items, `${place} items`, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
-    } else if (typeof apiVersion === "string") {
+      return;
+    }
+    this.objects++;
+    if (typeof apiVersion === "string") {
       this.#addObject(object, apiVersion, kind, place);
     } else if ([NAMESPACE, POLICY, ...WORKLOAD_KINDS].some((known) => known.kind === kind)) {
       throw new Failure(`${place}  ${describe(kind, object)}\n  The object has no apiVersion.`);
@@ -85,7 +111,8 @@ export class Inventory {
     return {
       namespaces: [...this.#namespaces.values()],
       policies: [...this.#policies.values()],
-      workloads: this.#workloads,
+      workloads: [...this.#workloads.values()],
+      inhabited: [...this.#inhabited],
       unjudged: [...this.#notes].map(
         ([note, subjects]): Caveat => ({
           kind: note === "otherPolicy" ? "other-policy" : "input",
@@ -105,6 +132,7 @@ export class Inventory {
     };
     if (isKind(NAMESPACE, apiVersion, kind)) {
       this.#addNamespace({ ...read(namespaceSchema), apiVersion: "v1", kind: "Namespace" });
+      this.#checkFields(object, String(object.metadata?.name));
     } else if (isKind(POLICY, apiVersion, kind)) {
       const strict = strictPolicySchema.safeParse(object);
       const { metadata, spec = {} } = strict.data ?? read(policySchema);
@@ -115,9 +143,12 @@ export class Inventory {
         spec,
       };
       this.#addPolicy(policy, strict.error?.issues ?? []);
+      this.#checkFields(object, policyName(policy));
     } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
       const workload = this.#wantsWorkloads ? workloadOf(kind, read) : undefined;
-      if (workload) this.#addWorkload(workload);
+      if (workload) this.#addWorkload(workload, kind, object);
+      const { data } = homeSchema.safeParse(object);
+      if (data) this.#inhabited.add(data.metadata.namespace || "default");
     } else {
       this.#addOther(object, apiVersion, kind, place);
     }
@@ -131,14 +162,21 @@ export class Inventory {
       throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
     } else if (isPolicyKind(kind)) {
       append(this.#notes, "otherPolicy", describe(`${kind}.${groupOf(apiVersion)}`, object));
+    } else if (isUnrendered(apiVersion, kind)) {
+      append(this.#notes, "unrendered", place);
     } else if (this.#wantsWorkloads && object.spec?.template?.spec?.containers) {
       append(this.#notes, "otherWorkload", describe(kind, object));
     }
   }
 
-  #addWorkload(workload: Workload): void {
-    this.#checkValues(`${workload.namespace}/${workload.name}`, Object.values(workload.labels));
-    this.#workloads.push(workload);
+  #addWorkload(workload: Workload, kind: string, object: Unchecked): void {
+    const subject = `${workload.namespace}/${workload.name}`;
+    this.#checkValues(subject, Object.values(workload.labels));
+    this.#checkFields(object, subject);
+    const key = object.metadata?.name ? `${kind} ${workload.namespace}/${object.metadata.name}` : workload;
+    const earlier = this.#workloads.get(key);
+    if (earlier && !isDeepStrictEqual(earlier, workload)) append(this.#notes, "redefined", subject);
+    this.#workloads.set(key, workload);
   }
 
   #addNamespace(namespace: NamespaceObject): void {
@@ -160,6 +198,15 @@ export class Inventory {
     if (earlier && !sameSpec(earlier.spec, policy.spec)) append(this.#notes, "redefined", name);
     this.#policies.set(name, policy);
     this.#checkValues(name, selectorValues(policy.spec));
+  }
+
+  /** One wrong indent puts rules, labels or a namespace where nothing reads them. */
+  #checkFields(object: Unchecked, subject: string): void {
+    const strays = [
+      ...Object.keys(object).filter((key) => !OBJECT_FIELDS.includes(key)),
+      ...Object.keys(object.metadata ?? {}).flatMap((key) => (METADATA_FIELDS.includes(key) ? [] : `metadata.${key}`)),
+    ];
+    for (const field of strays) append(this.#notes, "unknownField", `${subject} ${field}`);
   }
 
   /** A note and not a refusal, since clusters keep selectors from before the API server checked them. */

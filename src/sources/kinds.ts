@@ -29,6 +29,12 @@ export function isPolicyKind(kind: string): boolean {
   return kind.endsWith("NetworkPolicy");
 }
 
+/** A recipe for other objects, which can add policies or move them to another namespace. */
+export function isUnrendered(apiVersion: string, kind: string): boolean {
+  const group = groupOf(apiVersion);
+  return group === "kustomize.config.k8s.io" || (kind === "Template" && ["", "template.openshift.io"].includes(group));
+}
+
 /** The kind that was surely meant, if this is one written wrongly. Skipped as unrelated, it would change the answer. */
 export function misspeltKind(apiVersion: string, kind: string): string | undefined {
   const plain = kind.normalize("NFKC").replace(/\W/g, "").toLowerCase();

@@ -109,6 +109,7 @@ const identity = z.object({
   ownerReferences: unsetOr(z.array(owner)),
 });
 
+export const homeSchema = z.object({ metadata: identity.pick({ namespace: true }) });
 export const identitySchema = z.object({
   metadata: identity.refine(({ name, generateName }) => name ?? generateName, "Needs a name"),
 });

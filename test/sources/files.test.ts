@@ -40,6 +40,10 @@ test.each(
     "a YAML List": dump(list),
     "JSON with tabs and a byte-order mark": `\uFEFF${JSON.stringify(list, null, "\t")}`,
     "JSON under a comment": `# saved on Monday\n${JSON.stringify(list, null, "\t")}`,
+    "UTF-16, as Windows PowerShell saves it": Buffer.from(`\uFEFF${yaml}`, "utf16le"),
+    "big-endian UTF-16": Buffer.from(`\uFEFF${yaml}`, "utf16le").swap16(),
+    "a byte-order mark before each document": documents.map((text) => `\uFEFF# saved\n${text}`).join("---\n"),
+    "one JSON object after another": objects.map((object) => JSON.stringify(object, null, 4)).join("\r\n"),
     "a JSON array": JSON.stringify(objects),
     "unrelated kinds": `${yaml}---\n{apiVersion: v1, kind: Service, metadata: {name: 1}}\n`,
   }),
@@ -60,7 +64,9 @@ test.each<[string, string | Buffer, RegExp]>([
   ["broken YAML", "kind: List\nitems:\n\t- a\n", /in\.yaml:3:1\n {2}Not valid YAML or JSON: tab/],
   ["cut-off JSON", JSON.stringify(list).slice(0, -9), /in\.yaml:1:\d+\n {2}Not valid YAML or JSON/],
   ["two dumps run together", dump(list) + dump(list), /duplicated mapping key\. Is a --- missing/],
-  ["UTF-16", Buffer.from(`\uFEFF${yaml}`, "utf16le"), /Not UTF-8 text/],
+  ["Latin-1", Buffer.from(`# é\n${yaml}`, "latin1"), /Not UTF-8 text/],
+  ["a cut-off second JSON object", `${JSON.stringify(list)}\n{"kind":`, /in\.yaml:2:\d+\n {2}Not valid YAML or JSON/],
+  ["what a forbidden kubectl prints", dump({ ...list, items: [] }), /Holds nothing but an empty list/],
   ["deep JSON", `${"[".repeat(50_000)}${"]".repeat(50_000)}`, /deeper than the limit of 100 levels/],
   ["deep YAML", "[".repeat(50_000), /deeper than the limit of 100 levels/],
   ["an alias to itself", "&a [*a]", /deeper than the limit of 100 levels/],
@@ -78,4 +84,9 @@ test("a missing file and one past the size limit are refused", async () => {
   truncateSync(file, MAX_FILE_BYTES + 1);
   await expect(reachOf(file)).rejects.toThrow("Larger than the limit of 256 MiB");
   await expect(reachOf(`${file}.gone`)).rejects.toThrow(/big\.yaml\.gone\n {2}Cannot be read: ENOENT/);
+});
+
+test("a namespace that only a workload names is judged without --workloads too", async () => {
+  const pod = dump({ apiVersion: "v1", kind: "Pod", metadata: { name: "web", namespace: "a" } });
+  expect(await read(`${pod}---\n${documents[2]}`)).toEqual(ANSWER);
 });

@@ -91,6 +91,38 @@ test("a misspelt field and a second definition are judged as the server would st
   ]);
 });
 
+test("a field that a wrong indent or a typo puts beside the spec or in the metadata is named", () => {
+  const { unjudged } = read(
+    { ...policy({}), egress: [] },
+    { ...policy({}), metadata: { name: "q", namepsace: "b" } },
+    { ...namespace("a"), labels: { team: "web" } },
+    { ...object("v1", "Pod", "web"), namespace: "a" },
+  );
+  expect(unjudged).toMatchObject([
+    { subjects: ["b/p egress", "default/q metadata.namepsace", "a labels", "default/web namespace"] },
+  ]);
+});
+
+test("of a workload that is defined twice the last counts, and one of another kind stays", () => {
+  const labelled = (kind: string, app: string) =>
+    object("apps/v1", kind, "web", { template: { metadata: { labels: { app } } } });
+  const { workloads, unjudged } = read(
+    labelled("Deployment", "old"),
+    labelled("Deployment", "new"),
+    labelled("DaemonSet", "agent"),
+  );
+  expect(workloads.map(({ labels }) => labels.app)).toEqual(["new", "agent"]);
+  expect(unjudged).toMatchObject([{ message: expect.stringContaining("twice"), subjects: ["default/web"] }]);
+});
+
+test.each([
+  ["forbidden to list", { apiVersion: "v1", kind: "List", items: [] }],
+  ["not expanded", { apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization", namespace: "a" }],
+  ["not expanded", { apiVersion: "template.openshift.io/v1", kind: "Template", objects: [policy({})] }],
+])("a document that may stand for unseen policies gets a note with %j", (words, document) => {
+  expect(read(document).unjudged).toMatchObject([{ message: expect.stringContaining(words), subjects: ["in.yaml"] }]);
+});
+
 test("a label value that Kubernetes does not allow is named", () => {
   const { unjudged } = read(
     namespace("a", { team: "web ", fine: "" }),
