@@ -1,5 +1,5 @@
 import type { Opening } from "./openings.ts";
-import type { Endpoint, Population } from "./population.ts";
+import type { Endpoint, Population, Selection } from "./population.ts";
 
 export interface CandidateQuery {
   readonly sources: Population;
@@ -17,14 +17,21 @@ interface Lane {
   readonly destinations: Set<Endpoint>;
 }
 
+/** The ingress lanes that admit one peer, and so the same sources. */
+interface Entrance {
+  readonly peer: Selection;
+  readonly lanes: readonly Lane[];
+  readonly destinations: Set<Endpoint>;
+}
+
 /** Up to this many destinations are cheaper to judge one by one than to narrow down first. */
 const NARROW = 8;
 
 /**
  * For each source, a set that holds every destination it can reach and few others.
  *
- * A connection needs an egress lane and an ingress lane. If either is narrow, its destinations are candidates. Wide
- * lanes, such as "anywhere" or "from every preview", are shared by many sources, so two of them are crossed only once.
+ * A connection needs an egress lane and an entrance. If either is narrow, its destinations are candidates. Wide
+ * ones, such as "anywhere" or "from every preview", are shared by many sources, so two of them are crossed only once.
  */
 export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Set<Endpoint> {
   const ingressLanes = new Map<string, Lane>();
@@ -33,31 +40,36 @@ export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Se
       laneOf(ingressLanes, opening, () => new Set()).destinations.add(destination);
     }
   }
-  const lanesAdmitting = query.sources.lookup(ingressLanes.values(), ({ opening }) => opening.peer);
+  const byPeer = Map.groupBy(ingressLanes.values(), ({ opening }) => JSON.stringify(opening.peer));
+  const entrancesAdmitting = query.sources.lookup([...byPeer.values()].flatMap(entranceOf), ({ peer }) => peer);
 
   const egressLanes = new Map<string, Lane>();
   const members = new Map<string, Set<Endpoint>>();
-  const crossings = new Map<Lane, Map<Lane, Endpoint[]>>();
+  const crossings = new Map<Lane, Map<Entrance, Endpoint[]>>();
 
-  function cross(out: Lane, into: Lane): Endpoint[] {
-    const known = crossings.get(out) ?? new Map<Lane, Endpoint[]>();
+  function cross(out: Lane, into: Entrance): Endpoint[] {
+    const known = crossings.get(out) ?? new Map<Entrance, Endpoint[]>();
     crossings.set(out, known);
     const shared =
       known.get(into) ??
-      (query.compatible(out.opening, into.opening) ? [...out.destinations.intersection(into.destinations)] : []);
+      into.lanes.flatMap(({ opening, destinations }) => {
+        const common = out.destinations.intersection(destinations);
+        return common.size > 0 && query.compatible(out.opening, opening) ? [...common] : [];
+      });
     known.set(into, shared);
     return shared;
   }
 
   return (source) => {
     const candidates = new Set<Endpoint>();
-    const takeNarrow = (lanes: Lane[]) =>
-      lanes.filter(({ destinations }) => {
+    const takeNarrow = <Way extends Lane | Entrance>(ways: Way[]) =>
+      ways.filter(({ destinations }) => {
         if (destinations.size <= NARROW) for (const each of destinations) candidates.add(each);
         return destinations.size > NARROW;
       });
     const wideOut = takeNarrow(query.egress(source).map(egressLane));
-    const wideIn = takeNarrow(lanesAdmitting(source));
+    if (wideOut.length === 0) return candidates;
+    const wideIn = takeNarrow(entrancesAdmitting(source));
     for (const out of new Set(wideOut)) {
       for (const into of wideIn) {
         for (const each of cross(out, into)) candidates.add(each);
@@ -74,6 +86,11 @@ export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Se
       return found;
     });
   }
+}
+
+function entranceOf(lanes: Lane[]): Entrance[] {
+  const destinations = new Set(lanes.flatMap((lane) => [...lane.destinations]));
+  return lanes.slice(0, 1).map(({ opening: { peer } }) => ({ peer, lanes, destinations }));
 }
 
 function laneOf(lanes: Map<string, Lane>, opening: Opening, destinations: () => Set<Endpoint>): Lane {

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { NetworkPolicy, Requirement } from "../../src/kube/objects.ts";
 import { caveats } from "../../src/reach/caveats.ts";
 
@@ -148,4 +148,18 @@ test("selectors that encode a hard puzzle are refused, not guessed at", () => {
     pigeons.flatMap((a) => pigeons.filter((b) => a < b).map((b) => [sits(a, hole), sits(b, hole)])),
   );
   expect(() => witness({ all, none })).toThrow("726 pod selectors in one namespace are too entangled");
+});
+
+test("previews that each admit everyone to their own pods, and cannot get out, are not judged pair by pair", () => {
+  const names = Array.from({ length: 200 }, (_, i) => `pr-${i}`);
+  const anywhere = [{ namespaceSelector: {} }];
+  const policies = names.flatMap((name) => [
+    policy(`${name}/deny`, { policyTypes: ["Ingress"] }),
+    allowFrom(`${name}/web`, anywhere, [{ port: 80 }], { release: name }),
+    allowTo(`${name}/dns`, anywhere, [{ port: 53 }]),
+  ]);
+  const evaluator = new Evaluator(snapshotOf({ policies }));
+  const lookUps = vi.spyOn(evaluator, "openings");
+  expect(lines(evaluator.reach())).toEqual([]);
+  expect(lookUps.mock.calls.length).toBeLessThan(10 * names.length);
 });
