@@ -1,9 +1,10 @@
 import type { Expectation } from "../model/stack.ts";
 import type { Finding } from "../rules/finding.ts";
+import { withBlocksCoveringPods } from "./address-blocks.ts";
 import { openingKey } from "./candidates.ts";
 import { policyName } from "./caveats.ts";
 import { Evaluator } from "./evaluator.ts";
-import { nameFilter } from "./name-filter.ts";
+import { hasStrayPunctuation, nameFilter } from "./name-filter.ts";
 import type { Opening } from "./openings.ts";
 import { Population, selects } from "./population.ts";
 import { ALL_PORTS, formatPorts, intersect, type PortSet, portSet, portsPhrase, subtract } from "./ports.ts";
@@ -21,14 +22,16 @@ type Problem = Pick<Finding, "severity" | "namespace" | "message">;
 
 /**
  * Checks `expect` entries between different namespaces. A broken one is an error. One that depends on an external
- * namespace that the snapshot lacks is a warning.
+ * namespace that the snapshot lacks, or on whether an address block covers pods, is a warning.
  */
 export function checkExpectations(snapshot: Snapshot, expectations: readonly Expectation[]): ExpectationFinding[] {
   if (expectations.length === 0) return [];
   const evaluator = new Evaluator(snapshot);
+  const widest = withBlocksCoveringPods(snapshot);
+  const worstCase = widest && new Evaluator(widest);
   return expectations.flatMap((expectation, index) => {
-    const check = new Check(evaluator, expectation);
-    return check.problems().map((problem) => ({ ...problem, rule: "expectation", name: describe(expectation), index }));
+    const problems = new Check(evaluator, expectation).problems(worstCase);
+    return problems.map((problem) => ({ ...problem, rule: "expectation", name: describe(expectation), index }));
   });
 }
 
@@ -51,7 +54,11 @@ class Check {
     this.#ports = expectation.ports && portSet(expectation.ports);
   }
 
-  problems(): Problem[] {
+  problems(worstCase: Evaluator | undefined): Problem[] {
+    const stray = [this.#expectation.from, this.#expectation.to].find(hasStrayPunctuation);
+    if (stray)
+      return [this.#problem("error", "", `checks nothing: no name can match "${stray}". Write *, ?, [a-z] or {a,b}.`)];
+
     const { external } = this.#evaluator.snapshot;
     const names = [...this.#evaluator.names, ...external];
     const [sources, destinations] = [names.filter(this.#from), names.filter(this.#to)];
@@ -74,7 +81,18 @@ class Check {
     const unjudged = [...new Set(unseen.filter((name) => !known(name)))].map((name) =>
       this.#problem("warning", name, `cannot be judged for ${name}, which is external and not in this source.`),
     );
-    return [...broken, ...unjudged];
+    const doubts = worstCase && broken.length === 0 ? this.#addressDoubts(worstCase) : [];
+    return [...broken, ...unjudged, ...doubts];
+  }
+
+  #addressDoubts(worstCase: Evaluator): Problem[] {
+    if (this.#expectation.reach !== "never") return [];
+    const [pair] = worstCase.reach({ from: this.#from, to: this.#to, ports: this.#ports });
+    if (!pair) return [];
+    const why =
+      "holds only if address blocks cover no pods, which is up to the network plugin. " +
+      `Otherwise ${pair.from} reaches ${pair.to} on ${portsPhrase(pair.ports)}.`;
+    return [this.#problem("warning", pair.from, why)];
   }
 
   *#openPairs(): Generator<Problem> {

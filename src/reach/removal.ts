@@ -1,6 +1,6 @@
-import ipaddr from "ipaddr.js";
 import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objects.ts";
 import { requirements } from "../kube/selector.ts";
+import { blockHolds } from "./address-blocks.ts";
 import { isolates, type Opening, type OpenPorts, policyOpenings, portsAt, rulePorts, rulesOf } from "./openings.ts";
 import { type Endpoint, endpoint, Population } from "./population.ts";
 import { intersect, NO_PORTS, type PortSet, subtract, union, wholeProtocol } from "./ports.ts";
@@ -133,18 +133,11 @@ function addressBlocks(peers: Peer[]): Block[] {
 
 function coversBlock(peers: Peer[], inner: Block): boolean {
   const outside = (hole: string) =>
-    !(contains(hole, inner.cidr) || contains(inner.cidr, hole)) || inner.except?.some((own) => contains(own, hole));
+    !(blockHolds(hole, inner.cidr) || blockHolds(inner.cidr, hole)) ||
+    inner.except?.some((own) => blockHolds(own, hole));
   return addressBlocks(peers).some(
     (outer) =>
       outer === ANY_ADDRESS ||
-      (inner !== ANY_ADDRESS && contains(outer.cidr, inner.cidr) && (outer.except ?? []).every(outside)),
-  );
-}
-
-function contains(outer: string, inner: string): boolean {
-  const [outerAddress, outerBits] = ipaddr.parseCIDR(outer);
-  const [innerAddress, innerBits] = ipaddr.parseCIDR(inner);
-  return (
-    outerAddress.kind() === innerAddress.kind() && outerBits <= innerBits && innerAddress.match(outerAddress, outerBits)
+      (inner !== ANY_ADDRESS && blockHolds(outer.cidr, inner.cidr) && (outer.except ?? []).every(outside)),
   );
 }

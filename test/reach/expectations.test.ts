@@ -75,3 +75,27 @@ test("a hundred million pairs are judged without listing them", () => {
   expect(findings.map(({ index }) => index)).toEqual(Array(MAX_PAIRS + 1).fill(2));
   expect(findings.at(-1)?.message).toContain("more pairs than these 20");
 });
+
+test("a pattern that no name can match is an error, even in a never", () => {
+  expect(check({ from: "pr-1,pr-2", to: "payments", reach: "never" })).toEqual([
+    expect.stringMatching(/^error: .* checks nothing: no name can match "pr-1,pr-2"/),
+  ]);
+});
+
+test.each([
+  [{ cidr: "0.0.0.0/0" }, true],
+  [{ cidr: "10.4.0.0/16", except: ["10.4.1.0/24"] }, true],
+  [{ cidr: "::/0" }, true],
+  [{ cidr: "203.0.113.0/24" }, false],
+  [{ cidr: "0.0.0.0/2", except: ["10.0.0.0/8"] }, false],
+])("a never that rests on whether %j covers pods gets a warning: %s", (ipBlock, warns) => {
+  const snapshot = snapshotOf({
+    namespaces: [namespace("pr-1")],
+    policies: [allowFrom("billing/expose-web", [{ ipBlock }], [{ port: 443 }])],
+  });
+  const never = { from: "pr-*", to: "billing", reach: "never" } as const;
+  const message = expect.stringMatching(/holds only if address blocks .* pr-1 reaches billing on TCP\/443\.$/);
+  expect(checkExpectations(snapshot, [never, { ...never, ports: tcp(22) }])).toMatchObject(
+    warns ? [{ index: 0, severity: "warning", message }] : [],
+  );
+});
