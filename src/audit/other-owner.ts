@@ -16,8 +16,8 @@ const MARKS: [RegExp, string][] = [
 /** Field managers that keep an object without marking it. */
 const MANAGERS = /^(pulumi-kubernetes|config-policy-controller|argocd-controller|Terraform)/;
 
-/** These write an object once and forget it. */
-const ONE_OFF = /ansible|tower|awx|kubectl/i;
+/** These write an object once and forget it. An operator built on one of them does not. */
+const ONE_OFF = /^(?!.*operator).*\b(ansible|tower|awx|kubectl)/i;
 
 /** The controller or tool that keeps a policy, if one does. nsjoin counts: its policies are their stack's to change. */
 export function otherOwner({ metadata }: NetworkPolicy): string | undefined {

@@ -4,7 +4,7 @@ import { Failure } from "../failure.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { durationMs } from "../model/expiry.ts";
 import { printable } from "../printable.ts";
-import { saveBackup } from "../prune/backup.ts";
+import { replaceBackup, saveBackup } from "../prune/backup.ts";
 import { Pruning } from "../prune/execute.ts";
 import { type Deletion, type Kept, planPrune } from "../prune/plan.ts";
 import { keptList, planReport, policyCount } from "../prune/report.ts";
@@ -55,6 +55,11 @@ export async function prune(options: PruneOptions): Promise<void> {
       if (!(error instanceof Failure)) throw error;
       const state = `Stopped after deleting ${deleted.length} of ${policyCount(policies)}. Run it again to go on.`;
       throw new Failure(printable(`${error.message}\n${state}`));
+    })
+    .finally(() => {
+      // Restoring a skipped policy would undo the edit for which it was skipped.
+      const left = new Set(skipped.map(({ policy }) => policy));
+      if (left.size > 0) replaceBackup(backup, [...new Set(policies).difference(left)]);
     });
   const late = overtaken.map((policy) => ({ policy, why: "Restore it from the backup if that join is wanted." }));
   const result = {

@@ -10,6 +10,8 @@ import { type Deletion, type Kept, type Plan, planPrune, supportOf } from "./pla
 const BATCH = 200;
 /** Names in one label selector. A hundred of the longest keep a URL under the 8 KiB that proxies allow. */
 const NAMES_IN_QUERY = 100;
+/** Clusters keep selectors from before the API server checked their values, and it refuses those in a query. */
+const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
 const AT_ONCE = { concurrency: 16 };
 
 export type PruneClient = Pick<Client, "get" | "list" | "delete">;
@@ -76,7 +78,8 @@ export class Pruning {
   }
 
   async #namespacesCalled(names: readonly string[]): Promise<NamespaceObject[]> {
-    const selectors = chunks(names, NAMES_IN_QUERY).flatMap((some) =>
+    const possible = names.filter((name) => LABEL_VALUE.test(name));
+    const selectors = chunks(possible, NAMES_IN_QUERY).flatMap((some) =>
       NAMING_LABELS.map((key) => `${key} in (${some.join(",")})`),
     );
     const list = (labelSelector: string) =>

@@ -3,6 +3,7 @@ import { otherOwner } from "../audit/other-owner.ts";
 import { isPlatformPolicy } from "../audit/platforms.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
+import { requirements } from "../kube/selector.ts";
 import { ALLOW_GLOBAL, ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { isManaged } from "../model/labels.ts";
 import { portsPhrase } from "../reach/ports.ts";
@@ -48,11 +49,24 @@ export function planPrune(snapshot: Snapshot, wanted: (policy: NetworkPolicy) =>
     const effects = removalEffects(lasting, going);
     if (effects.length === 0) return { deletions, kept };
     // One policy keeps its pods isolated as well as a thousand, so the others with its selector get another try.
-    const needed = new Map(effects.toReversed().map((effect) => [role(effect.policy), effect]));
+    const needed = new Map(
+      widest(effects)
+        .toReversed()
+        .map((effect) => [role(effect.policy), effect]),
+    );
     const staying = new Set([...needed.values()].map(({ policy }) => policy));
     for (const effect of needed.values()) kept.push({ policy: effect.policy, why: consequence(effect) });
     deletions = deletions.filter(({ policy }) => !staying.has(policy));
   }
+}
+
+/** In each namespace, the effects of the policies that ask least of their pods. Keeping those may settle the others. */
+function widest(effects: readonly RemovalEffect[]): RemovalEffect[] {
+  const demands = ({ policy }: RemovalEffect) => requirements(policy.spec.podSelector).length;
+  return [...Map.groupBy(effects, ({ policy }) => policy.metadata.namespace).values()].flatMap((own) => {
+    const least = own.map(demands).reduce((a, b) => Math.min(a, b));
+    return own.filter((effect) => demands(effect) === least);
+  });
 }
 
 /** The old-style policies whose every opening is also made by a gate, or by another policy that a stack declares. */
@@ -92,7 +106,7 @@ function consequence(effect: RemovalEffect): string {
   const [way, side] = effect.direction === "Ingress" ? ["from", "ingress"] : ["to", "egress"];
   switch (effect.kind) {
     case "unisolates":
-      return `It is the last policy to restrict its pods' ${side}. Without it they would be open ${way} everyone.`;
+      return `It is the last policy to restrict its pods' ${side}. Without it they ${way === "from" ? "would be open to" : "could reach"} everyone.`;
     case "closes":
       return `Without it, traffic ${way} ${effect.peer} would stop on ${portsPhrase(effect.ports)}.`;
     case "closes-addresses":

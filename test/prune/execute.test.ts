@@ -1,30 +1,21 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/cluster/client.ts";
-import { Pruning } from "../../src/prune/execute.ts";
+import { type PruneClient, Pruning } from "../../src/prune/execute.ts";
 import { planPrune } from "../../src/prune/plan.ts";
-import { clusterOf, towerPolicy, withMetadata } from "../audit/old-style.ts";
-import { namespace, policy } from "../reach/makers.ts";
+import { byNameLabel, clusterOf, towerPolicy, withMetadata } from "../audit/old-style.ts";
+import { allowFrom, namespace, policy } from "../reach/makers.ts";
 
-test("a throttled deletion is sent again, with its preconditions, no sooner than Retry-After says", async () => {
-  const [home, deny] = [namespace("a"), policy("a/default-deny", {})];
-  const preconditions = { uid: "u-1", resourceVersion: "7" };
-  const deletions: { at: number; body: unknown }[] = [];
-  const server = createServer(async (request, response) => {
-    if (request.method === "DELETE") {
-      const isFirst = deletions.push({ at: performance.now(), body: await json(request) }) === 1;
-      response.writeHead(isFirst ? 429 : 200, { "retry-after": "2" }).end('{"kind":"Status"}');
-    } else {
-      const list = { apiVersion: "v1", kind: "NamespaceList", metadata: {}, items: [home] };
-      response.end(JSON.stringify(request.url?.startsWith("/api/") ? list : deny));
-    }
-  }).listen(0, "127.0.0.1");
+/** Serves on loopback, and returns a folder whose file `config` has the context `c` for that server. */
+async function standIn(listener: RequestListener): Promise<string> {
+  const server = createServer(listener).listen(0, "127.0.0.1");
   await once(server, "listening");
   const folder = mkdtempSync(join(tmpdir(), "nsjoin-prune-"));
   onTestFinished(() => {
@@ -40,6 +31,22 @@ test("a throttled deletion is sent again, with its preconditions, no sooner than
     join(folder, "config"),
     JSON.stringify({ apiVersion: "v1", clusters: [{ name: "c", cluster }], contexts }),
   );
+  return folder;
+}
+
+test("a throttled deletion is sent again, with its preconditions, no sooner than Retry-After says", async () => {
+  const [home, deny] = [namespace("a"), policy("a/default-deny", {})];
+  const preconditions = { uid: "u-1", resourceVersion: "7" };
+  const deletions: { at: number; body: unknown }[] = [];
+  const folder = await standIn(async (request, response) => {
+    if (request.method === "DELETE") {
+      const isFirst = deletions.push({ at: performance.now(), body: await json(request) }) === 1;
+      response.writeHead(isFirst ? 429 : 200, { "retry-after": "2" }).end('{"kind":"Status"}');
+    } else {
+      const list = { apiVersion: "v1", kind: "NamespaceList", metadata: {}, items: [home] };
+      response.end(JSON.stringify(request.url?.startsWith("/api/") ? list : deny));
+    }
+  });
 
   const snapshot = clusterOf(home, deny, withMetadata(towerPolicy("a", "gone"), preconditions));
   const pruning = new Pruning(
@@ -50,5 +57,47 @@ test("a throttled deletion is sent again, with its preconditions, no sooner than
   await pruning.run(() => {});
   expect(deletions.map(({ body }) => body)).toEqual([{ preconditions }, { preconditions }]);
   expect((deletions[1]?.at ?? 0) - (deletions[0]?.at ?? 0)).toBeGreaterThan(1900);
+  expect(pruning.deleted).toHaveLength(1);
+});
+
+test("the backup leaves out a policy that was edited meanwhile, so restoring it does not undo the edit", async () => {
+  const deny = policy("a/default-deny", {});
+  const list = (apiVersion: string, kind: string, items: object[]) => ({ apiVersion, kind, metadata: {}, items });
+  const policies = [deny, towerPolicy("a", "edited"), towerPolicy("a", "gone")];
+  const answers: Record<string, object> = {
+    apis: { groups: [] },
+    namespaces: list("v1", "NamespaceList", [namespace("a")]),
+    networkpolicies: list(deny.apiVersion, "NetworkPolicyList", policies),
+    "default-deny": deny,
+  };
+  const folder = await standIn(({ url = "" }, response) => {
+    const last = url.replace(/\?.*/, "").split("/").at(-1) ?? "";
+    response.writeHead(last === "allow-from-edited" ? 409 : 200).end(JSON.stringify(answers[last] ?? {}));
+  });
+  const main = join(import.meta.dirname, "../../src/cli/main.ts");
+  const args = [main, "prune", "--cluster", "--context", "c", "--yes", "--backup", "backup.json"];
+  const env = { ...process.env, KUBECONFIG: join(folder, "config") };
+  const [status] = await once(execFile(process.execPath, args, { cwd: folder, env }), "exit");
+
+  expect(JSON.parse(readFileSync(join(folder, "backup.json"), "utf8")).items).toEqual([towerPolicy("a", "gone")]);
+  expect([status, readdirSync(folder).sort()]).toEqual([1, ["backup.json", "config"]]);
+});
+
+test("a name that no label can hold stays out of the recheck's queries, which the API server would refuse", async () => {
+  const deny = policy("a/default-deny", {});
+  const snapshot = clusterOf(namespace("a"), deny, allowFrom("a/old", [byNameLabel("{{ joiner }}")]));
+  const queries: unknown[] = [];
+  const client: PruneClient = {
+    get: async <T>() => deny as T,
+    list: async (_, options) => {
+      queries.push(options?.labelSelector);
+      return [];
+    },
+    delete: async () => {},
+  };
+  const plan = planPrune(snapshot, () => true);
+  const pruning = new Pruning(client, snapshot, plan);
+  await pruning.run(() => {});
+  expect(queries).toEqual(["kubernetes.io/metadata.name in (a)", "name in (a)", "networking/name in (a)"]);
   expect(pruning.deleted).toHaveLength(1);
 });

@@ -34,8 +34,14 @@ test("where stale policies are all that isolates the pods, one of them stays", (
   const { deleted, kept } = plan(clusterOf(namespace("a"), deadPolicies("a", 3)));
   expect(deleted).toEqual(["a/allow-from-gone-1 stale", "a/allow-from-gone-2 stale"]);
   expect(kept).toEqual([
-    "a/allow-from-gone-0 It is the last policy to restrict its pods' ingress. Without it they would be open from everyone.",
+    "a/allow-from-gone-0 It is the last policy to restrict its pods' ingress. Without it they would be open to everyone.",
   ]);
+});
+
+test("the policy that stays is the one for all pods, and those for some of them go", () => {
+  const narrow = allowFrom("a/db", [peer("gone")], undefined, { app: "db" });
+  const { deleted, kept } = plan(clusterOf(namespace("a"), narrow, towerPolicy("a", "gone")));
+  expect([deleted, kept]).toEqual([["a/db stale"], [expect.stringContaining("a/allow-from-gone It is the last")]]);
 });
 
 test("a default deny of ingress does not make the last egress policy safe to delete", () => {
@@ -73,11 +79,18 @@ test.each([
   [{ ownerReferences: [{ apiVersion: "x/v1", kind: "Tenant", name: "oil", uid: "1" }] }, "Tenant oil"],
   [{ labels: { "app.kubernetes.io/managed-by": "Helm" } }, "Helm"],
   [{ labels: { "app.kubernetes.io/managed-by": "nsjoin" } }, "nsjoin"],
+  [{ labels: { "app.kubernetes.io/managed-by": "ansible-operator" } }, "ansible-operator"],
+  [{ labels: { "app.kubernetes.io/managed-by": "watchtower" } }, "watchtower"],
   [{ labels: { "cattle.io/creator": "norman" } }, "Rancher"],
   [{ annotations: { "argocd.argoproj.io/tracking-id": "x" } }, "Argo CD"],
 ])("a stale policy with %j is left to its owner", (metadata, owner) => {
   const cluster = clusterOf(oldNamespace("a"), withMetadata(towerPolicy("a", "gone"), metadata));
   expect(plan(cluster)).toEqual({ deleted: [], kept: [`a/allow-from-gone It belongs to ${owner}.`] });
+});
+
+test.each(["Ansible", "ansible-tower", "AnsibleTower", "awx", "kubectl"])("%s does not keep what it wrote", (tool) => {
+  const made = withMetadata(towerPolicy("a", "gone"), { labels: { "app.kubernetes.io/managed-by": tool } });
+  expect(plan(clusterOf(oldNamespace("a"), made)).deleted).toEqual(["a/allow-from-gone stale"]);
 });
 
 test("a policy outside the filter is not deleted, and still counts as isolating", () => {
