@@ -1,6 +1,6 @@
 import { quote, someOf } from "../config/problem.ts";
 import type { NetworkPolicy, Peer, PolicyType } from "../kube/objects.ts";
-import { requirements } from "../kube/selector.ts";
+import { NAME_LABEL, requirements } from "../kube/selector.ts";
 import { RESTRICT_EGRESS } from "../manifests/names.ts";
 import { isolates, rulePorts, rulesOf } from "../reach/openings.ts";
 import { ALL_PORTS, equal } from "../reach/ports.ts";
@@ -43,15 +43,17 @@ export function allowAllFindings(policies: readonly NetworkPolicy[]): Finding[] 
   return (["Ingress", "Egress"] as const).flatMap((type) => {
     const deny = policies.find((policy) => deniesByDefault(policy, type));
     if (!deny) return [];
-    return policies
-      .filter((policy) => policy !== deny && allowsAll(policy, type))
-      .map(({ metadata, spec }): Finding => {
-        const isTotal = requirements(spec.podSelector).length === 0;
-        const pods = isTotal ? "every pod" : "its pods";
-        const what = type === "Ingress" ? `lets every namespace reach ${pods}` : `lets ${pods} reach every namespace`;
-        const message = `It ${what} on every port, whatever ${deny.metadata.name} says.`;
-        return { ...finding("allow-all-voids-deny", metadata, message), severity: isTotal ? "error" : "warning" };
-      });
+    return policies.flatMap((policy): Finding[] => {
+      const everyone = policy !== deny && allowedOnEveryPort(policy, type);
+      if (!everyone) return [];
+      const isTotal = requirements(policy.spec.podSelector).length === 0;
+      const pods = isTotal ? "every pod" : "its pods";
+      const what = type === "Ingress" ? `lets ${everyone} reach ${pods}` : `lets ${pods} reach ${everyone}`;
+      const message = `It ${what} on every port, whatever ${deny.metadata.name} says.`;
+      return [
+        { ...finding("allow-all-voids-deny", policy.metadata, message), severity: isTotal ? "error" : "warning" },
+      ];
+    });
   });
 }
 
@@ -60,10 +62,22 @@ function deniesByDefault(policy: NetworkPolicy, type: PolicyType): boolean {
   return isolates(policy, type) && isDeny && requirements(policy.spec.podSelector).length === 0;
 }
 
-function allowsAll(policy: NetworkPolicy, type: PolicyType): boolean {
-  const isEveryone = ({ namespaceSelector, podSelector }: Peer) =>
-    namespaceSelector && requirements(namespaceSelector).length + requirements(podSelector).length === 0;
-  return rulesOf(policy, type).some(
-    ({ peers, ports }) => (peers.length === 0 || peers.some(isEveryone)) && equal(rulePorts(ports).ports, ALL_PORTS),
+function allowedOnEveryPort(policy: NetworkPolicy, type: PolicyType): string | undefined {
+  const rules = rulesOf(policy, type).filter(({ ports }) => equal(rulePorts(ports).ports, ALL_PORTS));
+  if (rules.some(({ peers }) => peers.length === 0 || peers.some(isEveryNamespace))) return "every namespace";
+  // Going out to every address is the usual way to allow the internet.
+  if (type === "Ingress" && rules.some(({ peers }) => peers.some(isEveryAddress))) return "every address";
+  return undefined;
+}
+
+function isEveryNamespace({ namespaceSelector, podSelector }: Peer): boolean {
+  return (
+    namespaceSelector !== undefined &&
+    requirements(namespaceSelector).every(({ key, operator }) => key === NAME_LABEL && operator === "Exists") &&
+    requirements(podSelector).length === 0
   );
+}
+
+function isEveryAddress({ ipBlock }: Peer): boolean {
+  return Boolean(ipBlock?.cidr.endsWith("/0") && !ipBlock.except?.length);
 }

@@ -32,7 +32,8 @@ export async function audit(options: AuditOptions): Promise<void> {
 
   const source = await loadSource(options);
   const snapshot = source.observed ?? source.snapshot;
-  const inScope = namespaceGlobs("--namespace", options.namespace, snapshot);
+  // A namespace that is declared and missing has findings too.
+  const inScope = namespaceGlobs("--namespace", options.namespace, source.snapshot);
   const input = {
     snapshot,
     observed: source.observed !== undefined,

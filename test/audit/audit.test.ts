@@ -118,6 +118,23 @@ test("an allow-all voids the default deny, and one open port does not", () => {
   expect(audit(cluster)).toEqual(["allow-all-voids-deny a/all", "allow-all-voids-deny a/any-namespace"]);
 });
 
+test("so does every address coming in, or a label that every namespace has", () => {
+  const anywhere = { ipBlock: { cidr: "0.0.0.0/0" } };
+  const matchExpressions = [{ key: "kubernetes.io/metadata.name", operator: "Exists" as const }];
+  const cluster = clusterOf(
+    short("a"),
+    policy("a/no-egress", { policyTypes: ["Egress"] }),
+    allowFrom("a/addresses", [anywhere]),
+    allowFrom("a/named", [{ namespaceSelector: { matchExpressions } }]),
+    allowFrom("a/outside", [{ ipBlock: { cidr: "0.0.0.0/0", except: ["10.0.0.0/8"] } }]),
+    allowTo("a/internet", [anywhere]),
+  );
+  expect(findings(cluster).map(({ name, message }) => `${name} ${message}`)).toEqual([
+    "addresses It lets every address reach every pod on every port, whatever default-deny says.",
+    "named It lets every namespace reach every pod on every port, whatever default-deny says.",
+  ]);
+});
+
 test("selectors split into two peers are found, and one peer with both is not", () => {
   const split = allowFrom("a/split", [peer("b"), { podSelector: { matchLabels: { app: "web" } } }]);
   const cluster = clusterOf(short("a"), short("b"), split, allowFrom("a/joined", [peer("b", { app: "web" })]));

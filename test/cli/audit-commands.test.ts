@@ -35,6 +35,13 @@ test("a misspelt filter is refused, and does not read as a clean audit", () => {
   });
 });
 
+test("--namespace can name a namespace that a stack declares and the cluster lacks", () => {
+  const config = "config:\n  kubernetes:context: c\n  nsjoin:namespaces: { lost: { lifetime: long-lived } }\n";
+  writeFileSync(join(project, "Pulumi.lost.yaml"), config);
+  const { stdout } = nsjoin("audit --files - --stack lost --namespace lost --json");
+  expect(JSON.parse(stdout).findings).toMatchObject([{ rule: "differs-from-stack", name: "lost" }]);
+});
+
 test("import adds to a new stack's file, and replaces its config only with --force", () => {
   writeFileSync(join(project, "Pulumi.prod.yaml"), "# mine\nencryptionsalt: v1:abc\n");
   expect(nsjoin("import --files - --into prod --context eu").stdout).toContain("2 namespaces, 1 gate, 1 join.");
