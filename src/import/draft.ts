@@ -1,4 +1,4 @@
-import { Directory, naming, peersOf } from "../audit/named-peers.ts";
+import { Directory, isOldStyle, naming, peersOf } from "../audit/named-peers.ts";
 import { otherOwner } from "../audit/other-owner.ts";
 import { isPlatformLabel, isPlatformNamespace, isPlatformPolicy } from "../audit/platforms.ts";
 import { missedNamespaceFindings } from "../audit/policy-findings.ts";
@@ -7,6 +7,7 @@ import { quote } from "../config/problem.ts";
 import type { NamespaceConfig } from "../config/schema.ts";
 import { namespaceNameFault, reservedLabelFault } from "../config/values.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
+import { NAME_LABEL } from "../kube/selector.ts";
 import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { GLOBAL_LABEL, isManaged, LIFETIME_LABEL, OWNER, RELEASED } from "../model/labels.ts";
 import type { Snapshot, SnapshotNamespace } from "../reach/snapshot.ts";
@@ -30,12 +31,14 @@ export class Draft {
   readonly #entries = new Map<string, Entry>();
   readonly #directory: Directory;
   readonly #implied = new Set<string>();
+  readonly #terminating = new Set<string>();
 
   constructor(snapshot: Snapshot, options: DraftOptions) {
     this.#directory = new Directory(snapshot);
     const policies = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
     for (const namespace of [...snapshot.namespaces.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
       if (!namespace.object) this.#implied.add(namespace.name);
+      if (namespace.object?.metadata.deletionTimestamp) this.#terminating.add(namespace.name);
       const why = exclusion(namespace, options);
       if (why) this.notes.push(note("left-out", { name: namespace.name }, why));
       else this.#adopt(namespace, policies.get(namespace.name) ?? [], options);
@@ -76,15 +79,26 @@ export class Draft {
   #express(policy: NetworkPolicy, entry: Entry): string | undefined {
     const { metadata } = policy;
     const leave = (kind: Note["kind"], message: string) => void this.notes.push(note(kind, metadata, message));
-    if (DEFAULT_POLICY_NAMES.includes(metadata.name)) return undefined;
+    const owner = !isManaged(policy) && otherOwner(policy);
+    if (DEFAULT_POLICY_NAMES.includes(metadata.name)) {
+      return owner
+        ? leave("review", `It belongs to ${owner}, and nsjoin would write it too. Stop one of them.`)
+        : undefined;
+    }
     if (this.#directory.isStale(policy)) return leave("stale", "Every namespace that it names is gone.");
     if (isPlatformPolicy(policy)) return leave("left-in-place", "It is the platform's own.");
-    const owner = !isManaged(policy) && otherOwner(policy);
     if (owner) return leave("left-in-place", `It belongs to ${owner}.`);
     if (metadata.deletionTimestamp) return leave("left-in-place", "It is being deleted.");
     const named = peersOf(policy).flatMap((peer) => naming(peer)?.names ?? []);
     const unknown = named.find((name) => this.#implied.has(name));
     if (unknown) return leave("left-in-place", `It names ${quote(unknown)}, whose labels the source lacks.`);
+    // Prune leaves a stack's policies alone, so in the config this one would outlive the namespaces for good.
+    if (this.#servesOnlyTerminating(policy)) {
+      return leave(
+        "left-in-place",
+        "The namespaces that it admits are being deleted. nsjoin prune takes it after them.",
+      );
+    }
 
     this.#reviewNames(policy);
     const grants = grantsOf(policy, this.#directory);
@@ -100,6 +114,16 @@ export class Draft {
     }
     this.replaced.add(policy);
     return undefined;
+  }
+
+  #servesOnlyTerminating(policy: NetworkPolicy): boolean {
+    const members = peersOf(policy).flatMap((peer) => this.#directory.members(peer));
+    return (
+      isOldStyle(policy) &&
+      peersOf(policy).every(naming) &&
+      members.length > 0 &&
+      members.every(({ name }) => this.#terminating.has(name))
+    );
   }
 
   #obstacle(policy: NetworkPolicy, grants: Grant[], entry: Entry): string | undefined {
@@ -126,13 +150,18 @@ export class Draft {
   /** Where a policy's names and the namespaces that it admits today are not the same. */
   #reviewNames(policy: NetworkPolicy): void {
     const messages = peersOf(policy).flatMap((peer) => {
-      const { key, names = [] } = naming(peer) ?? {};
-      const aliases = this.#directory.members(peer).filter(({ name }) => !names.includes(name));
+      const { key = NAME_LABEL, names = [] } = naming(peer) ?? {};
+      const [members, dead] = [this.#directory.members(peer), this.#directory.dead(peer)];
+      const aliases = members.filter(({ name }) => !names.includes(name));
+      const missed = this.#directory.missed(peer).map(({ name }) => name);
+      const explained = new Set([...members.map(({ labels }) => labels[key]), ...dead, ...missed]);
+      // A peer with a true name is copied as it is, whether or not it selects anything.
+      const idle = key === NAME_LABEL ? [] : names.filter((name) => !explained.has(name));
       return [
-        ...this.#directory.dead(peer).map((name) => `It names ${quote(name)}, which is gone and is not imported.`),
+        ...dead.map((name) => `It names ${quote(name)}, which is gone and is not imported.`),
+        ...idle.map((name) => `Its peer for ${key}=${name} selects no namespace today, and is not imported.`),
         ...aliases.map(
-          ({ name, labels }) =>
-            `${quote(name)} keeps the access that it gets by its label ${key}=${labels[key ?? ""]}.`,
+          ({ name, labels }) => `${quote(name)} keeps the access that it gets by its label ${key}=${labels[key]}.`,
         ),
       ];
     });

@@ -84,7 +84,7 @@ function difference(effect: RemovalEffect, change: "lost" | "gained"): Differenc
     switch (effect.kind) {
       case "unisolates":
         return change === "lost"
-          ? `Some pods would be open ${way} everyone.`
+          ? `Some pods ${way === "from" ? "would be open to" : "could reach"} everyone.`
           : `The ${effect.direction.toLowerCase()} of some pods would be closed for the first time.`;
       case "closes":
         return `Traffic ${way} ${effect.peer} on ${portsPhrase(effect.ports)} ${fate}.`;

@@ -143,6 +143,33 @@ test("what belongs to others is left alone, and listed", () => {
   expect(notes("left-in-place")).toEqual(["a/allow-from-b It belongs to Helm."]);
 });
 
+test("a default policy that another controller keeps is pointed out", () => {
+  const deny = withMetadata(policy("a/default-deny", {}), { labels: { "generate.kyverno.io/policy-name": "deny" } });
+  const rest = old("a").filter(({ metadata }) => metadata.name !== "default-deny");
+  expect(imported(clusterOf(rest, deny)).notes("review")).toEqual([
+    "a/default-deny It belongs to Kyverno, and nsjoin would write it too. Stop one of them.",
+  ]);
+});
+
+test("the policy for a namespace that is being deleted stays out of the config, so prune can take it later", () => {
+  const going = withMetadata(namespace("pr-1", { name: "pr-1" }), { deletionTimestamp: "2026-12-31T23:59:00Z" });
+  const { stack, config, notes, differences } = imported(clusterOf(old("a"), going, towerPolicy("a", "pr-1")));
+  expect([config.namespaces?.a?.policies, config.waivers ?? [], differences]).toEqual([undefined, [], []]);
+  expect(notes("left-in-place")).toEqual([expect.stringContaining("a/allow-from-pr-1 The namespaces that it admits")]);
+  const later = stackSnapshot([stack], clusterOf(old("a"), towerPolicy("a", "pr-1")));
+  expect(planPrune(later, () => true).deletions).toEqual([{ policy: towerPolicy("a", "pr-1"), reason: "stale" }]);
+});
+
+test.each([
+  [{ "networking/name": "later" }, "networking/name=later"],
+  [{ name: "b", approved: "true" }, "name=b"],
+])("a peer %j that selects nothing today is not dropped in silence", (matchLabels, label) => {
+  const mixed = allowFrom("a/mixed", [{ namespaceSelector: { matchLabels } }, peer("b", { app: "x" })]);
+  const { namespaces, notes } = imported(clusterOf(old("a", "b"), mixed));
+  expect(namespaces.a?.policies?.mixed?.ingress).toEqual([{ from: [peer("b", { app: "x" })] }]);
+  expect(notes("review")).toEqual([`a/mixed Its peer for ${label} selects no namespace today, and is not imported.`]);
+});
+
 test("a namespace whose labels the source lacks is left out, and so is a policy that names it", () => {
   const { namespaces, notes } = imported(clusterOf(old("a"), towerJoin("a", "b")));
   expect(Object.keys(namespaces)).toEqual(["a"]);
@@ -218,7 +245,7 @@ function verdicts(snapshot: Snapshot): string {
     .join(" ");
 }
 
-test("on random clusters, no verdict changes through prune, import, up and prune", () => {
+test("on random clusters, no verdict changes through prune, import, up and prune", async () => {
   const pruned = (snapshot: Snapshot) => {
     const going = new Set(planPrune(snapshot, () => true).deletions.map(({ policy }) => policy));
     return { ...snapshot, policies: snapshot.policies.filter((policy) => !going.has(policy)) };
@@ -229,7 +256,7 @@ test("on random clusters, no verdict changes through prune, import, up and prune
     fc.subarray(NAMES),
     fc.subarray(NAMES, { minLength: 2 }),
   ] as const;
-  fc.assert(
+  await fc.assert(
     fc.property(...inputs, (random, joins, longLived, closed) => {
       const today = clusterOf(
         NAMES.flatMap((name) =>
