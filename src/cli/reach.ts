@@ -39,6 +39,9 @@ export async function reach(options: ReachOptions): Promise<void> {
   );
   const rows = connections.map(({ from, to, ports }) => ({ from, to, ports: portsJson(ports) }));
   print(options, rows, () => [connectionTable(connections, evaluator), joinTable(joins)].join("\n\n"));
+  if (options.workloads && evaluator.names.length === 0) {
+    console.error("note: The source has no pods or pod templates. Leave out --workloads to judge its namespaces.");
+  }
   printCaveats(caveats(snapshot, evaluator.level));
 }
 

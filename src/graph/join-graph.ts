@@ -7,7 +7,7 @@ import type { Direction, Lifetime } from "../model/stack.ts";
 import { policyName } from "../reach/caveats.ts";
 import { rulePorts, rulesOf } from "../reach/openings.ts";
 import { portsPhrase } from "../reach/ports.ts";
-import type { Snapshot, SnapshotNamespace } from "../reach/snapshot.ts";
+import { NO_GATE, type Snapshot, type SnapshotNamespace } from "../reach/snapshot.ts";
 
 export interface JoinGraph {
   readonly nodes: readonly GraphNode[];
@@ -97,8 +97,12 @@ function gateJoins(
 }
 
 /** Two policies that admit each other's namespace make one edge, whose target is the end with more such joins. */
-function policyJoins({ policies }: Snapshot): GraphEdge[] {
+function policyJoins({ policies, externalJoins }: Snapshot): GraphEdge[] {
   const ways = new Map<string, { from: string; to: string }>();
+  // Tower puts this policy in the target, which the snapshot does not hold.
+  for (const { joiner: from, target: to, gate, direction } of externalJoins) {
+    if (gate === NO_GATE && direction !== "inbound") ways.set(`${from} ${to}`, { from, to });
+  }
   for (const policy of policies) {
     const { namespace: to, name, annotations } = policy.metadata;
     if (name === ALLOW_SYSTEM || annotations?.[PART]) continue;

@@ -8,7 +8,7 @@ import { hasStrayPunctuation, nameFilter } from "./name-filter.ts";
 import type { Opening } from "./openings.ts";
 import { Population, selects } from "./population.ts";
 import { ALL_PORTS, formatPorts, intersect, type PortSet, portSet, portsPhrase, subtract } from "./ports.ts";
-import type { Snapshot } from "./snapshot.ts";
+import { NO_GATE, type Snapshot } from "./snapshot.ts";
 
 /** An expectation reports this many broken pairs, and then that there are more. */
 export const MAX_PAIRS = 20;
@@ -104,9 +104,10 @@ class Check {
       const why = `is broken: ${from} reaches ${to} on ${portsPhrase(ports)}, through ${[...new Set(through)].join(", ")}.`;
       yield this.#problem("error", from, why);
     }
-    // Whatever ports the unseen gate has, a join asks for what an expectation without ports forbids.
-    for (const { joiner, target, gate, direction } of this.#ports ? [] : this.#evaluator.snapshot.externalJoins) {
-      const outbound = direction !== "inbound" && this.#from(joiner) && this.#to(target);
+    // An unseen gate has some port. An inbound join and a Tower join ask for all of them.
+    for (const { joiner, target, gate, direction } of this.#evaluator.snapshot.externalJoins) {
+      const asksForPorts = !this.#ports || gate === NO_GATE;
+      const outbound = direction !== "inbound" && asksForPorts && this.#from(joiner) && this.#to(target);
       const inbound = direction !== "outbound" && this.#from(target) && this.#to(joiner);
       if (outbound || inbound) {
         yield this.#problem("error", joiner, `is broken: ${joiner} joins ${target} (gate ${gate}, ${direction}).`);

@@ -35,6 +35,9 @@ export interface Workload {
   readonly hostNetwork: boolean;
 }
 
+/** A Tower join opens the whole target, so it must not be taken for a join of the default gate. */
+export const NO_GATE = "(none: Tower opens all)";
+
 export interface ExternalJoin {
   readonly joiner: string;
   readonly target: string;
@@ -69,18 +72,19 @@ export interface SnapshotParts {
 }
 
 export function snapshotOf(parts: SnapshotParts): Snapshot {
-  const { policies = [], workloads = [], unjudged = [] } = parts;
+  const { policies = [], unjudged = [] } = parts;
   const namespaces = new Map<string, SnapshotNamespace>();
   for (const object of parts.namespaces ?? []) {
     const { name, labels } = object.metadata;
     namespaces.set(name, { name, labels: { ...labels, [NAME_LABEL]: name }, object });
   }
-  for (const { namespace } of [...policies.map(({ metadata }) => metadata), ...workloads]) {
+  for (const { namespace } of policies.map(({ metadata }) => metadata)) {
     if (!namespaces.has(namespace)) namespaces.set(namespace, impliedNamespace(namespace));
   }
   const external = new Set(parts.external?.filter((name) => !namespaces.has(name)));
   // A workload says nothing of an external namespace's gates, so that one stays unknown.
-  for (const name of parts.inhabited ?? []) {
+  const workloads = parts.workloads?.filter(({ namespace }) => !external.has(namespace)) ?? [];
+  for (const name of [...workloads.map(({ namespace }) => namespace), ...(parts.inhabited ?? [])]) {
     if (!namespaces.has(name) && !external.has(name)) namespaces.set(name, impliedNamespace(name));
   }
   const externalJoins = parts.externalJoins?.filter(({ target }) => external.has(target)) ?? [];

@@ -5,10 +5,7 @@ import { stackTowerRules, towerPolicy } from "../manifests/tower.ts";
 import { grantsAccess, isManaged } from "../model/labels.ts";
 import type { Stack } from "../model/stack.ts";
 import { policyName } from "./caveats.ts";
-import { type Snapshot, snapshotOf } from "./snapshot.ts";
-
-/** A Tower join opens the whole target, so it must not be taken for a join of the default gate. */
-const NO_GATE = "(none: Tower opens all)";
+import { NO_GATE, type Snapshot, snapshotOf } from "./snapshot.ts";
 
 /**
  * The network as these stacks would leave it, alone or laid over a `base` such as the live cluster.

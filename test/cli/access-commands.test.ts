@@ -110,3 +110,9 @@ test.each([
 ])("%s exits with 2 and says why", (line, message) => {
   expect(nsjoin(line)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining(message) });
 });
+
+test("an answer that is empty for want of workloads says so, in --json too", () => {
+  const { stdout, stderr } = nsjoin("reach --files - --workloads --json", [namespace("a"), namespace("b")]);
+  expect(JSON.parse(stdout)).toEqual([]);
+  expect(stderr).toContain("The source has no pods or pod templates");
+});

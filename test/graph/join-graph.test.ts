@@ -68,3 +68,10 @@ test("a part of the graph holds the wanted namespaces and the other ends of thei
   expect(around(graph, (name) => name === "a").nodes.map(({ id }) => id)).toEqual(["a", "pay"]);
   expect(around(graph, (name) => name === "pay").edges.map(({ joiner }) => joiner)).toEqual(["a", "b"]);
 });
+
+test("a Tower join to an external namespace is drawn", () => {
+  const tower = { url: "https://tower.example.com", joinTemplate: "join" };
+  const graph = graphOf({ pr: short({ joins: [{ to: "old", strategy: "tower" }] }) }, { external: ["old"], tower });
+  expect(boxes(graph)).toEqual(["old x1 external", "pr x1 short-lived"]);
+  expect(graph.edges).toEqual([{ joiner: "pr", target: "old", direction: "outbound" }]);
+});

@@ -99,3 +99,14 @@ test.each([
     warns ? [{ index: 0, severity: "warning", message }] : [],
   );
 });
+
+test.each([
+  ["a gate's", { to: "search" }, "pr-*", "search", false],
+  ["a Tower", { to: "search", strategy: "tower" }, "pr-*", "search", true],
+  ["an inbound", { to: "search", direction: "inbound" }, "search", "pr-*", true],
+] as const)("%s join to an external namespace, against a never with ports", (_, join, from, to, isBroken) => {
+  const namespaces = { "pr-1": { lifetime: "short-lived" as const, joins: [join] } };
+  const snapshot = stackSnapshot([stackModel("nsjoin/pr-1", { external: ["search"], namespaces })]);
+  const findings = checkExpectations(snapshot, [{ from, to, reach: "never", ports: tcp(22) }]);
+  expect(findings.map(({ severity }) => severity)).toEqual(isBroken ? ["error", "warning"] : ["warning"]);
+});

@@ -2,8 +2,9 @@ import { expect, test } from "vitest";
 import type { StackConfig } from "../../src/config/schema.ts";
 import { stackModel } from "../../src/model/stack.ts";
 import { Evaluator } from "../../src/reach/evaluator.ts";
+import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
-import { allowFrom, lines, peer } from "./makers.ts";
+import { allowFrom, lines, peer, workload } from "./makers.ts";
 
 const shared = stackModel("nsjoin/shared", {
   namespaces: { search: { lifetime: "long-lived", gates: { default: {} } } },
@@ -35,4 +36,11 @@ test("two stacks cannot both declare a namespace", () => {
   expect(() => stackSnapshot([shared, { ...shared, owner: "nsjoin/copy" }])).toThrow(
     'The namespace "search" is in both nsjoin/shared and nsjoin/copy.',
   );
+});
+
+test("a workload's manifest does not make an external namespace known, and open", () => {
+  const workloads = [workload("search/api"), workload("pr/web"), workload("other/web")];
+  const snapshot = stackSnapshot([joined], snapshotOf({ workloads }));
+  expect([...snapshot.external]).toEqual(["search"]);
+  expect(lines(new Evaluator(snapshot, "workloads").reach())).toEqual(["pr/web > other/web: all"]);
 });
