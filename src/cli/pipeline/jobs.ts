@@ -13,7 +13,7 @@ type PreviewOptions = CommonOptions & { readonly prefix: string };
 
 export async function preview(options: StackOptions): Promise<void> {
   const { stack } = options;
-  await new Pulumi(options.cwd).withPack("preview", stack, ["--diff"]);
+  await new Pulumi(options.cwd).withPack("preview", stack, []);
   print(options, { stack }, () => `Previewed ${stack}`);
 }
 

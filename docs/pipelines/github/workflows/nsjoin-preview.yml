@@ -45,7 +45,9 @@ jobs:
         run: echo "stack=$(cat "$RUNNER_TEMP/stack")" >> "$GITHUB_OUTPUT"
 
   close:
-    if: github.event_name == 'pull_request_target' && github.event.pull_request.head.repo.full_name == github.repository
+    if: >-
+      github.event_name == 'pull_request_target' &&
+      github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     environment: previews
