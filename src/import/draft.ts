@@ -31,14 +31,16 @@ export class Draft {
   readonly #entries = new Map<string, Entry>();
   readonly #directory: Directory;
   readonly #implied = new Set<string>();
-  readonly #terminating = new Set<string>();
+  /** Namespaces whose end the config would not notice, each with what to do about a policy that admits it. */
+  readonly #outsiders = new Map<string, string>();
 
   constructor(snapshot: Snapshot, options: DraftOptions) {
     this.#directory = new Directory(snapshot);
     const policies = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
     for (const namespace of [...snapshot.namespaces.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
       if (!namespace.object) this.#implied.add(namespace.name);
-      if (namespace.object?.metadata.deletionTimestamp) this.#terminating.add(namespace.name);
+      const advice = outsiderAdvice(namespace, options);
+      if (advice) this.#outsiders.set(namespace.name, advice);
       const why = exclusion(namespace, options);
       if (why) this.notes.push(note("left-out", { name: namespace.name }, why));
       else this.#adopt(namespace, policies.get(namespace.name) ?? [], options);
@@ -93,12 +95,8 @@ export class Draft {
     const unknown = named.find((name) => this.#implied.has(name));
     if (unknown) return leave("left-in-place", `It names ${quote(unknown)}, whose labels the source lacks.`);
     // Prune leaves a stack's policies alone, so in the config this one would outlive the namespaces for good.
-    if (this.#servesOnlyTerminating(policy)) {
-      return leave(
-        "left-in-place",
-        "The namespaces that it admits are being deleted. nsjoin prune takes it after them.",
-      );
-    }
+    const advice = this.#adviceIfOnlyForOutsiders(policy);
+    if (advice) return leave("left-in-place", advice);
 
     this.#reviewNames(policy);
     const grants = grantsOf(policy, this.#directory);
@@ -116,14 +114,11 @@ export class Draft {
     return undefined;
   }
 
-  #servesOnlyTerminating(policy: NetworkPolicy): boolean {
-    const members = peersOf(policy).flatMap((peer) => this.#directory.members(peer));
-    return (
-      isOldStyle(policy) &&
-      peersOf(policy).every(naming) &&
-      members.length > 0 &&
-      members.every(({ name }) => this.#terminating.has(name))
-    );
+  #adviceIfOnlyForOutsiders(policy: NetworkPolicy): string | undefined {
+    const peers = peersOf(policy);
+    if (!isOldStyle(policy) || !peers.every(naming)) return undefined;
+    const advice = peers.flatMap((peer) => this.#directory.members(peer)).map(({ name }) => this.#outsiders.get(name));
+    return advice.every(Boolean) ? advice[0] : undefined;
   }
 
   #obstacle(policy: NetworkPolicy, grants: Grant[], entry: Entry): string | undefined {
@@ -201,9 +196,20 @@ function isInbound(source: Entry, destination: Entry): boolean {
   return source.lifetime === "long-lived" && destination.lifetime === "short-lived";
 }
 
-function exclusion(namespace: SnapshotNamespace, { declared }: DraftOptions): string | undefined {
+function ownerOf({ name, object }: SnapshotNamespace, { declared }: DraftOptions): string | undefined {
+  return object?.metadata.annotations?.[OWNER] ?? declared?.get(name);
+}
+
+function outsiderAdvice(namespace: SnapshotNamespace, options: DraftOptions): string | undefined {
+  const admits = `It admits ${quote(namespace.name)}`;
+  if (namespace.object?.metadata.deletionTimestamp) return `${admits}, which is being deleted. Prune it afterwards.`;
+  const owner = ownerOf(namespace, options);
+  return owner && `${admits} of ${quote(owner)}. Declare a gate here, join it in that stack, and then prune.`;
+}
+
+function exclusion(namespace: SnapshotNamespace, options: DraftOptions): string | undefined {
   const { name, object } = namespace;
-  const { [OWNER]: owner = declared?.get(name), [RELEASED]: lastOwner } = object?.metadata.annotations ?? {};
+  const [owner, lastOwner] = [ownerOf(namespace, options), object?.metadata.annotations?.[RELEASED]];
   if (owner) return `It belongs to ${quote(owner)}.`;
   if (lastOwner) return `It was released by ${quote(lastOwner)}. To take it, declare it with adopt: { from: … }.`;
   if (object?.metadata.deletionTimestamp) return "It is being deleted.";

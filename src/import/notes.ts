@@ -14,9 +14,9 @@ export const HEADINGS = {
   "not-isolated": "Adopted with isolate: false, so their policies stay as they are",
   "left-out": "Namespaces that are left out, with their policies",
   "left-in-place": "Policies that stay in the cluster and are not in the config",
-  stale: "Stale policies, which are not imported. nsjoin prune deletes them",
+  stale: "Stale policies, which are not imported and are left to nsjoin prune",
   raw: "Policies that no gate or join can express, kept under policies",
-  waiver: "Waivers, which need your own reason and date",
+  waiver: "Waivers, which need your own reason and date. The policy pack gets them from nsjoin pack-config",
   review: "Worth a look",
   guess: "Guesses",
 };

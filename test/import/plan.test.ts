@@ -151,11 +151,17 @@ test("a default policy that another controller keeps is pointed out", () => {
   ]);
 });
 
-test("the policy for a namespace that is being deleted stays out of the config, so prune can take it later", () => {
-  const going = withMetadata(namespace("pr-1", { name: "pr-1" }), { deletionTimestamp: "2026-12-31T23:59:00Z" });
+test.each([
+  [{ deletionTimestamp: "2026-12-31T23:59:00Z" }, ", which is being deleted. Prune it afterwards."],
+  [
+    { annotations: { "nsjoin/owner": "nsjoin/pr-1" } },
+    ' of "nsjoin/pr-1". Declare a gate here, join it in that stack, and then prune.',
+  ],
+])("the policy for a preview with %j stays out of the config, so prune can take it later", (metadata, advice) => {
+  const going = withMetadata(namespace("pr-1", { name: "pr-1" }), metadata);
   const { stack, config, notes, differences } = imported(clusterOf(old("a"), going, towerPolicy("a", "pr-1")));
   expect([config.namespaces?.a?.policies, config.waivers ?? [], differences]).toEqual([undefined, [], []]);
-  expect(notes("left-in-place")).toEqual([expect.stringContaining("a/allow-from-pr-1 The namespaces that it admits")]);
+  expect(notes("left-in-place")).toEqual([`a/allow-from-pr-1 It admits "pr-1"${advice}`]);
   const later = stackSnapshot([stack], clusterOf(old("a"), towerPolicy("a", "pr-1")));
   expect(planPrune(later, () => true).deletions).toEqual([{ policy: towerPolicy("a", "pr-1"), reason: "stale" }]);
 });
