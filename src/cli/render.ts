@@ -1,11 +1,23 @@
 import { stringify } from "yaml";
 import { loadStack } from "../config/load.ts";
+import { quote } from "../config/problem.ts";
 import { projectOnDisk } from "../config/project-files.ts";
-import { stackManifests } from "../manifests/stack.ts";
+import { clusterManifests } from "../manifests/tenancy.ts";
+import { RANCHER_GROUP } from "../rancher/ids.ts";
+import { rancherManifests } from "../rancher/manifests.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 export function render(options: CommonOptions & { stack: string[] }): void {
-  const items = options.stack.flatMap((name) => stackManifests(loadStack(projectOnDisk(options.cwd), name).stack));
+  const items = options.stack.flatMap((name) => {
+    const { stack } = loadStack(projectOnDisk(options.cwd), name);
+    const onRancher = rancherManifests(stack);
+    if (onRancher.length > 0) {
+      console.error(
+        `note: The ${RANCHER_GROUP} objects of ${name} go to the context ${quote(stack.rancher?.context)}.`,
+      );
+    }
+    return [...clusterManifests(stack), ...onRancher];
+  });
   // kubectl reads YAML 1.1, in which a bare yes, on or 2027-01-31 is not text.
   const style = { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 } as const;
   print(options, { apiVersion: "v1", kind: "List", items }, () =>

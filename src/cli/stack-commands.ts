@@ -32,6 +32,13 @@ export const stackCommands: Command[] = [
     .option("--prefix <text>", "what the name starts with", "pr-")
     .action(async (source, options) => (await import("./new-stack.ts")).newStack(source, options)),
 
+  command("kubeconfig", "print a kubeconfig with a short-lived token for a project's CI")
+    .requiredOption("--project <name>", "the project")
+    .option("--ttl <duration>", "how long the token lasts, from 10m to 24h", "1h")
+    .option("-s, --stack <name>", "a stack that names the project, for its context and its rancher key")
+    .addOption(new Option("--context <name>", "the kubeconfig context (default: the current one)").conflicts("stack"))
+    .action(async (options) => (await import("./kubeconfig.ts")).kubeconfig(options)),
+
   command("expired", "list the namespaces that are past their expires or ttl, and the stacks that can be destroyed")
     .requiredOption("--cluster", "read the kubeconfig's cluster")
     .option("--context <name>", "the kubeconfig context (default: the current one)")

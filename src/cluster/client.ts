@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
@@ -68,6 +69,19 @@ export class Client {
       );
     }
     this.server = server.replace(/\/$/, "");
+  }
+
+  /** The context's cluster as a kubeconfig writes it, with no credentials and no reference to a file. */
+  endpoint(): object {
+    const { caData, caFile, tlsServerName, skipTLSVerify, proxyUrl } = this.#config.getCurrentCluster() ?? {};
+    return {
+      server: this.server,
+      "certificate-authority-data": caFile ? readFileSync(caFile, "base64") : caData,
+      "tls-server-name": tlsServerName,
+      "insecure-skip-tls-verify": skipTLSVerify || undefined,
+      // A proxy's address with a password in it is a credential of the caller's.
+      "proxy-url": proxyUrl && !URL.parse(proxyUrl)?.username ? proxyUrl : undefined,
+    };
   }
 
   /** An object, or undefined if it does not exist. */

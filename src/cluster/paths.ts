@@ -1,3 +1,5 @@
+import type { KubeObject } from "../kube/objects.ts";
+
 /** One name for every stack and every run, so that what one applied another can take back. */
 export const FIELD_MANAGER = "nsjoin";
 
@@ -17,4 +19,14 @@ export function policyPath({ namespace, name }: { namespace: string; name: strin
 
 export function podsPath(namespace: string): string {
   return `${namespacePath(namespace)}/pods`;
+}
+
+/** For the kinds that nsjoin writes, all of whose plurals are regular. */
+export function collectionPath({ apiVersion, kind }: Omit<KubeObject, "metadata">, namespace?: string): string {
+  const plural = `${kind.toLowerCase().replace(/y$/, "ie")}s`;
+  return `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ""}/${plural}`;
+}
+
+export function objectPath(object: KubeObject): string {
+  return `${collectionPath(object, object.metadata.namespace)}/${object.metadata.name}`;
 }

@@ -17,6 +17,7 @@ import {
   TOWER_LABEL,
 } from "../model/labels.ts";
 import type { Join, Namespace, Stack } from "../model/stack.ts";
+import { tenancyProblems } from "../projects/preflight.ts";
 import { lifetimeOf } from "../rules/lifetime.ts";
 import type { Client } from "./client.ts";
 import { NAMESPACES, namespacePath, policyPath } from "./paths.ts";
@@ -41,6 +42,7 @@ export async function preflight(stack: Stack, client: Client): Promise<Preflight
   await pMap(stack.namespaces, (namespace) => checkNamespace(namespace, stack, client, result), AT_ONCE);
   await checkExternalJoins(stack, client, longLived, result);
   await checkTowerRules(stack, client, result);
+  result.problems.push(...(await tenancyProblems(stack, client)));
   const leaving = longLived.filter(
     ({ metadata }) => metadata.annotations?.[OWNER] === stack.owner && !result.live.has(metadata.name),
   );

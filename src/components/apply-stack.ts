@@ -22,8 +22,11 @@ async function apply(): Promise<StackOutputs> {
   const admitted = await admit(stack, context, locate);
 
   const cluster = Cluster.ofAdmitted(context, admitted);
-  for (const { name, lifetime, joins } of stack.namespaces) {
-    const { gates = {}, joins: _, ...entry } = config.namespaces?.[name] ?? { lifetime };
+  for (const { name, joins } of stack.namespaces) {
+    const declared = config.namespaces?.[name];
+    // The cluster has registered the namespaces of projects' ServiceAccounts.
+    if (!declared) continue;
+    const { gates = {}, joins: _, ...entry } = declared;
     const namespace = new Namespace(name, { ...entry, cluster });
     for (const [gate, args] of Object.entries(gates)) new Gate(`${name}/${gate}`, { ...args, namespace, name: gate });
     for (const join of joins) {

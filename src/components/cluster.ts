@@ -2,8 +2,11 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import { parseConfig } from "../config/parse.ts";
+import type { StackConfig } from "../config/schema.ts";
 import { type Platform, stackModel, type Tower, type Waiver } from "../model/stack.ts";
 import { type Admitted, admit, rethrowForPulumi } from "./admit.ts";
+import { providerArgs } from "./kubernetes.ts";
+import { registerAccounts, registerTenancy } from "./tenancy.ts";
 import type { Pods, Port } from "./values.ts";
 
 export interface ClusterArgs {
@@ -27,6 +30,12 @@ export interface ClusterArgs {
   readonly waivers?: readonly Waiver[];
   /** The Ansible Tower that makes joins of strategy `tower`. Default: none. */
   readonly tower?: Partial<Tower> & Pick<Tower, "url" | "joinTemplate">;
+  /** Has the API server decide who may join, for the whole cluster. Default: false. */
+  readonly guard?: StackConfig["guard"];
+  /** Roles for pipelines and who holds them, by name. Default: none. */
+  readonly projects?: StackConfig["projects"];
+  /** The Rancher in which the projects are made too. Default: none. */
+  readonly rancher?: StackConfig["rancher"];
   /** Tower's token, which is kept secret. `TOWER_OAUTH_TOKEN` comes first. Default: the stack's `nsjoin:towerToken`. */
   readonly towerToken?: pulumi.Input<string>;
 }
@@ -59,6 +68,8 @@ export class Cluster {
   readonly towerToken: pulumi.Output<string> | undefined;
   /** @internal The last resource of each of its namespaces, by name. */
   readonly lastResources = new Map<string, Promise<pulumi.Resource>>();
+  /** @internal The guard and the projects, which every namespace waits for. */
+  readonly groundwork: pulumi.Resource[] = [];
   readonly #name: string | undefined;
   readonly #settings: object;
   readonly #declarations = new Map<string, Declaration>();
@@ -76,18 +87,10 @@ export class Cluster {
     this.#name = name;
     this.#settings = settings;
     this.towerToken = towerToken ? pulumi.secret(towerToken) : new pulumi.Config("nsjoin").getSecret("towerToken");
-    this.provider = new KubernetesProvider(name ?? "cluster", {
-      context,
-      // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.
-      kubeconfig: "",
-      // With one identifier for ever, no change here replaces a namespace. The claims notice a different cluster.
-      clusterIdentifier: "nsjoin",
-      enableServerSideApply: true,
-      // The claim has decided whose the namespace is by the time that the provider sees it.
-      upsertExistingObjects: true,
-      kubeClientSettings: { qps: 500, burst: 1000 },
-    });
+    this.provider = new KubernetesProvider(name ?? "cluster", providerArgs(context));
     this.nsjoinProvider = new NsjoinProvider(name ?? "cluster");
+    // These are applied even if no namespace is declared.
+    if (args.guard || args.projects) this.#admitted = this.#admitDeclarations().catch(rethrowForPulumi);
   }
 
   /** The cluster of namespaces that name none. */
@@ -99,7 +102,7 @@ export class Cluster {
   /** @internal For a stack that was read whole from config, and has been admitted already. */
   static ofAdmitted(context: string, admitted: Admitted): Cluster {
     const cluster = new Cluster({ context });
-    cluster.#admitted = Promise.resolve(admitted);
+    cluster.#admitted = Promise.resolve(cluster.#withGroundwork(admitted));
     return cluster;
   }
 
@@ -135,6 +138,13 @@ export class Cluster {
       { ...this.#settings, external, namespaces: Object.fromEntries(this.#declarations) },
       locate,
     );
-    return admit(stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config), this.context, locate);
+    const stack = stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config);
+    return this.#withGroundwork(await admit(stack, this.context, locate));
+  }
+
+  #withGroundwork(admitted: Admitted): Admitted {
+    this.groundwork.push(...registerTenancy(admitted.stack, this));
+    registerAccounts(admitted, this);
+    return admitted;
   }
 }

@@ -41,6 +41,8 @@ export interface NamespaceArgs {
   readonly isolate?: boolean;
   /** The `project/stack` that may take the namespace, with its gates and joins in force. Default: none. */
   readonly handTo?: string;
+  /** The project whose subjects get its role in this namespace. Default: none. */
+  readonly project?: string;
 }
 
 /** A namespace with its default policies, owned by this stack. */

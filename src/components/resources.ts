@@ -1,24 +1,24 @@
 import { Namespace as NamespaceResource } from "@pulumi/kubernetes/core/v1/namespace.js";
 import { NetworkPolicy as PolicyResource } from "@pulumi/kubernetes/networking/v1/networkPolicy.js";
-import * as pulumi from "@pulumi/pulumi";
-import { FIELD_MANAGER } from "../cluster/paths.ts";
-import type { KubeObject, NetworkPolicy } from "../kube/objects.ts";
+import type * as pulumi from "@pulumi/pulumi";
+import type { NetworkPolicy } from "../kube/objects.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
 import { type TowerRule, towerPolicy } from "../manifests/tower.ts";
 import type { Stack } from "../model/stack.ts";
+import { memberBindings } from "../projects/manifests.ts";
 import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs, TOWER_RULE_TYPE } from "../provider/types.ts";
 import type { Admitted } from "./admit.ts";
 import type { Cluster } from "./cluster.ts";
+import { forced, KubernetesObject, NsjoinResource } from "./kubernetes.ts";
 
 /** The components that a namespace's resources appear under. */
 export interface Parents {
-  readonly namespace: pulumi.Resource;
+  /** The namespace of a project's ServiceAccount has no component. */
+  readonly namespace?: pulumi.Resource;
   readonly gates: ReadonlyMap<string, pulumi.Resource>;
   /** In the order of the namespace's joins. */
   readonly joins: readonly pulumi.Resource[];
 }
-
-class NsjoinResource extends pulumi.CustomResource {}
 
 /**
  * Registers what a namespace is made of: the claim, the Namespace, its policies and the repair, each after the one
@@ -43,7 +43,7 @@ export function registerResources(
   const { owner, teardownTimeout } = stack;
   const { name: _, ...declared } = manifests.namespace.metadata;
   const claimInputs: ClaimInputs = { context, name, owner, declared, reclaim, adopt, handTo, teardownTimeout };
-  const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, own);
+  const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, { ...own, dependsOn: cluster.groundwork });
 
   // The claim is what retains. retainOnDelete makes a preview say so.
   const options = (parent: pulumi.Resource | undefined, after: pulumi.Resource, isRetained: boolean) => ({
@@ -65,10 +65,19 @@ export function registerResources(
     ...manifests.joins.flatMap(({ policies }, index) => register(policies, parents.joins[index], isHandedOver)),
   ];
 
+  const bindings = memberBindings(model, stack).map(
+    (binding) =>
+      new KubernetesObject(
+        `${resourceName}/${binding.metadata.name}`,
+        binding,
+        options(parents.namespace, namespace, isHandedOver),
+      ),
+  );
+
   const repairInputs: RepairInputs = { context, namespace: object, policies: allPolicies(manifests).map(forced) };
   return new NsjoinResource(REPAIR_TYPE, resourceName, repairInputs, {
     ...own,
-    dependsOn: [claim, namespace, ...policies],
+    dependsOn: [claim, namespace, ...policies, ...bindings],
   });
 }
 
@@ -79,14 +88,4 @@ export async function registerTowerRule(rule: TowerRule, { tower }: Stack, clust
   const inputs = { ...rule, context: cluster.context, tower, ownEnds, token: cluster.towerToken };
   const name = cluster.resourceName(`${rule.into}/${towerPolicy(rule).metadata.name}`);
   return new NsjoinResource(TOWER_RULE_TYPE, name, inputs, { parent, dependsOn, provider: cluster.nsjoinProvider });
-}
-
-/** Has the provider apply as nsjoin's one field manager, and win over edits made by hand. */
-function forced<T extends KubeObject>(object: T): T {
-  const annotations = {
-    ...object.metadata.annotations,
-    "pulumi.com/patchFieldManager": FIELD_MANAGER,
-    "pulumi.com/patchForce": "true",
-  };
-  return { ...object, metadata: { ...object.metadata, annotations } };
 }

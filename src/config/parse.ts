@@ -1,3 +1,4 @@
+import { projectProblems } from "../projects/references.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
 import { referenceProblems } from "./references.ts";
 import { type StackConfig, stackSchema } from "./schema.ts";
@@ -13,7 +14,7 @@ export function parseConfig(
   earlier: readonly PlacedProblem[] = [],
 ): StackConfig {
   const { data, error } = stackSchema.safeParse(raw, { reportInput: true });
-  const found = [...problems(error?.issues ?? []), ...referenceProblems(raw)].map((problem) =>
+  const found = [...problems(error?.issues ?? []), ...referenceProblems(raw), ...projectProblems(raw)].map((problem) =>
     placed(locate(problem.path), problem),
   );
   if (!data || found.length + earlier.length > 0) throw new ConfigError([...earlier, ...found]);

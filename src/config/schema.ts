@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { guard } from "./guard-schema.ts";
 import { policySpec } from "./policy-schema.ts";
 import { filledList, flag, mapOf, object, oneOf, text } from "./shapes.ts";
+import { projectName, projects, rancher } from "./tenant-schema.ts";
 import { strategy, tower } from "./tower-schema.ts";
 import * as value from "./values.ts";
 import { waiver } from "./waiver-schema.ts";
@@ -65,6 +67,7 @@ const namespace = object({
     .optional()
     .describe("Takes an existing namespace: true if it never had an owner, or from its last owner."),
   isolate: flag.optional().describe("false gives an adopted namespace no policies yet. Default: true."),
+  project: projectName.optional().describe("The project whose subjects get its role in this namespace."),
   handTo: value.owner.optional().describe("The project/stack that may take the namespace, gates and joins intact."),
 });
 
@@ -99,6 +102,9 @@ export const stackSchema = object({
   expect: z.array(expectation).optional().describe("What must never, or always, be reachable."),
   waivers: z.array(waiver).optional().describe("Findings to let pass for a time, each with its reason."),
   tower: tower.optional().describe("The Ansible Tower that makes joins of strategy tower."),
+  guard: guard.optional().describe("Has the API server decide who may join, for the whole cluster. Default: false."),
+  projects: projects.optional().describe("Roles for pipelines and who holds them, by name."),
+  rancher: rancher.optional().describe("The Rancher in which the projects are made too."),
   closeGates: z
     .array(value.gateReference)
     .optional()

@@ -7,6 +7,7 @@ export const DEFAULT_POLICY_NAMES = [DEFAULT_DENY, ALLOW_SAME_NAMESPACE, ALLOW_G
 export const ALLOW_SYSTEM = "allow-from-system";
 export const RESTRICT_EGRESS = "restrict-egress";
 export const GATE_PREFIX = "gate-";
+export const DRAIN_QUOTA = "nsjoin-drain";
 
 /** Some network plugins accept a longer policy name and then do not enforce the policy. */
 const MAX_LENGTH = 63;

@@ -9,10 +9,12 @@ import {
   LIFETIME_LABEL,
   MANAGED,
   OWNER,
+  PROJECT_LABEL,
   RECLAIM,
   TTL,
 } from "../model/labels.ts";
 import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
+import { PROJECT_ID, rancherMembership } from "../rancher/ids.ts";
 import { basePolicies } from "./base-policies.ts";
 import { gatePolicy, joinPolicies } from "./gates-and-joins.ts";
 
@@ -28,7 +30,7 @@ export function namespaceManifests(namespace: Namespace, stack: Stack): Namespac
   // Any policy closes the pods that it selects to everything it does not admit.
   const ifIsolated = (policies: NetworkPolicy[]) => (namespace.isolate ? policies : []);
   return {
-    namespace: namespaceObject(namespace, stack.owner),
+    namespace: namespaceObject(namespace, stack),
     base: ifIsolated(basePolicies(namespace, stack)),
     gates: namespace.gates.map((gate) => ({ gate, policies: ifIsolated([gatePolicy(namespace, gate)]) })),
     joins: namespace.joins.map((join) => ({ join, policies: ifIsolated(joinPolicies(namespace, join)) })),
@@ -47,8 +49,8 @@ export function stackManifests(stack: Stack): (NamespaceObject | NetworkPolicy)[
   });
 }
 
-function namespaceObject(namespace: Namespace, owner: string): NamespaceObject {
-  const { name, gates, joins, expires, ttl, handTo } = namespace;
+function namespaceObject(namespace: Namespace, { owner, rancher }: Stack): NamespaceObject {
+  const { name, gates, joins, expires, ttl, handTo, project } = namespace;
   return {
     apiVersion: "v1",
     kind: "Namespace",
@@ -58,6 +60,7 @@ function namespaceObject(namespace: Namespace, owner: string): NamespaceObject {
         ...namespace.labels,
         ...MANAGED,
         [LIFETIME_LABEL]: namespace.lifetime,
+        ...(project && { [PROJECT_LABEL]: project }),
         ...(namespace.global && { [GLOBAL_LABEL]: "true" }),
         ...Object.fromEntries(
           joins
@@ -72,6 +75,7 @@ function namespaceObject(namespace: Namespace, owner: string): NamespaceObject {
         ...(gates.length > 0 && { [GATES]: gates.map((gate) => gate.name).join(",") }),
         ...(expires && { [EXPIRES]: expires }),
         ...(ttl && { [TTL]: ttl }),
+        ...(project && rancher && { [PROJECT_ID]: rancherMembership(rancher, project) }),
         ...(handTo && { [HAND_TO]: handTo }),
         ...(!namespace.isolate && { [ISOLATE]: "false" }),
       },

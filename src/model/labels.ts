@@ -3,6 +3,7 @@ import type { KubeObject } from "../kube/objects.ts";
 /** The labels and annotations that nsjoin writes or trusts. They are part of its interface. */
 
 export const LIFETIME_LABEL = "nsjoin/lifetime";
+export const PROJECT_LABEL = "nsjoin/project";
 export const GLOBAL_LABEL = "system-network-namespace";
 /** The label by which Tower's policies select a namespace. */
 export const TOWER_LABEL = "name";
@@ -38,7 +39,7 @@ export const ISOLATE = "nsjoin/isolate";
 export const PART = "nsjoin/part";
 export const KEEP_NAMESPACE = "kargo.akuity.io/keep-namespace";
 
-const GATE_DOMAIN = ".gate.nsjoin/";
+export const GATE_DOMAIN = ".gate.nsjoin/";
 
 export function gateLabel(target: string, gate: string): string {
   return `${target}${GATE_DOMAIN}${gate}`;

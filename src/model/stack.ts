@@ -1,10 +1,11 @@
 import type { NamespaceConfig, StackConfig } from "../config/schema.ts";
 import type { Labels, PolicySpec } from "../kube/objects.ts";
+import { type Tenancy, tenancyModel, withProjects } from "../projects/model.ts";
 import { TOWER_LABEL } from "./labels.ts";
 import { type PortRange, parsePortRange } from "./ports.ts";
 
 /** A stack with every default filled in. An absent `pods` or `ports` means all of them. */
-export interface Stack extends Settings {
+export interface Stack extends Settings, Tenancy {
   /** `project/stack`, as written on each namespace. */
   readonly owner: string;
   readonly namespaces: readonly Namespace[];
@@ -48,6 +49,7 @@ export interface Namespace {
   readonly adopt: boolean | { readonly from: string };
   readonly isolate: boolean;
   readonly handTo?: string;
+  readonly project?: string;
 }
 
 export interface Selection {
@@ -107,9 +109,13 @@ export interface Tower {
 export const DEFAULT_GATE = "default";
 
 export function stackModel(owner: string, config: StackConfig): Stack {
-  const namespaces = byName(config.namespaces).map((namespace) => namespaceModel(namespace, config.defaults));
+  const tenancy = tenancyModel(config);
+  const namespaces = byName(withProjects(config.namespaces, tenancy)).map((namespace) =>
+    namespaceModel(namespace, config.defaults),
+  );
   return {
     owner,
+    ...tenancy,
     platform: config.platform ?? "kubernetes",
     systemPeers: (config.systemPeers ?? []).map(withPortRanges),
     namespaces: withTowerLabels(namespaces),
@@ -142,10 +148,10 @@ function withTowerLabels(namespaces: Namespace[]): Namespace[] {
 }
 
 function namespaceModel(config: NamespaceConfig & { name: string }, defaults: StackConfig["defaults"]): Namespace {
-  const { name, lifetime, expires, ttl, handTo, adopt = false } = config;
+  const { name, lifetime, expires, ttl, handTo, project, adopt = false } = config;
   const egress = config.egress ?? defaults?.egress ?? "open";
   return {
-    ...{ name, lifetime, expires, ttl, handTo, adopt },
+    ...{ name, lifetime, expires, ttl, handTo, project, adopt },
     global: config.global ?? false,
     labels: config.labels ?? {},
     annotations: config.annotations ?? {},

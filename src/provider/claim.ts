@@ -11,6 +11,7 @@ import { CLAIM, DRAINING, HAND_TO, LIFETIME_LABEL, MANAGED, OWNER, RELEASED } fr
 import { lifetimeOf } from "../rules/lifetime.ts";
 import { connect, nulls, retryOnConflict, sameCluster } from "./connection.ts";
 import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
+import { hasToShed, toShed, unbind } from "./membership.ts";
 import { release } from "./release.ts";
 import { Teardown, undrain } from "./teardown.ts";
 import type { ClaimInputs, ClaimState, ResourceType } from "./types.ts";
@@ -25,6 +26,7 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
     const live = await client.get<NamespaceObject>(namespacePath(inputs.name));
     if (!isDeepStrictEqual(earlier, inputs) || live?.metadata.uid !== uid || !isHeld(live, id, inputs.owner))
       return true;
+    if (hasToShed(live, inputs.declared)) return true;
     // The Namespace resource is about to undo drift.
     return hasFieldsAtRisk(live) && changedKeys(live, { metadata: inputs.declared }).length > 0;
   },
@@ -45,7 +47,7 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
         const live = await client.get<NamespaceObject>(namespacePath(state.name));
         if (!live || !isStillOurs(live, id, state, urn)) return true;
         if (state.reclaim === "delete" && !mustBeKept(live.metadata.annotations)) return teardown.step(live);
-        await release(client, live, state.owner);
+        await release(client, live, state);
         return true;
       });
     }
@@ -72,12 +74,15 @@ async function take(id: string, inputs: ClaimInputs): Promise<ClaimState> {
       const metadata = { name, annotations, labels };
       return client.create<NamespaceObject>(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata });
     }
-    if (isHeld(live, id, owner) && !hasFieldsAtRisk(live)) return live;
+    if (isHeld(live, id, owner) && !hasFieldsAtRisk(live) && !hasToShed(live, declared)) return live;
     await undrain(client, live);
-    const ended = nulls([RELEASED, DRAINING, ...(inputs.handTo ? [] : [HAND_TO])]);
+    const shed = toShed(live.metadata, declared);
+    await unbind(client, name, shed);
+    const ended = nulls([RELEASED, DRAINING, ...shed.annotations, ...(inputs.handTo ? [] : [HAND_TO])]);
     return client.patch<NamespaceObject>(namespacePath(name), {
       metadata: {
         resourceVersion: live.metadata.resourceVersion,
+        labels: nulls(shed.labels),
         annotations: { ...annotations, ...ended },
         ...shieldingFields(live),
       },

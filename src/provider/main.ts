@@ -3,7 +3,14 @@ import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
 import { resetOptions } from "@pulumi/pulumi/runtime/settings.js";
 import { Failure } from "../failure.ts";
 import { interruption } from "./interruption.ts";
-import { CLAIM_TYPE, REPAIR_TYPE, type ResourceType, TOWER_RULE_TYPE } from "./types.ts";
+import {
+  CLAIM_TYPE,
+  IN_FORCE_TYPE,
+  PROJECT_HOLD_TYPE,
+  REPAIR_TYPE,
+  type ResourceType,
+  TOWER_RULE_TYPE,
+} from "./types.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the engine passes each type the properties that it was registered with.
 type AnyType = ResourceType<any, any>;
@@ -11,6 +18,8 @@ type AnyType = ResourceType<any, any>;
 /** Loaded on first use: a refresh starts the provider and asks nothing of it. */
 const TYPES: Record<string, () => Promise<AnyType>> = {
   [CLAIM_TYPE]: async () => (await import("./claim.ts")).claim,
+  [IN_FORCE_TYPE]: async () => (await import("./in-force.ts")).inForce,
+  [PROJECT_HOLD_TYPE]: async () => (await import("./project-hold.ts")).projectHold,
   [REPAIR_TYPE]: async () => (await import("./repair.ts")).repair,
   [TOWER_RULE_TYPE]: async () => (await import("./tower-rule.ts")).towerRule,
 };

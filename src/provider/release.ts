@@ -4,21 +4,29 @@ import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { endsOnRelease } from "../lifecycle/drift.ts";
 import { CLAIM, DRAINING, EXPIRES, GATES, grantsAccess, OWNER, RECLAIM, RELEASED, TTL } from "../model/labels.ts";
 import { nulls } from "./connection.ts";
+import { toShed, unbind } from "./membership.ts";
 import { undrain } from "./teardown.ts";
+import type { ClaimState } from "./types.ts";
 
-/** Ends a namespace's joins and gates and leaves the rest. The owner goes last, so that a rerun finishes the job. */
-export async function release(client: Client, live: NamespaceObject, owner: string): Promise<void> {
+/** Ends a namespace's joins, gates and project, and leaves the rest. The owner goes last, so that a rerun finishes the job. */
+export async function release(client: Client, live: NamespaceObject, { owner, declared }: ClaimState): Promise<void> {
   const { name, labels = {}, resourceVersion } = live.metadata;
   const policies = await client.list<NetworkPolicy>(policiesPath(name));
   for (const { metadata } of policies.filter(endsOnRelease)) {
     await client.delete(policyPath(metadata), { uid: metadata.uid });
   }
   await undrain(client, live);
+  // The declared label counts too, or removing the live one would keep the binding.
+  const shed = toShed({ ...live.metadata, labels: { ...labels, ...declared.labels } }, {});
+  await unbind(client, name, shed);
   await client.patch(namespacePath(name), {
     metadata: {
       resourceVersion,
-      labels: nulls(Object.keys(labels).filter(grantsAccess)),
-      annotations: { ...nulls([OWNER, RECLAIM, CLAIM, GATES, EXPIRES, TTL, DRAINING]), [RELEASED]: owner },
+      labels: nulls([...Object.keys(labels).filter(grantsAccess), ...shed.labels]),
+      annotations: {
+        ...nulls([OWNER, RECLAIM, CLAIM, GATES, EXPIRES, TTL, DRAINING, ...shed.annotations]),
+        [RELEASED]: owner,
+      },
     },
   });
 }

@@ -3,16 +3,16 @@ import { namespacePath, podsPath } from "../cluster/paths.ts";
 import { describeBlockers, poll } from "../cluster/termination.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject, NamespaceObject } from "../kube/objects.ts";
+import { DRAIN_QUOTA } from "../manifests/names.ts";
 import { durationMs } from "../model/expiry.ts";
 import { DRAINING, MANAGED } from "../model/labels.ts";
 
 /** From this version Kubernetes always deletes pods ahead of policies. In 1.33 that can be switched off. */
 const ORDERED_FROM_MINOR = 34;
-const QUOTA = "nsjoin-drain";
 const QUOTA_PATIENCE_MS = 10_000;
 
 function quotaPath(namespace: string): string {
-  return `${namespacePath(namespace)}/resourcequotas/${QUOTA}`;
+  return `${namespacePath(namespace)}/resourcequotas/${DRAIN_QUOTA}`;
 }
 
 /** Lets pods back into a namespace whose deletion was begun and then called off. */
@@ -60,7 +60,7 @@ export class Teardown {
     const client = this.#client;
     const { name, resourceVersion } = live.metadata;
     await client.patch(namespacePath(name), { metadata: { resourceVersion, annotations: { [DRAINING]: "true" } } });
-    const metadata = { name: QUOTA, namespace: name, labels: MANAGED };
+    const metadata = { name: DRAIN_QUOTA, namespace: name, labels: MANAGED };
     await client.apply(quotaPath(name), {
       apiVersion: "v1",
       kind: "ResourceQuota",

@@ -1,3 +1,4 @@
+import type { AdmissionObject } from "../guard/admission.ts";
 import type { ObjectMeta } from "../kube/objects.ts";
 import type { Contents } from "../lifecycle/drift.ts";
 import type { TowerRule } from "../manifests/tower.ts";
@@ -9,6 +10,9 @@ export const CLAIM_TYPE = "nsjoin:index:Claim";
 export const REPAIR_TYPE = "nsjoin:index:Repair";
 
 export const TOWER_RULE_TYPE = "nsjoin:index:TowerRule";
+
+export const IN_FORCE_TYPE = "nsjoin:index:InForce";
+export const PROJECT_HOLD_TYPE = "nsjoin:index:ProjectHold";
 
 export interface ClaimInputs {
   readonly context: string;
@@ -45,6 +49,26 @@ export interface TowerRuleInputs extends TowerRule {
 export interface TowerRuleState extends TowerRuleInputs {
   /** The UID of the namespace that holds the policy. */
   readonly uid: string;
+  readonly cluster: string;
+}
+
+export interface InForceInputs {
+  readonly context: string;
+  readonly owner: string;
+  readonly objects: readonly AdmissionObject[];
+}
+
+export interface InForceState extends InForceInputs {
+  readonly cluster: string;
+}
+
+export interface ProjectHoldInputs {
+  readonly context: string;
+  /** `<cluster id>:<project id>`. */
+  readonly membership: string;
+}
+
+export interface ProjectHoldState extends ProjectHoldInputs {
   readonly cluster: string;
 }
 
