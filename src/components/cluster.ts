@@ -2,12 +2,12 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import { parseConfig } from "../config/parse.ts";
-import type { StackConfig } from "../config/schema.ts";
 import { type Platform, stackModel, type Tower, type Waiver } from "../model/stack.ts";
+import type { Rancher } from "../rancher/ids.ts";
 import { type Admitted, admit, rethrowForPulumi } from "./admit.ts";
 import { providerArgs } from "./kubernetes.ts";
 import { registerAccounts, registerTenancy } from "./tenancy.ts";
-import type { Pods, Port } from "./values.ts";
+import type { GuardArgs, Pods, Port, ProjectArgs } from "./values.ts";
 
 export interface ClusterArgs {
   /** The kubeconfig context. Default: the stack's `kubernetes:context`. There is no falling back to the current one. */
@@ -31,11 +31,11 @@ export interface ClusterArgs {
   /** The Ansible Tower that makes joins of strategy `tower`. Default: none. */
   readonly tower?: Partial<Tower> & Pick<Tower, "url" | "joinTemplate">;
   /** Has the API server decide who may join, for the whole cluster. Default: false. */
-  readonly guard?: StackConfig["guard"];
+  readonly guard?: boolean | GuardArgs;
   /** Roles for pipelines and who holds them, by name. Default: none. */
-  readonly projects?: StackConfig["projects"];
+  readonly projects?: Readonly<Record<string, ProjectArgs>>;
   /** The Rancher in which the projects are made too. Default: none. */
-  readonly rancher?: StackConfig["rancher"];
+  readonly rancher?: Rancher;
   /** Tower's token, which is kept secret. `TOWER_OAUTH_TOKEN` comes first. Default: the stack's `nsjoin:towerToken`. */
   readonly towerToken?: pulumi.Input<string>;
 }

@@ -33,6 +33,7 @@ import {
   shortLived,
   target,
 } from "./harness/objects.ts";
+import { stackOfProgram } from "./harness/program.ts";
 import { CONTEXT, PACK, type TestStack } from "./harness/stack.ts";
 import { eventually, useWorld } from "./harness/world.ts";
 
@@ -377,4 +378,13 @@ test("a namespace loses its binding on leaving, previews loses its rights first,
   expect(freed).toHaveLength(3);
   expect(revoked).toBeLessThan(Math.min(...freed));
   expect(await world.namespace("nsjoin-project-ci")).toBeUndefined();
+});
+
+test("a program of components installs the guard and projects once the platform stack has given them up", async () => {
+  await platform.destroy();
+  expect(await world.client.list(POLICIES)).toEqual([]);
+  await (await stackOfProgram(world, "projects")).up();
+  expect(await world.client.list(POLICIES)).toHaveLength(5);
+  expect(await bindingsIn("storefront")).toEqual(["nsjoin-project-shop"]);
+  expect(await world.client.get(`${namespacePath("nsjoin-project-shop")}/serviceaccounts/shop`)).toBeDefined();
 });
