@@ -38,6 +38,11 @@ const OWN_RULES = {
     description: "Rancher's project network isolation lets a project's namespaces reach each other, joined or not.",
     fix: "Give the namespace a project of its own, or turn project network isolation off for the cluster.",
   },
+  "guard-missing": {
+    severity: "warning",
+    description: "Gates and default policies admit whoever carries a label, and only the guard decides who may.",
+    fix: 'Write guard: true in the platform stack. To do without, waive this rule for the namespace "*".',
+  },
   "gate-label-without-gate": {
     severity: "error",
     description: "A namespace carries the label of a gate that its target lacks, and gets in as soon as one is made.",

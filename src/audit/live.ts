@@ -5,9 +5,10 @@ import type { Snapshot } from "../reach/snapshot.ts";
 import type { Finding } from "../rules/finding.ts";
 import type { LiveFacts } from "./audit.ts";
 import { isTerminating } from "./lifecycle-findings.ts";
+import { missingGuardFindings } from "./missing-guard.ts";
 
 /** Checks of the cluster as a whole, which need objects that a snapshot does not hold. Their rules go in the catalogue. */
-const CLUSTER_CHECKS: readonly ((client: Client, snapshot: Snapshot) => Promise<Finding[]>)[] = [];
+const CLUSTER_CHECKS: readonly ((client: Client, snapshot: Snapshot) => Promise<Finding[]>)[] = [missingGuardFindings];
 
 /** Asks the cluster what its namespaces and policies alone do not say. */
 export async function liveFacts(client: Client, snapshot: Snapshot): Promise<LiveFacts> {

@@ -31,7 +31,9 @@ export function applyWaivers<F extends Finding>(findings: readonly F[], waivers:
 
 function matcher({ rule, namespace, name = "*" }: Waiver): (finding: Finding) => boolean {
   const [isRule, isNamespace, isName] = [picomatch(rule), picomatch(namespace), picomatch(name)];
-  return (finding) => isRule(finding.rule) && isNamespace(finding.namespace) && isName(finding.name);
+  // A finding about the whole cluster has no namespace, and only a waiver for all of them covers it.
+  const isThere = (finding: Finding) => (finding.namespace ? isNamespace(finding.namespace) : namespace === "*");
+  return (finding) => isRule(finding.rule) && isThere(finding) && isName(finding.name);
 }
 
 /** An error for each waiver that has lapsed, and a warning for each that will within two weeks. */

@@ -7,6 +7,7 @@ import { namespacePath, objectPath, policiesPath, policyPath } from "../../src/c
 import { guardManifests } from "../../src/guard/manifests.ts";
 import type { NetworkPolicy, PolicySpec } from "../../src/kube/objects.ts";
 import { stackManifests } from "../../src/manifests/stack.ts";
+import type { Finding } from "../../src/rules/finding.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { applyWaivers } from "../../src/rules/waivers.ts";
 import {
@@ -317,6 +318,15 @@ test("the server keeps each spec exactly as it was declared, and the probe leave
   expect(live.trim().split("\n")).toHaveLength(objects.length);
 });
 
+const auditOfGuard = async () => {
+  const { stdout } = await world.nsjoin("audit", "--cluster", "--rule", "guard-missing", "--json");
+  return JSON.parse(stdout).findings as Finding[];
+};
+
+test("audit has nothing to say of a guard that is whole and denies", async () => {
+  expect(await auditOfGuard()).toEqual([]);
+});
+
 test("with the actions Warn and Audit, the same request is admitted with a warning", async () => {
   await applyAll(world, guardManifests(stack, ["Warn", "Audit"]));
   await awaitAdmission(world.client, stack.owner);
@@ -324,4 +334,22 @@ test("with the actions Warn and Audit, the same request is admitted with a warni
   const { output } = await world.sandbox.run("kubectl", ["create", "--filename", "-"], {}, manifest);
   expect(output).toMatch(new RegExp(`Warning: .*${RULE}`));
   expect(await world.policyNames("payments")).toContain("warned");
+});
+
+test("audit reports a guard that only warns, one with a part missing, and none at all, which can be waived", async () => {
+  expect(await auditOfGuard()).toMatchObject([{ message: expect.stringContaining("warns and does not deny") }]);
+  const [first, ...rest] = guardManifests(stack, ["Deny"]).map(objectPath);
+  await world.client.delete(first ?? "");
+  expect(await auditOfGuard()).toMatchObject([
+    { message: "The guard is incomplete. It lacks: ValidatingAdmissionPolicy nsjoin-guard-joins-1." },
+  ]);
+  for (const path of rest) await world.client.delete(path);
+  const findings = await auditOfGuard();
+  expect(findings).toMatchObject([
+    { message: expect.stringContaining("anyone who can label a namespace can join any gate") },
+  ]);
+  const isWaivedFor = (namespace: string) =>
+    applyWaivers(findings, [{ ...waiver("*", "2999-01-01", "guard-missing"), namespace }], Date.now())[0]?.waiver !==
+    undefined;
+  expect([isWaivedFor("*"), isWaivedFor("pay*")]).toEqual([true, false]);
 });
