@@ -12,8 +12,16 @@ const scalar = (text: string) => stringify(text, { version: "1.1", lineWidth: 0,
 
 const SCHEMA = "# yaml-language-server: $schema=../node_modules/nsjoin/dist/stack.schema.json";
 
+/** Pulumi goes by package.json, not by a file's extension, in choosing whether to import a program or require it. */
+const PROGRAMS = {
+  module: 'export { applyStack as default } from "nsjoin";\n',
+  commonjs: 'module.exports = require("nsjoin").applyStack;\n',
+};
+
+export type ModuleFormat = keyof typeof PROGRAMS;
+
 /** The files that make a Pulumi project of the installed package, by path. */
-export function projectFiles({ name, stack, context }: NewProject): Record<string, string> {
+export function projectFiles({ name, stack, context }: NewProject, format: ModuleFormat): Record<string, string> {
   return {
     "Pulumi.yaml": `name: ${scalar(name)}
 description: Kubernetes namespaces, their default network policies and the joins between them
@@ -21,7 +29,7 @@ runtime:
   name: nodejs
   options:
     typescript: false
-main: index.mjs
+main: program.js
 stackConfigDir: stacks
 options:
   refresh: always # so that a preview shows what was deleted or edited by hand
@@ -30,12 +38,7 @@ plugins:
     - name: nsjoin
       path: node_modules/.bin
 `,
-    // Without "type": "module" in package.json Pulumi requires this file, so it can have no top-level await.
-    "index.mjs": `import { output } from "@pulumi/pulumi";
-import { applyStack } from "nsjoin";
-
-export const { namespaces, gates, joins, joiners } = output(applyStack());
-`,
+    "program.js": PROGRAMS[format],
     [`stacks/Pulumi.${stack}.yaml`]: `${SCHEMA}
 config:
   kubernetes:context: ${scalar(context)}
@@ -63,6 +66,6 @@ config:
 
 /** Files that a project needs, and that the folder may have for its own reasons. */
 export const SHARED_FILES: Readonly<Record<string, string>> = {
-  "package.json": `${JSON.stringify({ private: true }, null, 2)}\n`,
+  "package.json": `${JSON.stringify({ private: true, type: "module" }, null, 2)}\n`,
   ".gitignore": "node_modules/\n",
 };

@@ -1,8 +1,8 @@
-import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
-import { type NewProject, projectFiles, SHARED_FILES } from "./project-files.ts";
+import { type ModuleFormat, type NewProject, projectFiles, SHARED_FILES } from "./project-files.ts";
 
 export interface Written {
   readonly written: string[];
@@ -16,10 +16,10 @@ const rivals = ({ stack }: NewProject) => ["Pulumi.yml", "Pulumi.json", `stacks/
 /** Writes all of a new project, or none of it. */
 export function writeProject(folder: string, project: NewProject): Written {
   checkNames(project);
-  const own = projectFiles(project);
   const made: string[] = [];
   try {
     const exists = (path: string) => lstatSync(resolve(folder, path), { throwIfNoEntry: false }) !== undefined;
+    const own = projectFiles(project, exists("package.json") ? formatOf(resolve(folder, "package.json")) : "module");
     const taken = [...Object.keys(own), ...rivals(project)].filter(exists);
     if (taken.length > 0) {
       throw new Failure(`${resolve(folder)} already has ${taken.join(", ")}. Nothing was written.`);
@@ -38,6 +38,14 @@ export function writeProject(folder: string, project: NewProject): Written {
     for (const path of made.reverse()) rmSync(path, { recursive: true });
     if (error instanceof Failure) throw error;
     throw new Failure(`Cannot write a project in ${resolve(folder)}: ${(error as Error).message}`);
+  }
+}
+
+function formatOf(packageFile: string): ModuleFormat {
+  try {
+    return JSON.parse(readFileSync(packageFile, "utf8")).type === "module" ? "module" : "commonjs";
+  } catch (error) {
+    throw new Failure(`Cannot read ${packageFile}: ${(error as Error).message}. Nothing was written.`);
   }
 }
 
