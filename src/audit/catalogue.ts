@@ -6,7 +6,7 @@ const OWN_RULES = {
   "stale-join": {
     severity: "error",
     description: "Every peer of a policy names a namespace that is gone. Whoever takes that name gets the access.",
-    fix: "Run nsjoin prune --cluster, read its plan, and run it again with --yes.",
+    fix: "Run nsjoin prune --cluster, read its plan, and run it again with --yes. It says why it keeps any.",
   },
   "stale-peer": {
     severity: "error",

@@ -28,6 +28,12 @@ export async function prune(options: PruneOptions): Promise<void> {
   const isOldEnough = ageFilter(options.olderThan);
   const client = new Client(options.context);
   const snapshot = snapshotOf(await readCluster(client, {}));
+  // A proxy may filter the list by tenant, and then every hidden namespace would look gone.
+  if (!snapshot.namespaces.get("kube-system")?.object) {
+    throw new Failure(
+      "The list of namespaces lacks kube-system, so it is not the whole cluster's. Nothing was deleted.",
+    );
+  }
   const inScope = namespaceGlobs("--namespace", options.namespace, snapshot) ?? (() => true);
   const plan = planPrune(snapshot, (policy) => inScope(policy.metadata.namespace) && isOldEnough(policy));
   printCaveats(snapshot.unjudged);

@@ -3,6 +3,9 @@ import type { LabelSelector, Labels, Requirement } from "./objects.ts";
 /** The API server sets this label on every namespace and lets nobody change it. */
 export const NAME_LABEL = "kubernetes.io/metadata.name";
 
+/** What a label may hold, the empty value included. */
+export const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
+
 /** A selector as one list of requirements, all of which must hold. */
 export function requirements(selector: LabelSelector | undefined): Requirement[] {
   return [

@@ -3,6 +3,7 @@ import { Directory, NAMING_LABELS, naming, peersOf } from "../audit/named-peers.
 import { type Client, hasStatus } from "../cluster/client.ts";
 import { NAMESPACES, policyPath } from "../cluster/paths.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { LABEL_VALUE } from "../kube/selector.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
 import { type Deletion, type Kept, type Plan, planPrune, supportOf } from "./plan.ts";
 
@@ -10,8 +11,6 @@ import { type Deletion, type Kept, type Plan, planPrune, supportOf } from "./pla
 const BATCH = 200;
 /** Names in one label selector. A hundred of the longest keep a URL under the 8 KiB that proxies allow. */
 const NAMES_IN_QUERY = 100;
-/** Clusters keep selectors from before the API server checked their values, and it refuses those in a query. */
-const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
 const AT_ONCE = { concurrency: 16 };
 
 export type PruneClient = Pick<Client, "get" | "list" | "delete">;

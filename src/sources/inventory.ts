@@ -4,7 +4,7 @@ import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
-import { requirements } from "../kube/selector.ts";
+import { LABEL_VALUE, requirements } from "../kube/selector.ts";
 import { printable } from "../printable.ts";
 import { policyName } from "../reach/caveats.ts";
 import { append } from "../reach/population.ts";
@@ -36,8 +36,6 @@ interface TypeMeta {
   readonly apiVersion?: unknown;
   readonly kind?: unknown;
 }
-
-const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
 
 const OBJECT_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"];
 const METADATA_FIELDS = [
