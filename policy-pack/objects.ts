@@ -1,3 +1,4 @@
+import { embeddedObjects, OpaqueTemplate } from "../src/hub/embedded.ts";
 import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
 import { towerPolicy } from "../src/manifests/tower.ts";
 import { TOWER_RULE_TYPE } from "../src/provider/types.ts";
@@ -10,15 +11,22 @@ export type Written =
       readonly isPatch: boolean;
       readonly object: NetworkPolicy;
       readonly byTower?: true;
+      readonly byHub?: true;
     };
 
 const TYPE = /^kubernetes:(?:core|networking\.k8s\.io|extensions)\/\w+:(Namespace|NetworkPolicy)(Patch|List)?$/;
+const HUB_TYPE = /^kubernetes:policy\.open-cluster-management\.io\/\w+:(Configuration)?Policy(Patch)?$/;
 
-/** The objects of one resource, however it was made: by hand, as a patch, as a list, or from a YAML file or chart. */
+/** The objects of one resource, however it was made: by hand, as a patch, as a list, from a file or chart, or by a hub. */
 export function writtenBy({ type, props }: { type: string; props: Record<string, unknown> }): Written[] {
   if (type === TOWER_RULE_TYPE) {
     const object = towerPolicy({ into: String(props.into), from: String(props.from) });
     return [{ kind: "NetworkPolicy", isPatch: false, object, byTower: true }];
+  }
+  if (HUB_TYPE.test(type)) {
+    return embeddedObjects(props)
+      .filter(({ apiVersion, kind }) => TYPE.test(`kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`))
+      .map((object) => ({ kind: object.kind, isPatch: false, object, byHub: true }) as Written);
   }
   const [, kind, form] = TYPE.exec(type) ?? [];
   if (!kind) return [];
@@ -37,7 +45,7 @@ export function ifKnown<T>(read: () => T): T | undefined {
 }
 
 export function isUnknownValue(error: unknown): error is Error {
-  return error instanceof Error && "unknownTypeSentinel" in error;
+  return error instanceof OpaqueTemplate || (error instanceof Error && "unknownTypeSentinel" in error);
 }
 
 /** Stands for a name that is unknown or left to Pulumi or the provider. No namespace can have it. */

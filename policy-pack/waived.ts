@@ -1,5 +1,8 @@
 import type { ResourceValidationArgs, StackValidationPolicy } from "@pulumi/policy";
+import { objectPath } from "../src/cluster/paths.ts";
 import { waiver } from "../src/config/waiver-schema.ts";
+import { isDelivered } from "../src/hub/embedded.ts";
+import type { Policy } from "../src/hub/objects.ts";
 import type { Finding } from "../src/rules/finding.ts";
 import { applyWaivers } from "../src/rules/waivers.ts";
 import { plainPolicy, type Written } from "./objects.ts";
@@ -51,6 +54,10 @@ export async function isUnchangedInCluster(written: Written, resource: ResourceV
     const { context, kubeconfig } = written.byTower ? resource.props : (resource.provider?.props ?? {});
     const { metadata, spec } = plainPolicy(written.object);
     const client = new Client(context, kubeconfig === process.env.KUBECONFIG ? undefined : kubeconfig);
+    if (written.byHub) {
+      const live = await client.get<Policy>(objectPath(resource.props as Policy));
+      return isDelivered(live ? [live] : [], metadata, spec);
+    }
     return await isUnchanged(client, metadata, written.byTower ? undefined : spec);
   } catch {
     return false;

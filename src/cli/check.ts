@@ -1,6 +1,9 @@
 import { type LoadedStack, loadStack } from "../config/load.ts";
 import { ConfigError, type PlacedProblem } from "../config/problem.ts";
 import { projectOnDisk } from "../config/project-files.ts";
+import { underMode } from "../enforcement/findings.ts";
+import { decideMode } from "../enforcement/mode.ts";
+import { hubSizeFindings } from "../hub/manifests.ts";
 import { type Finding, isError } from "../rules/finding.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
@@ -17,9 +20,10 @@ export function check(options: CommonOptions & { stack: string[] }): void {
     try {
       const loaded = loadStack(projectOnDisk(options.cwd), name);
       const found = [
-        ...stackFindings(loaded.stack, Date.now()),
+        ...underMode(stackFindings(loaded.stack, Date.now()), decideMode(loaded.stack).mode),
         ...expectationFindings(loaded.stack),
         ...sizeFindings(loaded),
+        ...hubSizeFindings(loaded.stack),
       ];
       findings.push(...found.map((finding) => ({ stack: name, ...finding })));
       report.push(...found.map((finding) => formatPlacedFinding(finding, loaded.locate)), summary(loaded, found));
@@ -44,7 +48,9 @@ function sizeFindings({ size: { file, bytes } }: LoadedStack): Finding[] {
   ];
 }
 
-function summary({ name, stack: { namespaces } }: LoadedStack, findings: readonly Finding[]): string {
+function summary({ name, stack }: LoadedStack, findings: readonly Finding[]): string {
+  const { namespaces, enforcement } = stack;
+  const { mode, why } = decideMode(stack);
   const count = (amount: number, noun: string) => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
   const errors = findings.filter(isError).length;
   const verdict = findings.length ? `${count(errors, "error")}, ${count(findings.length - errors, "warning")}` : "ok";
@@ -53,5 +59,5 @@ function summary({ name, stack: { namespaces } }: LoadedStack, findings: readonl
     count(namespaces.flatMap(({ gates }) => gates).length, "gate"),
     count(namespaces.flatMap(({ joins }) => joins).length, "join"),
   ];
-  return `${name}: ${verdict} (${contents.join(", ")})`;
+  return `${name}: ${verdict} (${contents.join(", ")})${enforcement ? `. Mode: ${mode}, as ${why}` : ""}`;
 }

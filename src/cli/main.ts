@@ -5,13 +5,14 @@ import { printable } from "../printable.ts";
 import { accessCommands } from "./access-commands.ts";
 import { auditCommands } from "./audit-commands.ts";
 import { EXIT_FAILURE } from "./command.ts";
+import { fleetCommands } from "./fleet-commands.ts";
 import { reviewCommands } from "./review-commands.ts";
 import { stackCommands } from "./stack-commands.ts";
 
 const program = new Command("nsjoin")
   .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
   .exitOverride();
-for (const command of [...stackCommands, ...accessCommands, ...reviewCommands, ...auditCommands]) {
+for (const command of [...stackCommands, ...accessCommands, ...reviewCommands, ...auditCommands, ...fleetCommands]) {
   program.addCommand(command.exitOverride());
 }
 

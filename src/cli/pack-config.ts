@@ -1,17 +1,22 @@
 import picomatch from "picomatch";
 import { loadStack } from "../config/load.ts";
 import { projectOnDisk } from "../config/project-files.ts";
+import { decideMode } from "../enforcement/mode.ts";
 import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import { trustedPeers } from "../rules/stack-findings.ts";
 import { type CommonOptions, print } from "./command.ts";
+
+/** To enforce, each policy keeps its own level: some only ever advise. */
+const LEVELS = { enforce: {}, inform: { enforcementLevel: "advisory" }, off: { enforcementLevel: "disabled" } };
 
 export function packConfig(options: CommonOptions & { stack: string }): void {
   const { stack } = loadStack(projectOnDisk(options.cwd), options.stack);
   // Pulumi shows each policy only its own part of the file, so each gets the waivers that can apply to it.
   const entries = [...POLICY_RULES, ...NAMESPACE_RULES].map((rule) => {
     const waivers = stack.waivers.filter((waiver) => picomatch.isMatch(rule.name, waiver.rule));
-    return [rule.name, { ...(rule === noAllowFromInLongLived && { systemPeers: trustedPeers(stack) }), waivers }];
+    const peers = rule === noAllowFromInLongLived && { systemPeers: trustedPeers(stack) };
+    return [rule.name, { ...LEVELS[decideMode(stack).mode], ...peers, waivers }];
   });
   const config = Object.fromEntries(entries);
   print(options, config, () => JSON.stringify(config, null, 2));

@@ -1,7 +1,9 @@
 import { stringify } from "yaml";
 import { loadStack } from "../config/load.ts";
-import { quote } from "../config/problem.ts";
+import { quote, someOf } from "../config/problem.ts";
 import { projectOnDisk } from "../config/project-files.ts";
+import { decideMode } from "../enforcement/mode.ts";
+import { hubManifests } from "../hub/manifests.ts";
 import { clusterManifests } from "../manifests/tenancy.ts";
 import { RANCHER_GROUP } from "../rancher/ids.ts";
 import { rancherManifests } from "../rancher/manifests.ts";
@@ -10,6 +12,13 @@ import { type CommonOptions, print } from "./command.ts";
 export function render(options: CommonOptions & { stack: string[] }): void {
   const items = options.stack.flatMap((name) => {
     const { stack } = loadStack(projectOnDisk(options.cwd), name);
+    if (stack.hub) return hubManifests(stack, stack.hub);
+    const adopted = stack.namespaces.filter(({ adopt, isolate }) => adopt && isolate).map(({ name }) => name);
+    if (adopted.length > 0 && decideMode(stack).mode !== "enforce") {
+      console.error(
+        `note: ${name} does not enforce, so pulumi up leaves these without policies if they are open: ${someOf(adopted)}.`,
+      );
+    }
     const onRancher = rancherManifests(stack);
     if (onRancher.length > 0) {
       console.error(

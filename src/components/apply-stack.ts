@@ -5,6 +5,7 @@ import { type StackOutputs, stackOutputs } from "../model/outputs.ts";
 import { admit, rethrowForPulumi } from "./admit.ts";
 import { Cluster } from "./cluster.ts";
 import { Gate } from "./gate.ts";
+import { applyToHub } from "./hub.ts";
 import { Join } from "./join.ts";
 import { Namespace } from "./namespace.ts";
 
@@ -18,7 +19,9 @@ async function apply(): Promise<StackOutputs> {
   const secretKeys = JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]") ?? [];
   const delivered = { values: pulumi.runtime.allConfig(), secretKeys };
   const files = projectOnDisk(pulumi.getRootDirectory());
-  const { context, config, stack, locate } = loadStack(files, pulumi.getStack(), delivered);
+  const loaded = loadStack(files, pulumi.getStack(), delivered);
+  const { context, config, stack, locate } = loaded;
+  if (stack.hub) return applyToHub(loaded, stack.hub).then(() => stackOutputs(stack));
   const admitted = await admit(stack, context, locate);
 
   const cluster = Cluster.ofAdmitted(context, admitted);

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import { parseConfig } from "../config/parse.ts";
+import type { Enforcement, FleetSettings } from "../enforcement/mode.ts";
 import { type Platform, stackModel, type Tower, type Waiver } from "../model/stack.ts";
 import type { Rancher } from "../rancher/ids.ts";
 import { type Admitted, admit, rethrowForPulumi } from "./admit.ts";
@@ -36,6 +37,10 @@ export interface ClusterArgs {
   readonly projects?: Readonly<Record<string, ProjectArgs>>;
   /** The Rancher in which the projects are made too. Default: none. */
   readonly rancher?: Rancher;
+  /** The cluster's name and labels, as `enforcement` selects it. Default: no labels. */
+  readonly cluster?: FleetSettings["cluster"];
+  /** Where the rules warn, and where they refuse. Default: they refuse. */
+  readonly enforcement?: Enforcement;
   /** Tower's token, which is kept secret. `TOWER_OAUTH_TOKEN` comes first. Default: the stack's `nsjoin:towerToken`. */
   readonly towerToken?: pulumi.Input<string>;
 }

@@ -44,6 +44,8 @@ export function stackEntries(file: YamlFile, project: Project): Entries {
   );
 }
 
+const DECLARATION_KEYS = ["type", "description", "items", "secret"];
+
 /** In Pulumi.yaml a map is a declaration, and the value stands under its `value` or `default`. */
 export function projectEntries(project: Project): Entries {
   const entries: Entries = new Map();
@@ -54,6 +56,11 @@ export function projectEntries(project: Project): Entries {
     }
     const field = ["value", "default"].find((field) => field in value);
     if (field) entries.set(fullKey, fileEntry(project.file, ["config", key, field], value[field]));
+    else if (Object.keys(value).some((name) => !DECLARATION_KEYS.includes(name))) {
+      const entry = fileEntry(project.file, ["config", key], value);
+      const message = "In the project's file Pulumi reads a map as a declaration. Put the map under value.";
+      entries.set(fullKey, { ...entry, problems: (path) => [placed(entry.locate([]), { path, message })] });
+    }
   }
   return entries;
 }

@@ -1,3 +1,5 @@
+import { enforcementProblems } from "../enforcement/references.ts";
+import { hubProblems } from "../hub/refusals.ts";
 import { projectProblems } from "../projects/references.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
 import { referenceProblems } from "./references.ts";
@@ -14,7 +16,10 @@ export function parseConfig(
   earlier: readonly PlacedProblem[] = [],
 ): StackConfig {
   const { data, error } = stackSchema.safeParse(raw, { reportInput: true });
-  const found = [...problems(error?.issues ?? []), ...referenceProblems(raw), ...projectProblems(raw)].map((problem) =>
+  const acrossKeys = [referenceProblems, projectProblems, enforcementProblems, hubProblems].flatMap((check) => [
+    ...check(raw),
+  ]);
+  const found = [...problems(error?.issues ?? []), ...acrossKeys].map((problem) =>
     placed(locate(problem.path), problem),
   );
   if (!data || found.length + earlier.length > 0) throw new ConfigError([...earlier, ...found]);

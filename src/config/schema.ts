@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { cluster, enforcement, hub } from "./fleet-schema.ts";
 import { guard } from "./guard-schema.ts";
 import { policySpec } from "./policy-schema.ts";
 import { filledList, flag, mapOf, object, oneOf, text } from "./shapes.ts";
@@ -105,6 +106,11 @@ export const stackSchema = object({
   guard: guard.optional().describe("Has the API server decide who may join, for the whole cluster. Default: false."),
   projects: projects.optional().describe("Roles for pipelines and who holds them, by name."),
   rancher: rancher.optional().describe("The Rancher in which the projects are made too."),
+  cluster: cluster.optional().describe("The stack's cluster, as enforcement selects it."),
+  enforcement: enforcement.optional().describe("Where the rules warn, and where they refuse. Default: they refuse."),
+  hub: hub
+    .optional()
+    .describe("Has the Open Cluster Management hub of this context deliver the stack to its clusters."),
   closeGates: z
     .array(value.gateReference)
     .optional()

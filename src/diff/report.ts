@@ -1,5 +1,5 @@
 import { portsJson } from "../reach/ports.ts";
-import type { ChangeKind } from "./access-change.ts";
+import type { AccessChange, ChangeKind } from "./access-change.ts";
 import { ACTIONS } from "./namespace-changes.ts";
 import { isEmpty, type Review } from "./review.ts";
 
@@ -19,14 +19,22 @@ const KINDS: readonly ChangeKind[] = ["opened", "closed", "narrowed"];
 
 export function report(review: Review): Report {
   const ways = (routes: readonly string[]) => routes.join("; ") || "none";
-  const access = (wanted: ChangeKind, title: string): Table => ({
+  const table = (title: string, changes: readonly AccessChange[]): Table => ({
     title,
     header: ["From", "To", "Before", "After"],
-    rows: review.access
-      .filter(({ kind }) => kind === wanted)
-      .map(({ from, to, before, after }) => [from, to, ways(before), ways(after)]),
+    rows: changes.map(({ from, to, before, after }) => [from, to, ways(before), ways(after)]),
   });
+  const access = (wanted: ChangeKind, title: string) =>
+    table(
+      title,
+      review.access.filter(({ kind }) => kind === wanted),
+    );
   const tables: Table[] = [
+    {
+      title: "Enforcement",
+      header: ["Stack", "Before", "After"],
+      rows: review.modes.map(({ stack, before, after }) => [stack, before, after]),
+    },
     {
       title: "Namespaces",
       header: ["Change", "Namespace", "Detail"],
@@ -49,8 +57,13 @@ export function report(review: Review): Report {
     },
     access("closed", "Closed"),
     access("narrowed", "Narrowed"),
+    table("Enforcing closes, where it is still open", review.enforcingCloses),
+    table("Enforcing would close", review.enforcingWouldClose),
   ];
-  return { summary: summary(review), tables: tables.filter(({ rows }) => rows.length > 0) };
+  return {
+    summary: [summary(review), ...enforcementSummary(review)].join(" "),
+    tables: tables.filter(({ rows }) => rows.length > 0),
+  };
 }
 
 function summary(review: Review): string {
@@ -65,14 +78,27 @@ function summary(review: Review): string {
   return `Access: ${counted(KINDS, kinds)}. Namespaces: ${counted(ACTIONS, actions)}.`;
 }
 
-export function reviewJson({ namespaces, access, externalJoins, caveats }: Review) {
+function enforcementSummary({ modes, enforcingCloses, enforcingWouldClose }: Review): string[] {
+  return [
+    ...(modes.length > 0 ? ["Enforcement changes."] : []),
+    ...(enforcingCloses.length > 0 ? [`Enforcing closes up to ${enforcingCloses.length}.`] : []),
+    ...(enforcingWouldClose.length > 0 ? [`Enforcing would close ${enforcingWouldClose.length}.`] : []),
+  ];
+}
+
+export function reviewJson(review: Review) {
+  const { namespaces, access, externalJoins, caveats, modes, enforcingCloses, enforcingWouldClose } = review;
+  const json = ({ kind, from, to, ports, before, after }: AccessChange) => ({
+    ...{ kind, from, to },
+    ...{ ports: portsJson(ports), before, after },
+  });
   return {
     namespaces,
-    access: access.map(({ kind, from, to, ports, before, after }) => ({
-      ...{ kind, from, to },
-      ...{ ports: portsJson(ports), before, after },
-    })),
+    access: access.map(json),
     externalJoins,
     caveats,
+    ...(modes.length > 0 && { modes }),
+    ...(enforcingCloses.length > 0 && { enforcingCloses: enforcingCloses.map(json) }),
+    ...(enforcingWouldClose.length > 0 && { enforcingWouldClose: enforcingWouldClose.map(json) }),
   };
 }

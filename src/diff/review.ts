@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { heldOpen, withOpen } from "../enforcement/held-open.ts";
 import { isManaged } from "../model/labels.ts";
 import type { Stack } from "../model/stack.ts";
 import { caveats } from "../reach/caveats.ts";
@@ -7,6 +8,7 @@ import { stackSnapshot } from "../reach/stack-snapshot.ts";
 import type { AccessChange } from "./access-change.ts";
 import { changesBetween } from "./between-namespaces.ts";
 import { changesBeyond } from "./beyond-namespaces.ts";
+import { enforces, type ModeChange, modeChanges, possiblyOpen } from "./enforcing.ts";
 import { externalJoinChanges, type JoinChange } from "./external-joins.ts";
 import { ACTIONS, changesSinceBase, changesToCluster, type NamespaceChange, remainder } from "./namespace-changes.ts";
 
@@ -16,6 +18,11 @@ export interface Review {
   readonly access: readonly AccessChange[];
   readonly externalJoins: readonly JoinChange[];
   readonly caveats: readonly Caveat[];
+  readonly modes: readonly ModeChange[];
+  /** What stays open for now, because its stack does not enforce. It is no change. */
+  readonly enforcingWouldClose: readonly AccessChange[];
+  /** What a stack that starts to enforce closes, if its adopted namespaces are still open. */
+  readonly enforcingCloses: readonly AccessChange[];
 }
 
 /** A stack at two times. One that does not exist at either has no namespaces there. */
@@ -32,20 +39,52 @@ export function reviewAgainstBase(revisions: readonly Revision[]): Review {
   // A stack's policies that nsjoin does not write itself belong to joins, and end with them.
   const written = { ...earlier, policies: earlier.policies.filter(isManaged) };
   const left = remainder(written, namespaces, (name) => !declared.has(name));
-  return review(earlier, stackSnapshot(stacks, left), namespaces);
+  const later = stackSnapshot(stacks, left);
+  // The other tables take these namespaces for closed, since an open one would hide every change to its gates.
+  const closable = (wanted: boolean) => {
+    const open = revisions.map(({ before, after }) => (enforces(after) === wanted ? possiblyOpen(before, after) : []));
+    if (open.flat().length === 0) return [];
+    const opened = stacks.map((stack, index) => withOpen(stack, open[index] ?? []));
+    return accessLost(stackSnapshot(opened, left), later);
+  };
+  const [enforcingWouldClose, enforcingCloses] = [closable(false), closable(true)];
+  const found = review(earlier, later, namespaces);
+  const subjects = revisions.flatMap(({ before, after }) => possiblyOpen(before, after));
+  const message = "Only the cluster can tell whether these adopted namespaces are still open. Compare with --cluster";
+  return {
+    ...{ ...found, enforcingWouldClose, enforcingCloses },
+    modes: revisions.flatMap(({ before, after }) => modeChanges(before, after)),
+    caveats: [...found.caveats, ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : [])],
+  };
 }
 
 export function reviewAgainstCluster(cluster: Snapshot, stacks: readonly Stack[]): Review {
   const namespaces = stacks.flatMap((stack) => changesToCluster(cluster, stack));
   const left = remainder(cluster, namespaces, () => true);
-  return review(cluster, stackSnapshot(stacks, left), namespaces);
+  const open = new Set(stacks.flatMap((stack) => (stack.hub ? [] : heldOpen(stack, cluster))));
+  const applied = stackSnapshot(
+    stacks.map((stack) => withOpen(stack, [...open])),
+    left,
+  );
+  const found = review(cluster, applied, namespaces);
+  const subjects = stacks.filter(({ hub }) => hub).map(({ owner }) => owner);
+  const message = "This is what a hub would enforce on the cluster that was read. Name a managed one with --context";
+  return {
+    ...{ ...found, modes: [], enforcingCloses: [] },
+    enforcingWouldClose: open.size > 0 ? accessLost(applied, stackSnapshot(stacks, left)) : [],
+    caveats: [...found.caveats, ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : [])],
+  };
 }
 
-export function isEmpty({ namespaces, access, externalJoins }: Review): boolean {
-  return namespaces.length + access.length + externalJoins.length === 0;
+export function isEmpty({ namespaces, access, externalJoins, modes, enforcingCloses }: Review): boolean {
+  return [namespaces, access, externalJoins, modes, enforcingCloses].every(({ length }) => length === 0);
 }
 
-function review(before: Snapshot, after: Snapshot, namespaces: NamespaceChange[]): Review {
+function accessLost(open: Snapshot, enforced: Snapshot): AccessChange[] {
+  return review(open, enforced, []).access.filter(({ kind }) => kind !== "opened");
+}
+
+function review(before: Snapshot, after: Snapshot, namespaces: NamespaceChange[]) {
   const touched = touchedNamespaces(before, after);
   const access = [...changesBetween(before, after, touched), ...changesBeyond(before, after, touched)];
   // A namespace that is handed over takes its joins with it.

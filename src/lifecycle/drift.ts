@@ -19,7 +19,7 @@ export interface Drift {
   readonly strayPolicies: NetworkPolicy[];
 }
 
-const OPTIONAL_ANNOTATIONS = [GATES, EXPIRES, TTL, HAND_TO, ISOLATE];
+export const OPTIONAL_ANNOTATIONS = [GATES, EXPIRES, TTL, HAND_TO, ISOLATE];
 
 export function findDrift(live: Contents, declared: Contents): Drift {
   const byName = ({ policies }: Contents) => new Map(policies.map((policy) => [policy.metadata.name, policy]));

@@ -1,3 +1,4 @@
+import { decideMode } from "../enforcement/mode.ts";
 import type { AdmissionObject } from "../guard/admission.ts";
 import { guardManifests } from "../guard/manifests.ts";
 import type { KubeObject } from "../kube/objects.ts";
@@ -5,9 +6,11 @@ import type { Stack } from "../model/stack.ts";
 import { accountManifests, confinementManifests, memberBindings, rightsManifests } from "../projects/manifests.ts";
 import { stackManifests } from "./stack.ts";
 
-/** The guard, and the confinement of each `previews` project. */
+/** The guard as the stack's mode has it, and the confinement of each `previews` project, which always denies. */
 export function admissionManifests(stack: Stack): AdmissionObject[] {
-  return [...guardManifests(stack, ["Deny"]), ...confinementManifests(stack)];
+  const { mode } = decideMode(stack);
+  const guard = mode === "off" ? [] : guardManifests(stack, mode === "inform" ? ["Warn", "Audit"] : ["Deny"]);
+  return [...guard, ...confinementManifests(stack)];
 }
 
 /** Everything that a stack creates on its own cluster, with each restriction ahead of the rights that it restricts. */

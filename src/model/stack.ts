@@ -1,11 +1,12 @@
 import type { NamespaceConfig, StackConfig } from "../config/schema.ts";
+import type { FleetSettings } from "../enforcement/mode.ts";
 import type { Labels, PolicySpec } from "../kube/objects.ts";
 import { type Tenancy, tenancyModel, withProjects } from "../projects/model.ts";
 import { TOWER_LABEL } from "./labels.ts";
 import { type PortRange, parsePortRange } from "./ports.ts";
 
 /** A stack with every default filled in. An absent `pods` or `ports` means all of them. */
-export interface Stack extends Settings, Tenancy {
+export interface Stack extends Settings, Tenancy, FleetSettings {
   /** `project/stack`, as written on each namespace. */
   readonly owner: string;
   readonly namespaces: readonly Namespace[];
@@ -116,6 +117,7 @@ export function stackModel(owner: string, config: StackConfig): Stack {
   return {
     owner,
     ...tenancy,
+    ...{ cluster: config.cluster, enforcement: config.enforcement, hub: config.hub },
     platform: config.platform ?? "kubernetes",
     systemPeers: (config.systemPeers ?? []).map(withPortRanges),
     namespaces: withTowerLabels(namespaces),

@@ -1,0 +1,61 @@
+import { type LoadedStack, loadStack } from "../config/load.ts";
+import { Project } from "../config/project.ts";
+import { projectOnDisk } from "../config/project-files.ts";
+import { Failure } from "../failure.ts";
+import { offlineStatus, type StackStatus } from "../fleet/status.ts";
+import { printable } from "../printable.ts";
+import { findingTitle } from "../rules/finding.ts";
+import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
+import { columns } from "./plain-text.ts";
+
+const FINDINGS_SHOWN = 20;
+
+export async function fleet(options: CommonOptions & { stack?: string[]; live?: boolean }): Promise<void> {
+  const project = new Project(projectOnDisk(options.cwd));
+  const names = [...new Set(options.stack ?? project.stackNames())];
+  if (names.length === 0) throw new Failure(`The project has no stack files in ${project.stackFolder}.`);
+  for (const name of names) if (!project.stackFile(name)) throw project.noSuchStack(name);
+
+  const live = options.live && new (await import("../fleet/live.ts")).LiveFleet();
+  const status = async (name: string): Promise<StackStatus> => {
+    let loaded: LoadedStack;
+    try {
+      loaded = loadStack(project.files, name);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return { stack: name, state: "invalid", error: error.message };
+    }
+    return live ? live.status(loaded, Date.now()) : offlineStatus(loaded, Date.now());
+  };
+  const stacks = await Promise.all(names.map(status));
+  print(options, { stacks }, () => printable([table(stacks), ...stacks.flatMap(details)].join("\n\n")));
+  if (stacks.some(({ error }) => error)) process.exitCode = EXIT_FAILURE;
+  else if (stacks.some((each) => each.state !== "invalid" && each.findings.length > 0))
+    process.exitCode = EXIT_FINDINGS;
+}
+
+function table(stacks: readonly StackStatus[]): string {
+  const rows = stacks.flatMap((status) => {
+    if (status.state === "invalid") return [[status.stack, "", "", "invalid"]];
+    const { stack, cluster, hub, mode, why, state, findings, managedClusters = [] } = status;
+    const count = state === "unreachable" ? state : String(findings.length);
+    return [
+      [stack, hub ? `${cluster} (hub)` : cluster, mode, count, why],
+      ...managedClusters.map(({ cluster, mode, compliance, why }) => ["", `  ${cluster}`, mode, compliance, why]),
+    ];
+  });
+  return columns([["STACK", "CLUSTER", "MODE", "FINDINGS", "WHY"], ...rows]);
+}
+
+function details(status: StackStatus): string[] {
+  const findings = status.state === "invalid" ? [] : status.findings;
+  const left = findings.length - FINDINGS_SHOWN;
+  const lines = [
+    ...(status.error?.split("\n") ?? []),
+    ...findings
+      .slice(0, FINDINGS_SHOWN)
+      .flatMap((finding) => [findingTitle(finding), ...finding.message.split("\n").map((line) => `  ${line}`)]),
+    ...(left > 0 ? [`and ${left} more, which --json lists`] : []),
+  ];
+  return lines.length > 0 ? [[`${status.stack}:`, ...lines].join("\n  ")] : [];
+}

@@ -1,0 +1,36 @@
+import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
+import * as pulumi from "@pulumi/pulumi";
+import { Client } from "../cluster/client.ts";
+import { hubPreflight } from "../cluster/hub-preflight.ts";
+import type { LoadedStack } from "../config/load.ts";
+import { ConfigError, placed } from "../config/problem.ts";
+import type { Hub } from "../enforcement/mode.ts";
+import { isDelivered } from "../hub/embedded.ts";
+import { hubManifests } from "../hub/manifests.ts";
+import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "../hub/objects.ts";
+import { expectationFindings } from "../rules/stack-findings.ts";
+import { KubernetesObject, providerArgs } from "./kubernetes.ts";
+import { applyRules, report } from "./verdict.ts";
+
+/** Checks a stack and its hub, and only then registers the objects by which the hub delivers the stack. */
+export async function applyToHub({ stack, context, locate }: LoadedStack, hub: Hub): Promise<void> {
+  const objects = hubManifests(stack, hub);
+  const { problems, warnings, toWrite, live } = await hubPreflight(objects, { ...stack, hub }, new Client(context));
+  const policies = live.filter((object): object is Policy => object.kind === POLICY.kind);
+  await applyRules(stack, locate, async (policy, spec) => isDelivered(policies, policy, spec));
+  report(expectationFindings(stack), locate);
+  for (const warning of warnings) pulumi.log.warn(warning);
+  if (problems.length > 0) throw new ConfigError(problems.map((problem) => placed(locate(problem.path), problem)));
+
+  // If the mode and the placement change in one run, the one that enforces less goes first.
+  const first = stack.enforcement?.mode === "inform" ? [POLICY, PLACEMENT] : [PLACEMENT, POLICY];
+  const provider = new KubernetesProvider("hub", providerArgs(context));
+  const dependsOn: pulumi.Resource[] = [];
+  for (const { kind } of [SET_BINDING, ...first, PLACEMENT_BINDING]) {
+    // Other stacks' Placements may have come to rely on a set's binding.
+    const options = { provider, dependsOn: [...dependsOn], retainOnDelete: kind === SET_BINDING.kind };
+    for (const object of toWrite.filter((each) => each.kind === kind)) {
+      dependsOn.push(new KubernetesObject(`${hub.namespace}/${object.metadata.name}`, object, options));
+    }
+  }
+}

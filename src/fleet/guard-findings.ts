@@ -1,0 +1,21 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Client } from "../cluster/client.ts";
+import { objectPath } from "../cluster/paths.ts";
+import { decideMode } from "../enforcement/mode.ts";
+import type { AdmissionObject } from "../guard/admission.ts";
+import { guardManifests } from "../guard/manifests.ts";
+import { admissionManifests } from "../manifests/tenancy.ts";
+import type { Stack } from "../model/stack.ts";
+import type { Finding } from "../rules/finding.ts";
+
+/** A label flips a stack's mode in its file, and the cluster's guard follows only at the next `pulumi up`. */
+export async function guardFindings(stack: Stack, client: Client): Promise<Finding[]> {
+  const paths = guardManifests(stack, [])
+    .filter(({ kind }) => kind.endsWith("Binding"))
+    .map(objectPath);
+  const declared = new Map(admissionManifests(stack).map((object) => [objectPath(object), object.spec]));
+  const live = await Promise.all(paths.map((path) => client.get<AdmissionObject>(path)));
+  if (paths.every((path, index) => isDeepStrictEqual(live[index]?.spec, declared.get(path)))) return [];
+  const message = `The cluster's guard is not as the mode ${decideMode(stack).mode} has it. Run pulumi up.`;
+  return [{ rule: "mode-not-applied", severity: "error", namespace: "", name: "", message }];
+}

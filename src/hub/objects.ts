@@ -1,0 +1,42 @@
+import type { KubeObject } from "../kube/objects.ts";
+
+/** The parts of Open Cluster Management's objects that nsjoin writes. */
+
+export const POLICY_GROUP = "policy.open-cluster-management.io";
+export const CLUSTER_GROUP = "cluster.open-cluster-management.io";
+
+export const POLICY = { apiVersion: `${POLICY_GROUP}/v1`, kind: "Policy" } as const;
+export const CONFIGURATION_POLICY = { apiVersion: `${POLICY_GROUP}/v1`, kind: "ConfigurationPolicy" } as const;
+export const PLACEMENT_BINDING = { apiVersion: `${POLICY_GROUP}/v1`, kind: "PlacementBinding" } as const;
+export const PLACEMENT = { apiVersion: `${CLUSTER_GROUP}/v1beta1`, kind: "Placement" } as const;
+export const SET_BINDING = { apiVersion: `${CLUSTER_GROUP}/v1beta2`, kind: "ManagedClusterSetBinding" } as const;
+
+export interface ObjectTemplate {
+  readonly complianceType: "musthave" | "mustonlyhave" | "mustnothave";
+  readonly metadataComplianceType?: "musthave" | "mustonlyhave";
+  readonly objectDefinition: KubeObject;
+}
+
+export interface ConfigurationPolicy extends KubeObject {
+  readonly spec: {
+    readonly remediationAction: "inform" | "enforce";
+    readonly severity: "high";
+    readonly pruneObjectBehavior: "None" | "DeleteIfCreated";
+    readonly "object-templates"?: readonly ObjectTemplate[];
+    readonly "object-templates-raw"?: string;
+  };
+}
+
+export interface PolicyTemplate {
+  readonly objectDefinition: ConfigurationPolicy;
+  readonly extraDependencies?: readonly { apiVersion: string; kind: string; name: string; compliance: "Compliant" }[];
+}
+
+export interface Policy extends KubeObject {
+  readonly spec: {
+    readonly disabled: boolean;
+    readonly remediationAction: "inform" | "enforce";
+    readonly "policy-templates": readonly PolicyTemplate[];
+  };
+  readonly status?: { readonly status?: readonly { readonly clustername: string; readonly compliant?: string }[] };
+}

@@ -1,0 +1,46 @@
+import type { Hub } from "../enforcement/mode.ts";
+import type { KubeObject, LabelSelector } from "../kube/objects.ts";
+import { MANAGED, OWNER } from "../model/labels.ts";
+import type { Stack } from "../model/stack.ts";
+import { hubName, OVERRIDE } from "./names.ts";
+import { CLUSTER_GROUP, PLACEMENT, PLACEMENT_BINDING, POLICY_GROUP, type Policy, SET_BINDING } from "./objects.ts";
+
+/** Without these, an outage would take the Policy off a cluster. */
+const TOLERATIONS = ["unavailable", "unreachable"].map((taint) => ({
+  key: `${CLUSTER_GROUP}/${taint}`,
+  operator: "Exists",
+}));
+
+/** `restricted` keeps the binding from adding a cluster that the first one does not select. */
+const ENFORCING = { bindingOverrides: { remediationAction: "enforce" }, subFilter: "restricted" };
+
+/** What sends a stack's Policies to their clusters: the sets, the first pair and, with `enforceOn`, the second. */
+export function placementManifests({ owner, enforcement }: Stack, hub: Hub, policies: readonly Policy[]): KubeObject[] {
+  const { namespace } = hub;
+  const clusterSets = [...new Set(hub.clusterSets)].sort();
+  const metadata = (name: string) => ({ name, namespace, labels: MANAGED, annotations: { [OWNER]: owner } });
+  const pair = (name: string, labelSelector: LabelSelector | undefined, override?: object) => [
+    {
+      ...PLACEMENT,
+      metadata: metadata(name),
+      spec: {
+        clusterSets,
+        predicates: [{ requiredClusterSelector: { labelSelector: labelSelector ?? {} } }],
+        tolerations: TOLERATIONS,
+      },
+    },
+    {
+      ...PLACEMENT_BINDING,
+      metadata: metadata(name),
+      placementRef: { apiGroup: CLUSTER_GROUP, kind: PLACEMENT.kind, name },
+      subjects: policies.map(({ kind, metadata }) => ({ apiGroup: POLICY_GROUP, kind, name: metadata.name })),
+      ...override,
+    },
+  ];
+  const name = hubName(owner, namespace);
+  return [
+    ...clusterSets.map((clusterSet) => ({ ...SET_BINDING, metadata: metadata(clusterSet), spec: { clusterSet } })),
+    ...pair(name, enforcement?.placement),
+    ...(enforcement?.enforceOn ? pair(name + OVERRIDE, enforcement.enforceOn, ENFORCING) : []),
+  ];
+}

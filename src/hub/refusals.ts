@@ -1,0 +1,53 @@
+import type { Problem } from "../config/problem.ts";
+import { flag, isMap } from "../config/shapes.ts";
+import { MAX_HUB_NAMESPACE } from "./names.ts";
+
+const STACK_KEYS = {
+  projects: "a hub cannot put a confinement in force before it grants the rights",
+  rancher: "Rancher's objects live on its own cluster",
+  closeGates: "nsjoin cannot see who has joined a gate on the managed clusters",
+  teardownTimeout: "each managed cluster deletes its namespaces by itself",
+};
+
+const NAMESPACE_KEYS = {
+  project: STACK_KEYS.projects,
+  handTo: "nsjoin cannot see whether the other stack has taken the namespace on each cluster",
+};
+
+/** What a stack with `hub` cannot have. It reads the config as written, so as to run beside the schema's checks. */
+export function* hubProblems(config: Record<string, unknown>): Generator<Problem> {
+  if (config.hub === undefined) return;
+  const refusal = (path: Problem["path"], feature: string, reason: string) => ({
+    path,
+    message: `${feature} cannot work through a hub: ${reason}.`,
+  });
+  const { length } = String(map(config.hub).namespace);
+  if (length > MAX_HUB_NAMESPACE) {
+    yield {
+      path: ["hub", "namespace"],
+      message: `A Policy's namespace and name may total 62 characters, and this leaves too few. Use at most ${MAX_HUB_NAMESPACE}, not ${length}.`,
+    };
+  }
+  for (const [key, reason] of Object.entries(STACK_KEYS)) {
+    if (config[key] !== undefined) yield refusal([key], key, reason);
+  }
+  for (const [name, entry] of Object.entries(map(config.namespaces))) {
+    const namespace = map(entry);
+    const path = ["namespaces", name];
+    for (const [key, reason] of Object.entries(NAMESPACE_KEYS)) {
+      if (namespace[key] !== undefined) yield refusal([...path, key], key, reason);
+    }
+    if (flag.safeParse(namespace.isolate).data === false) {
+      const reason = "it would take the policies from clusters that have them. In inform mode a hub changes nothing";
+      yield refusal([...path, "isolate"], "isolate: false", reason);
+    }
+    for (const [index, join] of (Array.isArray(namespace.joins) ? namespace.joins : []).entries()) {
+      if (String(map(join).strategy ?? map(config.defaults).strategy).toLowerCase() !== "tower") continue;
+      yield refusal([...path, "joins", index], "strategy: tower", "Tower's jobs are run for one cluster at a time");
+    }
+  }
+}
+
+function map(value: unknown): Record<string, unknown> {
+  return isMap(value) ? value : {};
+}

@@ -1,0 +1,180 @@
+import { expect, test } from "vitest";
+import { embeddedObjects, isDelivered, OpaqueTemplate } from "../../src/hub/embedded.ts";
+import { hubManifests, hubSizeFindings } from "../../src/hub/manifests.ts";
+import { configurationName, hubName } from "../../src/hub/names.ts";
+import type { Policy } from "../../src/hub/objects.ts";
+import { clusterManifests } from "../../src/manifests/tenancy.ts";
+import { load, problemsOf } from "../config/project.ts";
+import { long, short } from "../diff/stacks.ts";
+
+const hub = { namespace: "policies", clusterSets: ["prod"] };
+const placement = { matchLabels: { "cluster-version": "4.17.3" } };
+const enforceOn = { matchExpressions: [{ key: "openshiftVersion", operator: "In", values: ["4.17.3"] }] };
+const namespaces = { pay: long({ gates: { default: {} } }), pr: short({ joins: [{ to: "pay", direction: "both" }] }) };
+
+const stackOf = (config: object) => load({ hub, namespaces, ...config }).stack;
+const manifests = (config: object = {}) => hubManifests(stackOf(config), hub);
+const policies = (config?: object) => manifests(config).filter((object): object is Policy => object.kind === "Policy");
+const configurations = (config?: object) =>
+  policies(config).flatMap(({ spec }) => spec["policy-templates"].map(({ objectDefinition }) => objectDefinition));
+const titles = (config?: object) => manifests(config).map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+const many = (count: number) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`team-${i}`, long()]));
+
+test("without enforceOn the output is the Policy, the set's binding and exactly one pair", () => {
+  expect(titles({ enforcement: { mode: "inform", placement } })).toEqual([
+    "Policy nsjoin-dev",
+    "ManagedClusterSetBinding prod",
+    "Placement nsjoin-dev",
+    "PlacementBinding nsjoin-dev",
+  ]);
+  expect(JSON.stringify(manifests())).not.toMatch(/bindingOverrides|subFilter/);
+});
+
+test("enforceOn adds a restricted second pair, and changes nothing else", () => {
+  const all = manifests({ enforcement: { mode: "inform", placement, enforceOn } });
+  expect(all.slice(0, 4)).toEqual(manifests({ enforcement: { mode: "inform", placement } }));
+  const selecting = (labelSelector: object) => ({
+    clusterSets: ["prod"],
+    predicates: [{ requiredClusterSelector: { labelSelector } }],
+    tolerations: [
+      { key: "cluster.open-cluster-management.io/unavailable", operator: "Exists" },
+      { key: "cluster.open-cluster-management.io/unreachable", operator: "Exists" },
+    ],
+  });
+  expect(all).toMatchObject([
+    { spec: { remediationAction: "inform", disabled: false } },
+    { spec: { clusterSet: "prod" } },
+    { spec: selecting(placement) },
+    { placementRef: { name: "nsjoin-dev" }, subjects: [{ kind: "Policy", name: "nsjoin-dev" }] },
+    { kind: "Placement", metadata: { name: "nsjoin-dev-override" }, spec: selecting(enforceOn) },
+    {
+      ...{ kind: "PlacementBinding", metadata: { name: "nsjoin-dev-override" } },
+      ...{ placementRef: { name: "nsjoin-dev-override" }, subjects: [{ kind: "Policy", name: "nsjoin-dev" }] },
+      ...{ bindingOverrides: { remediationAction: "enforce" }, subFilter: "restricted" },
+    },
+  ]);
+});
+
+test("the hub enforces, by default, the very objects that the stack would apply directly", () => {
+  expect(policies()[0]?.spec.remediationAction).toBe("enforce");
+  const direct = clusterManifests(load({ namespaces, guard: true }).stack);
+  expect(policies({ guard: true }).flatMap(embeddedObjects)).toEqual(direct);
+});
+
+test("policies are replaced whole, namespaces are merged into, and only the guard is ever pruned", () => {
+  const found = configurations({ guard: true }).flatMap(({ spec }) =>
+    (spec["object-templates"] ?? []).map(
+      ({ complianceType, metadataComplianceType = "-", objectDefinition: { kind } }) =>
+        `${kind} ${complianceType} ${metadataComplianceType} ${spec.pruneObjectBehavior}`,
+    ),
+  );
+  expect([...new Set(found)].sort()).toEqual([
+    "Namespace musthave - None",
+    "NetworkPolicy mustonlyhave musthave None",
+    "ValidatingAdmissionPolicy mustonlyhave musthave DeleteIfCreated",
+    "ValidatingAdmissionPolicyBinding mustonlyhave musthave DeleteIfCreated",
+  ]);
+  expect(configurations().map(({ spec }) => spec.pruneObjectBehavior)).toEqual(["None", "None", "None"]);
+});
+
+test("a user's text appears only where templates are off", () => {
+  const note = '{{hub fromSecret "a" "b" "c" hub}} {{ lookup }} $ocm_encrypted:x';
+  const config = { namespaces: { pay: long({ annotations: { note } }) } };
+  const holders = [...policies(config), ...configurations(config)].filter((it) =>
+    /fromSecret/.test(JSON.stringify(it)),
+  );
+  const off = { "policy.open-cluster-management.io/disable-templates": "true" };
+  expect(holders).toMatchObject([{ metadata: { annotations: off } }, { metadata: { annotations: off } }]);
+  expect(policies(config).flatMap(embeddedObjects)[0]?.metadata.annotations?.note).toBe(note);
+});
+
+test("a verdict on one list of namespaces never lets another through", () => {
+  const waitsFor = (config?: object) =>
+    policies(config)[0]?.spec["policy-templates"].map((it) => it.extraDependencies?.[0]?.name);
+  const check = configurations()[0]?.metadata.name;
+  expect(waitsFor()).toEqual([undefined, check, check]);
+  expect(waitsFor({ namespaces: { ...namespaces, more: long() } })).not.toContain(check);
+});
+
+test("names keep to their limits and stay distinct, whatever the stack is called", () => {
+  const owners = [
+    "nsjoin/dev",
+    "nsjoin/Dev",
+    "nsjoin/dev.2",
+    "nsjoin/dev_",
+    `nsjoin/${"a".repeat(99)}`,
+    `nsjoin/${"a".repeat(100)}`,
+  ];
+  for (const namespace of ["p", "p".repeat(50)]) {
+    const names = owners.flatMap((owner) => [1, 2].map((part) => hubName(owner, namespace, part)));
+    expect(new Set(names).size).toBe(12);
+    expect(names.filter((name) => name.length > 54 || (namespace + name).length > 62)).toEqual([]);
+    expect(names.filter((name) => !/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(name))).toEqual([]);
+  }
+  const inner = owners.flatMap((owner) => ["a", "b"].map((home) => configurationName(owner, home, "namespaces-1")));
+  expect(new Set(inner.filter((name) => name.length <= 63)).size).toBe(12);
+});
+
+test("a large stack is spread over Policies that kubectl apply can hold, with every one bound", () => {
+  const config = { namespaces: many(1000), guard: true };
+  const parts = policies(config);
+  expect(parts.length).toBeGreaterThan(1);
+  expect(Math.max(...parts.map((part) => JSON.stringify(part).length))).toBeLessThan(256 * 1024);
+  expect(parts.flatMap(embeddedObjects)).toEqual(clusterManifests(load(config).stack));
+  expect(manifests(config).at(-1)).toMatchObject({ subjects: parts.map(({ metadata: { name } }) => ({ name })) });
+});
+
+test("a namespace that no Policy can hold is refused by name", () => {
+  const config = { namespaces: { big: long({ annotations: { text: "x".repeat(255 * 1024) } }) } };
+  expect(hubSizeFindings(stackOf(config))).toMatchObject([
+    { severity: "error", message: expect.stringContaining('"big" takes 257 KiB') },
+  ]);
+});
+
+test("what cannot work through a hub is refused by name, all at once", () => {
+  const problems = problemsOf({
+    hub: { ...hub, namespace: "p".repeat(51) },
+    ...{ projects: { ci: { role: "deploy" } }, closeGates: ["pay/default"], teardownTimeout: "1m" },
+    tower: { url: "https://tower.example.com", joinTemplate: "join" },
+    namespaces: {
+      pay: long({ adopt: true, isolate: false, handTo: "a/b", project: "ci" }),
+      pr: short({ joins: [{ to: "pay", strategy: "tower" }] }),
+    },
+  });
+  expect(
+    problems.map(({ path, message }) => `${path}: ${message.split(/ cannot work through a hub| may total/)[0]}`).sort(),
+  ).toEqual([
+    "closeGates: closeGates",
+    "hub.namespace: A Policy's namespace and name",
+    "namespaces.pay.handTo: handTo",
+    "namespaces.pay.isolate: isolate: false",
+    "namespaces.pay.project: project",
+    "namespaces.pr.joins[0]: strategy: tower",
+    "projects: projects",
+    "teardownTimeout: teardownTimeout",
+  ]);
+});
+
+test("anyone's raw templates are read if they are plain YAML, and refused if they compute a NetworkPolicy", () => {
+  const raw = (text: string) => () => embeddedObjects({ spec: { "object-templates-raw": text } });
+  const item = (type: string, name: string) =>
+    `- { complianceType: ${type}, objectDefinition: { kind: NetworkPolicy, metadata: { name: "${name}" } } }\n`;
+  expect(raw(item("MustHave", "a") + item("MustNotHave", "b"))()).toMatchObject([{ metadata: { name: "a" } }]);
+  expect(raw(item("musthave", "{{ .Name }}"))).toThrow(OpaqueTemplate);
+  const cleanup = configurations()[1]?.spec["object-templates-raw"];
+  expect(raw(cleanup + item("musthave", "a"))).toThrow(OpaqueTemplate);
+});
+
+test("a policy counts as delivered only with its very spec, so a lapsed waiver blocks a change to it", () => {
+  const [spec, wider] = [{ podSelector: { matchLabels: { app: "a" } } }, { podSelector: {} }];
+  const live = policies({ namespaces: { pay: long({ policies: { old: spec } }) } });
+  const [old, other] = [
+    { namespace: "pay", name: "old" },
+    { namespace: "web", name: "old" },
+  ];
+  expect([isDelivered(live, old, spec), isDelivered(live, old, wider), isDelivered(live, other, spec)]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+});
