@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import { Client } from "../cluster/client.ts";
+import { accountLogin, rancherLogin } from "../cluster/project-login.ts";
 import { loadStack } from "../config/load.ts";
 import { didYouMean, quote, someOf } from "../config/problem.ts";
 import { projectOnDisk } from "../config/project-files.ts";
@@ -7,7 +8,6 @@ import { projectName } from "../config/tenant-schema.ts";
 import { Failure } from "../failure.ts";
 import { durationMs } from "../model/expiry.ts";
 import type { Stack } from "../model/stack.ts";
-import { accountLogin, rancherLogin } from "../projects/login.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 interface Options extends CommonOptions {

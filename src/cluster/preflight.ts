@@ -17,10 +17,10 @@ import {
   TOWER_LABEL,
 } from "../model/labels.ts";
 import type { Join, Namespace, Stack } from "../model/stack.ts";
-import { tenancyProblems } from "../projects/preflight.ts";
 import { lifetimeOf } from "../rules/lifetime.ts";
 import type { Client } from "./client.ts";
 import { NAMESPACES, namespacePath, policyPath } from "./paths.ts";
+import { tenancyProblems } from "./tenancy-preflight.ts";
 import { settledNamespace } from "./termination.ts";
 
 export interface Preflight {

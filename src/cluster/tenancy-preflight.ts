@@ -1,17 +1,17 @@
 import pMap from "p-map";
-import { Client } from "../cluster/client.ts";
-import { collectionPath, NAMESPACES, objectPath } from "../cluster/paths.ts";
 import { type KeyPath, type Problem, quote, someOf } from "../config/problem.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { RBAC_VERSION, subjectKey } from "../kube/rbac.ts";
 import { admissionManifests } from "../manifests/tenancy.ts";
 import { LIFETIME_LABEL, OWNER, PROJECT_LABEL } from "../model/labels.ts";
 import type { Stack } from "../model/stack.ts";
+import { overlap } from "../projects/globs.ts";
+import { PROJECT_RECORD, type ProjectRecord, rightsManifests } from "../projects/manifests.ts";
+import { ownProjects, type Project } from "../projects/model.ts";
+import { projectObjectName } from "../projects/names.ts";
 import { rancherProjects } from "../rancher/manifests.ts";
-import { overlap } from "./globs.ts";
-import { PROJECT_RECORD, type ProjectRecord, rightsManifests } from "./manifests.ts";
-import { ownProjects, type Project } from "./model.ts";
-import { projectObjectName } from "./names.ts";
+import { Client } from "./client.ts";
+import { collectionPath, NAMESPACES, objectPath } from "./paths.ts";
 
 const CLUSTER_ROLES = collectionPath({ apiVersion: RBAC_VERSION, kind: "ClusterRole" });
 

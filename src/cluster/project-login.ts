@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { Client, hasStatus } from "../cluster/client.ts";
-import { collectionPath, namespacePath } from "../cluster/paths.ts";
 import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { MANAGED } from "../model/labels.ts";
+import { projectObjectName } from "../projects/names.ts";
 import { proxyUrl, RANCHER_VERSION, type Rancher, rancherUserId } from "../rancher/ids.ts";
-import { projectObjectName } from "./names.ts";
+import { Client, hasStatus } from "./client.ts";
+import { collectionPath, namespacePath } from "./paths.ts";
 
 /** What a project's CI needs to reach its cluster. */
 export interface Login {
