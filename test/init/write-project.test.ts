@@ -25,7 +25,7 @@ afterEach(() => rmSync(folder, { recursive: true }));
 test("init writes a stack and a template that both pass check", () => {
   const { stdout } = nsjoin("init", "--context", "test", "--stack", "staging", "--name", "platform", "--json");
   expect(JSON.parse(stdout).written).toEqual([
-    ...["Pulumi.yaml", "index.mjs", "stacks/Pulumi.staging.yaml", "stacks/preview.template.yaml"],
+    ...["Pulumi.yaml", "program.js", "stacks/Pulumi.staging.yaml", "stacks/preview.template.yaml"],
     ...["package.json", ".gitignore"],
   ]);
   expect(nsjoin("new-stack", "4").stdout).toBe("pr-4\n");
@@ -49,15 +49,15 @@ test.each(["arn:aws:eks:eu-west-1:1:cluster/a", "4.10", "on", "a: b #c"])(
 );
 
 test("a package.json and a .gitignore that are there stay as they are", () => {
-  for (const path of ["package.json", ".gitignore"]) writeFileSync(join(folder, path), "mine");
+  for (const path of ["package.json", ".gitignore"]) writeFileSync(join(folder, path), "{}");
   const { kept } = writeProject(folder, PROJECT);
   expect(kept.map((path) => [path, readFileSync(join(folder, path), "utf8")])).toEqual([
-    ["package.json", "mine"],
-    [".gitignore", "mine"],
+    ["package.json", "{}"],
+    [".gitignore", "{}"],
   ]);
 });
 
-test.each(["Pulumi.yaml", "Pulumi.yml", "index.mjs", "stacks/Pulumi.dev.yaml", "stacks/preview.template.yaml"])(
+test.each(["Pulumi.yaml", "Pulumi.yml", "program.js", "stacks/Pulumi.dev.yaml", "stacks/preview.template.yaml"])(
   "if %s exists, even as a broken link, nothing is written",
   (path) => {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
@@ -67,6 +67,24 @@ test.each(["Pulumi.yaml", "Pulumi.yml", "index.mjs", "stacks/Pulumi.dev.yaml", "
     expect(listing()).toEqual(before);
   },
 );
+
+test.each([
+  ["module", "(await import(process.argv[1])).default"],
+  ["commonjs", "require(process.argv[1])"],
+])("beside a package.json of type %s, the program gives Pulumi applyStack", (type, load) => {
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ type }));
+  writeProject(folder, PROJECT);
+  mkdirSync(join(folder, "node_modules/nsjoin"), { recursive: true });
+  writeFileSync(join(folder, "node_modules/nsjoin/index.js"), 'exports.applyStack = () => "applied";');
+  const args = [`--input-type=${type}`, "--eval", `console.log((${load})())`, join(folder, "program.js")];
+  expect(spawnSync(process.execPath, args, { encoding: "utf8" }).stdout).toBe("applied\n");
+});
+
+test("a package.json that is not JSON is named, and nothing is written", () => {
+  writeFileSync(join(folder, "package.json"), "{");
+  expect(() => writeProject(folder, PROJECT)).toThrow(`Cannot read ${join(folder, "package.json")}`);
+  expect(listing()).toEqual(["package.json"]);
+});
 
 test("a write that fails half way takes back the files before it", () => {
   symlinkSync("nowhere", join(folder, "stacks"));
