@@ -5,7 +5,7 @@ import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client } from "../src/cluster/client.ts";
+import { Client, hasStatus } from "../src/cluster/client.ts";
 import { namespacePath } from "../src/cluster/paths.ts";
 
 export interface LocalClusterOptions {
@@ -95,7 +95,8 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
     ...["--service-account-issuer=https://kubernetes.default.svc", ...apiServerFlags],
   ]);
   const client = new Client(contexts[0], file("kubeconfig"));
-  await until(() => client.get(namespacePath("default")));
+  // The controller manager gives up on a server that is slow to become healthy. The answer is not JSON, so it is thrown.
+  await until(() => client.get("/readyz").catch((error) => hasStatus(error, 200)));
   start("kube-controller-manager", [
     ...[
       `--kubeconfig=${file("kubeconfig")}`,

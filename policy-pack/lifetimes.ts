@@ -1,6 +1,6 @@
-import picomatch from "picomatch";
 import type { NamespaceObject } from "../src/kube/objects.ts";
 import type { Lifetime } from "../src/model/stack.ts";
+import { nameFilter } from "../src/reach/name-filter.ts";
 import { lifetimeOf } from "../src/rules/lifetime.ts";
 import { ifKnown, UNKNOWN } from "./objects.ts";
 
@@ -22,7 +22,7 @@ export class Lifetimes {
 
   /** Short-lived only if something says so and nothing says otherwise. */
   of(name: string, { longLived = [], shortLived = [] }: LifetimeGlobs): Lifetime {
-    if (name === UNKNOWN || picomatch.isMatch(name, longLived)) return "long-lived";
-    return this.#seen.get(name) ?? (picomatch.isMatch(name, shortLived) ? "short-lived" : "long-lived");
+    if (name === UNKNOWN || nameFilter(longLived)(name)) return "long-lived";
+    return this.#seen.get(name) ?? (nameFilter(shortLived)(name) ? "short-lived" : "long-lived");
   }
 }

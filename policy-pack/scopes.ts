@@ -1,6 +1,7 @@
 import type { ResourceValidationPolicy, StackValidationPolicy } from "@pulumi/policy";
 import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
 import { ISOLATE } from "../src/model/labels.ts";
+import { CLAIM_TYPE } from "../src/provider/types.ts";
 import type { Finding } from "../src/rules/finding.ts";
 import type { NamespaceRule, Rule } from "../src/rules/rule.ts";
 import { ifKnown, isUnknownValue, plainNamespace, plainPolicy, UNKNOWN, type Written, writtenBy } from "./objects.ts";
@@ -31,15 +32,16 @@ export function eachResource<Config extends object>(
   rule: Rule,
   waived: Waived,
   judge: (written: Written, config: Config) => string[],
-  configProperties?: object,
+  { properties, unwaivable }: { properties?: object; unwaivable?: (written: Written) => string[] } = {},
 ): ResourceValidationPolicy {
   return {
-    ...described(rule, configProperties),
+    ...described(rule, properties),
     async validateResource(resource, report) {
       const config = resource.getConfig<Config & Waivable>();
       try {
         for (const written of writtenBy(resource)) {
           const metadata = (key: "name" | "namespace") => ifKnown(() => written.object.metadata?.[key]) ?? UNKNOWN;
+          for (const fault of unwaivable?.(written) ?? []) report(fault);
           for (const fault of judge(written, config)) {
             const found = finding(
               rule,
@@ -67,12 +69,25 @@ export function wholeStack(rule: NamespaceRule, waived: Waived, scope: "declared
   return {
     ...described(rule),
     async validateStack({ resources, getConfig }, report) {
-      const declared: (NamespaceObject & { urn?: string })[] = [];
+      // Only a namespace that nsjoin adopts, or a hub delivers, may say that it is not isolated yet.
+      const adopted = new Set(
+        resources.flatMap(({ type, props }) => (type === CLAIM_TYPE && props.adopt ? props.name : [])),
+      );
+      const declared: (NamespaceObject & { urn?: string; isUnchanged?: () => Promise<boolean> })[] = [];
       const policies: (NetworkPolicy & { urn: string })[] = [];
       for (const resource of resources) {
-        for (const { kind, isPatch, object } of ifKnown(() => writtenBy(resource)) ?? []) {
+        for (const written of ifKnown(() => writtenBy(resource)) ?? []) {
+          const { kind, isPatch, object } = written;
           if (isPatch) continue;
-          if (kind === "Namespace") declared.push({ ...plainNamespace(object, [], [ISOLATE]), urn: resource.urn });
+          if (kind === "Namespace") {
+            const mayBeOpen = "byHub" in written || adopted.has(ifKnown(() => object.metadata?.name));
+            const isUnchanged = () => isUnchangedInCluster(written, resource);
+            declared.push({
+              ...plainNamespace(object, [], mayBeOpen ? [ISOLATE] : []),
+              urn: resource.urn,
+              isUnchanged,
+            });
+          }
           // A policy that cannot be read has been refused already, and here counts as missing.
           else policies.push(...(ifKnown(() => [{ ...plainPolicy(object), urn: resource.urn }]) ?? []));
         }
@@ -88,8 +103,8 @@ export function wholeStack(rule: NamespaceRule, waived: Waived, scope: "declared
         for (const { name, message: fault } of rule.check(namespace, own)) {
           const urn = own.find(({ metadata }) => metadata.name === name)?.urn ?? namespace.urn;
           const found = finding(rule, namespace.metadata.name, name, fault);
-          // These findings are about what is absent, so a lapse leaves no changed object to block.
-          const message = await waived.standing(found, getConfig<Waivable>().waivers, urn, async () => true);
+          const isUnchanged = namespace.isUnchanged ?? (async () => false);
+          const message = await waived.standing(found, getConfig<Waivable>().waivers, urn, isUnchanged);
           if (message) report(message, urn);
         }
       }

@@ -1,5 +1,5 @@
 import type { ResourceValidationArgs, StackValidationPolicy } from "@pulumi/policy";
-import { objectPath } from "../src/cluster/paths.ts";
+import { namespacePath, objectPath } from "../src/cluster/paths.ts";
 import { waiver } from "../src/config/waiver-schema.ts";
 import { isDelivered } from "../src/hub/embedded.ts";
 import type { Policy } from "../src/hub/objects.ts";
@@ -44,16 +44,22 @@ export class Waived {
 }
 
 /** A pack is shown no earlier state, so it asks the cluster. If it cannot, the object counts as changed. */
-export async function isUnchangedInCluster(written: Written, resource: ResourceValidationArgs): Promise<boolean> {
-  if (written.kind !== "NetworkPolicy" || written.isPatch) return false;
+export async function isUnchangedInCluster(
+  written: Written,
+  resource: Pick<ResourceValidationArgs, "props" | "provider">,
+): Promise<boolean> {
+  if (written.isPatch) return false;
   const [{ Client }, { isUnchanged }] = await Promise.all([
     import("../src/cluster/client.ts"),
     import("../src/cluster/unchanged.ts"),
   ]);
   try {
-    const { context, kubeconfig } = written.byTower ? resource.props : (resource.provider?.props ?? {});
-    const { metadata, spec } = plainPolicy(written.object);
+    const { context, kubeconfig } = "byTower" in written ? resource.props : (resource.provider?.props ?? {});
     const client = new Client(context, kubeconfig === process.env.KUBECONFIG ? undefined : kubeconfig);
+    // What a namespace is faulted for is something that it lacks, so only a new one makes matters worse.
+    if (written.kind === "Namespace")
+      return (await client.get(namespacePath(written.object.metadata.name))) !== undefined;
+    const { metadata, spec } = plainPolicy(written.object);
     if (written.byHub) {
       const live = await client.get<Policy>(objectPath(resource.props as Policy));
       return isDelivered(live ? [live] : [], metadata, spec);

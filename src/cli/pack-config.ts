@@ -1,7 +1,7 @@
-import picomatch from "picomatch";
 import { loadStack } from "../config/load.ts";
 import { projectOnDisk } from "../config/project-files.ts";
 import { decideMode } from "../enforcement/mode.ts";
+import { nameFilter } from "../reach/name-filter.ts";
 import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import { trustedPeers } from "../rules/stack-findings.ts";
@@ -12,10 +12,12 @@ const LEVELS = { enforce: {}, inform: { enforcementLevel: "advisory" }, off: { e
 
 export function packConfig(options: CommonOptions & { stack: string }): void {
   const { stack } = loadStack(projectOnDisk(options.cwd), options.stack);
+  const own = stack.namespaces.filter(({ lifetime }) => lifetime === "long-lived").map(({ name }) => name);
+  const longLived = [...own, ...stack.external];
   // Pulumi shows each policy only its own part of the file, so each gets the waivers that can apply to it.
   const entries = [...POLICY_RULES, ...NAMESPACE_RULES].map((rule) => {
-    const waivers = stack.waivers.filter((waiver) => picomatch.isMatch(rule.name, waiver.rule));
-    const peers = rule === noAllowFromInLongLived && { systemPeers: trustedPeers(stack) };
+    const waivers = stack.waivers.filter((waiver) => nameFilter([waiver.rule])(rule.name));
+    const peers = rule === noAllowFromInLongLived && { systemPeers: trustedPeers(stack), longLived };
     return [rule.name, { ...LEVELS[decideMode(stack).mode], ...peers, waivers }];
   });
   const config = Object.fromEntries(entries);

@@ -6,6 +6,7 @@ import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
 import { DEFAULT_DENY } from "../manifests/names.ts";
 import { stackTowerRules, towerPolicy } from "../manifests/tower.ts";
 import {
+  ADOPTED,
   advertisedGates,
   GLOBAL_LABEL,
   gateLabel,
@@ -33,20 +34,31 @@ export interface Preflight {
 const AT_ONCE = { concurrency: 32 };
 
 /**
- * Holds a stack against its cluster, and changes nothing. It makes one request for the long-lived namespaces, and then
+ * Holds a stack against its cluster, and changes nothing. It makes one request for the namespaces that have a lifetime, and then
  * only requests about the stack's own namespaces, targets and closing gates, so other stacks never add to their number.
  */
 export async function preflight(stack: Stack, client: Client): Promise<Preflight> {
   const result = { problems: [] as Problem[], warnings: [] as string[], live: new Map<string, NamespaceObject>() };
-  const longLived = await labelled(client, `${LIFETIME_LABEL}=long-lived`);
+  const managed = await labelled(client, LIFETIME_LABEL);
+  const longLived = managed.filter(({ metadata }) => lifetimeOf(metadata.labels) === "long-lived");
   await pMap(stack.namespaces, (namespace) => checkNamespace(namespace, stack, client, result), AT_ONCE);
   await checkExternalJoins(stack, client, longLived, result);
   await checkTowerRules(stack, client, result);
   result.problems.push(...(await tenancyProblems(stack, client)));
-  const leaving = longLived.filter(
-    ({ metadata }) => metadata.annotations?.[OWNER] === stack.owner && !result.live.has(metadata.name),
+  const declared = new Set(stack.namespaces.map(({ name }) => name));
+  const leaving = managed.filter(
+    ({ metadata }) =>
+      metadata.annotations?.[OWNER] === stack.owner && !declared.has(metadata.name) && !metadata.deletionTimestamp,
   );
   await checkClosingGates(stack, client, leaving, result);
+  await checkSystemPeers(stack, client, declared, result);
+  if (leaving.length > 0) {
+    // A program cannot see the state, so it cannot tell a removal from a namespace that the state has lost.
+    result.warnings.push(
+      `Leaving the stack: ${someOf(leaving.map(({ metadata }) => metadata.name))}. If this run deletes no Claim of one ` +
+        "of them, the state has lost it: declare it again, apply, and then remove it.",
+    );
+  }
   return result;
 }
 
@@ -65,13 +77,27 @@ async function checkNamespace(
   const { live, stuck } = await settledNamespace(client, name);
   const fault = stuck ?? (live && ownershipFault(live, stack.owner, namespace));
   if (fault) result.problems.push({ path, message: fault });
+  const refuse = (key: string, message: string) => result.problems.push({ path: [...path, key], message });
+  if (namespace.handTo === stack.owner)
+    refuse("handTo", "That is this stack. Name the one that is to take the namespace.");
+  if (!live && !fault && !namespace.isolate) {
+    refuse("isolate", `"${name}" does not exist, and a new namespace always gets its policies. Remove this key.`);
+  }
   if (!live || fault) return;
+  if (live.metadata.annotations?.[ADOPTED] && namespace.reclaim === "delete" && !namespace.isReclaimWritten) {
+    refuse(
+      "reclaim",
+      `"${name}" was adopted, and without adopt its default turns from retain to delete. Write which reclaim you mean.`,
+    );
+  }
   result.live.set(name, live);
   if (!namespace.isolate) {
     const defaultDeny = await client.get<NetworkPolicy>(policyPath({ namespace: name, name: DEFAULT_DENY }));
     if (defaultDeny && isManaged(defaultDeny)) {
-      const message = `"${name}" is already isolated, and nsjoin never takes a namespace's policies away. Remove this key.`;
-      result.problems.push({ path: [...path, "isolate"], message });
+      refuse(
+        "isolate",
+        `"${name}" is already isolated, and nsjoin never takes a namespace's policies away. Remove this key.`,
+      );
     }
   }
   if (live.metadata.labels?.[GLOBAL_LABEL] === "true" && !namespace.global) {
@@ -79,6 +105,27 @@ async function checkNamespace(
   }
   if (namespace.reclaim === "delete" && mustBeKept(live.metadata.annotations)) {
     result.warnings.push(`"${name}" is annotated ${KEEP_NAMESPACE}, so it will be retained and never deleted.`);
+  }
+}
+
+/** Whoever has a system peer's name reaches every namespace of the stack. */
+async function checkSystemPeers(
+  stack: Stack,
+  client: Client,
+  declared: Set<string>,
+  { problems, warnings }: Preflight,
+) {
+  for (const [index, { namespace }] of stack.systemPeers.entries()) {
+    if (declared.has(namespace)) continue;
+    const live = await client.get<NamespaceObject>(namespacePath(namespace));
+    const risk = "whoever takes its name next will reach every namespace of this stack.";
+    if (!live) warnings.push(`The system peer "${namespace}" does not exist, and ${risk}`);
+    else if (lifetimeOf(live.metadata.labels) === "short-lived") {
+      problems.push({
+        path: ["systemPeers", index, "namespace"],
+        message: `"${namespace}" is short-lived, and ${risk}`,
+      });
+    }
   }
 }
 

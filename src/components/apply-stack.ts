@@ -8,6 +8,7 @@ import { Gate } from "./gate.ts";
 import { applyToHub } from "./hub.ts";
 import { Join } from "./join.ts";
 import { Namespace } from "./namespace.ts";
+import { dropStackTraces } from "./stack-traces.ts";
 
 /** The whole nsjoin program: checks the current stack's config, and only then registers what it declares. */
 export function applyStack(): Promise<StackOutputs> {
@@ -24,6 +25,7 @@ async function apply(): Promise<StackOutputs> {
   if (stack.hub) return applyToHub(loaded, stack.hub).then(() => stackOutputs(stack));
   const admitted = await admit(stack, context, locate);
 
+  dropStackTraces();
   const cluster = Cluster.ofAdmitted(context, admitted);
   for (const { name, joins } of stack.namespaces) {
     const declared = config.namespaces?.[name];

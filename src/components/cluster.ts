@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
+import pLimit from "p-limit";
 import { parseConfig } from "../config/parse.ts";
 import type { Enforcement, FleetSettings } from "../enforcement/mode.ts";
 import { type Platform, stackModel, type Tower, type Waiver } from "../model/stack.ts";
@@ -57,6 +58,9 @@ class NsjoinProvider extends pulumi.ProviderResource {
   }
 }
 
+/** A resource that waits for its step holds far more memory than one that is done. */
+const NAMESPACES_AT_ONCE = 64;
+
 let defaultCluster: Cluster | undefined;
 
 /**
@@ -78,6 +82,7 @@ export class Cluster {
   readonly #name: string | undefined;
   readonly #settings: object;
   readonly #declarations = new Map<string, Declaration>();
+  readonly #turns = pLimit(Number.POSITIVE_INFINITY);
   #admitted: Promise<Admitted> | undefined;
   #isSealed = false;
 
@@ -107,6 +112,8 @@ export class Cluster {
   /** @internal For a stack that was read whole from config, and has been admitted already. */
   static ofAdmitted(context: string, admitted: Admitted): Cluster {
     const cluster = new Cluster({ context });
+    // Only here: in a user's program one namespace may wait for another, which might never get its turn.
+    cluster.#turns.concurrency = NAMESPACES_AT_ONCE;
     cluster.#admitted = Promise.resolve(cluster.#withGroundwork(admitted));
     return cluster;
   }
@@ -123,6 +130,17 @@ export class Cluster {
     this.#declarations.set(name, declaration);
     this.#admitted ??= this.#admitDeclarations().catch(rethrowForPulumi);
     return this.#admitted;
+  }
+
+  /** @internal Registers one namespace's resources when its turn comes, which lasts until the last of them is done. */
+  inTurn(register: () => pulumi.Resource): Promise<pulumi.Resource> {
+    return new Promise((resolve, reject) => {
+      this.#turns(() => {
+        const last = register();
+        resolve(last);
+        return new Promise((done) => last.urn.apply(done));
+      }).catch(reject);
+    });
   }
 
   /** @internal */

@@ -1,5 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 
+/** @internal */
+export const GATE_TYPE = "nsjoin:index:Gate";
+/** @internal */
+export const JOIN_TYPE = "nsjoin:index:Join";
+
 /** A component whose children are registered only once its stack has been checked. `dependsOn` waits for them. */
 export abstract class Deferred extends pulumi.ComponentResource {
   /** @internal Settles when the children have been registered. */

@@ -1,6 +1,6 @@
 import { gateLabel } from "../model/labels.ts";
 import { DEFAULT_GATE } from "../model/stack.ts";
-import { Deferred, type PartOptions } from "./deferred.ts";
+import { Deferred, GATE_TYPE, type PartOptions } from "./deferred.ts";
 import type { Namespace } from "./namespace.ts";
 import type { Pods, Port } from "./values.ts";
 
@@ -27,7 +27,7 @@ export class Gate extends Deferred {
   readonly registered: Promise<unknown>;
 
   constructor(resourceName: string, { namespace, name = DEFAULT_GATE, ...gate }: GateArgs, options?: PartOptions) {
-    super("nsjoin:index:Gate", resourceName, {}, { ...options, parent: namespace });
+    super(GATE_TYPE, resourceName, {}, { ...options, parent: namespace });
     this.label = gateLabel(namespace.plainName, name);
     this.registered = namespace.registered;
     namespace.addGate(name, gate, this);

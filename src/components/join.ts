@@ -1,6 +1,6 @@
 import { towerRules } from "../manifests/tower.ts";
 import { DEFAULT_GATE, type Direction, type Strategy } from "../model/stack.ts";
-import { Deferred, type PartOptions } from "./deferred.ts";
+import { Deferred, JOIN_TYPE, type PartOptions } from "./deferred.ts";
 import type { Namespace } from "./namespace.ts";
 import { registerTowerRule } from "./resources.ts";
 import type { Pods } from "./values.ts";
@@ -26,7 +26,7 @@ export class Join extends Deferred {
   readonly registered: Promise<unknown>;
 
   constructor(resourceName: string, { joiner, to, gate = DEFAULT_GATE, ...join }: JoinArgs, options?: PartOptions) {
-    super("nsjoin:index:Join", resourceName, {}, { ...options, parent: joiner });
+    super(JOIN_TYPE, resourceName, {}, { ...options, parent: joiner });
     const { direction = "outbound", strategy = "native" } = join;
     const target = typeof to === "string" ? to : to.plainName;
     joiner.addJoin({ ...join, gate, to: target }, this);

@@ -68,7 +68,9 @@ export class Namespace extends Deferred {
     this.#declaration = { ...entry, gates: {}, joins: [] };
     const parents = { namespace: this, gates: this.#gates, joins: this.#joins };
     this.admitted = cluster.declare(name, this.#declaration);
-    this.registered = this.admitted.then((admitted) => registerResources(name, admitted, cluster, parents));
+    this.registered = this.admitted.then((admitted) =>
+      cluster.inTurn(() => registerResources(name, admitted, cluster, parents)),
+    );
     cluster.lastResources.set(name, this.registered);
     this.name = pulumi.output(this.registered.then((last) => last.urn.apply(() => name)));
   }

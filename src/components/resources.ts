@@ -1,6 +1,6 @@
 import { Namespace as NamespaceResource } from "@pulumi/kubernetes/core/v1/namespace.js";
 import { NetworkPolicy as PolicyResource } from "@pulumi/kubernetes/networking/v1/networkPolicy.js";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
 import { type TowerRule, towerPolicy } from "../manifests/tower.ts";
@@ -9,6 +9,7 @@ import { memberBindings } from "../projects/manifests.ts";
 import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs, TOWER_RULE_TYPE } from "../provider/types.ts";
 import type { Admitted } from "./admit.ts";
 import type { Cluster } from "./cluster.ts";
+import { GATE_TYPE, JOIN_TYPE } from "./deferred.ts";
 import { forced, KubernetesObject, NsjoinResource } from "./kubernetes.ts";
 
 /** The components that a namespace's resources appear under. */
@@ -42,7 +43,21 @@ export function registerResources(
 
   const { owner, teardownTimeout } = stack;
   const { name: _, ...declared } = manifests.namespace.metadata;
-  const claimInputs: ClaimInputs = { context, name, owner, declared, reclaim, adopt, handTo, teardownTimeout };
+  const onRelease = {
+    keep: reclaim === "retain" ? manifests.base.map(forced) : [],
+    end: allPolicies({ ...manifests, base: [] }).map(({ metadata }) => metadata.name),
+  };
+  const claimInputs: ClaimInputs = {
+    context,
+    name,
+    owner,
+    declared,
+    onRelease,
+    reclaim,
+    adopt,
+    handTo,
+    teardownTimeout,
+  };
   const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, { ...own, dependsOn: cluster.groundwork });
 
   // The claim is what retains. retainOnDelete makes a preview say so.
@@ -57,7 +72,14 @@ export function registerResources(
   const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined, retain: boolean) =>
     policies.map((policy) => {
       const args = { ...forced(policy), spec: { podSelector: {}, ...policy.spec } };
-      return new PolicyResource(`${resourceName}/${policy.metadata.name}`, args, options(parent, namespace, retain));
+      const { name } = policy.metadata;
+      const aliases =
+        parent === parents.namespace
+          ? Object.hasOwn(model.policies, name)
+            ? underParts(parent)
+            : []
+          : [{ parent: parents.namespace }];
+      return new PolicyResource(`${resourceName}/${name}`, args, { ...options(parent, namespace, retain), aliases });
     });
   const policies = [
     ...register(manifests.base, parents.namespace, isRetained),
@@ -79,6 +101,14 @@ export function registerResources(
     ...own,
     dependsOn: [claim, namespace, ...policies, ...bindings],
   });
+}
+
+/**
+ * A raw policy may take the name of a gate's or a join's, and the reverse. Its parent's type is part of its URN, so
+ * without an alias Pulumi would create the live policy under one URN and then delete it under the other.
+ */
+function underParts(namespace: pulumi.Resource | undefined): pulumi.Alias[] {
+  return [GATE_TYPE, JOIN_TYPE].map((type) => ({ parent: pulumi.createUrn("any", type, namespace) }));
 }
 
 /** Registers one direction of a Tower join, after both of its ends, so that it is also deleted before either. */

@@ -1,5 +1,5 @@
 import { fromGoTime } from "./go-time.ts";
-import { type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
+import { type KeyPath, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
 import type { Project } from "./project.ts";
 import { isMap } from "./shapes.ts";
 import type { YamlFile } from "./yaml-file.ts";
@@ -39,9 +39,14 @@ function configOf(file: YamlFile, project: Project): { key: string; fullKey: str
 }
 
 export function stackEntries(file: YamlFile, project: Project): Entries {
-  return new Map(
-    configOf(file, project).map(({ key, fullKey, value }) => [fullKey, fileEntry(file, ["config", key], value)]),
-  );
+  const entries: Entries = new Map();
+  for (const { key, fullKey, value } of configOf(file, project)) {
+    const entry = fileEntry(file, ["config", key], value);
+    const message = `${quote(fullKey)} is written twice, with and without its prefix.`;
+    const twice: Entry = { ...entry, problems: (path) => [placed(entry.locate([]), { path, message })] };
+    entries.set(fullKey, entries.has(fullKey) ? twice : entry);
+  }
+  return entries;
 }
 
 const DECLARATION_KEYS = ["type", "description", "items", "secret"];

@@ -11,11 +11,16 @@ export function withIncludes(own: Entry | undefined, include: Entry, project: Pr
   const found: PlacedProblem[] = [];
   const parts = own ? [own] : [];
   for (const path of includedPaths(include, project, found)) {
-    const file = new YamlFile(path, project.files.read(path) ?? "");
+    const text = project.files.read(path) ?? "";
+    const file = new YamlFile(path, text);
     if (isMap(file.value)) parts.push(fileEntry(file, [], file.value));
-    else if (file.value !== null) {
+    // A file with nothing at all in it is more likely a failed write than a wish to remove its namespaces.
+    else if (file.value !== null || text.trim() === "") {
       throw new ConfigError([
-        placed(file.locate([]), { path: [], message: "An included file is a map of namespaces, by name." }),
+        placed(file.locate([]), {
+          path: [],
+          message: "An included file is a map of namespaces, by name. For none, write {}.",
+        }),
       ]);
     }
   }

@@ -28,16 +28,18 @@ export interface Delivered {
 }
 
 const CONTEXT = "kubernetes:context";
+const EMPTY =
+  "The stack file is missing or has no config. If the stack is to hold nothing, write nsjoin:namespaces: {}.";
 const STACK_FILE_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
 
 /** Reads a stack for the program and the CLI alike. Throws a ConfigError with everything that is wrong. */
 export function loadStack(files: ProjectFiles, name: string, delivered?: Delivered): LoadedStack {
   const project = new Project(files);
   const file = project.stackFile(name);
-  // A program with neither a file nor namespaces from elsewhere would take every namespace out of the stack.
-  if (!file && !delivered?.values[`${PREFIX}namespaces`]) throw project.noSuchStack(name);
+  if (!file && !delivered) throw project.noSuchStack(name);
   const shared = projectEntries(project);
-  const written = new Map([...shared, ...(file ? stackEntries(file, project) : [])]);
+  const own: Entries = file ? stackEntries(file, project) : new Map();
+  const written = new Map([...shared, ...own]);
   const entries = delivered ? deliveredEntries(delivered.values, written) : written;
   const home = file?.locate(["config"]) ?? { file: project.stackPath(name) };
 
@@ -47,7 +49,9 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
   const config = parseConfig(Object.fromEntries([...keys].map(([key, { value }]) => [key, value])), locate, [
     ...(file ? fileProblems(file) : []),
     ...[...keys].flatMap(([key, entry]) => entry.problems([key])),
-    ...foreignKeyProblems(entries, home),
+    ...foreignKeyProblems(entries, home, project),
+    // Pulumi puts an empty file in place of a missing one, and applying that would take every namespace out of the stack.
+    ...(own.size === 0 && !keys.has("namespaces") ? [{ ...home, path: "", message: EMPTY }] : []),
   ]);
   const bytes = Buffer.byteLength(JSON.stringify([...entries].map(([key, { value }]) => key + JSON.stringify(value))));
   return {
@@ -98,7 +102,7 @@ function fileProblems(file: YamlFile): PlacedProblem[] {
   ];
 }
 
-function* foreignKeyProblems(entries: Entries, home: Place): Generator<PlacedProblem> {
+function* foreignKeyProblems(entries: Entries, home: Place, project: Project): Generator<PlacedProblem> {
   const at = (key: string, message: string) => ({ ...(entries.get(key)?.locate([]) ?? home), path: key, message });
   const context = entries.get(CONTEXT);
   if (!context?.value || context.value instanceof Object) {
@@ -113,7 +117,11 @@ function* foreignKeyProblems(entries: Entries, home: Place): Generator<PlacedPro
   }
   for (const key of entries.keys()) {
     const [prefix = "", name = ""] = key.split(":");
-    if (!key.startsWith(PREFIX) && name in stackSchema.shape && didYouMean(prefix, ["nsjoin"])) {
+    if (
+      !key.startsWith(PREFIX) &&
+      name in stackSchema.shape &&
+      (prefix === project.name || didYouMean(prefix, ["nsjoin"]))
+    ) {
       yield at(key, `Unknown key ${quote(key)}. Did you mean "${PREFIX}${name}"?`);
     }
   }

@@ -8,7 +8,7 @@ import {
   RESTRICT_EGRESS,
 } from "../manifests/names.ts";
 import { towerRules } from "../manifests/tower.ts";
-import { DEFAULT_GATE, type Join } from "../model/stack.ts";
+import { DEFAULT_GATE, type Direction, type Join } from "../model/stack.ts";
 import { didYouMean, type Problem, quote, someOf } from "./problem.ts";
 import { direction, lifetime } from "./schema.ts";
 import { flag, text } from "./shapes.ts";
@@ -135,7 +135,7 @@ function* joinProblems(name: string, joiner: NamespaceOutline, stack: Outline, t
     const way = join.direction ?? stack.defaults?.direction ?? "outbound";
     const byTower = (join.strategy ?? stack.defaults?.strategy) === "tower";
     for (const message of [
-      fault ?? targets.nameFault(join) ?? (byTower ? towerFault(join, stack) : targets.gateFault(join)),
+      fault ?? targets.nameFault(join) ?? (byTower ? towerFault(name, join, way, stack) : targets.gateFault(join)),
       !seen.has(key) && targets.clash(name, { ...join, direction: way, strategy: byTower ? "tower" : "native" }),
       seen.has(key) && `${key} is joined twice. For two-way traffic, write one join with direction: both.`,
       // What a Tower join leaves in a long-lived namespace is a finding, which a waiver can let pass.
@@ -153,8 +153,18 @@ function* joinProblems(name: string, joiner: NamespaceOutline, stack: Outline, t
   }
 }
 
-function towerFault({ gate, pods }: JoinOutline, { tower }: Outline): string | undefined {
+function towerFault(
+  joiner: string,
+  join: JoinOutline,
+  way: Direction,
+  { tower, namespaces }: Outline,
+): string | undefined {
+  const { gate, pods } = join;
   if (!tower) return "A join of strategy tower needs the stack's tower key.";
+  const open = towerRules(joiner, { to: join.to, direction: way, strategy: "tower" }).find(
+    ({ into }) => namespaces.get(into)?.isolate === false,
+  );
+  if (open) return `Tower's policy would close ${quote(open.into)} to everyone else, and it has isolate: false.`;
   if (gate === DEFAULT_GATE && !pods) return undefined;
   return "Tower opens whole namespaces, so gate and pods have no effect on its joins. Remove them, or use strategy: native.";
 }

@@ -4,6 +4,7 @@ import { NAME_LABEL } from "../kube/selector.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
 import { GLOBAL_LABEL, isOwner, LIFETIME_LABEL, MANAGED_BY_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
 import { parsePortRange } from "../model/ports.ts";
+import { nameFilter } from "../reach/name-filter.ts";
 import { filledList, mapOf, text, textWhere } from "./shapes.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
@@ -119,8 +120,17 @@ export const expiry = textWhere(
     Number.isNaN(expiryMs(value)) && "is not a date. Write 2027-01-31, or a time with its zone: 2027-01-31T18:00:00Z.",
 );
 
-export const glob = textWhere(
-  (value) =>
-    !/^[a-z0-9*?{},.[\]!-]{1,253}$/.test(value) &&
-    "is not a pattern of names: use lower-case letters, digits, '-', and *, ?, [a-z] or {a,b}.",
+function rangeFault(pattern: string): string | undefined {
+  try {
+    nameFilter([pattern]);
+    return undefined;
+  } catch (error) {
+    return `is not a pattern: ${(error as Error).message}`;
+  }
+}
+
+export const glob = textWhere((value) =>
+  /^[a-z0-9*?{},.[\]!-]{1,253}$/.test(value)
+    ? rangeFault(value)
+    : "is not a pattern of names: use lower-case letters, digits, '-', and *, ?, [a-z] or {a,b}.",
 );

@@ -25,6 +25,11 @@ export function readRevision(
   if (was && is && was.context !== is.context) {
     note("The context changes. Both are taken to lead to one cluster", `${name}: ${was.context} to ${is.context}`);
   }
+  const kept = new Set(is?.config.expect?.map((entry) => JSON.stringify(entry)));
+  for (const entry of (is && was?.config.expect) ?? []) {
+    if (!kept.has(JSON.stringify(entry)))
+      note("An expectation is removed or changed", `${entry.from} ${entry.reach} reaches ${entry.to}`);
+  }
   const absent = stackModel(known.stack.owner, {});
   return { before: was?.stack ?? absent, after: is?.stack ?? absent, caveats };
 }

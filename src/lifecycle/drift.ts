@@ -1,6 +1,6 @@
 import type { KubeObject, NamespaceObject, NetworkPolicy, ObjectMeta } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
-import { EXPIRES, GATES, grantsAccess, HAND_TO, ISOLATE, isManaged, PART, TTL } from "../model/labels.ts";
+import { ADOPTED, EXPIRES, GATES, grantsAccess, HAND_TO, ISOLATE, isManaged, PART, TTL } from "../model/labels.ts";
 
 export interface Contents {
   readonly namespace: NamespaceObject;
@@ -19,11 +19,11 @@ export interface Drift {
   readonly strayPolicies: NetworkPolicy[];
 }
 
-export const OPTIONAL_ANNOTATIONS = [GATES, EXPIRES, TTL, HAND_TO, ISOLATE];
+export const OPTIONAL_ANNOTATIONS = [ADOPTED, GATES, EXPIRES, TTL, HAND_TO, ISOLATE];
 
-export function findDrift(live: Contents, declared: Contents): Drift {
-  const byName = ({ policies }: Contents) => new Map(policies.map((policy) => [policy.metadata.name, policy]));
-  const [livePolicies, declaredPolicies] = [byName(live), byName(declared)];
+/** A policy that was declared `earlier` is nsjoin's own, even if someone has taken its label off. */
+export function findDrift(live: Contents, declared: Contents, earlier: Contents = declared): Drift {
+  const [declaredPolicies, earlierPolicies] = [byName(declared.policies), byName(earlier.policies)];
   const undeclared = (field: "labels" | "annotations") =>
     Object.keys(live.namespace.metadata[field] ?? {}).filter(
       (key) => !(key in (declared.namespace.metadata[field] ?? {})),
@@ -32,12 +32,25 @@ export function findDrift(live: Contents, declared: Contents): Drift {
     changedKeys: changedKeys(live.namespace, declared.namespace),
     strayLabels: undeclared("labels").filter(grantsAccess),
     strayAnnotations: undeclared("annotations").filter((key) => OPTIONAL_ANNOTATIONS.includes(key)),
-    changedPolicies: declared.policies.filter((policy) => {
-      const found = livePolicies.get(policy.metadata.name);
-      return !found || !sameSpec(found.spec, policy.spec) || changedKeys(found, policy).length > 0;
-    }),
-    strayPolicies: live.policies.filter((policy) => isManaged(policy) && !declaredPolicies.has(policy.metadata.name)),
+    changedPolicies: changedPolicies(live.policies, declared.policies),
+    strayPolicies: live.policies.filter(
+      (policy) =>
+        (isManaged(policy) || earlierPolicies.has(policy.metadata.name)) && !declaredPolicies.has(policy.metadata.name),
+    ),
   };
+}
+
+/** Those of the declared policies that are missing from the live ones, or differ. */
+export function changedPolicies(live: readonly NetworkPolicy[], declared: readonly NetworkPolicy[]): NetworkPolicy[] {
+  const livePolicies = byName(live);
+  return declared.filter((policy) => {
+    const found = livePolicies.get(policy.metadata.name);
+    return !found || !sameSpec(found.spec, policy.spec) || changedKeys(found, policy).length > 0;
+  });
+}
+
+function byName(policies: readonly NetworkPolicy[]): Map<string, NetworkPolicy> {
+  return new Map(policies.map((policy) => [policy.metadata.name, policy]));
 }
 
 /** One sentence for each thing that a repair would do. */

@@ -1,5 +1,6 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import {
+  ADOPTED,
   EXPIRES,
   GATES,
   GLOBAL_LABEL,
@@ -73,6 +74,7 @@ function namespaceObject(namespace: Namespace, { owner, rancher }: Stack): Names
         [OWNER]: owner,
         [RECLAIM]: namespace.reclaim,
         ...(gates.length > 0 && { [GATES]: gates.map((gate) => gate.name).join(",") }),
+        ...(namespace.adopt && { [ADOPTED]: "true" }),
         ...(expires && { [EXPIRES]: expires }),
         ...(ttl && { [TTL]: ttl }),
         ...(project && rancher && { [PROJECT_ID]: rancherMembership(rancher, project) }),

@@ -31,6 +31,8 @@ export const HAND_TO = "nsjoin/hand-to";
 export const GATES = "nsjoin/gates";
 /** What leaving its stack does to the namespace. It informs readers: the claim goes by its own state. */
 export const RECLAIM = "nsjoin/reclaim";
+/** "true" while the namespace is declared with `adopt`, which is what makes `retain` its default. */
+export const ADOPTED = "nsjoin/adopted";
 export const EXPIRES = "nsjoin/expires";
 export const TTL = "nsjoin/ttl";
 /** "false" on an adopted namespace that has no policies yet. */

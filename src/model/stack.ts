@@ -47,6 +47,8 @@ export interface Namespace {
   readonly expires?: string;
   readonly ttl?: string;
   readonly reclaim: Reclaim;
+  /** Whether `reclaim` was written, and is not a default. */
+  readonly isReclaimWritten?: boolean;
   readonly adopt: boolean | { readonly from: string };
   readonly isolate: boolean;
   readonly handTo?: string;
@@ -172,6 +174,7 @@ function namespaceModel(config: NamespaceConfig & { name: string }, defaults: St
       egress === "open" ? { kind: "open" } : { kind: "restricted", cidrs: egress === "restricted" ? [] : egress.cidrs },
     policies: config.policies ?? {},
     reclaim: config.reclaim ?? (lifetime === "long-lived" || adopt ? "retain" : "delete"),
+    isReclaimWritten: config.reclaim !== undefined,
     isolate: config.isolate ?? true,
   };
 }

@@ -4,10 +4,10 @@ import { NAMESPACES, namespacePath } from "../cluster/paths.ts";
 import { settledNamespace } from "../cluster/termination.ts";
 import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
-import type { NamespaceObject } from "../kube/objects.ts";
+import type { Labels, NamespaceObject } from "../kube/objects.ts";
 import { changedKeys } from "../lifecycle/drift.ts";
 import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
-import { CLAIM, DRAINING, HAND_TO, LIFETIME_LABEL, MANAGED, OWNER, RELEASED } from "../model/labels.ts";
+import { CLAIM, DRAINING, EXPIRES, HAND_TO, LIFETIME_LABEL, MANAGED, OWNER, RELEASED, TTL } from "../model/labels.ts";
 import { lifetimeOf } from "../rules/lifetime.ts";
 import { connect, nulls, retryOnConflict, sameCluster } from "./connection.ts";
 import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
@@ -71,7 +71,9 @@ async function take(id: string, inputs: ClaimInputs): Promise<ClaimState> {
     if (!live) {
       // Only keys that never go: a create's fields have a manager of their own, so an apply could not remove them.
       const labels = { ...MANAGED, [LIFETIME_LABEL]: lifetimeOf(declared.labels) };
-      const metadata = { name, annotations, labels };
+      // With its expiry, `nsjoin expired` finds even a namespace whose run died here. The repair can remove these.
+      const expiry = { [EXPIRES]: declared.annotations?.[EXPIRES], [TTL]: declared.annotations?.[TTL] };
+      const metadata = { name, labels, annotations: { ...(expiry as Labels), ...annotations } };
       return client.create<NamespaceObject>(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata });
     }
     if (isHeld(live, id, owner) && !hasFieldsAtRisk(live) && !hasToShed(live, declared)) return live;

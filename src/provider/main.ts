@@ -34,9 +34,21 @@ async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Pro
   });
 }
 
+/**
+ * A refresh asks for a diff of each resource against its own old inputs, which would double the reads and warn of
+ * repairs that the run may not make. Only a diff that counts has a check before it.
+ */
+let hasSeenProgram = false;
+
 const provider: Provider = {
   cancel: async () => interruption.abort(),
-  diff: (id, urn, olds, news) => dispatch(urn, async (type) => ({ changes: await type.needsUpdate(id, olds, news) })),
+  async check(_urn, _olds, inputs) {
+    hasSeenProgram = true;
+    return { inputs };
+  },
+  async diff(id, urn, olds, news) {
+    return { changes: hasSeenProgram && (await dispatch(urn, (type) => type.needsUpdate(id, olds, news))) };
+  },
   create: (urn, inputs) => dispatch(urn, (type) => type.create(inputs)),
   update: (id, urn, olds, news) => dispatch(urn, async (type) => ({ outs: await type.update(id, news, olds) })),
   delete: (id, urn, state) => dispatch(urn, async (type) => type.delete?.(id, state, urn)),

@@ -1,18 +1,38 @@
 import type { Client } from "../cluster/client.ts";
 import { namespacePath, policiesPath, policyPath } from "../cluster/paths.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import { endsOnRelease } from "../lifecycle/drift.ts";
-import { CLAIM, DRAINING, EXPIRES, GATES, grantsAccess, OWNER, RECLAIM, RELEASED, TTL } from "../model/labels.ts";
+import { changedPolicies, endsOnRelease } from "../lifecycle/drift.ts";
+import {
+  ADOPTED,
+  CLAIM,
+  DRAINING,
+  EXPIRES,
+  GATES,
+  grantsAccess,
+  OWNER,
+  RECLAIM,
+  RELEASED,
+  TTL,
+} from "../model/labels.ts";
 import { nulls } from "./connection.ts";
 import { toShed, unbind } from "./membership.ts";
+import { restorePolicy } from "./restore.ts";
 import { undrain } from "./teardown.ts";
 import type { ClaimState } from "./types.ts";
 
 /** Ends a namespace's joins, gates and project, and leaves the rest. The owner goes last, so that a rerun finishes the job. */
-export async function release(client: Client, live: NamespaceObject, { owner, declared }: ClaimState): Promise<void> {
+export async function release(
+  client: Client,
+  live: NamespaceObject,
+  { owner, declared, onRelease }: ClaimState,
+): Promise<void> {
   const { name, labels = {}, resourceVersion } = live.metadata;
   const policies = await client.list<NetworkPolicy>(policiesPath(name));
-  for (const { metadata } of policies.filter(endsOnRelease)) {
+  // No stack will repair the namespace after this.
+  const toRestore = live.metadata.deletionTimestamp ? [] : changedPolicies(policies, onRelease.keep);
+  for (const policy of toRestore) await restorePolicy(client, policy);
+  const ending = policies.filter((policy) => endsOnRelease(policy) || onRelease.end.includes(policy.metadata.name));
+  for (const { metadata } of ending) {
     await client.delete(policyPath(metadata), { uid: metadata.uid });
   }
   await undrain(client, live);
@@ -24,7 +44,7 @@ export async function release(client: Client, live: NamespaceObject, { owner, de
       resourceVersion,
       labels: nulls([...Object.keys(labels).filter(grantsAccess), ...shed.labels]),
       annotations: {
-        ...nulls([OWNER, RECLAIM, CLAIM, GATES, EXPIRES, TTL, DRAINING, ...shed.annotations]),
+        ...nulls([OWNER, ADOPTED, RECLAIM, CLAIM, GATES, EXPIRES, TTL, DRAINING, ...shed.annotations]),
         [RELEASED]: owner,
       },
     },

@@ -4,10 +4,10 @@ import type { Client } from "../cluster/client.ts";
 import { namespacePath, policiesPath, policyPath } from "../cluster/paths.ts";
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import { sameSpec } from "../kube/policy-spec.ts";
 import { type Contents, describeDeletion, describeDrift, endsOnRelease, findDrift } from "../lifecycle/drift.ts";
 import { OWNER } from "../model/labels.ts";
 import { connect, nulls, retryOnConflict } from "./connection.ts";
+import { restorePolicy } from "./restore.ts";
 import type { RepairInputs, ResourceType } from "./types.ts";
 
 /**
@@ -18,7 +18,7 @@ export const repair: ResourceType<RepairInputs, RepairInputs> = {
   async needsUpdate(_id, earlier, inputs) {
     const live = await readContents((await connect(inputs.context)).client, inputs);
     if (!live) return true;
-    const drift = findDrift(live, inputs);
+    const drift = findDrift(live, inputs, earlier);
     const fixes = describeDrift(drift);
     // The change itself shows in the other resources. Only drift does not, and the deletion of a policy marked "retain".
     const hidden = [
@@ -33,7 +33,7 @@ export const repair: ResourceType<RepairInputs, RepairInputs> = {
 
   create: async (inputs) => ({ id: inputs.namespace.metadata.name, outs: await converge(inputs) }),
 
-  update: (_id, inputs) => converge(inputs),
+  update: (_id, inputs, earlier) => converge(inputs, earlier),
 };
 
 /** Undefined unless the namespace exists and belongs to the declared owner. */
@@ -48,21 +48,17 @@ async function readContents(client: Client, declared: Contents): Promise<Content
     : undefined;
 }
 
-async function converge(inputs: RepairInputs): Promise<RepairInputs> {
+async function converge(inputs: RepairInputs, earlier?: Contents): Promise<RepairInputs> {
   const { client } = await connect(inputs.context);
   const { name } = inputs.namespace.metadata;
   await retryOnConflict(async () => {
     const live = await readContents(client, inputs);
     if (!live) throw new Failure(`"${name}" was deleted or changed hands during this run. Run it again.`);
-    const drift = findDrift(live, inputs);
+    const drift = findDrift(live, inputs, earlier);
     // With the UID, neither write can create the namespace or land on another of the same name.
     const { uid } = live.namespace.metadata;
     // What is declared goes in before anything is taken out, so that no pod is ever without its policies.
-    for (const policy of drift.changedPolicies) {
-      const { spec } = await client.apply(policyPath(policy.metadata), policy);
-      if (sameSpec(spec, policy.spec)) continue;
-      await client.patch(policyPath(policy.metadata), [{ op: "replace", path: "/spec", value: policy.spec }]);
-    }
+    for (const policy of drift.changedPolicies) await restorePolicy(client, policy);
     if (drift.changedKeys.length > 0) {
       await client.apply(namespacePath(name), { ...inputs.namespace, metadata: { ...inputs.namespace.metadata, uid } });
     }

@@ -4,20 +4,27 @@ import type { Client } from "../cluster/client.ts";
 import { namespacePath, policyPath } from "../cluster/paths.ts";
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { sameSpec } from "../kube/policy-spec.ts";
 import { type TowerRule, towerPolicy } from "../manifests/tower.ts";
 import { CLAIM, isManaged, TOWER_LABEL } from "../model/labels.ts";
 import { runJob } from "../tower/job.ts";
 import { connect, sameCluster } from "./connection.ts";
 import { interruption } from "./interruption.ts";
+import { replaceSpec } from "./restore.ts";
 import type { ResourceType, TowerRuleInputs, TowerRuleState } from "./types.ts";
 
 const TOKEN_VARIABLES = ["TOWER_OAUTH_TOKEN", "CONTROLLER_OAUTH_TOKEN"];
 
 /** One direction of a Tower join: the policy that a job writes, kept in the state so that it ends when the join does. */
 export const towerRule: ResourceType<TowerRuleInputs, TowerRuleState> = {
-  async needsUpdate(id, { uid: _, cluster, ...earlier }, inputs) {
-    const policy = await livePolicy(await sameCluster(inputs.context, cluster), inputs);
-    return policy?.metadata.annotations?.[CLAIM] !== id || !isDeepStrictEqual(earlier, inputs);
+  async needsUpdate(id, { uid, cluster, spec, ...earlier }, inputs) {
+    const client = await sameCluster(inputs.context, cluster);
+    const [policy, holder] = await Promise.all([
+      livePolicy(client, inputs),
+      client.get<NamespaceObject>(namespacePath(inputs.into)),
+    ]);
+    const isAsLeft = policy?.metadata.annotations?.[CLAIM] === id && sameSpec(policy.spec, spec);
+    return !isAsLeft || holder?.metadata.uid !== uid || !isDeepStrictEqual(earlier, inputs);
   },
 
   async create(inputs) {
@@ -54,12 +61,14 @@ function title(rule: TowerRule): string {
   return `${rule.into}/${towerPolicy(rule).metadata.name}`;
 }
 
-async function open(id: string, inputs: TowerRuleInputs): Promise<TowerRuleState> {
+async function open(id: string, inputs: TowerRuleInputs, earlier?: TowerRuleState): Promise<TowerRuleState> {
   const { client, cluster } = await connect(inputs.context);
   const path = policyPath(towerPolicy(inputs).metadata);
   for (const name of inputs.ownEnds) await pinLabel(client, name);
   // A policy that is already there was made before nsjoin came, or by a run that died waiting for its job.
-  if (!(await livePolicy(client, inputs))) {
+  const found = await livePolicy(client, inputs);
+  if (found && earlier && !sameSpec(found.spec, earlier.spec)) await replaceSpec(client, found, earlier.spec);
+  if (!found) {
     await run(inputs.tower.joinTemplate, inputs).catch(async (error) => {
       // The state will not record this resource, so nothing would ever remove what a failed job left.
       await client.delete(path);
@@ -69,9 +78,9 @@ async function open(id: string, inputs: TowerRuleInputs): Promise<TowerRuleState
       throw new Failure(`The join job succeeded, but there is no ${title(inputs)}. Check tower.variables.`);
     }
   }
-  await client.patch(path, { metadata: { annotations: { [CLAIM]: id } } });
+  const { spec } = await client.patch<NetworkPolicy>(path, { metadata: { annotations: { [CLAIM]: id } } });
   const { metadata } = await client.request<NamespaceObject>("GET", namespacePath(inputs.into));
-  return { ...inputs, cluster, uid: metadata.uid ?? "" };
+  return { ...inputs, cluster, spec, uid: metadata.uid ?? "" };
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { AdmissionObject } from "../guard/admission.ts";
-import type { ObjectMeta } from "../kube/objects.ts";
+import type { NetworkPolicy, ObjectMeta, PolicySpec } from "../kube/objects.ts";
 import type { Contents } from "../lifecycle/drift.ts";
 import type { TowerRule } from "../manifests/tower.ts";
 import type { Namespace, Reclaim, Tower } from "../model/stack.ts";
@@ -21,6 +21,8 @@ export interface ClaimInputs {
   /** The Namespace's own labels and annotations, so that the claim acts ahead of any update to them. */
   readonly declared: Pick<ObjectMeta, "labels" | "annotations">;
   readonly reclaim: Reclaim;
+  /** What a release leaves behind as declared, and the names of the policies that it deletes. */
+  readonly onRelease: { readonly keep: readonly NetworkPolicy[]; readonly end: readonly string[] };
   readonly adopt: Namespace["adopt"];
   readonly handTo?: string;
   readonly teardownTimeout: string;
@@ -47,6 +49,8 @@ export interface TowerRuleInputs extends TowerRule {
 }
 
 export interface TowerRuleState extends TowerRuleInputs {
+  /** The policy as its job left it. */
+  readonly spec: PolicySpec;
   /** The UID of the namespace that holds the policy. */
   readonly uid: string;
   readonly cluster: string;

@@ -1,5 +1,5 @@
 import type { Labels } from "../kube/objects.ts";
-import { GLOBAL_LABEL, LIFETIME_LABEL } from "../model/labels.ts";
+import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
 import type { Lifetime } from "../model/stack.ts";
 import type { NamespaceRule } from "./rule.ts";
 
@@ -17,8 +17,12 @@ export const namespaceHasLifetime: NamespaceRule = {
     if (labels?.[LIFETIME_LABEL] !== lifetime) {
       return [{ name, message: `"${name}" needs the label ${LIFETIME_LABEL}: long-lived or short-lived.` }];
     }
-    return lifetime === "short-lived" && labels[GLOBAL_LABEL] === "true"
-      ? [{ name, message: `"${name}" is short-lived, and only a long-lived namespace can be global.` }]
-      : [];
+    const trusted = Object.entries({ [GLOBAL_LABEL]: "true", ...OPENSHIFT_PEER_LABELS });
+    return trusted
+      .filter(([key, value]) => lifetime === "short-lived" && labels[key] === value)
+      .map(([key]) => ({
+        name,
+        message: `"${name}" is short-lived, and only a long-lived namespace may carry ${key}, which reaches every other.`,
+      }));
   },
 };

@@ -49,7 +49,7 @@ function towerFindings(stack: Stack, surroundings: Surroundings): Finding[] {
   return stackTowerRules(stack).flatMap(({ at, ...towerRule }) => {
     const policy = towerPolicy(towerRule);
     const { namespace, name } = policy.metadata;
-    const advice = `Or, to keep this Tower join for now, add a waiver of ${rule} for ${namespace}/${name}.`;
+    const advice = "As a Tower join, it passes only while a waiver covers it.";
     return check(policy, surroundings).map((fault) => ({
       rule,
       severity,

@@ -1,8 +1,10 @@
-import picomatch from "picomatch";
 import { quote } from "../config/problem.ts";
+import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { expiryMs } from "../model/expiry.ts";
 import type { Waiver } from "../model/stack.ts";
+import { nameFilter } from "../reach/name-filter.ts";
 import type { Finding } from "./finding.ts";
+import { noAllowFromInLongLived } from "./no-allow-from.ts";
 
 const NOTICE_MS = 14 * 86_400_000;
 export const WAIVER_EXPIRY = "waiver-expiry";
@@ -23,17 +25,22 @@ export function applyWaivers<F extends Finding>(findings: readonly F[], waivers:
     return {
       ...finding,
       severity: lapsed ? finding.severity : "warning",
-      message: `${lapsed ? "Its waiver lapsed on" : "Waived until"} ${expires}: ${quote(reason)}. ${finding.message}`,
+      message: `${lapsed ? "Its waiver lapsed on" : "Waived until"} ${expires} (${quote(reason)}): ${finding.message}`,
       waiver: { reason, expires, lapsed },
     };
   });
 }
 
 function matcher({ rule, namespace, name = "*" }: Waiver): (finding: Finding) => boolean {
-  const [isRule, isNamespace, isName] = [picomatch(rule), picomatch(namespace), picomatch(name)];
+  const [isRule, isNamespace, isName] = [nameFilter([rule]), nameFilter([namespace]), nameFilter([name])];
   // A finding about the whole cluster has no namespace, and only a waiver for all of them covers it.
   const isThere = (finding: Finding) => (finding.namespace ? isNamespace(finding.namespace) : namespace === "*");
-  return (finding) => isRule(finding.rule) && isThere(finding) && isName(finding.name);
+  // allow-from-* is the usual waiver of Tower's policies, and must not excuse a rule added to a default policy.
+  const isSpared = (finding: Finding) =>
+    finding.rule === noAllowFromInLongLived.name &&
+    DEFAULT_POLICY_NAMES.includes(finding.name) &&
+    finding.name !== name;
+  return (finding) => !isSpared(finding) && isRule(finding.rule) && isThere(finding) && isName(finding.name);
 }
 
 /** An error for each waiver that has lapsed, and a warning for each that will within two weeks. */

@@ -35,8 +35,14 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
   const observed = await observe(request, stacks);
   if (observed && stacks.length === 0) return { snapshot: observed, observed, stacks };
   const { stackSnapshot } = await import("../reach/stack-snapshot.ts");
-  const models = stacks.map(({ stack }) => stack);
-  return { snapshot: stackSnapshot(models, observed), observed, stacks };
+  const { heldOpen, withOpen } = await import("../enforcement/held-open.ts");
+  // Where a cluster only informs, `up` leaves a namespace that was adopted open as it is.
+  const applied = stacks.map(({ stack, ...loaded }) => ({
+    ...loaded,
+    stack: observed && !stack.hub ? withOpen(stack, heldOpen(stack, observed)) : stack,
+  }));
+  const models = applied.map(({ stack }) => stack);
+  return { snapshot: stackSnapshot(models, observed), observed, stacks: applied };
 }
 
 async function readStacks(cwd: string, names: readonly string[]): Promise<LoadedStack[]> {

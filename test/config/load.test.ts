@@ -57,7 +57,9 @@ test.each([
   ["a second document", `${withLabel("v")}---\nconfig: {}\n`, ":8 Only the first YAML document"],
   ["a key that has slipped out of config", `${HEAD}nsjoin:namespaces: {}\n`, ":3 A stack file has no key"],
   ["a mistyped prefix", `${HEAD}  nsjion:namespaces: {}\n`, 'Did you mean "nsjoin:namespaces"?'],
-  ["no context", "config: {}\n", "Name the stack's kubeconfig context"],
+  ["no config", "encryptionsalt: x\n", "has no config"],
+  ["a key with and without its prefix", `${HEAD}  namespaces: {}\n  nsjoin:namespaces: {}\n`, "is written twice"],
+  ["no context", "config: { nsjoin:namespaces: {} }\n", "Name the stack's kubeconfig context"],
   ["a kubeconfig of its own", `${HEAD}  kubernetes:kubeconfig: x\n`, "Remove this key"],
   ["a tab", `${HEAD}\tnsjoin:namespaces: {}\n`, ":3 Tabs"],
   ["UTF-16", Buffer.from(HEAD, "utf16le").toString(), "Save it as UTF-8"],
@@ -70,7 +72,7 @@ test.each([
     "over 2000000 values",
   ],
 ])("a file with %s is refused", (_, text, message) => {
-  expect(messages(text)[0]).toContain(message);
+  expect(messages(text).join("\n")).toContain(message);
 });
 
 test("included files add namespaces, and an error in one names that file", () => {
@@ -122,4 +124,14 @@ test("the program uses the file where Pulumi delivered the same, and Pulumi's va
 test("a stack without a file is refused with the names of those that have one", () => {
   const files = projectInMemory({ "stacks/Pulumi.prod.yaml": HEAD });
   expect(() => loadStack(files, "prd")).toThrow('no stacks/Pulumi.prd.yaml. Did you mean "prod"? Its stacks: prod.');
+});
+
+test("nothing is read as an empty stack by accident", () => {
+  expect(messages({ include: ["a.yaml"] }, { "stacks/a.yaml": "" })).toEqual([
+    expect.stringContaining("For none, write {}"),
+  ]);
+  const renamed = { "Pulumi.yaml": PROJECT.replace("nsjoin", "platform") };
+  expect(messages(`${HEAD}  namespaces: {}\n`, renamed)).toEqual([
+    expect.stringContaining('Did you mean "nsjoin:namespaces"?'),
+  ]);
 });

@@ -97,10 +97,16 @@ test.each<[object, string, string]>([
   ],
   [joining(byTower()), "namespaces.a.joins[0]", "needs the stack's tower key"],
   [{ ...joining(byTower({ gate: "db" })), tower }, "namespaces.a.joins[0]", "have no effect"],
+  [
+    { tower, namespaces: { t: longLived({ adopt: true, isolate: false }), a: byTower() } },
+    "namespaces.a.joins[0]",
+    "would close",
+  ],
   [{ tower: { ...tower, url: "http://tower.example.com" } }, "tower.url", "https://"],
   [{ tower: { ...tower, variables: { a: "{{into}}" } } }, "tower.variables", "both ends"],
   [{ waivers: [{ rule: "*", namespace: "*", expires: "2030-01-01" }] }, "waivers[0].reason", "This key is required."],
   [{ waivers: [{ rule: "*", namespace: "*", reason: "why" }] }, "waivers[0].expires", "This key is required."],
+  [{ expect: [{ from: "pr-{1..z}", to: "a", reach: "never" }] }, "expect[0].from", "is not a range"],
   [{ towerToken: "in-clear" }, "towerToken", "This token is in clear."],
 ])("%j is refused at %s", (config, path, message) => {
   expect(problemsOf(config)).toEqual([expect.objectContaining({ path, message: expect.stringContaining(message) })]);

@@ -31,14 +31,22 @@ async function killAt(stack: TestStack, verb: "up" | "destroy", kind: RegExp, st
 
 test.each(SEEDS)("after kill -9 at points seeded by %i, cancel and a rerun reach the declared result", async (seed) => {
   const step = (max: number) => fc.integer({ min: 1, max });
-  const [points] = await fc.sample(fc.noBias(fc.tuple(step(3), step(10), step(16), step(3))), { seed, numRuns: 1 });
+  const [points] = await fc.sample(fc.noBias(fc.tuple(step(3), step(10), step(16), step(3), step(6))), {
+    seed,
+    numRuns: 1,
+  });
   assert(points);
   const namespaces = declaration(`kill-${seed}`, true);
+  const parted = declaration(`kill-${seed}`, false);
   const names = Object.keys(namespaces);
   const stack = (await world.stack(`kill-${seed}`)).write({ namespaces });
 
   await killAt(stack, "up", /Claim \S+ creating/g, points[0]);
   await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, points[1]);
+  await stack.write({ namespaces: parted }).up();
+  expect(await observe(world, names)).toEqual(afterUp({}, {}, parted));
+
+  await killAt(stack.write({ namespaces }), "up", /\S+ \S+ updating \(/g, points[4]);
   await stack.up();
   const applied = afterUp({}, {}, namespaces);
   expect(await observe(world, names)).toEqual(applied);
@@ -64,4 +72,13 @@ test("after the state is lost, an up takes the namespaces back and ends joins ma
 
   await stack.destroy();
   expect(await observe(world, names)).toEqual(afterUp(held, partly, {}));
+});
+
+test("a run without checkpoints that is killed halfway is finished by a rerun", async () => {
+  const namespaces = declaration("unsaved", true);
+  const stack = (await world.stack("unsaved")).write({ namespaces });
+  stack.env = { PULUMI_SKIP_CHECKPOINTS: "true" };
+  await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, 8);
+  await stack.up();
+  expect(await observe(world, Object.keys(namespaces))).toEqual(afterUp({}, {}, namespaces));
 });

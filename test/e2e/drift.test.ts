@@ -70,10 +70,24 @@ test("ending a join removes its label whoever else wrote it, and brings no delet
   const apply = ["apply", "--server-side", "--field-manager=argocd", "--filename=-"];
   await world.sandbox.run("kubectl", apply, {}, JSON.stringify({ apiVersion: "v1", kind: "Namespace", metadata }));
   await world.deleteNamespaces("vanished");
+  await world.kubectl("label", "networkpolicy", "expose-web", "-n", "shared", "app.kubernetes.io/managed-by-");
 
   const output = await stack.write({ namespaces: { door: target(), shared: longLived() } }).up();
   expect(await world.labels("shared")).not.toHaveProperty(["door.gate.nsjoin/default"]);
   expect(await world.namespace("vanished")).toBeUndefined();
   expect(await world.policyNames("shared")).toEqual(DEFAULTS);
   expect(output).toContain("shared: nsjoin will delete the policy expose-web");
+});
+
+test("a raw policy and a join can take each other's name without the live policy being deleted", async () => {
+  const from = [{ namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "port" } } }];
+  const raw = shortLived({ policies: { "allow-from-port": { podSelector: {}, ingress: [{ from }] } } });
+  const joined = shortLived({ joins: [{ to: "port", direction: "inbound" }] });
+  const stack = await world.stack("swap");
+  const uids = async () =>
+    [...(await world.policies("x")), ...(await world.policies("y"))].map(({ metadata }) => metadata.uid);
+  await stack.write({ namespaces: { port: target(), x: raw, y: joined } }).up();
+  const before = await uids();
+  await stack.write({ namespaces: { port: target(), x: joined, y: raw } }).up();
+  expect([before.length, await uids()]).toEqual([8, before]);
 });

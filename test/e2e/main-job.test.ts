@@ -1,4 +1,4 @@
-import { copyFileSync, renameSync } from "node:fs";
+import { copyFileSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { sameSpec } from "../../src/kube/policy-spec.ts";
@@ -195,4 +195,12 @@ test("a secret in the config is refused before it can reach the cluster or a log
   const output = await secret.refused("preview");
   expect(output).toContain("This holds a secret");
   expect(output).not.toContain("hunter2");
+});
+
+test("an up without the stack's file is refused, even when the project names the context", async () => {
+  const project = readFileSync(join(world.sandbox.folder, "Pulumi.yaml"), "utf8");
+  world.write("Pulumi.yaml", `${project}config:\n  kubernetes:context: test\n`);
+  rmSync(stack.file);
+  expect(await stack.refused("up")).toContain("The stack file is missing or has no config");
+  expect(await world.annotations("101")).toMatchObject({ "nsjoin/owner": "nsjoin/main" });
 });

@@ -1,10 +1,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { readOutsiders } from "../../src/cluster/outsiders.ts";
 import { namespacePath } from "../../src/cluster/paths.ts";
 import { preflight } from "../../src/cluster/preflight.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { stackModel } from "../../src/model/stack.ts";
+import { expectationFindings } from "../../src/rules/stack-findings.ts";
 import {
   DEFAULTS,
   longLived,
@@ -74,10 +76,25 @@ test("adoption keeps contents and labels, takes over the default policies, and c
   expect(await world.annotations("open")).not.toHaveProperty("nsjoin/isolate");
   expect(await world.kubectl("get", "secrets", "--namespace", "legacy", "--output", "name")).toBe("secret/password\n");
 
-  const again = { ...modelOf({ namespaces: { open: { ...open, isolate: false } } }), owner: "nsjoin/adopter" };
-  expect((await preflight(again, world.client)).problems).toEqual([
-    { path: ["namespaces", "open", "isolate"], message: expect.stringContaining("is already isolated") },
-  ]);
+  const namespaces = {
+    open: { ...open, isolate: false },
+    typo: longLived({ adopt: true, isolate: false }),
+    self: longLived({ handTo: "nsjoin/adopter" }),
+  };
+  const refusals = async (config: Record<string, unknown>) => {
+    const { problems } = await preflight({ ...modelOf(config), owner: "nsjoin/adopter" }, world.client);
+    return Object.fromEntries(problems.map(({ path, message }) => [path.join("."), message]));
+  };
+  expect(await refusals({ namespaces, systemPeers: [{ namespace: "legacy" }] })).toEqual({
+    "namespaces.open.isolate": expect.stringContaining("is already isolated"),
+    "namespaces.typo.isolate": expect.stringContaining("does not exist"),
+    "namespaces.self.handTo": expect.stringContaining("That is this stack"),
+    "systemPeers.0.namespace": expect.stringContaining("is short-lived"),
+  });
+  expect(await refusals({ namespaces: { open: shortLived() } })).toEqual({
+    "namespaces.open.reclaim": expect.stringContaining("turns from retain to delete"),
+  });
+  expect(await refusals({ namespaces: { open: shortLived({ reclaim: "delete" }) } })).toEqual({});
 });
 
 test("destroy stops at a namespace that someone has made again, and says how to forget it", async () => {
@@ -153,4 +170,15 @@ test("a cluster that is unreachable fails the preview, and one that is not the s
   const fresh = (await world.stack("offline")).write({ namespaces: { offline: shortLived() } });
   fresh.env = { KUBECONFIG: kubeconfig };
   expect(await fresh.refused("preview")).toMatch(/Cannot reach the cluster of context "test".*ECONNREFUSED/);
+});
+
+test("a never with a pattern sees the long-lived namespaces that a stack's global one would reach", async () => {
+  await world.create(namespaceObject("prod-eu", { labels: { "nsjoin/lifetime": "long-lived" } }));
+  const stack = modelOf({
+    namespaces: { "pr-1": longLived({ global: true }) },
+    expect: [{ from: "pr-*", to: "prod-*", reach: "never" }],
+  });
+  expect(expectationFindings(stack, await readOutsiders(stack, world.client))).toMatchObject([
+    { severity: "error", message: expect.stringContaining("pr-1 reaches prod-eu") },
+  ]);
 });

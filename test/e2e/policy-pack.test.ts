@@ -17,8 +17,19 @@ test("the pack refuses a hand-written program that joins the old way, even with 
 test("no name, patch, file or unknown value gets a rule past the pack", async () => {
   await world.create(...["shop", "preview-1", "preview-pinned"].map((name) => namespaceObject(name)));
   const stack = await stackOfProgram(world, "evasions");
-  const config = { shortLived: ["preview-*"], longLived: ["*-pinned"], systemPeers: ["monitoring"] };
-  world.write("pack.json", JSON.stringify({ "no-allow-from-in-long-lived": config }), stack.sandbox);
+  const waiver = (name: string, expires: string) => ({ rule: "*", namespace: "*", name, reason: "why", expires });
+  const config = {
+    shortLived: ["preview-*"],
+    longLived: ["*-pinned"],
+    systemPeers: ["monitoring"],
+    waivers: [waiver("allow-from-*", "2999-01-01"), waiver("lapsed", "2020-01-01")],
+  };
+  const lapsed = { waivers: [waiver("*", "2020-01-01")] };
+  world.write(
+    "pack.json",
+    JSON.stringify({ "no-allow-from-in-long-lived": config, "namespace-has-default-policies": lapsed }),
+    stack.sandbox,
+  );
   const output = await stack.refused("preview", ...PACK, "--policy-pack-config", "pack.json");
   const found = [...output.matchAll(/- \[(\w+)\] +(\S+) +\(\S+ (.*)\)/g)].map(
     ([, level, rule, name]) => `${name} ${rule} ${level}`,
@@ -26,7 +37,7 @@ test("no name, patch, file or unknown value gets a rule past the pack", async ()
   const allowFrom = [
     ...["named-like-a-gate", "named-like-a-default", "gate-of-another", "unknown-peer", "unknown-namespace"],
     ...["long-lived-by-glob", "unlisted-peer", "patched-default", "patched-gate", "patched-open", "patched-global"],
-    ...["patched-lifetime", "file:shop/from-a-file"],
+    ...["patched-lifetime", "file:shop/from-a-file", "overwritten-default", "waived-default", "lapsed"],
   ];
   expect(new Set(found)).toEqual(
     new Set([
@@ -35,6 +46,9 @@ test("no name, patch, file or unknown value gets a rule past the pack", async ()
       "unknown-peer no-forgeable-selector mandatory",
       "no-lifetime namespace-has-lifetime mandatory",
       "no-lifetime namespace-has-default-policies mandatory",
+      "self-exempt namespace-has-lifetime mandatory",
+      "self-exempt namespace-has-default-policies mandatory",
+      "fine-waived waived advisory",
       "no-dns egress-keeps-dns advisory",
     ]),
   );

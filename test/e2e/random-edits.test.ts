@@ -20,9 +20,12 @@ const draft = fc.record({
     fc.record({ to: fc.nat(NAMESPACES - 1), gate, direction: fc.constantFrom("outbound", "inbound", "both") }),
     { minLength: 4 },
   ),
-  byHand: maybe(fc.constantFrom("add a label", "delete a policy")),
 });
 const edits = fc.array(maybe(draft, 4), { minLength: NAMESPACES, maxLength: NAMESPACES });
+
+const byHand = fc.array(fc.constantFrom("nothing", "add a label", "delete a policy", "admit everyone"), {
+  minLength: NAMESPACES,
+});
 
 /** Keeps of some random drafts what the lifetime rules allow. */
 function validStack(
@@ -51,12 +54,13 @@ test.each(SEEDS)("through random edits seeded by %i, the cluster holds what a mo
   let earlier: Record<string, Entry> = {};
   let held: Record<string, Held> = {};
   let joins = 0;
-  for (const drafts of await fc.sample(fc.noBias(edits), { seed, numRuns: UPS })) {
+  for (const [drafts, meddling] of await fc.sample(fc.noBias(fc.tuple(edits, byHand)), { seed, numRuns: UPS })) {
     for (const [index, name] of names.entries()) {
-      const byHand = name in earlier && drafts[index]?.byHand;
-      if (byHand === "add a label") await world.kubectl("label", "namespace", name, "stray.gate.nsjoin/default=both");
-      if (byHand === "delete a policy")
-        await world.client.delete(policyPath({ namespace: name, name: "default-deny" }));
+      const edit = name in earlier && meddling[index];
+      const defaultDeny = policyPath({ namespace: name, name: "default-deny" });
+      if (edit === "add a label") await world.kubectl("label", "namespace", name, "stray.gate.nsjoin/default=both");
+      if (edit === "delete a policy") await world.client.delete(defaultDeny);
+      if (edit === "admit everyone") await world.client.patch(defaultDeny, { spec: { ingress: [{}] } });
     }
     const next = validStack(names, drafts);
     await stack.write({ namespaces: next }).up();

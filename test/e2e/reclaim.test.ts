@@ -17,6 +17,7 @@ test("a retained namespace keeps its contents and policies, loses its access, an
   await stack.write({ namespaces: { hub: target(), kept } }).up();
   await world.create(secretObject("kept", "password"), podObject("kept", "app"));
   const uid = await uidOf("kept");
+  await world.kubectl("annotate", "networkpolicy", "gate-default", "-n", "kept", "nsjoin/part-");
 
   const plan = await stack.write({ namespaces: { hub: target() } }).plan();
   const base = [...DEFAULTS, "expose-web", "own", "restrict-egress"];

@@ -71,7 +71,7 @@ test("with a waiver, up launches one job for each direction, and the waived find
     .write({ ...settings({ leaveTemplate: "leave" }), namespaces })
     .up(...(await packWithConfig()));
   expect(newJobs()).toEqual(["1", "2", "3"].flatMap((n) => [`join payments>pr-${n}`, `join pr-${n}>payments`]).sort());
-  expect(output).toMatch(/\[advisory\] +waived.*\n.*\n.*Waived until 2999-01-01: "moving over"/);
+  expect(output).toMatch(/\[advisory\] +waived.*\n.*\n.*Waived until 2999-01-01 \("moving over"\)/);
   expect(await world.labels("payments")).toMatchObject({ name: "payments" });
   expect(await world.labels("pr-1")).toMatchObject({ name: "pr-1" });
   expect(await world.labels("pr-1")).not.toHaveProperty(["payments.gate.nsjoin/default"]);
@@ -136,6 +136,11 @@ test("an external end must carry the name label, and a secret token serves destr
   expect(output).toMatch(/Tower job \d+ \("join"\) ended as failed.\s+fatal: the second task failed/);
   expect(await world.policyNames("unmanaged")).toEqual(["allow-from-kept"]);
   expect(output + (await preview.pulumi("stack", "export"))).not.toContain(TOKEN);
+
+  const path = policyPath({ namespace: "unmanaged", name: "allow-from-kept" });
+  await world.client.patch(path, [{ op: "add", path: "/spec/ingress/-", value: {} }]);
+  await preview.refused("up", "--continue-on-error");
+  expect(await world.client.get(path)).toHaveProperty("spec", towerPolicy({ into: "unmanaged", from: "kept" }).spec);
 
   newJobs();
   await preview.destroy();

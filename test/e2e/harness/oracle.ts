@@ -1,3 +1,4 @@
+import type { NetworkPolicy } from "../../../src/kube/objects.ts";
 import type { World } from "./world.ts";
 
 /** A small model of what a stack should leave in a cluster, written from the manual and not from the manifests. */
@@ -59,8 +60,14 @@ export async function observe(world: World, names: readonly string[]): Promise<R
     held[name] = {
       status: annotations["nsjoin/released"] && !annotations["nsjoin/owner"] ? "released" : "owned",
       labels: Object.fromEntries(Object.entries(labels).filter(([key]) => /nsjoin\/|^system-/.test(key))),
-      policies: await world.policyNames(name),
+      policies: (await world.policies(name))
+        .map((policy) => policy.metadata.name + (admitsEveryone(policy) ? " (open)" : ""))
+        .sort(),
     };
   }
   return held;
+}
+
+function admitsEveryone({ spec }: NetworkPolicy): boolean {
+  return spec.ingress?.some(({ from }) => !from) ?? false;
 }

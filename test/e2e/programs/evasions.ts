@@ -14,9 +14,16 @@ const policy = (title: string, namespace: k8s.types.input.meta.v1.ObjectMeta["na
 
 const bare = new k8s.core.v1.Namespace("no-lifetime", { metadata: { name: "bare" } });
 const unknown = bare.id;
+const labels = { "nsjoin/lifetime": "short-lived", "policy-group.network.openshift.io/ingress": "" };
+const annotations = { "nsjoin/isolate": "false" };
+new k8s.core.v1.Namespace("self-exempt", { metadata: { name: "self-exempt", labels, annotations } });
 
 policy("named-like-a-gate", "shop", everyone, "gate-x");
 policy("named-like-a-default", "shop", everyone, "allow-from-global-namespace");
+policy("overwritten-default", "preview-1", { podSelector: { matchLabels: { app: "none" } } }, "default-deny");
+policy("waived-default", "shop", everyone, "allow-from-same-namespace");
+policy("fine-waived", "shop", everyone, "allow-from-pr-1");
+policy("lapsed", "shop", everyone);
 policy("gate-of-another", "shop", from({ "payments.gate.nsjoin/default": "outbound" }));
 policy("unknown-peer", "shop", { podSelector: {}, ingress: unknown.apply(() => [{}]) });
 policy("unknown-namespace", unknown, everyone);
