@@ -18,7 +18,8 @@ export function allowFromRules(
   const rule = noAllowFromInLongLived.name;
   const advice =
     "Declare a gate and let the other namespace join it, and give an address block its ports. " +
-    `No right allows this: only guard.exempt does or, for a new policy, a waiver of ${rule} in the guard's stack.`;
+    `No right allows this: only guard.exempt does, systemPeers or, for a new policy, a waiver of ${rule}, ` +
+    "each in the guard's stack.";
   return {
     name: "nsjoin-guard-allow-from",
     watches: [{ group: "networking.k8s.io", resources: ["networkpolicies"], operations: ["CREATE", "UPDATE"] }],
@@ -36,7 +37,7 @@ export function allowFromRules(
     validations: [
       {
         allow: `variables.isDefault || variables.isWaived
-          || variables.rules.all(rule, ${IS_FINE_RULE} || rule in variables.earlierRules)`,
+          || variables.rules.all(rule, ${IS_FINE_RULE} || rule in variables.earlierRules || ${NARROWS_EARLIER_RULE})`,
         message: `${literal(`${rule}: `)} + request.namespace
           + ${literal(` is long-lived, so it admits others only through gates. ${advice}`)}`,
       },
@@ -78,6 +79,14 @@ const IS_FINE_RULE = allOf([
   `rule.from.all(peer, !has(peer.namespaceSelector) || ${IS_TRUSTED_PEER} || ${IS_GATE_PEER})`,
   "(!rule.from.exists(peer, has(peer.ipBlock)) || rule.?ports.orValue([]).size() > 0 && rule.ports.all(p, has(p.port)))",
 ]);
+
+/** An empty list of peers or ports means all of them. */
+function isWithinEarlier(field: "from" | "ports"): string {
+  const [now, before] = ["rule", "earlier"].map((rule) => `${rule}.?${field}.orValue([])`);
+  return `(${before}.size() == 0 || ${now}.size() > 0 && ${now}.all(item, item in ${before}))`;
+}
+
+const NARROWS_EARLIER_RULE = `variables.earlierRules.exists(earlier, ${isWithinEarlier("ports")} && ${isWithinEarlier("from")})`;
 
 /** Whether the one rule's peers are exactly the bearers of these labels, one peer for each. */
 function admitsExactly(labels: Record<string, string>): string {

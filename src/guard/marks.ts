@@ -1,5 +1,7 @@
 import {
   CLAIM,
+  EXPIRES,
+  GATES,
   GLOBAL_LABEL,
   HAND_TO,
   LIFETIME_LABEL,
@@ -7,6 +9,7 @@ import {
   OWNER,
   PROJECT_LABEL,
   RELEASED,
+  TTL,
 } from "../model/labels.ts";
 import { type AdmissionRules, NAMESPACE_WRITES } from "./admission.ts";
 import { literal, METADATA_VARIABLES, touches } from "./cel.ts";
@@ -14,7 +17,8 @@ import { type Guard, isAdminOrExempt, mayManage, NEEDS_ADMIN, NEEDS_MANAGE } fro
 
 /** Those of both platforms, since the default policies of either are admitted on both. */
 const TRUSTED_LABELS = [GLOBAL_LABEL, ...Object.keys(OPENSHIFT_PEER_LABELS)];
-const CLAIM_MARKS = [OWNER, RELEASED, CLAIM, HAND_TO];
+/** A sweep destroys a stack by its expiry, and other stacks join a target, and keep its gates open, by its list of gates. */
+const STACK_MARKS = [OWNER, RELEASED, CLAIM, HAND_TO, EXPIRES, TTL, GATES];
 
 /** A released namespace is still its last owner's, so releasing it and taking it back change no owner. */
 const ownerIn = (annotations: string) =>
@@ -41,9 +45,9 @@ export function markRules(guard: Guard): AdmissionRules {
         message: literal(`This changes the ${OWNER} of an existing namespace. ${NEEDS_ADMIN}`),
       },
       {
-        allow: `oldObject == null || !(${touches("Annotations", CLAIM_MARKS)} || ${touches("Labels", [PROJECT_LABEL])})
+        allow: `oldObject == null || !(${touches("Annotations", STACK_MARKS)} || ${touches("Labels", [PROJECT_LABEL])})
           || ${mayManage("object.metadata.name")}`,
-        message: literal(`This changes one of ${[...CLAIM_MARKS, PROJECT_LABEL].join(", ")}. ${NEEDS_MANAGE}`),
+        message: literal(`This changes one of ${[...STACK_MARKS, PROJECT_LABEL].join(", ")}. ${NEEDS_MANAGE}`),
       },
     ],
   };
