@@ -26,7 +26,7 @@ export async function accountLogin(client: Client, project: string, ttlMs: numbe
   };
   const { status } = await client
     .request<{ status: { token: string; expirationTimestamp: string } }>("POST", path, { body })
-    .catch((error) => Promise.reject(hasStatus(error, 404) ? notApplied(project, client) : error));
+    .catch((error) => Promise.reject(hasStatus(error, 404) ? notApplied(project, client, ON_RANCHER) : error));
   return { cluster: client.endpoint(), token: status.token, expires: status.expirationTimestamp };
 }
 
@@ -53,9 +53,11 @@ export async function rancherLogin(rancher: Rancher, project: string, ttlMs: num
   };
 }
 
-function notApplied(project: string, { context }: Client): Failure {
+const ON_RANCHER = " If that stack has the key rancher, name it with --stack.";
+
+function notApplied(project: string, { context }: Client, hint = ""): Failure {
   return new Failure(
     `The context ${quote(context)} has no identity for the project ${quote(project)}. ` +
-      "Apply the stack that declares it. A project that lists its own subjects gets none.",
+      `Apply the stack that declares it.${hint} A project that lists its own subjects gets none.`,
   );
 }

@@ -10,7 +10,7 @@ import { PROJECT_RECORD, type ProjectRecord, rightsManifests } from "../projects
 import { ownProjects, type Project } from "../projects/model.ts";
 import { projectObjectName } from "../projects/names.ts";
 import { rancherProjects } from "../rancher/manifests.ts";
-import { Client } from "./client.ts";
+import { Client, hasStatus } from "./client.ts";
 import { collectionPath, NAMESPACES, objectPath } from "./paths.ts";
 
 const CLUSTER_ROLES = collectionPath({ apiVersion: RBAC_VERSION, kind: "ClusterRole" });
@@ -82,10 +82,18 @@ async function overlapProblems(stack: Stack, client: Client): Promise<Problem[]>
 async function externalProblems(project: Project, stack: Stack, client: Client): Promise<Problem[]> {
   const members = stack.namespaces.filter((namespace) => namespace.project === project.name);
   if (members.length === 0) return [];
-  const live = await client.get<KubeObject>(`${CLUSTER_ROLES}/${projectObjectName(project.name)}`);
+  const role = projectObjectName(project.name);
+  // `previews` may read only the roles that it may bind, so it gets a 403 for a misspelt name too.
+  const answer = await client
+    .get<KubeObject>(`${CLUSTER_ROLES}/${role}`)
+    .catch((error) => (hasStatus(error, 403) ? ("forbidden" as const) : Promise.reject(error)));
+  const live = answer === "forbidden" ? undefined : answer;
   const record = live && recordOf(live);
   const name = quote(project.name);
   const fault = (member: string): string | undefined => {
+    if (answer === "forbidden") {
+      return `The cluster has no project ${name}, or this login may not use it: that needs get and bind on the ClusterRole ${role}.`;
+    }
     if (!record) return `The cluster has no project ${name}. Declare it under projects, or apply the stack that does.`;
     if (live.metadata.annotations?.[OWNER] === stack.owner) return `The project ${name} is leaving this stack.`;
     if (record.role === "review") return `${name} reads the whole cluster, and has no namespaces.`;

@@ -18,9 +18,19 @@ const OWN_ANNOTATIONS = [
   ...["pulumi.com/patchFieldManager", "pulumi.com/patchForce", "kubectl.kubernetes.io/last-applied-configuration"],
 ];
 
-/** The projects to which `previews` may give its namespaces: itself, and the stack's `deploy` projects. */
+const UNLISTABLE = ", which cannot list the keys of nsjoin, Pod Security, scheduling, OpenShift or Rancher";
+
+/** The projects whose roles `previews` may bind: itself, and the stack's `deploy` projects. */
 function grantable(project: Project, { projects }: Tenancy): string[] {
   return [project.name, ...projects.filter(({ role }) => role === "deploy").map(({ name }) => name)];
+}
+
+/**
+ * The projects to which `previews` may give its namespaces. Rancher copies a project's Secrets into each member, and its
+ * network isolation lets members reach each other without a gate, so there it keeps to its own.
+ */
+function homes(project: Project, tenancy: Tenancy): string[] {
+  return tenancy.rancher ? [project.name] : grantable(project, tenancy);
 }
 
 /** Every write that these rules allow is to a resource that `confinementRules` watches. */
@@ -35,7 +45,9 @@ export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
     rule(RBAC_GROUP, ["rolebindings"], write),
     rule(RBAC_GROUP, ["clusterroles"], ["get", "bind"], names.map(projectObjectName)),
     MANAGE_RULE,
-    ...(tenancy.rancher ? [rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], names.map(rancherProjectId))] : []),
+    ...(tenancy.rancher
+      ? [rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(project.name)])]
+      : []),
   ];
 }
 
@@ -55,8 +67,8 @@ function matchesProject(name: string, { namespaces }: Project): string {
 
 export function confinementRules(project: Project, tenancy: Tenancy): AdmissionRules[] {
   const { name } = project;
-  const names = grantable(project, tenancy);
-  const roles = names.map(projectObjectName);
+  const names = homes(project, tenancy);
+  const roles = grantable(project, tenancy).map(projectObjectName);
   const operations: Watched["operations"] = ["CREATE", "UPDATE", "DELETE"];
   const isOwn = (namespace: string) => {
     const labels = metadataMap(namespace, "labels");
@@ -73,7 +85,7 @@ export function confinementRules(project: Project, tenancy: Tenancy): AdmissionR
   const refusal = (what: string, list: string, key: string) => ({
     allow: `variables.${list}.size() == 0`,
     message: `${literal(`The project ${name} may not ${what} `)} + variables.${list}.join(", ")
-      + ${literal(`. That needs an entry in projects.${name}.${key}.`)}`,
+      + ${literal(`. That needs an entry in projects.${name}.${key}${key === "joins" ? "" : UNLISTABLE}.`)}`,
   });
   return [
     {

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { subject } from "../config/guard-schema.ts";
-import { didYouMean, type Problem, quote, someOf } from "../config/problem.ts";
+import { didYouMean, type KeyPath, type Problem, quote, someOf } from "../config/problem.ts";
 import { missingGate } from "../config/references.ts";
 import { lifetime } from "../config/schema.ts";
 import { text } from "../config/shapes.ts";
-import { subjectKey } from "../kube/rbac.ts";
+import { authenticatedName, type Subject, subjectKey } from "../kube/rbac.ts";
 import { CREATOR_ID, PROJECT_ID } from "../rancher/ids.ts";
 import { overlap } from "./globs.ts";
 import { PROJECT_PREFIX } from "./names.ts";
@@ -29,7 +29,10 @@ const projectOutline = z.object({
   annotations: listOf(text),
 });
 
+const callers = listOf(z.union([text, subject]));
+
 const outline = z.object({
+  guard: ifValid(z.object({ admins: callers, exempt: callers })),
   projects: mapOf(projectOutline),
   namespaces: mapOf(z.object({ lifetime: ifValid(lifetime), project: ifValid(text), gates: keys, annotations: keys })),
   external: listOf(text),
@@ -58,6 +61,7 @@ export function projectProblems(config: unknown): Problem[] {
       })),
     ),
     ...memberProblems(stack),
+    ...accountProblems(stack),
   ];
 }
 
@@ -103,6 +107,29 @@ function* ownProblems(name: string, project: ProjectOutline, stack: Outline): Ge
   }
 }
 
+/** `previews` can make any namespace that matches its patterns, and run a pod as any ServiceAccount in it. */
+function* accountProblems({ guard, projects }: Outline): Generator<Problem> {
+  const lists: { path: KeyPath; entries: (string | Subject | undefined)[]; holder?: string }[] = [
+    ...(["admins", "exempt"] as const).map((key) => ({ path: ["guard", key], entries: guard?.[key] ?? [] })),
+    ...[...projects].map(([holder, it]) => ({ path: ["projects", holder, "subjects"], entries: it.subjects, holder })),
+  ];
+  for (const { path, entries, holder } of lists) {
+    for (const [index, entry = ""] of entries.entries()) {
+      const caller = typeof entry === "string" ? entry : authenticatedName(entry);
+      const [, namespace] = /^system:serviceaccounts?:([^:]+)/.exec(caller) ?? [];
+      if (!namespace) continue;
+      for (const [name, { role, namespaces }] of projects) {
+        if (role !== "previews" || name === holder || !namespaces.some((glob) => glob && overlap(glob, namespace)))
+          continue;
+        yield {
+          path: [...path, index],
+          message: `The project ${quote(name)} can run pods in ${quote(namespace)}, and so act as its ServiceAccounts. Use another namespace.`,
+        };
+      }
+    }
+  }
+}
+
 function longLivedNames({ namespaces, external, systemPeers }: Outline, joins: ProjectOutline["joins"]): string[] {
   const names = [
     ...[...namespaces].flatMap(([name, { lifetime }]) => (lifetime === "long-lived" ? name : [])),
@@ -136,6 +163,11 @@ function* memberProblems({ namespaces, projects, rancher }: Outline): Generator<
       yield at(`${quote(project)} reads the whole cluster, and has no namespaces.`, "project");
     } else if (holder && holder !== project && !(held?.role === "previews" && role === "deploy")) {
       yield at(`${quote(name)} matches the namespaces of the project ${quote(holder)}.`, "project");
+    } else if (holder && holder !== project && rancher) {
+      yield at(
+        `${quote(holder)} controls ${quote(name)}, and Rancher would give it the Secrets and network of ${quote(project)}. Remove this key.`,
+        "project",
+      );
     } else if (role === "previews" && holder !== project) {
       yield at(`${quote(name)} does not match the namespaces of ${quote(project)}.`, "project");
     }

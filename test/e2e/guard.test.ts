@@ -1,12 +1,15 @@
 import * as fc from "fast-check";
 import pMap from "p-map";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { awaitAdmission } from "../../src/cluster/admission-probe.ts";
 import type { Client } from "../../src/cluster/client.ts";
 import { namespacePath, objectPath, policiesPath, policyPath } from "../../src/cluster/paths.ts";
+import { preflight } from "../../src/cluster/preflight.ts";
 import { guardManifests } from "../../src/guard/manifests.ts";
 import type { NetworkPolicy, PolicySpec } from "../../src/kube/objects.ts";
 import { stackManifests } from "../../src/manifests/stack.ts";
+import { confinementManifests, rightsManifests } from "../../src/projects/manifests.ts";
+import { rancherMembership, rancherProjectId } from "../../src/rancher/ids.ts";
 import type { Finding } from "../../src/rules/finding.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { applyWaivers } from "../../src/rules/waivers.ts";
@@ -19,6 +22,7 @@ import {
   create,
   identity,
   label,
+  may,
   outcome,
   patch,
   remove,
@@ -77,12 +81,17 @@ const RULES = {
 type Who = keyof typeof RULES | "root";
 const clients = {} as Record<Who, Client>;
 
+function admits(names: string[], ports: number[]): PolicySpec {
+  return { ingress: [{ from: names.map((name) => named(name)), ports: ports.map((port) => ({ port })) }] };
+}
+
 beforeAll(async () => {
   await applyAll(world, [
     ...stackManifests(stack),
     namespaceObject("unlabelled"),
     policyObject("unlabelled", "default-deny", {}),
     policyObject("payments", "allow-from-before", { ingress: [{ from: [named("a")] }, { from: [named("b")] }] }),
+    policyObject("payments", "allow-from-both", admits(["a", "b"], [80, 443])),
     ...guardManifests(stack, ["Deny"]),
   ]);
   for (const [name, rules] of Object.entries(RULES))
@@ -174,6 +183,9 @@ const TABLE: Row[] = [
     ["pipeline", ...ADMINS],
     "the verb manage",
   ],
+  ...["nsjoin/expires", "nsjoin/ttl", "nsjoin/gates"].map(
+    (key): Row => [`change ${key}`, annotate("search", { [key]: "x" }), ["pipeline", ...ADMINS], "the verb manage"],
+  ),
   [
     "admit a stranger to a long-lived namespace",
     create(policyObject("payments", "x", stranger)),
@@ -194,6 +206,23 @@ const TABLE: Row[] = [
     ["rancher"],
     RULE,
   ],
+  ...(
+    [
+      ["drop a peer of", admits(["b"], [80, 443]), true],
+      ["drop a port of", admits(["a", "b"], [443]), true],
+      ["drop every peer of", admits([], [80]), false],
+      ["drop every port of", admits(["a"], []), false],
+      ["swap a peer of", admits(["a", "c"], [80]), false],
+      ["swap a port of", admits(["a"], [22]), false],
+    ] satisfies [string, PolicySpec, boolean][]
+  ).map(
+    ([change, spec, isNarrower]): Row => [
+      `${change} an older rule`,
+      patch(policy("payments", "allow-from-both"), { spec }),
+      isNarrower ? ALL : ["rancher"],
+      RULE,
+    ],
+  ),
   ["delete an older allow-from", remove(policy("payments", "allow-from-before")), ALL],
   ["delete a default policy", remove(policy("tenant", "default-deny")), ["pipeline", ...ADMINS], "the verb manage"],
   ["delete all policies at once", remove(policiesPath("tenant")), ["pipeline", ...ADMINS], "the verb manage"],
@@ -352,4 +381,58 @@ test("audit reports a guard that only warns, one with a part missing, and none a
     applyWaivers(findings, [{ ...waiver("*", "2999-01-01", "guard-missing"), namespace }], Date.now())[0]?.waiver !==
     undefined;
   expect([isWaivedFor("*"), isWaivedFor("pay*")]).toEqual([true, false]);
+});
+
+describe("with no guard, a previews project under Rancher", () => {
+  const rancher = { context: "m", clusterId: "c-1", url: "https://rancher.example.com" };
+  const ci = { role: "previews", namespaces: ["pr-*"], joins: ["search"], subjects: [account("ci")] };
+  const platform = stackOf({ rancher, projects: { ci, web: { role: "deploy" } } });
+  const preview = (labels: Record<string, string>, annotations: Record<string, string> = {}) =>
+    create(namespaceObject("pr-1", { labels: { "nsjoin/lifetime": "short-lived", ...labels }, annotations }));
+  const inRancher = (project: string) => ({ "field.cattle.io/projectId": rancherMembership(rancher, project) });
+  let client: Client;
+
+  beforeAll(async () => {
+    for (const object of guardManifests(stack, ["Deny"])) await world.client.delete(objectPath(object));
+    await applyAll(world, confinementManifests(platform));
+    await awaitAdmission(world.client, platform.owner);
+    await applyAll(world, rightsManifests(platform));
+    client = await identity(world, "ci", []);
+  });
+
+  test.each<[string, Action, string]>([
+    ["enter its own project", preview({ "nsjoin/project": "ci" }, inRancher("ci")), ALLOWED],
+    [
+      "enter another on Rancher",
+      preview({}, inRancher("web")),
+      "may not change the annotation field.cattle.io/projectId",
+    ],
+    ["label a preview as another's", preview({ "nsjoin/project": "web" }), "is one of: ci."],
+    ["join a listed gate", preview({ "search.gate.nsjoin/default": "both" }), ALLOWED],
+    ["join another gate", preview({ "payments.gate.nsjoin/default": "both" }), "may not join payments/default"],
+    ["become global", preview({ "system-network-namespace": "true" }), "which cannot list the keys of nsjoin"],
+    ["delete another namespace", remove(namespacePath("payments")), "may write only to short-lived namespaces"],
+  ])("is answered as promised when it tries to %s", async (_, action, answer) => {
+    expect(await outcome(client, action)).toEqual(answer === ALLOWED ? ALLOWED : expect.stringContaining(answer));
+  });
+
+  test("may manage the namespaces of its own Rancher project only", async () => {
+    const right = { group: "management.cattle.io", resource: "projects", verb: "manage-namespaces" };
+    const answers = await pMap(["ci", "web"], (project) => may(client, { ...right, name: rancherProjectId(project) }));
+    expect(answers).toEqual([true, false]);
+  });
+
+  test("is told where its stack misspells a project", async () => {
+    const misspelt = stackOf({ namespaces: { "pr-1": shortLived({ project: "cj" }) } }, "nsjoin/pr-1");
+    expect((await preflight(misspelt, client)).problems).toEqual([
+      {
+        path: ["namespaces", "pr-1", "project"],
+        message: expect.stringContaining('no project "cj", or this login may not'),
+      },
+    ]);
+  });
+
+  test("is not found by kubeconfig without its stack, which says so", async () => {
+    expect((await world.nsjoin("kubeconfig", "--project", "web")).output).toContain("name it with --stack");
+  });
 });

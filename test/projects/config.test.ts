@@ -18,6 +18,7 @@ const withRule = (fields: object) => ({
 const previews = (fields: object = {}) => ({ role: "previews", namespaces: ["pr-*"], ...fields });
 const short = (project: string) => ({ lifetime: "short-lived", project });
 const ALICE = { kind: "User", name: "alice" };
+const RUNNER = { kind: "ServiceAccount", namespace: "pr-runners", name: "ci" };
 const RANCHER = { context: "m", clusterId: "c-1", url: "https://rancher.example.com" };
 
 test.each<[Record<string, unknown>, string]>([
@@ -68,10 +69,32 @@ test.each<[Record<string, unknown>, string]>([
     "nsjoin decides this",
   ],
   [{ rancher: { ...RANCHER, url: "https://me:secret@rancher.example.com" } }, "rancher.url: Write Rancher's address"],
+  [
+    { rancher: RANCHER, projects: { p: previews(), web: { role: "deploy" } }, namespaces: { "pr-1": short("web") } },
+    'namespaces.pr-1.project: "p" controls "pr-1", and Rancher would give it the Secrets and network of "web"',
+  ],
+  [
+    { projects: { p: previews(), web: { role: "deploy", subjects: [RUNNER] } } },
+    'projects.web.subjects[0]: The project "p" can run pods in "pr-runners"',
+  ],
+  [
+    { projects: { p: previews() }, guard: { admins: [ALICE, RUNNER] } },
+    'guard.admins[1]: The project "p" can run pods',
+  ],
+  [
+    { projects: { p: previews() }, guard: { exempt: ["system:serviceaccounts:pr-runners"] } },
+    'guard.exempt[0]: The project "p" can run pods',
+  ],
   [{ guard: { admins: ["a\nb"] } }, "guard.admins[0]: "],
   [{ guard: { exempt: ["system:authenticated"] } }, "stands for anyone"],
 ])("%j is refused: %s", (config, problem) => {
   expect(problemsOf(config)).toEqual([expect.stringContaining(problem)]);
+});
+
+test("a ServiceAccount outside the patterns of previews may hold any role, and one inside may hold that of previews", () => {
+  const outside = { ...RUNNER, namespace: "runners" };
+  const projects = { p: previews({ subjects: [RUNNER] }), web: { role: "deploy", subjects: [outside] } };
+  expect(problemsOf({ projects, guard: { admins: [outside] }, namespaces: { "pr-1": short("web") } })).toEqual([]);
 });
 
 test("faults of shape and faults between projects are reported together", () => {
