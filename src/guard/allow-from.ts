@@ -1,9 +1,10 @@
-import picomatch from "picomatch";
 import { NAME_LABEL } from "../kube/selector.ts";
 import { ADMITTED } from "../manifests/gates-and-joins.ts";
+import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { expiryMs } from "../model/expiry.ts";
 import { GATE_DOMAIN, GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
 import type { Waiver } from "../model/stack.ts";
+import { nameFilter } from "../reach/name-filter.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import type { AdmissionRules } from "./admission.ts";
 import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
@@ -32,7 +33,7 @@ export function allowFromRules(
       earlierRules: `oldObject != null && oldObject.spec.?podSelector == object.spec.?podSelector
         && oldObject.spec.policyTypes == object.spec.policyTypes ? oldObject.spec.?ingress.orValue([]) : []`,
       isDefault: IS_GLOBAL_DEFAULT,
-      isWaived: `oldObject == null && ${anyOf(waivers.filter((waiver) => picomatch(waiver.rule)(rule)).map(covers))}`,
+      isWaived: `oldObject == null && ${anyOf(waivers.filter((waiver) => nameFilter([waiver.rule])(rule)).map(covers))}`,
     },
     validations: [
       {
@@ -51,6 +52,8 @@ function covers({ namespace, name = "*", expires }: Waiver): string {
   return allOf([
     matchesGlob("request.namespace", namespace),
     matchesGlob("object.metadata.name", name),
+    // As in applyWaivers, only its exact name waives a default policy.
+    `!(object.metadata.name in ${literal(DEFAULT_POLICY_NAMES.filter((spared) => spared !== name))})`,
     `timestamp(object.metadata.creationTimestamp) < timestamp(${literal(end)})`,
   ]);
 }

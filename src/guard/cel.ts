@@ -33,7 +33,7 @@ const LOOKAHEAD = /\(\?[!=](?:[^()]|\([^()]*\))*\)/g;
  */
 export function matchesGlob(name: string, glob: string): string {
   if (glob.length > 1 && glob.startsWith("!")) return `!${matchesGlob(name, glob.slice(1))}`;
-  return `(${name}.matches(${literal(picomatch.makeRe(glob).source.replace(LOOKAHEAD, ""))}))`;
+  return `(${name}.matches(${literal(picomatch.makeRe(glob, { dot: true, posix: true }).source.replace(LOOKAHEAD, ""))}))`;
 }
 
 /** The labels or annotations of `object` or `oldObject`, either of which may be null. */

@@ -47,6 +47,9 @@ const stack = stackOf({
   systemPeers: [{ namespace: "scraper" }],
   waivers: [
     waiver("allow-from-{old,pr-[0-4]?}", "2999-01-01"),
+    waiver("allow-from-x[!1]", "2999-01-01"),
+    { ...waiver("allow-from-*", "2999-01-01"), namespace: "bare" },
+    { ...waiver("default-deny", "2999-01-01"), namespace: "bare" },
     waiver("allow-from-lapsed", "2020-01-01"),
     waiver("*", "2999-01-01", "egress-keeps-dns"),
     { ...waiver("!*-*", "2999-01-01", "no-*"), namespace: "search" },
@@ -89,6 +92,7 @@ beforeAll(async () => {
   await applyAll(world, [
     ...stackManifests(stack),
     namespaceObject("unlabelled"),
+    namespaceObject("bare", { labels: { "nsjoin/lifetime": "long-lived" } }),
     policyObject("unlabelled", "default-deny", {}),
     policyObject("payments", "allow-from-before", { ingress: [{ from: [named("a")] }, { from: [named("b")] }] }),
     policyObject("payments", "allow-from-both", admits(["a", "b"], [80, 443])),
@@ -300,6 +304,11 @@ test.each([
   ["payments", "allow-from-lapsed", false],
   ["search", "allow-from-old", false],
   ["search", "plain", true],
+  ["payments", "allow-from-x2", true],
+  ["payments", "allow-from-x1", false],
+  ["bare", "allow-from-pr-1", true],
+  ["bare", "allow-from-same-namespace", false],
+  ["bare", "default-deny", true],
 ])("a waiver decides %s/%s for the guard as it does for the rule", async (namespace, name, isWaived) => {
   expect(await verdicts(namespace, name, stranger)).toEqual({ rule: isWaived, guard: isWaived });
 });
