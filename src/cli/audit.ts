@@ -37,7 +37,7 @@ export async function audit(options: AuditOptions): Promise<void> {
   const input = {
     snapshot,
     observed: source.observed !== undefined,
-    stacks: source.stacks.map(({ stack }) => stack),
+    stacks: source.applied,
     now: Date.now(),
     isLongLived: namespaceGlobs("--long-lived", options.longLived, snapshot),
     live: options.cluster ? await askCluster(options.context ?? source.stacks[0]?.context, snapshot) : undefined,

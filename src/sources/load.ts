@@ -1,5 +1,6 @@
 import type { LoadedStack } from "../config/load.ts";
 import { Failure } from "../failure.ts";
+import type { Stack } from "../model/stack.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
 
 export interface SourceRequest {
@@ -19,6 +20,8 @@ export interface Source {
   /** The files or the cluster as they are, if either was asked for. */
   readonly observed?: Snapshot;
   readonly stacks: readonly LoadedStack[];
+  /** The same stacks as `up` would apply them there: a cluster that only informs leaves adopted namespaces open. */
+  readonly applied: readonly Stack[];
 }
 
 /** Reads what the source options name. Each reader is imported only if it is needed. */
@@ -33,16 +36,13 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
 
   const stacks = stack.length > 0 ? await readStacks(request.cwd, stack) : [];
   const observed = await observe(request, stacks);
-  if (observed && stacks.length === 0) return { snapshot: observed, observed, stacks };
+  if (observed && stacks.length === 0) return { snapshot: observed, observed, stacks, applied: [] };
   const { stackSnapshot } = await import("../reach/stack-snapshot.ts");
   const { heldOpen, withOpen } = await import("../enforcement/held-open.ts");
-  // Where a cluster only informs, `up` leaves a namespace that was adopted open as it is.
-  const applied = stacks.map(({ stack, ...loaded }) => ({
-    ...loaded,
-    stack: observed && !stack.hub ? withOpen(stack, heldOpen(stack, observed)) : stack,
-  }));
-  const models = applied.map(({ stack }) => stack);
-  return { snapshot: stackSnapshot(models, observed), observed, stacks: applied };
+  const applied = stacks.map(({ stack }) =>
+    observed && !stack.hub ? withOpen(stack, heldOpen(stack, observed)) : stack,
+  );
+  return { snapshot: stackSnapshot(applied, observed), observed, stacks, applied };
 }
 
 async function readStacks(cwd: string, names: readonly string[]): Promise<LoadedStack[]> {

@@ -138,7 +138,7 @@ test("what cannot work through a hub is refused by name, all at once", () => {
     tower: { url: "https://tower.example.com", joinTemplate: "join" },
     namespaces: {
       pay: long({ adopt: true, isolate: false, handTo: "a/b", project: "ci" }),
-      pr: short({ joins: [{ to: "pay", strategy: "tower" }] }),
+      pr: short({ joins: [{ to: "pay", strategy: "tower", direction: "inbound" }] }),
     },
   });
   expect(

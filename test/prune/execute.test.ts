@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/cluster/client.ts";
 import { type PruneClient, Pruning } from "../../src/prune/execute.ts";
@@ -66,7 +67,7 @@ test("the backup leaves out a policy that was edited meanwhile, so restoring it 
   const policies = [deny, towerPolicy("a", "edited"), towerPolicy("a", "gone")];
   const answers: Record<string, object> = {
     apis: { groups: [] },
-    namespaces: list("v1", "NamespaceList", [namespace("a")]),
+    namespaces: list("v1", "NamespaceList", [namespace("a"), namespace("kube-system")]),
     networkpolicies: list(deny.apiVersion, "NetworkPolicyList", policies),
     "default-deny": deny,
   };
@@ -100,4 +101,16 @@ test("a name that no label can hold stays out of the recheck's queries, which th
   await pruning.run(() => {});
   expect(queries).toEqual(["kubernetes.io/metadata.name in (a)", "name in (a)", "networking/name in (a)"]);
   expect(pruning.deleted).toHaveLength(1);
+});
+
+test("a list of namespaces that a proxy has filtered is refused", async () => {
+  const folder = await standIn(({ url = "" }, response) => {
+    const items = url.startsWith("/api/v1/namespaces") ? [namespace("a")] : [];
+    response.end(JSON.stringify({ apiVersion: "v1", kind: "NamespaceList", metadata: {}, items, groups: [] }));
+  });
+  const env = { ...process.env, KUBECONFIG: join(folder, "config") };
+  const run = promisify(execFile)(process.execPath, ["src/cli/main.ts", "prune", "--cluster", "--context", "c"], {
+    env,
+  });
+  await expect(run).rejects.toMatchObject({ code: 2, stderr: expect.stringContaining("lacks kube-system") });
 });
