@@ -27,7 +27,11 @@ async function up(): Promise<void> {
     writeFileSync(pidFile, JSON.stringify(pids));
     mkdirSync(join(folder, "state"));
   }
-  console.log(`The cluster is up. dev/run uses it, unless you have set KUBECONFIG or PULUMI_BACKEND_URL:
+  const own = ["KUBECONFIG", "PULUMI_BACKEND_URL"].filter(
+    (name) => process.env[name] && !process.env[name].includes(folder),
+  );
+  const warning = `but dev/run keeps your own ${own.join(" and ")}. To use it, first run: unset ${own.join(" ")}`;
+  console.log(`The cluster is up, ${own.length > 0 ? warning : "and dev/run uses it:"}
 
   dev/run pulumi stack init dev
   dev/run pulumi up --policy-pack policy-pack

@@ -23,7 +23,7 @@ export function registerTenancy(stack: Stack, cluster: Cluster): pulumi.Resource
         (it) =>
           new KubernetesObject(cluster.resourceName(it.metadata.name), it, { provider: cluster.provider, dependsOn }),
       );
-  const roles = register("ClusterRole", inForce);
+  const roles = register("ClusterRole", [...policies, ...inForce]);
   // Directly on the policies too: when one project of several leaves, the resource in between stays.
   register("ClusterRoleBinding", [...policies, ...inForce, ...roles]);
   return [...inForce, ...roles, ...registerRancher(stack, cluster, inForce)];

@@ -1,5 +1,6 @@
 import picomatch from "picomatch";
 import { authenticatedName, type Subject } from "../kube/rbac.ts";
+import { GLOB_OPTIONS } from "../reach/name-filter.ts";
 
 /** Pieces of CEL. Whatever comes from config enters an expression through `literal`, and so stays text. */
 
@@ -33,7 +34,7 @@ const LOOKAHEAD = /\(\?[!=](?:[^()]|\([^()]*\))*\)/g;
  */
 export function matchesGlob(name: string, glob: string): string {
   if (glob.length > 1 && glob.startsWith("!")) return `!${matchesGlob(name, glob.slice(1))}`;
-  return `(${name}.matches(${literal(picomatch.makeRe(glob, { dot: true, posix: true }).source.replace(LOOKAHEAD, ""))}))`;
+  return `(${name}.matches(${literal(picomatch.makeRe(glob, GLOB_OPTIONS).source.replace(LOOKAHEAD, ""))}))`;
 }
 
 /** The labels or annotations of `object` or `oldObject`, either of which may be null. */

@@ -3,14 +3,15 @@ import { Failure } from "../failure.ts";
 
 export const MAX_RANGE = 10_000;
 
+/** By default picomatch reads [!1] as "! or 1", and {1..20} as [1-20]. */
+export const GLOB_OPTIONS = { dot: true, posix: true, expandRange };
+
 /**
  * Matches `namespace` or `namespace/workload` with any of the globs. A glob without a slash is tried on the
  * namespace, so `pr-*` takes in every workload of every preview.
  */
 export function nameFilter(globs: readonly string[]): (name: string) => boolean {
-  // By default picomatch reads [!1] as "! or 1", and {1..20} as [1-20].
-  const options = { dot: true, posix: true, expandRange };
-  const matchers = globs.map((glob) => ({ whole: glob.includes("/"), matches: picomatch(glob, options) }));
+  const matchers = globs.map((glob) => ({ whole: glob.includes("/"), matches: picomatch(glob, GLOB_OPTIONS) }));
   return (name) => matchers.some(({ whole, matches }) => matches(whole ? name : (name.split("/")[0] ?? name)));
 }
 

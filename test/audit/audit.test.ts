@@ -257,7 +257,9 @@ test("the report of 14,000 findings leads with counts, gives the fix and fits on
     "NAMESPACE  RULE        FINDINGS",
     "team-0     stale-join  500",
   ]);
-  expect(lines).toContain("  Fix: Run nsjoin prune --cluster, read its plan, and run it again with --yes.");
+  expect(lines).toContain(
+    "  Fix: Run nsjoin prune --cluster, read its plan, and run it again with --yes. It says why it keeps any.",
+  );
   expect(lines.at(-1)).toBe("In all: 14000 errors in 28 namespaces.");
   expect(lines.length).toBeLessThan(40);
 });

@@ -54,7 +54,7 @@ test("the README's five minutes work as written", async () => {
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
   const inherited = Object.entries(process.env).filter(([key]) => !/^(KUBECONFIG|PULUMI_(BACKEND|CONFIG))/.test(key));
   const options = { cwd: folder, env: Object.fromEntries(inherited) };
-  const steps = blocks("README.md", "sh").find((block) => block.startsWith("dev/cluster up")) ?? "false";
+  const steps = blocks("README.md", "sh").find((block) => block.includes("dev/cluster up")) ?? "false";
   const { stdout } = await run("bash", ["-e", "-c", steps], options).finally(() =>
     run("dev/cluster", ["down"], options),
   );

@@ -48,6 +48,7 @@ const stack = stackOf({
   waivers: [
     waiver("allow-from-{old,pr-[0-4]?}", "2999-01-01"),
     waiver("allow-from-x[!1]", "2999-01-01"),
+    waiver("allow-from-n{1..20}", "2999-01-01"),
     { ...waiver("allow-from-*", "2999-01-01"), namespace: "bare" },
     { ...waiver("default-deny", "2999-01-01"), namespace: "bare" },
     waiver("allow-from-lapsed", "2020-01-01"),
@@ -304,6 +305,8 @@ test.each([
   ["payments", "allow-from-lapsed", false],
   ["search", "allow-from-old", false],
   ["search", "plain", true],
+  ["payments", "allow-from-n15", true],
+  ["payments", "allow-from-n0", false],
   ["payments", "allow-from-x2", true],
   ["payments", "allow-from-x1", false],
   ["bare", "allow-from-pr-1", true],
