@@ -1,6 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { editorSchemas } from "../src/config/json-schema.ts";
 import { reference } from "./reference.ts";
-import "./write-schema.ts";
+import { ROOT } from "./sandbox.ts";
 
-writeFileSync(join(import.meta.dirname, "..", "docs", "reference.md"), await reference());
+for (const [name, schema] of Object.entries(editorSchemas())) {
+  writeFileSync(join(ROOT, "stacks", name), `${JSON.stringify(schema, null, 1)}\n`);
+}
+writeFileSync(join(ROOT, "docs", "reference.md"), await reference());

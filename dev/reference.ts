@@ -8,8 +8,7 @@ type Schema = z.core.JSONSchema.JSONSchema;
 
 /** docs/reference.md, from the config's schema and the commands' own help. */
 export async function reference(): Promise<string> {
-  const commands = [...(await help()).matchAll(/^ {2}([a-z-]+) \[options\]/gm)].map(([, name]) => name ?? "");
-  const helps = await Promise.all(commands.map(async (name) => `### ${name}\n\n\`\`\`\n${await help(name)}\`\`\``));
+  const helps = (await commandSections([])).slice(1);
   return `${[
     "# Reference",
     "Generated from the source by `npm run generate`.",
@@ -23,9 +22,13 @@ export async function reference(): Promise<string> {
   ].join("\n\n")}\n`;
 }
 
-async function help(...command: string[]): Promise<string> {
+/** A command's help, and then that of each command under it. */
+async function commandSections(command: string[]): Promise<string[]> {
   const main = join(import.meta.dirname, "../src/cli/main.ts");
-  return (await promisify(execFile)(process.execPath, [main, ...command, "--help"])).stdout;
+  const { stdout } = await promisify(execFile)(process.execPath, [main, ...command, "--help"]);
+  const names = stdout.split("\nCommands:\n")[1]?.match(/(?<=^ {2})(?!help )[a-z-]+/gm) ?? [];
+  const below = await Promise.all(names.map((name) => commandSections([...command, name])));
+  return [`### ${command.join(" ")}\n\n\`\`\`\n${stdout}\`\`\``, ...below.flat()];
 }
 
 /** A table for a map whose keys are described, and then one for each such map inside it. */

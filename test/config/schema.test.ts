@@ -157,6 +157,6 @@ test("the JSON Schemas for editors are the ones that zod generates", () => {
   const schemas = editorSchemas();
   expect(Object.keys(schemas)).toEqual(["stack.schema.json", "namespaces.schema.json"]);
   for (const [name, schema] of Object.entries(schemas)) {
-    expect(JSON.parse(readFileSync(`stacks/${name}`, "utf8")), "run npm run schema").toEqual(schema);
+    expect(JSON.parse(readFileSync(`stacks/${name}`, "utf8")), "run npm run generate").toEqual(schema);
   }
 });

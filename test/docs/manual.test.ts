@@ -56,10 +56,12 @@ const commands = everywhere("sh").flatMap(({ page, text }) =>
 );
 
 test("every nsjoin command in the manual exists, with its options", () => {
-  const helps = new Map(blocks("docs/reference.md", "").map((help) => [help.split(" ")[2], help]));
+  const helps = new Map(
+    blocks("docs/reference.md", "").map((help) => [/^Usage: nsjoin ([a-z- ]+?) \[/.exec(help)?.[1], help]),
+  );
   expect(commands.length).toBeGreaterThan(10);
   for (const { page, line } of commands) {
-    const help = helps.get(line.split(" ")[0]) ?? "";
+    const help = helps.get(line.split(" ", 2).join(" ")) ?? helps.get(line.split(" ")[0]) ?? "";
     for (const word of ["Usage:", ...(line.match(/--[a-z-]+/g) ?? [])])
       expect(help, `${page}: ${line}`).toContain(word);
   }
