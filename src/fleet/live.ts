@@ -5,6 +5,7 @@ import type { Finding } from "../rules/finding.ts";
 import { readCluster } from "../sources/cluster.ts";
 import { clusterFindings } from "./cluster-findings.ts";
 import { guardFindings } from "./guard-findings.ts";
+import { hubFindings } from "./hub-findings.ts";
 import { readManagedClusters } from "./managed-clusters.ts";
 import { type ManagedCluster, offlineStatus, type ValidStack } from "./status.ts";
 
@@ -25,8 +26,11 @@ export class LiveFleet {
     try {
       const client = new Client(context);
       if (stack.hub) {
-        const managedClusters = await readManagedClusters(stack.owner, stack.hub, client);
-        return { ...answered(complianceFindings(managedClusters)), managedClusters };
+        const [managedClusters, ofHub] = await Promise.all([
+          readManagedClusters(stack.owner, stack.hub, client),
+          hubFindings(stack, stack.hub, client),
+        ]);
+        return { ...answered([...ofHub, ...complianceFindings(managedClusters)]), managedClusters };
       }
       const [snapshot, ofGuard] = await Promise.all([this.#snapshot(client), guardFindings(stack, client)]);
       return answered([...ofGuard, ...clusterFindings(stack, snapshot, now)]);

@@ -1,5 +1,6 @@
 import type { LoadedStack } from "../config/load.ts";
 import { type Decision, decideMode } from "../enforcement/mode.ts";
+import { hubSizeFindings } from "../hub/manifests.ts";
 import type { Labels } from "../kube/objects.ts";
 import { type Finding, isError } from "../rules/finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
@@ -41,6 +42,6 @@ export function offlineStatus({ name, context, stack }: LoadedStack, now: number
     ...{ stack: name, state: "offline", cluster: stack.cluster?.name ?? context, context },
     ...{ labels: stack.cluster?.labels ?? {}, hub: stack.hub !== undefined },
     ...decideMode(stack),
-    findings: [...stackFindings(stack, now), ...expectationFindings(stack)].filter(isError),
+    findings: [...stackFindings(stack, now), ...expectationFindings(stack), ...hubSizeFindings(stack)].filter(isError),
   };
 }

@@ -19,6 +19,7 @@ export function embeddedObjects({
     ...[...(spec?.["object-templates"] ?? []), ...(raw ? rawTemplates(raw) : [])]
       .filter(({ complianceType }) => String(complianceType).toLowerCase() !== "mustnothave")
       .flatMap(({ objectDefinition }) => objectDefinition ?? [])
+      .map(asWritten)
       .flatMap((object) => (/^(Configuration)?Policy$/.test(object.kind) ? embeddedObjects(object as Policy) : object)),
   ];
 }
@@ -29,13 +30,24 @@ export function isDelivered(
   { namespace, name }: { namespace: string; name: string },
   spec: PolicySpec | undefined,
 ): boolean {
+  // A raw template is left unread: one that another version of nsjoin wrote would count as opaque.
   return live
-    .flatMap((policy) => embeddedObjects(policy))
+    .flatMap((policy) => policy.spec["policy-templates"])
+    .filter(({ objectDefinition }) => !objectDefinition.spec?.["object-templates-raw"]?.includes("{{"))
+    .flatMap(({ objectDefinition }) => embeddedObjects(objectDefinition))
     .filter((object): object is NetworkPolicy => object.kind === "NetworkPolicy")
     .some(
       ({ metadata, spec: was }) =>
         metadata.namespace === namespace && metadata.name === name && sameSpec(was, spec ?? was),
     );
+}
+
+/** No valid spec holds `{{`, so one that does is a template. A name that does is judged as one that is not known. */
+function asWritten(object: KubeObject): KubeObject {
+  if (object.kind === "NetworkPolicy" && JSON.stringify((object as NetworkPolicy).spec ?? {}).includes("{{")) {
+    throw new OpaqueTemplate("spec of a NetworkPolicy holds a template, and is known only to the cluster that runs it");
+  }
+  return object;
 }
 
 function rawTemplates(text: string): ObjectTemplate[] {

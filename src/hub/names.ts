@@ -11,7 +11,8 @@ export const OVERRIDE = "-override";
 export function hubName(owner: string, hubNamespace: string, part = 1): string {
   const wanted = `${owner.replace("/", "-")}${part > 1 ? `.${part}` : ""}`;
   const limit = Math.min(POLICY_LIMIT - hubNamespace.length, LABEL_LIMIT - OVERRIDE.length);
-  const isPlain = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?\/[a-z0-9-]*[a-z0-9]$/.test(owner);
+  // The first pair of a stack "dev-override" must not be the second pair of "dev".
+  const isPlain = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?\/[a-z0-9-]*[a-z0-9]$/.test(owner) && !wanted.endsWith(OVERRIDE);
   return isPlain && wanted.length <= limit ? wanted : withHash(slug(wanted), `${owner} ${part}`, limit);
 }
 

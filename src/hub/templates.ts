@@ -2,22 +2,34 @@ import { OPTIONAL_ANNOTATIONS } from "../lifecycle/drift.ts";
 import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
 import * as key from "../model/labels.ts";
-import type { Stack } from "../model/stack.ts";
+import type { Namespace, Stack } from "../model/stack.ts";
 
 /**
  * The two jobs that need to see a managed cluster, as Go templates for it to run. Each is one line of data, which holds
  * only names, and a constant program. The programs keep to Go's own functions and the few that every controller has.
  */
 
-/** Whether a namespace may be taken, as `ownershipFault` decides it, and whether external targets can be joined. */
-export function checkTemplate({ owner, namespaces, external }: Stack): string {
-  const adopt = namespaces.map(({ name, adopt }) => [name, typeof adopt === "object" ? adopt.from : String(adopt)]);
+/** What `preflight` refuses on a cluster: namespaces that may not be taken, and targets and peers that are unfit. */
+export function checkTemplate({ owner, namespaces, external, systemPeers }: Stack): string {
+  const adopt = namespaces.map((namespace) => [namespace.name, adoption(namespace)]);
+  const peers = systemPeers
+    .map(({ namespace }) => namespace)
+    .filter((peer) => !namespaces.some(({ name }) => name === peer));
   const joins = namespaces.flatMap(({ joins }) => joins).filter(({ to }) => external.includes(to));
   const targets = [...Map.groupBy(joins, ({ to }) => to)].map(([name, to]) => [
     name,
     [...new Set(to.map(({ gate }) => gate))].sort(),
   ]);
-  return dataLine({ owner, adopt: Object.fromEntries(adopt), targets: Object.fromEntries(targets) }) + CHECK;
+  const data = { owner, adopt: Object.fromEntries(adopt), targets: Object.fromEntries(targets) };
+  return dataLine({ ...data, peers: [...new Set(peers)].sort() }) + CHECK;
+}
+
+/** In place of "false", for a namespace that is deleted by default, and so must never have been adopted. */
+const NEVER_ADOPTED = "never";
+
+function adoption({ adopt, reclaim, isReclaimWritten }: Namespace): string {
+  if (typeof adopt === "object") return adopt.from;
+  return reclaim === "delete" && !isReclaimWritten ? NEVER_ADOPTED : String(adopt);
 }
 
 /** Takes away what the stack no longer declares, which `musthave` never does and pruning would do on deselection too. */
@@ -69,6 +81,7 @@ const CHECK = `
 {{- $heir := ${read("$live", "annotations", key.HAND_TO)} }}
 {{- if $holder }}
 {{- if not (or (eq $holder $stack.owner) (and (eq $holder $adopt) (eq $heir $stack.owner))) }}${violation("%s belongs to another stack")}
+{{- else if and (eq $adopt "${NEVER_ADOPTED}") ${read("$live", "annotations", key.ADOPTED)} }}${violation("%s was adopted and without adopt needs reclaim")}
 {{- end }}
 {{- else if $last }}
 {{- if not (eq $last $stack.owner $adopt) }}${violation("%s was released by another stack and needs adopt.from")}
@@ -77,10 +90,16 @@ const CHECK = `
 {{- end }}
 {{- end }}
 {{- end }}
+{{- range $name := $stack.peers }}
+{{- with $live := lookup "v1" "Namespace" "" $name }}
+{{- if eq ${read("$live", "labels", key.LIFETIME_LABEL)} "short-lived" }}${violation("%s is short-lived and cannot be a system peer")}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- range $name, $gates := $stack.targets }}
 {{- $open := "" }}
 {{- with $live := lookup "v1" "Namespace" "" $name }}
-{{- if and (ne ${read("$live", "labels", key.LIFETIME_LABEL)} "short-lived") (ne ${read("$live", "annotations", key.OWNER)} $stack.owner) }}
+{{- if and (not $live.metadata.deletionTimestamp) (ne ${read("$live", "labels", key.LIFETIME_LABEL)} "short-lived") (ne ${read("$live", "annotations", key.OWNER)} $stack.owner) }}
 {{- $open = ${read("$live", "annotations", key.GATES)} }}
 {{- end }}
 {{- end }}

@@ -178,3 +178,46 @@ test("a policy counts as delivered only with its very spec, so a lapsed waiver b
     false,
   ]);
 });
+
+test("no stack's first pair has the name of another's second", () => {
+  expect(hubName("nsjoin/dev-override", "policies")).toMatch(/^nsjoin-dev-override-[0-9a-f]{10}$/);
+  expect(hubName("nsjoin/override-dev", "policies")).toBe("nsjoin-override-dev");
+});
+
+test("a NetworkPolicy whose spec is a template is refused among plain object templates too", () => {
+  const holding = (complianceType: "musthave" | "mustnothave", spec: object, annotations = {}) => {
+    const metadata = { name: "a", annotations };
+    const objectDefinition = { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata, spec };
+    return () => embeddedObjects({ spec: { "object-templates": [{ complianceType, objectDefinition }] } });
+  };
+  const from = [
+    { namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": '{{ fromClusterClaim "a" }}' } } },
+  ];
+  const computed = { podSelector: {}, ingress: [{ from }] };
+  expect(holding("musthave", computed)).toThrow(OpaqueTemplate);
+  expect(holding("mustnothave", computed)()).toEqual([]);
+  expect(holding("musthave", { podSelector: {} }, { note: "{{ x }}" })()).toHaveLength(1);
+});
+
+test("a policy counts as delivered beside a template of another version", () => {
+  const spec = { podSelector: { matchLabels: { app: "a" } } };
+  const live = JSON.stringify(policies({ namespaces: { pay: long({ policies: { old: spec } }) } }));
+  const older = JSON.parse(live.replaceAll("$hasStrays", "$strays"));
+  expect(isDelivered(older, { namespace: "pay", name: "old" }, spec)).toBe(true);
+});
+
+test("the check is told which namespaces a dropped adopt would delete, and which peers are not the stack's", () => {
+  const [check] = configurations({
+    systemPeers: [{ namespace: "monitoring" }, { namespace: "pay" }],
+    namespaces: {
+      ...{ pay: long(), dropped: short(), meant: short({ reclaim: "delete" }) },
+      ...{ taken: short({ adopt: true }), handed: short({ adopt: { from: "a/b" } }) },
+    },
+  });
+  expect(JSON.parse(check?.spec["object-templates-raw"]?.split("`")[1] ?? "")).toEqual({
+    owner: "nsjoin/dev",
+    adopt: { pay: "false", dropped: "never", meant: "false", taken: "true", handed: "a/b" },
+    targets: {},
+    peers: ["monitoring"],
+  });
+});
