@@ -1,7 +1,8 @@
 import pMap from "p-map";
 import { type Problem, quote, someOf } from "../config/problem.ts";
 import type { Hub } from "../enforcement/mode.ts";
-import { CLUSTER_GROUP, SET_BINDING } from "../hub/objects.ts";
+import { hubName, OVERRIDE } from "../hub/names.ts";
+import { CLUSTER_GROUP, PLACEMENT_BINDING, SET_BINDING } from "../hub/objects.ts";
 import type { KubeObject, NamespaceObject } from "../kube/objects.ts";
 import { CLAIM, OWNER } from "../model/labels.ts";
 import { type Client, hasStatus, NOT_SERVED } from "./client.ts";
@@ -66,6 +67,13 @@ export async function hubPreflight(
     }
   }
   return result;
+}
+
+/** Whether the stack's enforcing binding is on the hub, whatever its config now says. */
+export async function hasOverride(owner: string, hub: Hub, client: Client): Promise<boolean> {
+  const metadata = { namespace: hub.namespace, name: hubName(owner, hub.namespace) + OVERRIDE };
+  const binding = await unless(client.get<KubeObject>(objectPath({ ...PLACEMENT_BINDING, metadata })), NOT_SERVED);
+  return binding instanceof Object && binding.metadata.annotations?.[OWNER] === owner;
 }
 
 /** A hub may manage itself, and what it delivers to itself has the owner and no claim. */

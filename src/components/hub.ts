@@ -1,13 +1,15 @@
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import { Client } from "../cluster/client.ts";
-import { hubPreflight } from "../cluster/hub-preflight.ts";
+import { hasOverride, hubPreflight } from "../cluster/hub-preflight.ts";
 import type { LoadedStack } from "../config/load.ts";
 import { ConfigError, placed } from "../config/problem.ts";
 import type { Hub } from "../enforcement/mode.ts";
-import { isDelivered } from "../hub/embedded.ts";
+import { delivered, isDelivered } from "../hub/embedded.ts";
 import { hubManifests } from "../hub/manifests.ts";
 import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "../hub/objects.ts";
+import { RECLAIM } from "../model/labels.ts";
+import type { Stack } from "../model/stack.ts";
 import { expectationFindings } from "../rules/stack-findings.ts";
 import { KubernetesObject, providerArgs } from "./kubernetes.ts";
 import { applyRules, report } from "./verdict.ts";
@@ -15,11 +17,16 @@ import { applyRules, report } from "./verdict.ts";
 /** Checks a stack and its hub, and only then registers the objects by which the hub delivers the stack. */
 export async function applyToHub({ stack, context, locate }: LoadedStack, hub: Hub): Promise<void> {
   const objects = hubManifests(stack, hub);
-  const { problems, warnings, toWrite, live } = await hubPreflight(objects, { ...stack, hub }, new Client(context));
+  const client = new Client(context);
+  const { problems, warnings, toWrite, live } = await hubPreflight(objects, { ...stack, hub }, client);
   const policies = live.filter((object): object is Policy => object.kind === POLICY.kind);
-  await applyRules(stack, locate, async (policy, spec) => isDelivered(policies, policy, spec));
+  // Pulumi deletes the enforcing binding last, so a run that takes enforceOn out is still enforced on those clusters.
+  const isStillEnforced = !stack.enforcement?.enforceOn && (await hasOverride(stack.owner, hub, client));
+  await applyRules(isStillEnforced ? { ...stack, enforcement: undefined } : stack, locate, async (policy, spec) =>
+    isDelivered(policies, policy, spec),
+  );
   report(expectationFindings(stack), locate);
-  for (const warning of warnings) pulumi.log.warn(warning);
+  for (const warning of [...warnings, ...departures(stack, policies)]) pulumi.log.warn(warning);
   if (problems.length > 0) throw new ConfigError(problems.map((problem) => placed(locate(problem.path), problem)));
 
   // If the mode and the placement change in one run, the one that enforces less goes first.
@@ -33,4 +40,14 @@ export async function applyToHub({ stack, context, locate }: LoadedStack, hub: H
       dependsOn.push(new KubernetesObject(`${hub.namespace}/${object.metadata.name}`, object, options));
     }
   }
+}
+
+/** A preview shows only that a Policy changes, so this says which namespaces that takes away. */
+function departures({ namespaces }: Stack, live: readonly Policy[]): string[] {
+  const staying = new Set(namespaces.map(({ name }) => name));
+  return delivered(live)
+    .filter(({ kind, metadata }) => kind === "Namespace" && !staying.has(metadata.name))
+    .map(({ metadata: { name, annotations } }) => {
+      return `"${name}" will be ${annotations?.[RECLAIM] === "delete" ? "deleted" : "released"} on every cluster that enforces.`;
+    });
 }

@@ -24,17 +24,21 @@ export function embeddedObjects({
   ];
 }
 
+/** What a hub's Policies deliver. A raw template is left unread: one that another version of nsjoin wrote would count as opaque. */
+export function delivered(live: readonly Policy[]): KubeObject[] {
+  return live
+    .flatMap((policy) => policy.spec["policy-templates"])
+    .filter(({ objectDefinition }) => !objectDefinition.spec?.["object-templates-raw"]?.includes("{{"))
+    .flatMap(({ objectDefinition }) => embeddedObjects(objectDefinition));
+}
+
 /** Whether one of a hub's Policies already delivers a NetworkPolicy as it would be written. */
 export function isDelivered(
   live: readonly Policy[],
   { namespace, name }: { namespace: string; name: string },
   spec: PolicySpec | undefined,
 ): boolean {
-  // A raw template is left unread: one that another version of nsjoin wrote would count as opaque.
-  return live
-    .flatMap((policy) => policy.spec["policy-templates"])
-    .filter(({ objectDefinition }) => !objectDefinition.spec?.["object-templates-raw"]?.includes("{{"))
-    .flatMap(({ objectDefinition }) => embeddedObjects(objectDefinition))
+  return delivered(live)
     .filter((object): object is NetworkPolicy => object.kind === "NetworkPolicy")
     .some(
       ({ metadata, spec: was }) =>
@@ -52,6 +56,6 @@ function asWritten(object: KubeObject): KubeObject {
 
 function rawTemplates(text: string): ObjectTemplate[] {
   if (!text.includes("{{")) return parse(text, { merge: true }) ?? [];
-  if (isOwnTemplate(text) || !text.includes("NetworkPolicy")) return [];
+  if (isOwnTemplate(text) || !/NetworkPolicy|\bkind:\s*["']?\{\{/.test(text)) return [];
   throw new OpaqueTemplate("NetworkPolicies of object-templates-raw are known only to the cluster that runs it");
 }

@@ -129,7 +129,13 @@ describe("on the hub", () => {
   });
 
   test("taking enforceOn out removes the second pair, and destroy leaves only the sets' bindings", async () => {
-    await stack.write({ hub, namespaces, enforcement: { mode: "inform" } }).up();
+    const enforcement = { mode: "inform" };
+    const open = { payments: target({ policies: { "allow-all": { podSelector: {}, ingress: [{}] } } }) };
+    expect(await stack.write({ hub, namespaces: open, enforcement }).refused("preview")).toContain(
+      "error: no-allow-from",
+    );
+    const output = await stack.write({ hub, namespaces: { payments: target() }, enforcement }).up();
+    expect(output).toContain('"pr-1" will be deleted on every cluster that enforces.');
     const sets = ["ManagedClusterSetBinding prod", "ManagedClusterSetBinding shared"];
     expect(await titles()).toEqual([
       "Policy nsjoin-fleet",

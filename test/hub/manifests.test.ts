@@ -161,6 +161,7 @@ test("anyone's raw templates are read if they are plain YAML, and refused if the
     `- { complianceType: ${type}, objectDefinition: { kind: NetworkPolicy, metadata: { name: "${name}" } } }\n`;
   expect(raw(item("MustHave", "a") + item("MustNotHave", "b"))()).toMatchObject([{ metadata: { name: "a" } }]);
   expect(raw(item("musthave", "{{ .Name }}"))).toThrow(OpaqueTemplate);
+  expect(raw(`- objectDefinition: { kind: "{{ .Kind }}" }`)).toThrow(OpaqueTemplate);
   const cleanup = configurations()[1]?.spec["object-templates-raw"];
   expect(raw(cleanup + item("musthave", "a"))).toThrow(OpaqueTemplate);
 });
