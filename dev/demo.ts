@@ -16,6 +16,9 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
 // The servers and commands put their own listeners ahead of this one, so they have been stopped by the time it runs.
 process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
 
+// The pack's loader makes a cache folder there.
+process.env.TMPDIR = folder;
+
 const say = (text: string) => console.log(`\n${styleText("bold", text)}`);
 const show = (lines: Iterable<string>) => console.log([...lines].map((line) => `  ${line}`).join("\n"));
 

@@ -58,6 +58,6 @@ test("the README's five minutes work as written", async () => {
   const { stdout } = await run("bash", ["-e", "-c", steps], options).finally(() =>
     run("dev/cluster", ["down"], options),
   );
-  expect(stdout).toMatch(/opened +pr-7 +.*payments/);
+  expect(stdout).toMatch(/^pr-7 +payments +none +all ports$/m);
   expect(existsSync(join(folder, ".cluster"))).toBe(false);
 });

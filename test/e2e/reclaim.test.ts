@@ -40,7 +40,10 @@ test("a retained namespace keeps its contents and policies, loses its access, an
 
   const heir = await world.stack("second");
   await heir.write({ namespaces: { hub: longLived({ adopt: { from: "nsjoin/first" } }) } }).up();
-  expect(await marks("hub")).toEqual([["nsjoin/owner", "nsjoin/second"]]);
+  expect(await marks("hub")).toEqual([
+    ["nsjoin/adopted", "true"],
+    ["nsjoin/owner", "nsjoin/second"],
+  ]);
 });
 
 test("a change of lifetime or reclaim replaces nothing and decides what removal does, unless Kargo says keep", async () => {
