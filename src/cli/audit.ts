@@ -33,13 +33,13 @@ export async function audit(options: AuditOptions): Promise<void> {
   const source = await loadSource(options);
   const snapshot = source.observed ?? source.snapshot;
   // A namespace that is declared and missing has findings too.
-  const inScope = namespaceGlobs("--namespace", options.namespace, source.snapshot);
+  const inScope = namespaceGlobs("--namespace", options.namespace, source.snapshot.namespaces.keys());
   const input = {
     snapshot,
     observed: source.observed !== undefined,
     stacks: source.applied,
     now: Date.now(),
-    isLongLived: namespaceGlobs("--long-lived", options.longLived, snapshot),
+    isLongLived: namespaceGlobs("--long-lived", options.longLived, snapshot.namespaces.keys()),
     live: options.cluster ? await askCluster(options.context ?? source.stacks[0]?.context, snapshot) : undefined,
   };
   const findings = auditFindings(input).filter(

@@ -1,3 +1,4 @@
+import { idleWaiverFindings } from "../audit/idle-waivers.ts";
 import { type LoadedStack, loadStack } from "../config/load.ts";
 import { ConfigError, type PlacedProblem } from "../config/problem.ts";
 import { projectOnDisk } from "../config/project-files.ts";
@@ -22,6 +23,7 @@ export function check(options: CommonOptions & { stack: string[] }): void {
       const found = [
         ...underMode(stackFindings(loaded.stack, Date.now()), decideMode(loaded.stack).mode),
         ...expectationFindings(loaded.stack),
+        ...idleWaiverFindings(loaded.stack.waivers),
         ...sizeFindings(loaded),
         ...hubSizeFindings(loaded.stack),
       ];

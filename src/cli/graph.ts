@@ -1,12 +1,10 @@
-import { didYouMean, quote } from "../config/problem.ts";
-import { Failure } from "../failure.ts";
 import { dot } from "../graph/dot.ts";
 import { type JoinGraph, joinGraph } from "../graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../graph/mermaid.ts";
 import { around, folded } from "../graph/reduce.ts";
-import { nameFilter } from "../reach/name-filter.ts";
 import { loadSource } from "../sources/load.ts";
 import { print } from "./command.ts";
+import { namespaceGlobs } from "./namespace-globs.ts";
 import { printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
@@ -19,18 +17,13 @@ export interface GraphOptions extends SourceOptions {
 export async function graph(options: GraphOptions): Promise<void> {
   const { snapshot } = await loadSource(options);
   const whole = joinGraph(snapshot);
-  const part = options.around ? around(whole, checkedFilter(options.around, whole)) : whole;
+  const names = whole.nodes.map(({ id }) => id);
+  const isCentre = namespaceGlobs("--around", options.around, names);
+  const part = isCentre ? around(whole, isCentre) : whole;
   const shown = options.fold ? folded(part) : part;
   const picture = options.json ? "" : await draw(shown, options.format);
   print(options, shown, () => picture);
   printCaveats(snapshot.unjudged);
-}
-
-function checkedFilter(globs: string[], { nodes }: JoinGraph): (name: string) => boolean {
-  const names = nodes.map(({ id }) => id);
-  const idle = globs.find((glob) => glob === "" || !names.some(nameFilter([glob])));
-  if (idle !== undefined) throw new Failure(`--around ${quote(idle)} matches no namespace.${didYouMean(idle, names)}`);
-  return nameFilter(globs);
 }
 
 async function draw(graph: JoinGraph, format: GraphOptions["format"]): Promise<string> {

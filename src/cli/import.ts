@@ -45,7 +45,7 @@ export async function importStack(options: ImportOptions): Promise<void> {
     source.stacks.flatMap(({ stack }) => stack.namespaces.map(({ name }) => [name, stack.owner])),
   );
   const plan = planImport(today, {
-    isLongLived: namespaceGlobs("--long-lived", options.longLived, today),
+    isLongLived: namespaceGlobs("--long-lived", options.longLived, today.namespaces.keys()),
     declared,
     now: Date.now(),
   });

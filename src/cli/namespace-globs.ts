@@ -1,14 +1,15 @@
 import { didYouMean, quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import { nameFilter } from "../reach/name-filter.ts";
-import type { Snapshot } from "../reach/snapshot.ts";
+
+export function matchesNone(glob: string, names: readonly string[]): boolean {
+  return glob === "" || !names.some(nameFilter([glob]));
+}
 
 /** An option's globs as one test. A glob that matches nothing is refused, since a typo would read as "all is well". */
-export function namespaceGlobs(option: string, globs: readonly string[] | undefined, { namespaces }: Snapshot) {
-  const names = [...namespaces.keys()];
-  for (const glob of globs ?? []) {
-    if (glob !== "" && names.some(nameFilter([glob]))) continue;
-    throw new Failure(`${option} ${quote(glob)} matches none of the source's namespaces.${didYouMean(glob, names)}`);
-  }
-  return globs && nameFilter(globs);
+export function namespaceGlobs(option: string, globs: readonly string[] | undefined, namespaces: Iterable<string>) {
+  const names = [...namespaces];
+  const idle = globs?.find((glob) => matchesNone(glob, names));
+  if (idle === undefined) return globs && nameFilter(globs);
+  throw new Failure(`${option} ${quote(idle)} matches none of the source's namespaces.${didYouMean(idle, names)}`);
 }

@@ -34,7 +34,7 @@ export async function prune(options: PruneOptions): Promise<void> {
       "The list of namespaces lacks kube-system, so it is not the whole cluster's. Nothing was deleted.",
     );
   }
-  const inScope = namespaceGlobs("--namespace", options.namespace, snapshot) ?? (() => true);
+  const inScope = namespaceGlobs("--namespace", options.namespace, snapshot.namespaces.keys()) ?? (() => true);
   const plan = planPrune(snapshot, (policy) => inScope(policy.metadata.namespace) && isOldEnough(policy));
   printCaveats(snapshot.unjudged);
 

@@ -7,6 +7,7 @@ import { formatPorts, portsJson } from "../reach/ports.ts";
 import type { ExternalJoin } from "../reach/snapshot.ts";
 import { loadSource } from "../sources/load.ts";
 import { print } from "./command.ts";
+import { matchesNone } from "./namespace-globs.ts";
 import { columns, printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
@@ -48,8 +49,7 @@ export async function reach(options: ReachOptions): Promise<void> {
 /** An empty answer to a typo would read as "nothing gets through". A pattern may rightly match nothing today. */
 function checkedFilter(option: string, globs: string[] | undefined, { level, names, snapshot }: Evaluator) {
   const known = [...names, ...snapshot.external];
-  for (const glob of globs ?? []) {
-    if (glob !== "" && known.some(nameFilter([glob]))) continue;
+  for (const glob of globs?.filter((glob) => matchesNone(glob, known)) ?? []) {
     const hint = level === "namespaces" && glob.includes("/") ? " Add --workloads." : didYouMean(glob, known);
     const message = `${option} ${quote(glob)} matches none of the source's ${level}.${hint}`;
     if (!/[*?[{]/.test(glob)) throw new Failure(message);

@@ -65,4 +65,13 @@ export const policySpec = object({
   policyTypes: filledList(oneOf("Ingress", "Egress"), "Name Ingress, Egress or both.").optional(),
   ingress: z.array(object({ from: peers, ports })).optional(),
   egress: z.array(object({ to: peers, ports })).optional(),
+}).superRefine(({ policyTypes, ingress, egress }, context) => {
+  for (const [type, rules] of [
+    ["Ingress", ingress],
+    ["Egress", egress],
+  ] as const) {
+    if (!policyTypes || policyTypes.includes(type) || !rules?.length) continue;
+    const message = `Kubernetes ignores these rules, since policyTypes lacks ${type}. Add it, or remove them.`;
+    context.addIssue({ code: "custom", path: [type.toLowerCase()], message });
+  }
 });

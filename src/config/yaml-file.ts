@@ -36,8 +36,10 @@ export class YamlFile {
     this.path = path;
     if (text.length > LIMITS.bytes) throw this.#refusal(0, `The file is over ${LIMITS.bytes / 2 ** 20} MiB. Split it.`);
     if (text.includes("\0")) throw this.#refusal(0, "The file is not UTF-8 text. Save it as UTF-8.");
+    // Pulumi ends a line at a lone CR, as YAML says, and the library does not.
+    const lines = text.replace(/\r(?!\n)/g, "\n");
     // The library's own check for duplicate keys takes time that grows with the square of a map's size.
-    const documents = parseAllDocuments(text, { lineCounter: this.#lines, uniqueKeys: false, prettyErrors: false });
+    const documents = parseAllDocuments(lines, { lineCounter: this.#lines, uniqueKeys: false, prettyErrors: false });
     const errors = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
     if (errors.length > 0) {
       throw new ConfigError(errors.slice(0, 10).map(({ pos, message }) => this.#problemAt(pos[0], message)));

@@ -10,6 +10,8 @@ import { DEFAULT_SYSTEM_PEERS, noAllowFromInLongLived } from "./no-allow-from.ts
 import type { Surroundings } from "./rule.ts";
 import { applyWaivers, waiverFindings } from "./waivers.ts";
 
+export const JOIN_TAKES_EFFECT = "join-takes-effect";
+
 /** The pack's rules on a stack's own manifests and Tower joins, and the joins that would carry no traffic. */
 export function stackFindings(stack: Stack, now: number): Finding[] {
   const own = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
@@ -25,7 +27,7 @@ export function stackFindings(stack: Stack, now: number): Finding[] {
         const message = blockage(namespace, join, own.get(join.to));
         const { name } = namespace;
         const at = ["namespaces", name, "joins", index];
-        return message ? [{ rule: "join-takes-effect", severity: "warning", namespace: name, name, message, at }] : [];
+        return message ? [{ rule: JOIN_TAKES_EFFECT, severity: "warning", namespace: name, name, message, at }] : [];
       }),
     ];
   });

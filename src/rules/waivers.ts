@@ -10,7 +10,7 @@ const NOTICE_MS = 14 * 86_400_000;
 export const WAIVER_EXPIRY = "waiver-expiry";
 
 /** An expectation in the project's config binds every stack, so no stack's waiver may lift it. */
-const NEVER_WAIVED = ["expectation", WAIVER_EXPIRY];
+export const NEVER_WAIVED = ["expectation", WAIVER_EXPIRY];
 
 /** Turns the findings that a waiver covers into warnings that say why. One whose waiver has lapsed stays as it is. */
 export function applyWaivers<F extends Finding>(findings: readonly F[], waivers: readonly Waiver[], now: number): F[] {

@@ -77,7 +77,7 @@ test.concurrent.for([
   ["diff --stack mended --base base", /infra at base:\nstacks\/Pulumi.mended.yaml:1:\d+ +namespaces.a/],
   ["diff --stack dev", /--base REF or --cluster/],
   ["diff --stack dev --base base --cluster", /cannot be used with/],
-  ["graph --stack dev --around wbe", /"wbe" matches no namespace. Did you mean "web"/],
+  ["graph --stack dev --around wbe", /"wbe" matches none of the source's namespaces. Did you mean "web"/],
 ] as const)("%s fails and says why", async ([line, cause], { expect }) => {
   expect(await nsjoin(line)).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(cause) });
 });

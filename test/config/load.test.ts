@@ -36,6 +36,7 @@ test("a date that pulumi config set has rewritten is still that date", () => {
 
 test.each<[string, (text: string) => string]>([
   ["CRLF", (text) => text.replaceAll("\n", "\r\n")],
+  ["CR", (text) => text.replaceAll("\n", "\r")],
   ["comments and document marks", (text) => `# top\n---\n${text.replaceAll("\n", " # note\n")}---\n`],
   ["no prefix on the project's own keys", (text) => text.replace("nsjoin:namespaces", "namespaces")],
   ["another letter case", (text) => text.replace("long-lived", "LONG-LIVED")],

@@ -65,6 +65,8 @@ test.each<[object, string, string]>([
   ],
   [raw({ ingress: [{ from: [] }] }), "namespaces.a.policies.p.ingress[0].from", "This list is empty."],
   [raw({ egress: [{ ports: [] }] }), "namespaces.a.policies.p.egress[0].ports", "This list is empty."],
+  [raw({ policyTypes: ["Ingress"], egress: [{}] }), "namespaces.a.policies.p.egress", "policyTypes lacks Egress"],
+  [raw({ policyTypes: ["Egress"], ingress: [{}] }), "namespaces.a.policies.p.ingress", "policyTypes lacks Ingress"],
   [raw({ ingress: [{ form: [] }] }), "namespaces.a.policies.p.ingress[0].form", 'Did you mean "from"?'],
   [
     raw({ egress: [{ to: [{ ipBlock: { cidr: "10.0.0.0/8", except: ["11.0.0.0/9"] } }] }] }),

@@ -1,0 +1,18 @@
+import { didYouMean, quote } from "../config/problem.ts";
+import type { Waiver } from "../model/stack.ts";
+import { nameFilter } from "../reach/name-filter.ts";
+import type { Finding } from "../rules/finding.ts";
+import { JOIN_TAKES_EFFECT } from "../rules/stack-findings.ts";
+import { NEVER_WAIVED } from "../rules/waivers.ts";
+import { CATALOGUE } from "./catalogue.ts";
+
+const WAIVABLE = [...CATALOGUE.keys(), JOIN_TAKES_EFFECT].filter((rule) => !NEVER_WAIVED.includes(rule));
+
+/** A warning for each waiver that names no rule of the program, the pack or the audit. */
+export function idleWaiverFindings(waivers: readonly Waiver[]): Finding[] {
+  return waivers.flatMap(({ rule, namespace, name = "*" }, index): Finding[] => {
+    if (WAIVABLE.some(nameFilter([rule]))) return [];
+    const message = `${quote(rule)} is no rule that can be waived.${didYouMean(rule, WAIVABLE)}`;
+    return [{ rule: "waiver-rule", severity: "warning", namespace, name, message, at: ["waivers", index, "rule"] }];
+  });
+}
