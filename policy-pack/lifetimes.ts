@@ -1,6 +1,6 @@
 import type { NamespaceObject } from "../src/kube/objects.ts";
+import { nameFilter } from "../src/model/name-filter.ts";
 import type { Lifetime } from "../src/model/stack.ts";
-import { nameFilter } from "../src/reach/name-filter.ts";
 import { lifetimeOf } from "../src/rules/lifetime.ts";
 import { ifKnown, UNKNOWN } from "./objects.ts";
 

@@ -1,5 +1,5 @@
-import { DEFAULT_POLICY_NAMES, GATE_PREFIX } from "../src/manifests/names.ts";
 import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../src/model/labels.ts";
+import { DEFAULT_POLICY_NAMES, GATE_PREFIX } from "../src/model/names.ts";
 import { isDefaultSpec } from "../src/rules/default-policies.ts";
 import { plainPolicy, type Written } from "./objects.ts";
 

@@ -3,7 +3,7 @@ import { namespacePath, objectPath } from "../src/cluster/paths.ts";
 import { waiver } from "../src/config/waiver-schema.ts";
 import { isDelivered } from "../src/hub/embedded.ts";
 import type { Policy } from "../src/hub/objects.ts";
-import type { Finding } from "../src/rules/finding.ts";
+import type { Finding } from "../src/model/finding.ts";
 import { applyWaivers } from "../src/rules/waivers.ts";
 import { plainPolicy, type Written } from "./objects.ts";
 

@@ -6,5 +6,5 @@ export { Namespace, type NamespaceArgs } from "./components/namespace.ts";
 export type { GuardArgs, Pods, Port, ProjectArgs } from "./components/values.ts";
 export type { RbacRule, Subject } from "./kube/rbac.ts";
 export type { StackOutputs } from "./model/outputs.ts";
+export type { Rancher } from "./model/rancher-ids.ts";
 export type { Direction, Lifetime, Platform, Reclaim, Strategy, Tower, Waiver } from "./model/stack.ts";
-export type { Rancher } from "./rancher/ids.ts";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
-import { columns } from "../../src/cli/plain-text.ts";
+import { columns } from "../../src/wording.ts";
 import { analyzer } from "./analyzer.ts";
 import { dump } from "./dump.ts";
 import { joiners } from "./joiners.ts";

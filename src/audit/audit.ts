@@ -1,15 +1,15 @@
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues } from "../kube/selector.ts";
-import { ALLOW_SYSTEM } from "../manifests/names.ts";
-import { stackTowerRules } from "../manifests/tower.ts";
+import type { Finding } from "../model/finding.ts";
 import { isManaged, LIFETIME_LABEL } from "../model/labels.ts";
+import { ALLOW_SYSTEM } from "../model/names.ts";
 import type { Lifetime, Stack } from "../model/stack.ts";
+import { stackTowerRules } from "../model/tower-rules.ts";
 import { Evaluator } from "../reach/evaluator.ts";
 import { checkExpectations } from "../reach/expectations.ts";
 import type { Snapshot, SnapshotNamespace } from "../reach/snapshot.ts";
 import { ruleFindings } from "../rules/all.ts";
 import { namespaceHasDefaultPolicies } from "../rules/default-policies.ts";
-import type { Finding } from "../rules/finding.ts";
 import { noForgeableSelector } from "../rules/forgeable-selector.ts";
 import { lifetimeOf, namespaceHasLifetime } from "../rules/lifetime.ts";
 import { DEFAULT_SYSTEM_PEERS } from "../rules/no-allow-from.ts";

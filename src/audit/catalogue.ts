@@ -1,5 +1,5 @@
+import type { Finding } from "../model/finding.ts";
 import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
-import type { Finding } from "../rules/finding.ts";
 import type { Rule } from "../rules/rule.ts";
 
 const OWN_RULES = {

@@ -1,9 +1,9 @@
-import { didYouMean, quote } from "../config/problem.ts";
+import type { Finding } from "../model/finding.ts";
+import { nameFilter } from "../model/name-filter.ts";
 import type { Waiver } from "../model/stack.ts";
-import { nameFilter } from "../reach/name-filter.ts";
-import type { Finding } from "../rules/finding.ts";
 import { JOIN_TAKES_EFFECT } from "../rules/stack-findings.ts";
 import { NEVER_WAIVED } from "../rules/waivers.ts";
+import { didYouMean, quote } from "../wording.ts";
 import { CATALOGUE } from "./catalogue.ts";
 
 const WAIVABLE = [...CATALOGUE.keys(), JOIN_TAKES_EFFECT].filter((rule) => !NEVER_WAIVED.includes(rule));

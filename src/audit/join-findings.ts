@@ -1,12 +1,12 @@
-import { quote } from "../config/problem.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { requirements } from "../kube/selector.ts";
-import { ALLOW_SYSTEM, RESTRICT_EGRESS } from "../manifests/names.ts";
+import type { Finding } from "../model/finding.ts";
 import { advertisedGates, gateLabel, ISOLATE, OWNER, PART, parseGateLabel } from "../model/labels.ts";
+import { ALLOW_SYSTEM, RESTRICT_EGRESS } from "../model/names.ts";
 import type { Evaluator } from "../reach/evaluator.ts";
 import { rulesOf } from "../reach/openings.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
+import { quote } from "../wording.ts";
 import { finding } from "./catalogue.ts";
 import { type Directory, naming, peersOf } from "./named-peers.ts";
 

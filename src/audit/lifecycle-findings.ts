@@ -1,9 +1,9 @@
-import { quote } from "../config/problem.ts";
 import type { KubeObject, NamespaceObject } from "../kube/objects.ts";
 import { findExpired } from "../lifecycle/expired.ts";
+import type { Finding } from "../model/finding.ts";
 import { OWNER, RELEASED } from "../model/labels.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
+import { quote } from "../wording.ts";
 import { finding } from "./catalogue.ts";
 
 /** Expired, released and terminating objects. `blockers` is what a live cluster says holds each namespace. */

@@ -1,8 +1,8 @@
 import pMap from "p-map";
 import type { Client } from "../cluster/client.ts";
 import { describeBlockers } from "../cluster/termination.ts";
+import type { Finding } from "../model/finding.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
 import type { LiveFacts } from "./audit.ts";
 import { isTerminating } from "./lifecycle-findings.ts";
 import { missingGuardFindings } from "./missing-guard.ts";

@@ -1,12 +1,12 @@
 import { type Client, hasStatus, NOT_SERVED } from "../cluster/client.ts";
 import { objectPath } from "../cluster/paths.ts";
-import { someOf } from "../config/problem.ts";
 import type { AdmissionObject, ValidationAction } from "../guard/admission.ts";
 import { guardManifests } from "../guard/manifests.ts";
+import type { Finding } from "../model/finding.ts";
 import { advertisedGates, GLOBAL_LABEL } from "../model/labels.ts";
 import { stackModel } from "../model/stack.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
+import { someOf } from "../wording.ts";
 import { finding } from "./catalogue.ts";
 
 type Live = AdmissionObject & { readonly spec: { readonly validationActions?: readonly ValidationAction[] } };

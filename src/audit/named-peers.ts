@@ -1,10 +1,10 @@
 import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
 import { matches, NAME_LABEL, pinnedValues } from "../kube/selector.ts";
-import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { isManaged } from "../model/labels.ts";
+import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../model/names.ts";
+import { append } from "../multimap.ts";
 import { rulesOf } from "../reach/openings.ts";
-import { append } from "../reach/population.ts";
 import type { Snapshot, SnapshotNamespace } from "../reach/snapshot.ts";
 
 /** The labels by which people name a namespace, the one that cannot be forged first. */

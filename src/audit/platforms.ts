@@ -1,7 +1,7 @@
 import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
-import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
 import { rulesOf } from "../reach/openings.ts";
 import type { SnapshotNamespace } from "../reach/snapshot.ts";
 import { naming, peersOf } from "./named-peers.ts";

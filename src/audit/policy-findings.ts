@@ -1,10 +1,10 @@
-import { quote, someOf } from "../config/problem.ts";
 import type { NetworkPolicy, Peer, PolicyType } from "../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
-import { RESTRICT_EGRESS } from "../manifests/names.ts";
+import type { Finding } from "../model/finding.ts";
+import { RESTRICT_EGRESS } from "../model/names.ts";
 import { isolates, rulePorts, rulesOf } from "../reach/openings.ts";
 import { ALL_PORTS, equal } from "../reach/ports.ts";
-import type { Finding } from "../rules/finding.ts";
+import { quote, someOf } from "../wording.ts";
 import { finding } from "./catalogue.ts";
 import { type Directory, peersOf, rulesInForce } from "./named-peers.ts";
 

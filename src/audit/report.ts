@@ -1,6 +1,5 @@
-import { columns } from "../cli/plain-text.ts";
-import { printable } from "../printable.ts";
-import { type Finding, isError } from "../rules/finding.ts";
+import { type Finding, isError } from "../model/finding.ts";
+import { columns, counted, printable } from "../wording.ts";
 import { CATALOGUE, isWaived } from "./catalogue.ts";
 
 const LIMITS = { rows: 20, examples: 5 };
@@ -61,8 +60,4 @@ function line({ namespace, name, message }: Finding, whole: boolean): string {
 
 function more(count: number, indent: string, how: string): string[] {
   return count > 0 ? [`${indent}and ${count} more (${how})`] : [];
-}
-
-export function counted(amount: number, noun: string, plural = `${noun}s`): string {
-  return `${amount} ${amount === 1 ? noun : plural}`;
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Place } from "../config/problem.ts";
-import type { Finding } from "../rules/finding.ts";
+import type { Finding } from "../model/finding.ts";
 import { CATALOGUE, isWaived } from "./catalogue.ts";
 
 /** Findings as a SARIF 2.1.0 log. `locate` gives the place in a stack's files, for the findings that have one. */

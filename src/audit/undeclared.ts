@@ -1,11 +1,11 @@
-import { quote } from "../config/problem.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { findDrift } from "../lifecycle/drift.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
+import type { Finding } from "../model/finding.ts";
 import { OWNER } from "../model/labels.ts";
 import type { Stack } from "../model/stack.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
+import { quote } from "../wording.ts";
 import { finding } from "./catalogue.ts";
 import { isPlatformLabel } from "./platforms.ts";
 

@@ -3,15 +3,15 @@ import { CATALOGUE, isWaived } from "../audit/catalogue.ts";
 import { auditReport } from "../audit/report.ts";
 import { sarifLog } from "../audit/sarif.ts";
 import type { LoadedStack } from "../config/load.ts";
-import { didYouMean, quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
+import type { Finding } from "../model/finding.ts";
 import { caveats } from "../reach/caveats.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
 import { loadSource } from "../sources/load.ts";
+import { didYouMean, quote } from "../wording.ts";
+import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import { printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
 export interface AuditOptions extends SourceOptions {

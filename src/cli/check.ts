@@ -1,13 +1,14 @@
 import { idleWaiverFindings } from "../audit/idle-waivers.ts";
 import { type LoadedStack, loadStack } from "../config/load.ts";
 import { ConfigError, type PlacedProblem } from "../config/problem.ts";
-import { projectOnDisk } from "../config/project-files.ts";
 import { underMode } from "../enforcement/findings.ts";
-import { decideMode } from "../enforcement/mode.ts";
 import { hubSizeFindings } from "../hub/manifests.ts";
-import { type Finding, isError } from "../rules/finding.ts";
+import { type Finding, isError } from "../model/finding.ts";
+import { decideMode } from "../model/mode.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { counted } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 
 /** Pulumi passes all config in one environment variable, and Linux refuses one that is larger. */
@@ -53,13 +54,14 @@ function sizeFindings({ size: { file, bytes } }: LoadedStack): Finding[] {
 function summary({ name, stack }: LoadedStack, findings: readonly Finding[]): string {
   const { namespaces, enforcement } = stack;
   const { mode, why } = decideMode(stack);
-  const count = (amount: number, noun: string) => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
   const errors = findings.filter(isError).length;
-  const verdict = findings.length ? `${count(errors, "error")}, ${count(findings.length - errors, "warning")}` : "ok";
+  const verdict = findings.length
+    ? `${counted(errors, "error")}, ${counted(findings.length - errors, "warning")}`
+    : "ok";
   const contents = [
-    count(namespaces.length, "namespace"),
-    count(namespaces.flatMap(({ gates }) => gates).length, "gate"),
-    count(namespaces.flatMap(({ joins }) => joins).length, "join"),
+    counted(namespaces.length, "namespace"),
+    counted(namespaces.flatMap(({ gates }) => gates).length, "gate"),
+    counted(namespaces.flatMap(({ joins }) => joins).length, "join"),
   ];
   return `${name}: ${verdict} (${contents.join(", ")})${enforcement ? `. Mode: ${mode}, as ${why}` : ""}`;
 }

@@ -1,14 +1,14 @@
-import { projectAtRef } from "../config/project-at-ref.ts";
-import { projectOnDisk } from "../config/project-files.ts";
 import { markdown } from "../diff/markdown.ts";
 import { type Report, report, reviewJson } from "../diff/report.ts";
 import { isEmpty, type Review, reviewAgainstBase, reviewAgainstCluster } from "../diff/review.ts";
 import { readRevision } from "../diff/revisions.ts";
 import { Failure } from "../failure.ts";
-import { printable } from "../printable.ts";
 import { loadSource } from "../sources/load.ts";
+import { projectAtRef } from "../sources/project-at-ref.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { columns, printable } from "../wording.ts";
+import { printCaveats } from "./caveats.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
-import { columns, printCaveats } from "./plain-text.ts";
 
 export interface DiffOptions extends CommonOptions {
   readonly stack: string[];

@@ -1,9 +1,9 @@
 import { Client } from "../cluster/client.ts";
 import { NAMESPACES } from "../cluster/paths.ts";
 import { Project } from "../config/project.ts";
-import { projectOnDisk } from "../config/project-files.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
 import { type Expired, findExpired } from "../lifecycle/expired.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
 
 export async function expired(options: CommonOptions & { context?: string; stacks?: boolean }): Promise<void> {

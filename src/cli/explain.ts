@@ -1,17 +1,16 @@
 import { dump } from "js-yaml";
-import { quote, someOf } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { Labels } from "../kube/objects.ts";
 import { parsePortRange } from "../model/ports.ts";
-import { printable } from "../printable.ts";
 import { policyName } from "../reach/caveats.ts";
 import type { Allowance, SideVerdict } from "../reach/evaluator.ts";
 import { type Explanation, explain as explanationOf, namesWorkload } from "../reach/explanation.ts";
 import { formatPorts, NO_PORTS, type PortSet, portSet, portsJson, portsPhrase, subtract } from "../reach/ports.ts";
 import type { Remedy } from "../reach/remedy.ts";
 import { loadSource } from "../sources/load.ts";
+import { printable, quote, someOf } from "../wording.ts";
+import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
-import { printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
 export interface ExplainOptions extends SourceOptions {

@@ -1,12 +1,11 @@
 import { type LoadedStack, loadStack } from "../config/load.ts";
 import { Project } from "../config/project.ts";
-import { projectOnDisk } from "../config/project-files.ts";
 import { Failure } from "../failure.ts";
 import { offlineStatus, type StackStatus } from "../fleet/status.ts";
-import { printable } from "../printable.ts";
-import { findingTitle } from "../rules/finding.ts";
+import { findingTitle } from "../model/finding.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { columns, printable } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
-import { columns } from "./plain-text.ts";
 
 const FINDINGS_SHOWN = 20;
 

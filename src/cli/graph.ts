@@ -3,9 +3,9 @@ import { type JoinGraph, joinGraph } from "../graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../graph/mermaid.ts";
 import { around, folded } from "../graph/reduce.ts";
 import { loadSource } from "../sources/load.ts";
+import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import { printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
 export interface GraphOptions extends SourceOptions {

@@ -1,20 +1,22 @@
 import { listsNamespaces } from "../audit/audit.ts";
 import { type LoadedStack, loadStack } from "../config/load.ts";
-import { ConfigError, someOf } from "../config/problem.ts";
-import { type ProjectFiles, projectOnDisk } from "../config/project-files.ts";
+import { ConfigError } from "../config/problem.ts";
+import type { ProjectFiles } from "../config/project.ts";
 import { Failure } from "../failure.ts";
 import { destinationOf, EMPTY_PROJECT, withFiles, writeFiles } from "../import/destination.ts";
 import { note } from "../import/notes.ts";
 import { planImport } from "../import/plan.ts";
 import { importReport } from "../import/report.ts";
 import { stackFiles } from "../import/stack-files.ts";
+import { isError } from "../model/finding.ts";
 import { OWNER } from "../model/labels.ts";
-import { isError } from "../rules/finding.ts";
 import { expectationFindings } from "../rules/stack-findings.ts";
 import { loadSource } from "../sources/load.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { someOf } from "../wording.ts";
+import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import { printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
 export interface ImportOptions extends SourceOptions {

@@ -2,12 +2,12 @@ import { stringify } from "yaml";
 import { Client } from "../cluster/client.ts";
 import { accountLogin, rancherLogin } from "../cluster/project-login.ts";
 import { loadStack } from "../config/load.ts";
-import { didYouMean, quote, someOf } from "../config/problem.ts";
-import { projectOnDisk } from "../config/project-files.ts";
 import { projectName } from "../config/tenant-schema.ts";
 import { Failure } from "../failure.ts";
 import { durationMs } from "../model/expiry.ts";
 import type { Stack } from "../model/stack.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { didYouMean, quote, someOf } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 interface Options extends CommonOptions {

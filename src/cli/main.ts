@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { Failure } from "../failure.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../wording.ts";
 import { accessCommands } from "./access-commands.ts";
 import { auditCommands } from "./audit-commands.ts";
 import { EXIT_FAILURE } from "./command.ts";

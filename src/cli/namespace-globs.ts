@@ -1,6 +1,6 @@
-import { didYouMean, quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
-import { nameFilter } from "../reach/name-filter.ts";
+import { nameFilter } from "../model/name-filter.ts";
+import { didYouMean, quote } from "../wording.ts";
 
 export function matchesNone(glob: string, names: readonly string[]): boolean {
   return glob === "" || !names.some(nameFilter([glob]));

@@ -1,18 +1,17 @@
 import { Client } from "../cluster/client.ts";
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { durationMs } from "../model/expiry.ts";
-import { printable } from "../printable.ts";
 import { replaceBackup, saveBackup } from "../prune/backup.ts";
 import { Pruning } from "../prune/execute.ts";
 import { type Deletion, type Kept, planPrune } from "../prune/plan.ts";
 import { keptList, planReport, policyCount } from "../prune/report.ts";
 import { snapshotOf } from "../reach/snapshot.ts";
 import { readCluster } from "../sources/cluster.ts";
+import { printable, quote } from "../wording.ts";
+import { printCaveats } from "./caveats.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import { printCaveats } from "./plain-text.ts";
 
 export interface PruneOptions extends CommonOptions {
   readonly context?: string;

@@ -1,14 +1,14 @@
-import { didYouMean, quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
+import { nameFilter } from "../model/name-filter.ts";
 import { caveats } from "../reach/caveats.ts";
 import { type Connection, Evaluator } from "../reach/evaluator.ts";
-import { nameFilter } from "../reach/name-filter.ts";
 import { formatPorts, portsJson } from "../reach/ports.ts";
 import type { ExternalJoin } from "../reach/snapshot.ts";
 import { loadSource } from "../sources/load.ts";
+import { columns, didYouMean, quote } from "../wording.ts";
+import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
 import { matchesNone } from "./namespace-globs.ts";
-import { columns, printCaveats } from "./plain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
 export interface ReachOptions extends SourceOptions {
@@ -18,7 +18,7 @@ export interface ReachOptions extends SourceOptions {
 }
 
 /** A few thousand namespaces without policies already make an answer that no string can hold. */
-export const MAX_ROWS = 2_000_000;
+const MAX_ROWS = 2_000_000;
 
 export async function reach(options: ReachOptions): Promise<void> {
   const { snapshot } = await loadSource(options);

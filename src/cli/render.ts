@@ -1,12 +1,12 @@
 import { stringify } from "yaml";
 import { loadStack } from "../config/load.ts";
-import { quote, someOf } from "../config/problem.ts";
-import { projectOnDisk } from "../config/project-files.ts";
-import { decideMode } from "../enforcement/mode.ts";
 import { hubManifests } from "../hub/manifests.ts";
-import { clusterManifests } from "../manifests/tenancy.ts";
-import { RANCHER_GROUP } from "../rancher/ids.ts";
+import { decideMode } from "../model/mode.ts";
+import { RANCHER_GROUP } from "../model/rancher-ids.ts";
+import { clusterManifests } from "../projects/cluster-manifests.ts";
 import { rancherManifests } from "../rancher/manifests.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { quote, someOf } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 export function render(options: CommonOptions & { stack: string[] }): void {

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type CommonOptions, repeated } from "./command.ts";
 
 /** What `loadSource` takes, as the command line gives it. */
@@ -9,14 +9,15 @@ export interface SourceOptions extends CommonOptions {
   readonly context?: string;
 }
 
+export function filesOption(): Option {
+  const description = "read manifests or dumps: a file, a folder, or - for standard input; repeatable";
+  return new Option("-f, --files <path>", description).argParser(repeated);
+}
+
 export function withSource(command: Command): Command {
   return command
     .option("-s, --stack <name>", "read a stack's file, offline; repeatable; laid over --files or --cluster", repeated)
-    .option(
-      "-f, --files <path>",
-      "read manifests or dumps: a file, a folder, or - for standard input; repeatable",
-      repeated,
-    )
+    .addOption(filesOption())
     .option("--cluster", "read the live cluster")
     .option("--context <name>", "the kubeconfig context for --cluster (default: the stack's, or else the current one)");
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Failure } from "../failure.ts";
 import { admissionObjects } from "../guard/admission.ts";
 import { literal } from "../guard/cel.ts";
-import { withHash } from "../manifests/names.ts";
+import { withHash } from "../model/names.ts";
 import { ApiError, type Client } from "./client.ts";
 import { NAMESPACES, objectPath } from "./paths.ts";
 import { poll } from "./termination.ts";

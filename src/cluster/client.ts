@@ -3,10 +3,9 @@ import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-
-import { didYouMean, quote, someOf } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { didYouMean, quote, someOf } from "../wording.ts";
 import { KubeConfig } from "./kube-config.ts";
 import { FIELD_MANAGER } from "./paths.ts";
 

@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { heldOpen, wasIsolated } from "../enforcement/held-open.ts";
-import { decideMode } from "../enforcement/mode.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { decideMode } from "../model/mode.ts";
 import type { Stack } from "../model/stack.ts";
 import { snapshotOf } from "../reach/snapshot.ts";
 import type { Client } from "./client.ts";

@@ -1,10 +1,11 @@
 import pMap from "p-map";
-import { type Problem, quote, someOf } from "../config/problem.ts";
-import type { Hub } from "../enforcement/mode.ts";
-import { hubName, OVERRIDE } from "../hub/names.ts";
+import type { Problem } from "../config/problem.ts";
 import { CLUSTER_GROUP, PLACEMENT_BINDING, SET_BINDING } from "../hub/objects.ts";
 import type { KubeObject, NamespaceObject } from "../kube/objects.ts";
+import { hubName, OVERRIDE } from "../model/hub-names.ts";
 import { CLAIM, OWNER } from "../model/labels.ts";
+import type { Hub } from "../model/mode.ts";
+import { quote, someOf } from "../wording.ts";
 import { type Client, hasStatus, NOT_SERVED } from "./client.ts";
 import { NAMESPACES, namespacePath, objectPath } from "./paths.ts";
 

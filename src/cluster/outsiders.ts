@@ -1,8 +1,8 @@
 import pMap from "p-map";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { LIFETIME_LABEL } from "../model/labels.ts";
+import { nameFilter } from "../model/name-filter.ts";
 import type { Stack } from "../model/stack.ts";
-import { nameFilter } from "../reach/name-filter.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
 import type { Client } from "./client.ts";
 import { NAMESPACES, namespacePath, policiesPath } from "./paths.ts";

@@ -1,10 +1,9 @@
 import pMap from "p-map";
-import { type Problem, quote, someOf } from "../config/problem.ts";
+import type { Problem } from "../config/problem.ts";
 import { missingGate } from "../config/references.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
-import { DEFAULT_DENY } from "../manifests/names.ts";
-import { stackTowerRules, towerPolicy } from "../manifests/tower.ts";
+import { towerPolicy } from "../manifests/tower.ts";
 import {
   ADOPTED,
   advertisedGates,
@@ -17,8 +16,11 @@ import {
   OWNER,
   TOWER_LABEL,
 } from "../model/labels.ts";
+import { DEFAULT_DENY } from "../model/names.ts";
 import type { Join, Namespace, Stack } from "../model/stack.ts";
+import { stackTowerRules } from "../model/tower-rules.ts";
 import { lifetimeOf } from "../rules/lifetime.ts";
+import { quote, someOf } from "../wording.ts";
 import type { Client } from "./client.ts";
 import { NAMESPACES, namespacePath, policyPath } from "./paths.ts";
 import { tenancyProblems } from "./tenancy-preflight.ts";

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { MANAGED } from "../model/labels.ts";
-import { projectObjectName } from "../projects/names.ts";
-import { proxyUrl, RANCHER_VERSION, type Rancher, rancherUserId } from "../rancher/ids.ts";
+import { projectObjectName } from "../model/names.ts";
+import { proxyUrl, RANCHER_VERSION, type Rancher, rancherUserId } from "../model/rancher-ids.ts";
+import { quote } from "../wording.ts";
 import { Client, hasStatus } from "./client.ts";
 import { collectionPath, namespacePath } from "./paths.ts";
 

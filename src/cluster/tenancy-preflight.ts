@@ -1,15 +1,16 @@
 import pMap from "p-map";
-import { type KeyPath, type Problem, quote, someOf } from "../config/problem.ts";
+import type { KeyPath, Problem } from "../config/problem.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { RBAC_VERSION, subjectKey } from "../kube/rbac.ts";
-import { admissionManifests } from "../manifests/tenancy.ts";
+import { overlap } from "../model/glob-overlap.ts";
 import { LIFETIME_LABEL, OWNER, PROJECT_LABEL } from "../model/labels.ts";
+import { projectObjectName } from "../model/names.ts";
+import { ownProjects, type Project } from "../model/projects.ts";
 import type { Stack } from "../model/stack.ts";
-import { overlap } from "../projects/globs.ts";
+import { admissionManifests } from "../projects/cluster-manifests.ts";
 import { PROJECT_RECORD, type ProjectRecord, rightsManifests } from "../projects/manifests.ts";
-import { ownProjects, type Project } from "../projects/model.ts";
-import { projectObjectName } from "../projects/names.ts";
 import { rancherProjects } from "../rancher/manifests.ts";
+import { quote, someOf } from "../wording.ts";
 import { Client, hasStatus } from "./client.ts";
 import { collectionPath, NAMESPACES, objectPath } from "./paths.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { someOf } from "../config/problem.ts";
 import type { KubeObject, NamespaceObject } from "../kube/objects.ts";
+import { someOf } from "../wording.ts";
 import { type Client, hasStatus } from "./client.ts";
 import { namespacePath } from "./paths.ts";
 

@@ -5,12 +5,13 @@ import { readOutsiders } from "../cluster/outsiders.ts";
 import { preflight } from "../cluster/preflight.ts";
 import { isUnchanged } from "../cluster/unchanged.ts";
 import type { Locate } from "../config/parse.ts";
-import { ConfigError, placed, someOf } from "../config/problem.ts";
+import { ConfigError, placed } from "../config/problem.ts";
 import { withOpen } from "../enforcement/held-open.ts";
 import { Failure } from "../failure.ts";
 import { mustBeKept } from "../lifecycle/ownership.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 import { expectationFindings } from "../rules/stack-findings.ts";
+import { someOf } from "../wording.ts";
 import { applyRules, report } from "./verdict.ts";
 
 /** A stack that has passed the rules and been held against its cluster. */

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { loadStack } from "../config/load.ts";
-import { projectOnDisk } from "../config/project-files.ts";
 import { type StackOutputs, stackOutputs } from "../model/outputs.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { admit, rethrowForPulumi } from "./admit.ts";
 import { Cluster } from "./cluster.ts";
 import { Gate } from "./gate.ts";

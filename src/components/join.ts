@@ -1,5 +1,5 @@
-import { towerRules } from "../manifests/tower.ts";
 import { DEFAULT_GATE, type Direction, type Strategy } from "../model/stack.ts";
+import { towerRules } from "../model/tower-rules.ts";
 import { Deferred, JOIN_TYPE, type PartOptions } from "./deferred.ts";
 import type { Namespace } from "./namespace.ts";
 import { registerTowerRule } from "./resources.ts";

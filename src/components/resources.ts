@@ -3,8 +3,9 @@ import { NetworkPolicy as PolicyResource } from "@pulumi/kubernetes/networking/v
 import * as pulumi from "@pulumi/pulumi";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
-import { type TowerRule, towerPolicy } from "../manifests/tower.ts";
+import { towerPolicy } from "../manifests/tower.ts";
 import type { Stack } from "../model/stack.ts";
+import type { TowerRule } from "../model/tower-rules.ts";
 import { memberBindings } from "../projects/manifests.ts";
 import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs, TOWER_RULE_TYPE } from "../provider/types.ts";
 import type { Admitted } from "./admit.ts";

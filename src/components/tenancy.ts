@@ -1,7 +1,7 @@
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import type * as pulumi from "@pulumi/pulumi";
-import { admissionManifests } from "../manifests/tenancy.ts";
 import type { Stack } from "../model/stack.ts";
+import { admissionManifests } from "../projects/cluster-manifests.ts";
 import { accountManifests, rightsManifests } from "../projects/manifests.ts";
 import { IN_FORCE_TYPE, type InForceInputs, PROJECT_HOLD_TYPE, type ProjectHoldInputs } from "../provider/types.ts";
 import { rancherProjects } from "../rancher/manifests.ts";

@@ -1,5 +1,6 @@
+import { quote } from "../wording.ts";
 import { fromGoTime } from "./go-time.ts";
-import { type KeyPath, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
+import { type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
 import type { Project } from "./project.ts";
 import { isMap } from "./shapes.ts";
 import type { YamlFile } from "./yaml-file.ts";

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
+import { quote } from "../wording.ts";
 import { type Entry, fileEntry } from "./entries.ts";
-import { ConfigError, type PlacedProblem, placed, quote } from "./problem.ts";
+import { ConfigError, type PlacedProblem, placed } from "./problem.ts";
 import type { Project } from "./project.ts";
 import { isMap } from "./shapes.ts";
 import { YamlFile } from "./yaml-file.ts";

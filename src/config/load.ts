@@ -1,10 +1,11 @@
 import { type Stack, stackModel } from "../model/stack.ts";
+import { didYouMean, quote } from "../wording.ts";
 import { deliveredEntries, type Entries, type Entry, projectEntries, stackEntries } from "./entries.ts";
 import { withIncludes } from "./includes.ts";
 import { type Locate, parseConfig } from "./parse.ts";
-import { didYouMean, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
+import { type Place, type PlacedProblem, placed } from "./problem.ts";
+import type { ProjectFiles } from "./project.ts";
 import { Project } from "./project.ts";
-import type { ProjectFiles } from "./project-files.ts";
 import { type StackConfig, stackSchema } from "./schema.ts";
 import { PREFIX, refuseSecrets, TOWER_TOKEN } from "./secrets.ts";
 import { isMap } from "./shapes.ts";

@@ -1,10 +1,10 @@
-import { enforcementProblems } from "../enforcement/references.ts";
-import { hubProblems } from "../hub/refusals.ts";
-import { projectProblems } from "../projects/references.ts";
+import { enforcementProblems } from "./enforcement-references.ts";
+import { hubProblems } from "./hub-refusals.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
 import { referenceProblems } from "./references.ts";
 import { type StackConfig, stackSchema } from "./schema.ts";
 import { problems } from "./shapes.ts";
+import { projectProblems } from "./tenant-references.ts";
 
 /** Says where the user wrote a key. */
 export type Locate = (path: KeyPath) => Place;

@@ -1,5 +1,5 @@
-import { closest, distance } from "fastest-levenshtein";
 import { Failure } from "../failure.ts";
+import { quote } from "../wording.ts";
 
 export type KeyPath = readonly (string | number)[];
 
@@ -44,25 +44,4 @@ function formatPath(path: KeyPath): string {
     .map((key) => (typeof key === "string" && /^[\w-]+$/.test(key) ? `.${key}` : `[${quote(key)}]`))
     .join("")
     .replace(/^\./, "");
-}
-
-/** A user's value for a message: quoted, with control characters escaped, and cut if it is long. */
-export function quote(value: unknown): string {
-  const text = JSON.stringify(value) ?? "nothing";
-  return text.length > 100 ? `${text.slice(0, 99)}…` : text;
-}
-
-/** ` Did you mean "x"?` if one of `known` is a near miss for `word`, and otherwise nothing. */
-export function didYouMean(word: string, known: readonly string[]): string {
-  if (known.length === 0 || word.length > 100) return "";
-  const wanted = word.toLowerCase();
-  const candidates = known.map((candidate) => candidate.toLowerCase());
-  const best = closest(wanted, candidates);
-  const isNear = distance(wanted, best) <= Math.max(2, word.length / 3);
-  return isNear ? ` Did you mean ${quote(known[candidates.indexOf(best)])}?` : "";
-}
-
-/** The first of many names, for a message that must stay readable. */
-export function someOf(names: readonly string[], limit = 20): string {
-  return names.slice(0, limit).join(", ") + (names.length > limit ? ` and ${names.length - limit} more` : "");
 }

@@ -1,9 +1,18 @@
 import { posix } from "node:path";
 import { Failure } from "../failure.ts";
-import { didYouMean, quote, someOf } from "./problem.ts";
-import type { ProjectFiles } from "./project-files.ts";
+import { didYouMean, quote, someOf } from "../wording.ts";
 import { isMap } from "./shapes.ts";
 import { YamlFile } from "./yaml-file.ts";
+
+/** The files of a Pulumi project, by their paths from its folder. They may be on disk or in a commit. */
+export interface ProjectFiles {
+  /** The project's folder, for messages. */
+  readonly where: string;
+  /** A file's text, or undefined if there is no such file. */
+  read(path: string): string | undefined;
+  /** The files that match a pattern, in order. */
+  glob(pattern: string): string[];
+}
 
 const EXTENSIONS = ["yaml", "yml"];
 

@@ -6,10 +6,11 @@ import {
   gatePolicyName,
   joinPolicyName,
   RESTRICT_EGRESS,
-} from "../manifests/names.ts";
-import { towerRules } from "../manifests/tower.ts";
+} from "../model/names.ts";
 import { DEFAULT_GATE, type Direction, type Join } from "../model/stack.ts";
-import { didYouMean, type Problem, quote, someOf } from "./problem.ts";
+import { towerRules } from "../model/tower-rules.ts";
+import { didYouMean, quote, someOf } from "../wording.ts";
+import type { Problem } from "./problem.ts";
 import { direction, lifetime } from "./schema.ts";
 import { flag, text } from "./shapes.ts";
 import { strategy } from "./tower-schema.ts";

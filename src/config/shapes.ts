@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { didYouMean, type KeyPath, type Problem, quote } from "./problem.ts";
+import { didYouMean, quote } from "../wording.ts";
+import type { KeyPath, Problem } from "./problem.ts";
 
 /** The building blocks of the schema, and the wording of what zod finds wrong with them. */
 

@@ -1,7 +1,7 @@
 import { isMap, isScalar, parseDocument, Scalar, visit } from "yaml";
 import { Failure } from "../failure.ts";
-import { withHash } from "../manifests/names.ts";
-import { quote } from "./problem.ts";
+import { withHash } from "../model/names.ts";
+import { quote } from "../wording.ts";
 import { namespaceNameFault } from "./values.ts";
 
 /** Leaves a template room to add to the name, as in `{{name}}-workers`. */

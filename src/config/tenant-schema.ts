@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { RIGHTS_GROUP } from "../guard/rights.ts";
 import { TOWER_LABEL } from "../model/labels.ts";
+import { RIGHTS_GROUP } from "../model/names.ts";
+import { quote } from "../wording.ts";
 import { subject } from "./guard-schema.ts";
-import { quote } from "./problem.ts";
 import { filledList, mapOf, object, oneOf, text, textWhere } from "./shapes.ts";
 import { gateReference, labelKey, name, namespaceNameFault, reservedLabelFault } from "./values.ts";
 

@@ -3,8 +3,8 @@ import { z } from "zod";
 import { NAME_LABEL } from "../kube/selector.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
 import { GLOBAL_LABEL, isOwner, LIFETIME_LABEL, MANAGED_BY_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
+import { nameFilter } from "../model/name-filter.ts";
 import { parsePortRange } from "../model/ports.ts";
-import { nameFilter } from "../reach/name-filter.ts";
 import { filledList, mapOf, text, textWhere } from "./shapes.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;

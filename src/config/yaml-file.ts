@@ -11,8 +11,9 @@ import {
   type Scalar,
   type YAMLMap,
 } from "yaml";
+import { quote } from "../wording.ts";
 import { fromGoTime } from "./go-time.ts";
-import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed, quote } from "./problem.ts";
+import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
 
 /** Far above real use: 10,000 namespaces take about 2 MiB, and a raw policy nests 13 deep. */
 export const LIMITS = { bytes: 8 * 2 ** 20, depth: 40, values: 2_000_000 };

@@ -1,4 +1,4 @@
-import { decideMode } from "../enforcement/mode.ts";
+import { decideMode } from "../model/mode.ts";
 import type { Stack } from "../model/stack.ts";
 
 export interface ModeChange {

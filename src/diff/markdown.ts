@@ -1,10 +1,9 @@
-import { someOf } from "../config/problem.ts";
-import { printable } from "../printable.ts";
 import type { Caveat } from "../reach/snapshot.ts";
+import { printable, someOf } from "../wording.ts";
 import type { Report, Table } from "./report.ts";
 
 /** GitHub refuses a comment of over 65,536 characters. The difference is left for what a workflow adds. */
-export const MAX_COMMENT_BYTES = 60_000;
+const MAX_COMMENT_BYTES = 60_000;
 const MAX_CELL_LENGTH = 400;
 
 export interface Comparison {

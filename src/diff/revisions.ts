@@ -1,6 +1,6 @@
 import { type LoadedStack, loadStack } from "../config/load.ts";
+import type { ProjectFiles } from "../config/project.ts";
 import { Project } from "../config/project.ts";
-import type { ProjectFiles } from "../config/project-files.ts";
 import { Failure } from "../failure.ts";
 import { stackModel } from "../model/stack.ts";
 import type { Caveat } from "../reach/snapshot.ts";

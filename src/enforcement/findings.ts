@@ -1,5 +1,5 @@
-import { type Finding, isError } from "../rules/finding.ts";
-import type { Mode } from "./mode.ts";
+import { type Finding, isError } from "../model/finding.ts";
+import type { Mode } from "../model/mode.ts";
 
 /** What the rules' findings come to in a mode. Expectations are not rules, and hold in every mode. */
 export function underMode(findings: readonly Finding[], mode: Mode): Finding[] {

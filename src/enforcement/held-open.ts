@@ -5,9 +5,9 @@ import { requirements } from "../kube/selector.ts";
 import type { Contents } from "../lifecycle/drift.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
 import { ISOLATE, isManaged } from "../model/labels.ts";
+import { decideMode } from "../model/mode.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
-import { decideMode } from "./mode.ts";
 
 /** The namespaces that a stack which does not enforce leaves without policies, given what its cluster holds. */
 export function heldOpen(stack: Stack, { namespaces, policies }: Snapshot): string[] {

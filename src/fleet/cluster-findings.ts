@@ -1,12 +1,12 @@
 import { auditFindings } from "../audit/audit.ts";
 import { heldOpen } from "../enforcement/held-open.ts";
 import { ownershipFault } from "../lifecycle/ownership.ts";
+import { type Finding, isError } from "../model/finding.ts";
 import { LIFETIME_LABEL } from "../model/labels.ts";
 import type { Stack } from "../model/stack.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
 import { POLICY_RULES } from "../rules/all.ts";
 import { namespaceIsIsolated } from "../rules/default-policies.ts";
-import { type Finding, isError } from "../rules/finding.ts";
 
 /** A stale policy breaks the rules too, but the audit reports only that it is stale. */
 const BLOCKING = ["stale-join", ...POLICY_RULES.map(({ name }) => name)];

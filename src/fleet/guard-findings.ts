@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Client } from "../cluster/client.ts";
 import { objectPath } from "../cluster/paths.ts";
-import { decideMode } from "../enforcement/mode.ts";
 import type { AdmissionObject } from "../guard/admission.ts";
 import { guardManifests } from "../guard/manifests.ts";
-import { admissionManifests } from "../manifests/tenancy.ts";
+import type { Finding } from "../model/finding.ts";
+import { decideMode } from "../model/mode.ts";
 import type { Stack } from "../model/stack.ts";
-import type { Finding } from "../rules/finding.ts";
+import { admissionManifests } from "../projects/cluster-manifests.ts";
 
 /** A label flips a stack's mode in its file, and the cluster's guard follows only at the next `pulumi up`. */
 export async function guardFindings(stack: Stack, client: Client): Promise<Finding[]> {

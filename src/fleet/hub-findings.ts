@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Client } from "../cluster/client.ts";
 import { collectionPath } from "../cluster/paths.ts";
-import type { Hub } from "../enforcement/mode.ts";
 import { hubManifests, hubSizeFindings } from "../hub/manifests.ts";
 import { PLACEMENT, PLACEMENT_BINDING, POLICY, SET_BINDING } from "../hub/objects.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import type { Finding } from "../model/finding.ts";
 import { OWNER } from "../model/labels.ts";
+import type { Hub } from "../model/mode.ts";
 import type { Stack } from "../model/stack.ts";
-import type { Finding } from "../rules/finding.ts";
 
 /** A hub's clusters comply with what the hub holds, which says nothing of a stack that has not been applied. */
 export async function hubFindings(stack: Stack, hub: Hub, client: Pick<Client, "list">): Promise<Finding[]> {

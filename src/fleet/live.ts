@@ -1,7 +1,7 @@
 import { Client } from "../cluster/client.ts";
 import type { LoadedStack } from "../config/load.ts";
+import type { Finding } from "../model/finding.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
-import type { Finding } from "../rules/finding.ts";
 import { readCluster } from "../sources/cluster.ts";
 import { clusterFindings } from "./cluster-findings.ts";
 import { guardFindings } from "./guard-findings.ts";

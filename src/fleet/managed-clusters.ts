@@ -1,10 +1,10 @@
 import type { Client } from "../cluster/client.ts";
 import { collectionPath } from "../cluster/paths.ts";
-import type { Hub } from "../enforcement/mode.ts";
-import { hubName, OVERRIDE } from "../hub/names.ts";
 import { CLUSTER_GROUP, PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy } from "../hub/objects.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { hubName, OVERRIDE } from "../model/hub-names.ts";
 import { OWNER } from "../model/labels.ts";
+import type { Hub } from "../model/mode.ts";
 import type { ManagedCluster } from "./status.ts";
 
 interface PlacementDecision extends KubeObject {

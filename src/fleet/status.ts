@@ -1,8 +1,8 @@
 import type { LoadedStack } from "../config/load.ts";
-import { type Decision, decideMode } from "../enforcement/mode.ts";
 import { hubSizeFindings } from "../hub/manifests.ts";
 import type { Labels } from "../kube/objects.ts";
-import { type Finding, isError } from "../rules/finding.ts";
+import { type Finding, isError } from "../model/finding.ts";
+import { type Decision, decideMode } from "../model/mode.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
 
 /** Where one stack stands in the rollout. */

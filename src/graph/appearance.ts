@@ -1,4 +1,4 @@
-import { printable } from "../printable.ts";
+import { printable } from "../wording.ts";
 import type { GraphEdge, GraphGate, GraphNode } from "./join-graph.ts";
 
 /** The words and colours that every format shares. Each kind is named in words too, so no meaning rests on colour. */

@@ -1,8 +1,8 @@
 import { selectorInWords } from "../diff/access-change.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
-import { ALLOW_SYSTEM, gatePolicyName } from "../manifests/names.ts";
 import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, PART, parseGateLabel } from "../model/labels.ts";
+import { ALLOW_SYSTEM, gatePolicyName } from "../model/names.ts";
 import type { Direction, Lifetime } from "../model/stack.ts";
 import { policyName } from "../reach/caveats.ts";
 import { rulePorts, rulesOf } from "../reach/openings.ts";

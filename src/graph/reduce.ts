@@ -1,4 +1,4 @@
-import { append } from "../reach/population.ts";
+import { append } from "../multimap.ts";
 import type { GraphNode, JoinGraph } from "./join-graph.ts";
 
 /** Makes one node of namespaces that are of one kind and have the same joins. A target keeps its own. */

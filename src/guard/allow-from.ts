@@ -1,14 +1,15 @@
 import { NAME_LABEL } from "../kube/selector.ts";
 import { ADMITTED } from "../manifests/gates-and-joins.ts";
-import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { expiryMs } from "../model/expiry.ts";
 import { GATE_DOMAIN, GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
+import { nameFilter } from "../model/name-filter.ts";
+import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
+import type { Guard } from "../model/projects.ts";
 import type { Waiver } from "../model/stack.ts";
-import { nameFilter } from "../reach/name-filter.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import type { AdmissionRules } from "./admission.ts";
 import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
-import { type Guard, isExempt } from "./rights.ts";
+import { isExempt } from "./rights.ts";
 
 /** The rule no-allow-from-in-long-lived, in CEL. A test runs the same policies through both. */
 export function allowFromRules(

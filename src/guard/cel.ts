@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
 import { authenticatedName, type Subject } from "../kube/rbac.ts";
-import { GLOB_OPTIONS } from "../reach/name-filter.ts";
+import { GLOB_OPTIONS } from "../model/name-filter.ts";
 
 /** Pieces of CEL. Whatever comes from config enters an expression through `literal`, and so stays text. */
 

@@ -1,12 +1,13 @@
 import { GATE_DOMAIN } from "../model/labels.ts";
+import type { Guard } from "../model/projects.ts";
 import { type AdmissionRules, NAMESPACE_WRITES, type Validation } from "./admission.ts";
 import { literal, METADATA_VARIABLES } from "./cel.ts";
-import { type Guard, isAdminOrExempt, mayJoin } from "./rights.ts";
+import { isAdminOrExempt, mayJoin } from "./rights.ts";
 
 /** The API server's cost limits allow two authorizer checks in a validation, and 28 in a policy. */
 const JOINS_PER_POLICY = 12;
 const POLICIES = 2;
-export const MAX_JOINS_AT_ONCE = JOINS_PER_POLICY * POLICIES;
+const MAX_JOINS_AT_ONCE = JOINS_PER_POLICY * POLICIES;
 
 /** CEL for the two parts of a gate label's key. */
 export const targetOf = (key: string) => `${key}.split(${literal(GATE_DOMAIN)})[0]`;

@@ -1,8 +1,9 @@
-import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES, GATE_PREFIX, RESTRICT_EGRESS } from "../manifests/names.ts";
 import { LIFETIME_LABEL, MANAGED_BY_LABEL, PART } from "../model/labels.ts";
+import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES, GATE_PREFIX, RESTRICT_EGRESS } from "../model/names.ts";
+import type { Guard } from "../model/projects.ts";
 import type { AdmissionRules } from "./admission.ts";
 import { literal, METADATA_VARIABLES, touches } from "./cel.ts";
-import { type Guard, isAdminOrExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
+import { isAdminOrExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
 
 const KEPT_NAMES = [...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM, RESTRICT_EGRESS];
 

@@ -11,9 +11,10 @@ import {
   RELEASED,
   TTL,
 } from "../model/labels.ts";
+import type { Guard } from "../model/projects.ts";
 import { type AdmissionRules, NAMESPACE_WRITES } from "./admission.ts";
 import { literal, METADATA_VARIABLES, touches } from "./cel.ts";
-import { type Guard, isAdminOrExempt, mayManage, NEEDS_ADMIN, NEEDS_MANAGE } from "./rights.ts";
+import { isAdminOrExempt, mayManage, NEEDS_ADMIN, NEEDS_MANAGE } from "./rights.ts";
 
 /** Those of both platforms, since the default policies of either are admitted on both. */
 const TRUSTED_LABELS = [GLOBAL_LABEL, ...Object.keys(OPENSHIFT_PEER_LABELS)];

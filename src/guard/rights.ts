@@ -1,16 +1,10 @@
 import type { RbacRule, Subject } from "../kube/rbac.ts";
+import { RIGHTS_GROUP } from "../model/names.ts";
+import type { Guard } from "../model/projects.ts";
 import { ADMISSION_GROUP } from "./admission.ts";
 import { anyOf, callerIsOneOf, literal } from "./cel.ts";
 
 /** The rights that the guard asks RBAC about: each as the rule that grants it, and as the CEL that checks it. */
-
-export interface Guard {
-  readonly admins: readonly Subject[];
-  readonly exempt: readonly Subject[];
-}
-
-/** An API group that no server serves. Rancher's project owners hold every verb on their namespaces, but none here. */
-export const RIGHTS_GROUP = "nsjoin";
 
 /** The namespace controller, with and without credentials of its own. */
 const NAMESPACE_CONTROLLER: Subject[] = [

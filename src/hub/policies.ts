@@ -1,10 +1,10 @@
-import type { Hub } from "../enforcement/mode.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
+import { configurationName, hubName } from "../model/hub-names.ts";
 import { MANAGED, OWNER } from "../model/labels.ts";
+import type { Hub } from "../model/mode.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
-import { configurationName, hubName } from "./names.ts";
 import {
   CONFIGURATION_POLICY,
   type ConfigurationPolicy,
@@ -20,7 +20,7 @@ import { checkTemplate, cleanupTemplate } from "./templates.ts";
  * A client-side apply, which is what GitOps tools do, copies an object into an annotation of at most 256 KiB. That also
  * leaves etcd's 1.5 MiB room for the status, which lists each object.
  */
-export const MAX_POLICY_BYTES = 250 * 1024;
+const MAX_POLICY_BYTES = 250 * 1024;
 /** What a Policy may hold, beside its own few fields and those of a ConfigurationPolicy. */
 const ROOM = MAX_POLICY_BYTES - 4096;
 

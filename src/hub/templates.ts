@@ -1,7 +1,7 @@
 import { OPTIONAL_ANNOTATIONS } from "../lifecycle/drift.ts";
-import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
 import * as key from "../model/labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 
 /**

@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { quote } from "../config/problem.ts";
+import type { ProjectFiles } from "../config/project.ts";
 import { Project } from "../config/project.ts";
-import type { ProjectFiles } from "../config/project-files.ts";
 import { isMap } from "../config/shapes.ts";
 import { Failure } from "../failure.ts";
+import { quote } from "../wording.ts";
 import type { Destination } from "./stack-files.ts";
 
 const CONTEXT = "kubernetes:context";

@@ -1,13 +1,6 @@
 import type { NamespaceConfig } from "../config/schema.ts";
 import type { Labels, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
-import {
-  ALLOW_SYSTEM,
-  fitName,
-  gatePolicyName,
-  joinPolicyName,
-  RESTRICT_EGRESS,
-  withHash,
-} from "../manifests/names.ts";
+import { ALLOW_SYSTEM, fitName, gatePolicyName, joinPolicyName, RESTRICT_EGRESS, withHash } from "../model/names.ts";
 import { DEFAULT_GATE, type Direction, type Lifetime } from "../model/stack.ts";
 import type { Grant } from "./grants.ts";
 

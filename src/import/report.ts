@@ -1,6 +1,5 @@
-import { counted } from "../audit/report.ts";
 import type { Stack } from "../model/stack.ts";
-import { printable } from "../printable.ts";
+import { counted, printable } from "../wording.ts";
 import { HEADINGS, type Note } from "./notes.ts";
 
 const EXAMPLES = 10;

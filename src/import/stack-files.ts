@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { Document, isMap, isScalar, parseDocument, Scalar, visit, type YAMLMap } from "yaml";
 import type { NamespaceConfig } from "../config/schema.ts";
 import { DEFAULT_GATE } from "../model/stack.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../wording.ts";
 import type { Note } from "./notes.ts";
 import type { ImportPlan } from "./plan.ts";
 

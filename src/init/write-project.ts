@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
+import { quote } from "../wording.ts";
 import { type ModuleFormat, type NewProject, projectFiles, SHARED_FILES } from "./project-files.ts";
 
 export interface Written {

@@ -1,7 +1,7 @@
-import { quote } from "../config/problem.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
 import { HAND_TO, KEEP_NAMESPACE, OWNER, RELEASED } from "../model/labels.ts";
 import type { Namespace } from "../model/stack.ts";
+import { quote } from "../wording.ts";
 
 /** Why `owner` may not have a namespace that exists, or undefined if it may. */
 export function ownershipFault(

@@ -2,7 +2,6 @@ import type { EgressRule, Labels, NetworkPolicy, Peer, PolicySpec } from "../kub
 import { policyTypes } from "../kube/policy-spec.ts";
 import { namespaceNamed } from "../kube/selector.ts";
 import { GLOBAL_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
-import type { Exposure, Namespace, Platform, Settings, SystemPeer } from "../model/stack.ts";
 import {
   ALLOW_GLOBAL,
   ALLOW_SAME_NAMESPACE,
@@ -10,7 +9,8 @@ import {
   DEFAULT_DENY,
   exposePolicyName,
   RESTRICT_EGRESS,
-} from "./names.ts";
+} from "../model/names.ts";
+import type { Exposure, Namespace, Platform, Settings, SystemPeer } from "../model/stack.ts";
 import { onPorts, podSelector, policy } from "./policy.ts";
 
 const GLOBAL_PEER: Peer = { namespaceSelector: { matchLabels: { [GLOBAL_LABEL]: "true" } } };

@@ -1,8 +1,8 @@
 import type { NetworkPolicy, Peer, PolicySpec, Requirement } from "../kube/objects.ts";
 import { NAME_LABEL, namespaceNamed } from "../kube/selector.ts";
 import { gateLabel, PART } from "../model/labels.ts";
+import { gatePolicyName, joinPolicyName } from "../model/names.ts";
 import type { Direction, Gate, Join, Namespace } from "../model/stack.ts";
-import { gatePolicyName, joinPolicyName } from "./names.ts";
 import { onPorts, podSelector, policy } from "./policy.ts";
 
 /** The values of a gate label that the gate lets in. */

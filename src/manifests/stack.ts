@@ -14,8 +14,8 @@ import {
   RECLAIM,
   TTL,
 } from "../model/labels.ts";
+import { PROJECT_ID, rancherMembership } from "../model/rancher-ids.ts";
 import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
-import { PROJECT_ID, rancherMembership } from "../rancher/ids.ts";
 import { basePolicies } from "./base-policies.ts";
 import { gatePolicy, joinPolicies } from "./gates-and-joins.ts";
 

@@ -1,32 +1,6 @@
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { TOWER_LABEL } from "../model/labels.ts";
-import type { Join, Stack } from "../model/stack.ts";
-
-/** One direction of a Tower join: one job, which puts `allow-from-<from>` into the namespace `into`. */
-export interface TowerRule {
-  readonly into: string;
-  readonly from: string;
-}
-
-export function towerRules(
-  joiner: string,
-  { to, direction, strategy }: Pick<Join, "to" | "direction" | "strategy">,
-): TowerRule[] {
-  if (strategy !== "tower") return [];
-  return [
-    ...(direction === "inbound" ? [] : [{ into: to, from: joiner }]),
-    ...(direction === "outbound" ? [] : [{ into: joiner, from: to }]),
-  ];
-}
-
-/** Every Tower rule of a stack, with the key path of its join. */
-export function stackTowerRules({ namespaces }: Stack): (TowerRule & { at: (string | number)[] })[] {
-  return namespaces.flatMap(({ name, joins }) =>
-    joins.flatMap((join, index) =>
-      towerRules(name, join).map((rule) => ({ ...rule, at: ["namespaces", name, "joins", index] })),
-    ),
-  );
-}
+import type { TowerRule } from "../model/tower-rules.ts";
 
 /** The policy that a rule's job is taken to write. nsjoin judges it, and never writes it. */
 export function towerPolicy({ into, from }: TowerRule): NetworkPolicy {

@@ -1,9 +1,9 @@
 import type { NamespaceConfig, StackConfig } from "../config/schema.ts";
-import type { FleetSettings } from "../enforcement/mode.ts";
 import type { Labels, PolicySpec } from "../kube/objects.ts";
-import { type Tenancy, tenancyModel, withProjects } from "../projects/model.ts";
 import { TOWER_LABEL } from "./labels.ts";
+import type { FleetSettings } from "./mode.ts";
 import { type PortRange, parsePortRange } from "./ports.ts";
+import { type Tenancy, tenancyModel, withProjects } from "./projects.ts";
 
 /** A stack with every default filled in. An absent `pods` or `ports` means all of them. */
 export interface Stack extends Settings, Tenancy, FleetSettings {

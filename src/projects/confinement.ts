@@ -1,13 +1,13 @@
 import { type AdmissionRules, NAMESPACE_RESOURCES, NAMESPACE_WRITES, type Watched } from "../guard/admission.ts";
 import { anyOf, callerIsOneOf, literal, METADATA_VARIABLES, matchesGlob, metadataMap } from "../guard/cel.ts";
 import { gateOf, isGateLabel, targetOf } from "../guard/joins.ts";
-import { MANAGE_RULE, RIGHTS_GROUP } from "../guard/rights.ts";
+import { MANAGE_RULE } from "../guard/rights.ts";
 import { ANYONE, RBAC_GROUP, type RbacRule } from "../kube/rbac.ts";
 import { NAME_LABEL } from "../kube/selector.ts";
 import * as mark from "../model/labels.ts";
-import { CREATOR_ID, PROJECT_ID, RANCHER_GROUP, rancherMembership, rancherProjectId } from "../rancher/ids.ts";
-import type { Project, Tenancy } from "./model.ts";
-import { projectObjectName } from "./names.ts";
+import { projectObjectName, RIGHTS_GROUP } from "../model/names.ts";
+import type { Project, Tenancy } from "../model/projects.ts";
+import { CREATOR_ID, PROJECT_ID, RANCHER_GROUP, rancherMembership, rancherProjectId } from "../model/rancher-ids.ts";
 import { READ, rule } from "./roles.ts";
 
 /** RBAC cannot say "namespaces named pr-*". So `previews` gets cluster-wide rights, and a policy that confines them. */

@@ -3,10 +3,10 @@ import { joinRule } from "../guard/rights.ts";
 import type { KubeObject, ObjectMeta } from "../kube/objects.ts";
 import { type ClusterRole, RBAC_GROUP, RBAC_VERSION, type RbacRule, type RoleBinding } from "../kube/rbac.ts";
 import { MANAGED, OWNER, PROJECT_LABEL } from "../model/labels.ts";
+import { projectObjectName } from "../model/names.ts";
+import { accountProjects, ownProjects, type Project } from "../model/projects.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 import { confinementRules, previewsRules } from "./confinement.ts";
-import { accountProjects, ownProjects, type Project } from "./model.ts";
-import { projectObjectName } from "./names.ts";
 import { memberRules, REVIEW } from "./roles.ts";
 
 /** On a project's ClusterRole: what other stacks need to know of the project, as JSON. */

@@ -1,8 +1,8 @@
 import { ADMISSION_GROUP } from "../guard/admission.ts";
+import { OTHER_POLICY_GROUPS } from "../kube/kinds.ts";
 import { RBAC_GROUP, type RbacRule } from "../kube/rbac.ts";
-import { DRAIN_QUOTA } from "../manifests/names.ts";
-import { OTHER_POLICY_GROUPS } from "../sources/kinds.ts";
-import type { Project } from "./model.ts";
+import { DRAIN_QUOTA } from "../model/names.ts";
+import type { Project } from "../model/projects.ts";
 
 export const READ = ["get", "list", "watch"];
 const WRITE = [...READ, "create", "update", "patch", "delete"];

@@ -1,8 +1,8 @@
 import { Client, hasStatus } from "../cluster/client.ts";
 import { namespacePath } from "../cluster/paths.ts";
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
+import { quote } from "../wording.ts";
 
 export interface Connection {
   readonly client: Client;

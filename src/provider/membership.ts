@@ -3,8 +3,8 @@ import { objectPath } from "../cluster/paths.ts";
 import type { NamespaceObject, ObjectMeta } from "../kube/objects.ts";
 import { RBAC_VERSION } from "../kube/rbac.ts";
 import { PROJECT_LABEL } from "../model/labels.ts";
-import { projectObjectName } from "../projects/names.ts";
-import { CREATOR_ID, PROJECT_ID } from "../rancher/ids.ts";
+import { projectObjectName } from "../model/names.ts";
+import { CREATOR_ID, PROJECT_ID } from "../model/rancher-ids.ts";
 
 type Marks = Pick<ObjectMeta, "labels" | "annotations">;
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { NAMESPACES } from "../cluster/paths.ts";
-import { someOf } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
-import { CREATOR_ID, PROJECT_ID } from "../rancher/ids.ts";
+import { CREATOR_ID, PROJECT_ID } from "../model/rancher-ids.ts";
+import { someOf } from "../wording.ts";
 import { connect, sameCluster } from "./connection.ts";
 import type { ProjectHoldInputs, ProjectHoldState, ResourceType } from "./types.ts";
 

@@ -3,9 +3,9 @@ import { namespacePath, podsPath } from "../cluster/paths.ts";
 import { describeBlockers, poll } from "../cluster/termination.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject, NamespaceObject } from "../kube/objects.ts";
-import { DRAIN_QUOTA } from "../manifests/names.ts";
 import { durationMs } from "../model/expiry.ts";
 import { DRAINING, MANAGED } from "../model/labels.ts";
+import { DRAIN_QUOTA } from "../model/names.ts";
 
 /** From this version Kubernetes always deletes pods ahead of policies. In 1.33 that can be switched off. */
 const ORDERED_FROM_MINOR = 34;

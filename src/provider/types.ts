@@ -1,8 +1,8 @@
 import type { AdmissionObject } from "../guard/admission.ts";
 import type { NetworkPolicy, ObjectMeta, PolicySpec } from "../kube/objects.ts";
 import type { Contents } from "../lifecycle/drift.ts";
-import type { TowerRule } from "../manifests/tower.ts";
 import type { Namespace, Reclaim, Tower } from "../model/stack.ts";
+import type { TowerRule } from "../model/tower-rules.ts";
 
 /** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
 

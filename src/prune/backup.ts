@@ -1,7 +1,7 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { Failure } from "../failure.ts";
 import type { NetworkPolicy } from "../kube/objects.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../wording.ts";
 
 /** Saves policies so that `kubectl apply -f` makes them again. It never replaces a file, which may be an earlier backup. */
 export function saveBackup(file: string, policies: readonly NetworkPolicy[]): void {

@@ -1,8 +1,5 @@
-import { counted } from "../audit/report.ts";
-import { columns } from "../cli/plain-text.ts";
-import { someOf } from "../config/problem.ts";
-import { printable } from "../printable.ts";
 import { policyName } from "../reach/caveats.ts";
+import { columns, counted, printable, someOf } from "../wording.ts";
 import type { Deletion, Kept, Plan } from "./plan.ts";
 
 const ROWS = 20;

@@ -1,11 +1,17 @@
 import type { KubeObject } from "../kube/objects.ts";
 import { type Subject, subjectKey } from "../kube/rbac.ts";
-import { withHash } from "../manifests/names.ts";
+import { withHash } from "../model/names.ts";
+import { ownProjects, type Project } from "../model/projects.ts";
+import {
+  RANCHER_VERSION,
+  type Rancher,
+  rancherMembership,
+  rancherProjectId,
+  rancherUserId,
+} from "../model/rancher-ids.ts";
 import type { Stack } from "../model/stack.ts";
 import { projectMetadata } from "../projects/manifests.ts";
-import { ownProjects, type Project } from "../projects/model.ts";
 import { memberRules } from "../projects/roles.ts";
-import { RANCHER_VERSION, type Rancher, rancherMembership, rancherProjectId, rancherUserId } from "./ids.ts";
 
 /** What one project is on Rancher's management cluster. */
 export interface RancherProject {

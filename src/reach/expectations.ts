@@ -1,10 +1,10 @@
+import type { Finding } from "../model/finding.ts";
+import { hasStrayPunctuation, nameFilter } from "../model/name-filter.ts";
 import type { Expectation } from "../model/stack.ts";
-import type { Finding } from "../rules/finding.ts";
 import { withBlocksCoveringPods } from "./address-blocks.ts";
 import { openingKey } from "./candidates.ts";
 import { policyName } from "./caveats.ts";
 import { Evaluator } from "./evaluator.ts";
-import { hasStrayPunctuation, nameFilter } from "./name-filter.ts";
 import type { Opening } from "./openings.ts";
 import { Population, selects } from "./population.ts";
 import { ALL_PORTS, formatPorts, intersect, type PortSet, portSet, portsPhrase, subtract } from "./ports.ts";

@@ -1,5 +1,5 @@
-import { didYouMean, quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
+import { didYouMean, quote } from "../wording.ts";
 import { caveats } from "./caveats.ts";
 import { Evaluator, type SideVerdict, type Verdict } from "./evaluator.ts";
 import { NO_PORTS, type PortSet, subtract } from "./ports.ts";

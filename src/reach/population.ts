@@ -1,5 +1,6 @@
 import type { Labels, Requirement } from "../kube/objects.ts";
 import { satisfies } from "../kube/selector.ts";
+import { append } from "../multimap.ts";
 import type { SnapshotNamespace, Workload } from "./snapshot.ts";
 
 /** One end of a connection: a pod that exists or, without `pod`, any pod that the namespace could hold. */
@@ -98,12 +99,6 @@ export class Population {
   #count(facts: string[]): number {
     return facts.reduce((sum, each) => sum + (this.#byFact.get(each)?.length ?? 0), 0);
   }
-}
-
-export function append<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
 }
 
 type Owner = "namespace" | "pod";

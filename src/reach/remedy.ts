@@ -1,10 +1,10 @@
 import type { NamespaceConfig } from "../config/schema.ts";
 import type { Labels, NetworkPolicy, PolicyType } from "../kube/objects.ts";
 import { NAME_LABEL, namespaceNamed, requirements } from "../kube/selector.ts";
-import { fitName, gatePolicyName, RESTRICT_EGRESS } from "../manifests/names.ts";
 import { onPorts, podSelector } from "../manifests/policy.ts";
 import { namespaceManifests } from "../manifests/stack.ts";
 import { advertisedGates, gateLabel, LIFETIME_LABEL, OWNER } from "../model/labels.ts";
+import { fitName, gatePolicyName, RESTRICT_EGRESS } from "../model/names.ts";
 import { DEFAULT_GATE, type Direction, type Lifetime, stackModel } from "../model/stack.ts";
 import { Evaluator, type Verdict } from "./evaluator.ts";
 import type { Endpoint } from "./population.ts";

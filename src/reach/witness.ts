@@ -8,7 +8,7 @@ export interface PodCondition {
 }
 
 /** The search is as hard as SAT. Real policies need a few steps for each selector; contrived ones could need years. */
-export const MAX_SEARCH_STEPS = 2_000_000;
+const MAX_SEARCH_STEPS = 2_000_000;
 
 /** The values that a label may still take, where undefined is "absent". */
 type Choices = readonly (string | undefined)[];

@@ -1,7 +1,7 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import type { Finding } from "../model/finding.ts";
 import { namespaceHasDefaultPolicies, namespaceIsIsolated } from "./default-policies.ts";
 import { egressKeepsDns } from "./egress-keeps-dns.ts";
-import type { Finding } from "./finding.ts";
 import { noForgeableSelector } from "./forgeable-selector.ts";
 import { namespaceHasLifetime } from "./lifetime.ts";
 import { noAllowFromInLongLived } from "./no-allow-from.ts";

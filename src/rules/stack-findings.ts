@@ -1,11 +1,12 @@
 import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
-import { stackTowerRules, towerPolicy } from "../manifests/tower.ts";
+import { towerPolicy } from "../manifests/tower.ts";
+import type { Finding } from "../model/finding.ts";
 import type { Join, Namespace, Stack } from "../model/stack.ts";
+import { stackTowerRules } from "../model/tower-rules.ts";
 import { checkExpectations } from "../reach/expectations.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
 import { stackSnapshot } from "../reach/stack-snapshot.ts";
 import { ruleFindings } from "./all.ts";
-import type { Finding } from "./finding.ts";
 import { DEFAULT_SYSTEM_PEERS, noAllowFromInLongLived } from "./no-allow-from.ts";
 import type { Surroundings } from "./rule.ts";
 import { applyWaivers, waiverFindings } from "./waivers.ts";

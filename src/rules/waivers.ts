@@ -1,9 +1,9 @@
-import { quote } from "../config/problem.ts";
-import { DEFAULT_POLICY_NAMES } from "../manifests/names.ts";
 import { expiryMs } from "../model/expiry.ts";
+import type { Finding } from "../model/finding.ts";
+import { nameFilter } from "../model/name-filter.ts";
+import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
 import type { Waiver } from "../model/stack.ts";
-import { nameFilter } from "../reach/name-filter.ts";
-import type { Finding } from "./finding.ts";
+import { quote } from "../wording.ts";
 import { noAllowFromInLongLived } from "./no-allow-from.ts";
 
 const NOTICE_MS = 14 * 86_400_000;

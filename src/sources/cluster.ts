@@ -1,7 +1,15 @@
 import type { Client } from "../cluster/client.ts";
+import {
+  groupOf,
+  isPolicyKind,
+  type Kind,
+  NAMESPACE,
+  OTHER_POLICY_GROUPS,
+  POLICY,
+  WORKLOAD_KINDS,
+} from "../kube/kinds.ts";
 import type { SnapshotParts } from "../reach/snapshot.ts";
 import { Inventory } from "./inventory.ts";
-import { groupOf, isPolicyKind, type Kind, NAMESPACE, OTHER_POLICY_GROUPS, POLICY, WORKLOAD_KINDS } from "./kinds.ts";
 
 /** A log gets a line of progress for each this many objects, where a terminal gets one for each page. */
 const LOG_EVERY = 5000;

@@ -1,13 +1,13 @@
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from "js-yaml";
 import { Failure } from "../failure.ts";
-import { printable } from "../printable.ts";
+import { printable } from "../wording.ts";
 import { lineBreaks, type Piece, yamlPieces } from "./yaml-pieces.ts";
 
-export const MAX_DEPTH = 100;
+const MAX_DEPTH = 100;
 /** How many values aliases may add to a file, beyond one for each of its characters. */
-export const MAX_ALIASED_VALUES = 1_000_000;
+const MAX_ALIASED_VALUES = 1_000_000;
 /** For YAML that has to be parsed in one go. */
-export const MAX_PIECE_LENGTH = 64 * 2 ** 20;
+const MAX_PIECE_LENGTH = 64 * 2 ** 20;
 
 const schema = CORE_SCHEMA.withTags(mergeTag);
 

@@ -3,8 +3,8 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { Failure } from "../failure.ts";
-import { printable } from "../printable.ts";
 import type { SnapshotParts } from "../reach/snapshot.ts";
+import { printable } from "../wording.ts";
 import { parseDocuments } from "./documents.ts";
 import { Inventory } from "./inventory.ts";
 

@@ -1,14 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
-import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
-import { sameSpec } from "../kube/policy-spec.ts";
-import { LABEL_VALUE, requirements } from "../kube/selector.ts";
-import { printable } from "../printable.ts";
-import { policyName } from "../reach/caveats.ts";
-import { append } from "../reach/population.ts";
-import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
 import {
   groupOf,
   isKind,
@@ -18,7 +10,14 @@ import {
   NAMESPACE,
   POLICY,
   WORKLOAD_KINDS,
-} from "./kinds.ts";
+} from "../kube/kinds.ts";
+import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
+import { sameSpec } from "../kube/policy-spec.ts";
+import { LABEL_VALUE, requirements } from "../kube/selector.ts";
+import { append } from "../multimap.ts";
+import { policyName } from "../reach/caveats.ts";
+import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
+import { printable, quote } from "../wording.ts";
 import { homeSchema, namespaceSchema, policySchema, strictPolicySchema } from "./schemas.ts";
 import { workloadOf } from "./workload.ts";
 

@@ -47,7 +47,7 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
 
 async function readStacks(cwd: string, names: readonly string[]): Promise<LoadedStack[]> {
   const { loadStack } = await import("../config/load.ts");
-  const { projectOnDisk } = await import("../config/project-files.ts");
+  const { projectOnDisk } = await import("./project-on-disk.ts");
   return [...new Set(names)].map((name) => loadStack(projectOnDisk(cwd), name));
 }
 

@@ -1,8 +1,8 @@
 import { poll } from "../cluster/termination.ts";
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
 import { durationMs } from "../model/expiry.ts";
 import type { Tower } from "../model/stack.ts";
+import { quote } from "../wording.ts";
 import { TowerApi } from "./api.ts";
 import { ignoredMessage, launchableTemplate } from "./template.ts";
 

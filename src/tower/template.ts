@@ -1,5 +1,5 @@
-import { quote } from "../config/problem.ts";
 import { Failure } from "../failure.ts";
+import { quote } from "../wording.ts";
 import type { TowerApi } from "./api.ts";
 
 interface LaunchNeeds {

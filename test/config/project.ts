@@ -2,7 +2,7 @@ import picomatch from "picomatch";
 import { stringify } from "yaml";
 import { type Delivered, loadStack } from "../../src/config/load.ts";
 import { ConfigError } from "../../src/config/problem.ts";
-import type { ProjectFiles } from "../../src/config/project-files.ts";
+import type { ProjectFiles } from "../../src/config/project.ts";
 
 export const PROJECT = "name: nsjoin\nstackConfigDir: stacks\n";
 export const FILE = "stacks/Pulumi.dev.yaml";

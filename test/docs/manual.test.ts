@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { reference } from "../../dev/reference.ts";
-import { isError } from "../../src/rules/finding.ts";
+import { isError } from "../../src/model/finding.ts";
 import { stackFindings } from "../../src/rules/stack-findings.ts";
 import { load, PROJECT } from "../config/project.ts";
 import { blocks, PAGES } from "./pages.ts";

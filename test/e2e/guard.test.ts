@@ -8,9 +8,9 @@ import { preflight } from "../../src/cluster/preflight.ts";
 import { guardManifests } from "../../src/guard/manifests.ts";
 import type { NetworkPolicy, PolicySpec } from "../../src/kube/objects.ts";
 import { stackManifests } from "../../src/manifests/stack.ts";
+import type { Finding } from "../../src/model/finding.ts";
+import { rancherMembership, rancherProjectId } from "../../src/model/rancher-ids.ts";
 import { confinementManifests, rightsManifests } from "../../src/projects/manifests.ts";
-import { rancherMembership, rancherProjectId } from "../../src/rancher/ids.ts";
-import type { Finding } from "../../src/rules/finding.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { applyWaivers } from "../../src/rules/waivers.ts";
 import {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { namespacePath, objectPath } from "../../src/cluster/paths.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
-import { rancherProjectId } from "../../src/rancher/ids.ts";
+import { rancherProjectId } from "../../src/model/rancher-ids.ts";
 import { applyAll } from "./harness/identities.ts";
 import { longLived, namespaceObject, shortLived, target } from "./harness/objects.ts";
 import { RANCHER_CRDS, RancherProxy } from "./harness/rancher.ts";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { embeddedObjects, isDelivered, OpaqueTemplate } from "../../src/hub/embedded.ts";
 import { hubManifests, hubSizeFindings } from "../../src/hub/manifests.ts";
-import { configurationName, hubName } from "../../src/hub/names.ts";
 import type { Policy } from "../../src/hub/objects.ts";
-import { clusterManifests } from "../../src/manifests/tenancy.ts";
+import { configurationName, hubName } from "../../src/model/hub-names.ts";
+import { clusterManifests } from "../../src/projects/cluster-manifests.ts";
 import { load, problemsOf } from "../config/project.ts";
 import { long, short } from "../diff/stacks.ts";
 

@@ -5,8 +5,8 @@ import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { parse } from "yaml";
 import { loadStack } from "../../src/config/load.ts";
-import { projectOnDisk } from "../../src/config/project-files.ts";
 import { writeProject } from "../../src/init/write-project.ts";
+import { projectOnDisk } from "../../src/sources/project-on-disk.ts";
 
 const PROJECT = { name: "nsjoin", stack: "dev", context: "test" };
 let folder: string;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { fitName } from "../../src/manifests/names.ts";
 import { stackManifests } from "../../src/manifests/stack.ts";
+import { fitName } from "../../src/model/names.ts";
 import { load } from "../config/project.ts";
 import { longLived, shortLived, target } from "../e2e/harness/objects.ts";
 

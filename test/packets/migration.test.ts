@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { expect, test } from "vitest";
 import { policiesPath } from "../../src/cluster/paths.ts";
-import type { Finding } from "../../src/rules/finding.ts";
+import type { Finding } from "../../src/model/finding.ts";
 import { byNameLabel, deadPolicies, oldNamespace, towerJoin, towerPolicy } from "../audit/old-style.ts";
 import { DEFAULTS } from "../e2e/harness/objects.ts";
 import { allowFrom } from "../reach/makers.ts";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import type { StackConfig } from "../../src/config/schema.ts";
 import { guardManifests } from "../../src/guard/manifests.ts";
-import { clusterManifests } from "../../src/manifests/tenancy.ts";
 import { stackModel } from "../../src/model/stack.ts";
+import { clusterManifests } from "../../src/projects/cluster-manifests.ts";
 import { confinementManifests } from "../../src/projects/manifests.ts";
 import { toShed } from "../../src/provider/membership.ts";
 import { rancherManifests } from "../../src/rancher/manifests.ts";

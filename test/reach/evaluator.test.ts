@@ -1,9 +1,8 @@
 import { expect, test, vi } from "vitest";
 import type { NetworkPolicy, Requirement } from "../../src/kube/objects.ts";
+import { nameFilter } from "../../src/model/name-filter.ts";
 import { caveats } from "../../src/reach/caveats.ts";
-
 import { Evaluator } from "../../src/reach/evaluator.ts";
-import { nameFilter } from "../../src/reach/name-filter.ts";
 import { formatPorts } from "../../src/reach/ports.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { witness } from "../../src/reach/witness.ts";

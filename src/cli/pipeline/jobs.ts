@@ -1,8 +1,7 @@
 import { text } from "node:stream/consumers";
-import { quote } from "../../config/problem.ts";
 import { previewName } from "../../config/stack-template.ts";
 import { Failure } from "../../failure.ts";
-import { printable } from "../../printable.ts";
+import { printable, quote } from "../../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, print } from "../command.ts";
 import { newStack } from "../new-stack.ts";
 import { Interrupted } from "./process.ts";

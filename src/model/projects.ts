@@ -1,9 +1,8 @@
 import type { NamespaceConfig, StackConfig } from "../config/schema.ts";
-import type { Guard } from "../guard/rights.ts";
 import type { RbacRule, Subject } from "../kube/rbac.ts";
-import { type Rancher, rancherUserId } from "../rancher/ids.ts";
-import { overlap } from "./globs.ts";
+import { overlap } from "./glob-overlap.ts";
 import { projectObjectName } from "./names.ts";
+import { type Rancher, rancherUserId } from "./rancher-ids.ts";
 
 export type Preset = "monitoring" | "deploy" | "previews" | "review";
 
@@ -18,6 +17,11 @@ export interface Project {
   readonly joins: readonly { readonly to: string; readonly gate: string }[];
   readonly labels: readonly string[];
   readonly annotations: readonly string[];
+}
+
+export interface Guard {
+  readonly admins: readonly Subject[];
+  readonly exempt: readonly Subject[];
 }
 
 /** Who may do what on a stack's cluster. */

@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
 import { Failure } from "../failure.ts";
 
-export const MAX_RANGE = 10_000;
+const MAX_RANGE = 10_000;
 
 /** By default picomatch reads [!1] as "! or 1", and {1..20} as [1-20]. */
 export const GLOB_OPTIONS = { dot: true, posix: true, expandRange };

@@ -1,8 +1,8 @@
 import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { projectAtRef } from "../../src/config/project-at-ref.ts";
-import { projectOnDisk } from "../../src/config/project-files.ts";
+import { projectAtRef } from "../../src/sources/project-at-ref.ts";
+import { projectOnDisk } from "../../src/sources/project-on-disk.ts";
 import { useRepository } from "../diff/repository.ts";
 
 const repository = useRepository();

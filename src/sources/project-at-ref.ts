@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { posix, resolve } from "node:path";
 import picomatch from "picomatch";
+import type { ProjectFiles } from "../config/project.ts";
 import { Failure } from "../failure.ts";
-import { quote } from "./problem.ts";
-import type { ProjectFiles } from "./project-files.ts";
+import { quote } from "../wording.ts";
 
 interface GitObject {
   readonly type: string;

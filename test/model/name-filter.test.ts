@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hasStrayPunctuation, nameFilter } from "../../src/reach/name-filter.ts";
+import { hasStrayPunctuation, nameFilter } from "../../src/model/name-filter.ts";
 
 const NAMES = ["pr-0", "pr-1", "pr-02", "pr-15", "pr-21", "pr-b", "web"];
 

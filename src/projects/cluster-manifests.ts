@@ -1,10 +1,10 @@
-import { decideMode } from "../enforcement/mode.ts";
 import type { AdmissionObject } from "../guard/admission.ts";
 import { guardManifests } from "../guard/manifests.ts";
 import type { KubeObject } from "../kube/objects.ts";
+import { stackManifests } from "../manifests/stack.ts";
+import { decideMode } from "../model/mode.ts";
 import type { Stack } from "../model/stack.ts";
-import { accountManifests, confinementManifests, memberBindings, rightsManifests } from "../projects/manifests.ts";
-import { stackManifests } from "./stack.ts";
+import { accountManifests, confinementManifests, memberBindings, rightsManifests } from "./manifests.ts";
 
 /** The guard as the stack's mode has it, and the confinement of each `previews` project, which always denies. */
 export function admissionManifests(stack: Stack): AdmissionObject[] {

@@ -1,6 +1,6 @@
-import type { Problem } from "../config/problem.ts";
-import { flag, isMap } from "../config/shapes.ts";
-import { MAX_HUB_NAMESPACE } from "./names.ts";
+import { MAX_HUB_NAMESPACE } from "../model/hub-names.ts";
+import type { Problem } from "./problem.ts";
+import { flag, isMap } from "./shapes.ts";
 
 const STACK_KEYS = {
   projects: "a hub cannot put a confinement in force before it grants the rights",

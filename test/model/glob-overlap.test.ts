@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import picomatch from "picomatch";
 import { expect, test } from "vitest";
-import { overlap } from "../../src/projects/globs.ts";
+import { overlap } from "../../src/model/glob-overlap.ts";
 
 test.each([
   ["pr-*", "pr-1", true],

@@ -36,3 +36,13 @@ export function joinPolicyName(prefix: "allow-from" | "allow-to", target: string
   // A target may be called `system`, and its policy must not take the place of the system peers'.
   return fitName(gate === "default" && short !== ALLOW_SYSTEM ? short : `${short}.${gate}`);
 }
+
+export const PROJECT_PREFIX = "nsjoin-project-";
+
+/** The name of a project's ClusterRole, of its RoleBindings, and of the namespace that holds its ServiceAccount. */
+export function projectObjectName(project: string): string {
+  return `${PROJECT_PREFIX}${project}`;
+}
+
+/** An API group that no server serves. Rancher's project owners hold every verb on their namespaces, but none here. */
+export const RIGHTS_GROUP = "nsjoin";

@@ -1,4 +1,4 @@
-import { withHash } from "../manifests/names.ts";
+import { withHash } from "./names.ts";
 
 /** A hub makes a label value of `<namespace>.<name>`. */
 const POLICY_LIMIT = 62;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { underMode } from "../../src/enforcement/findings.ts";
-import { decideMode } from "../../src/enforcement/mode.ts";
-import { admissionManifests } from "../../src/manifests/tenancy.ts";
+import { decideMode } from "../../src/model/mode.ts";
+import { admissionManifests } from "../../src/projects/cluster-manifests.ts";
 import { stackFindings } from "../../src/rules/stack-findings.ts";
 import { load, PROJECT, problemsOf } from "../config/project.ts";
 

@@ -1,4 +1,4 @@
-import { withHash } from "../manifests/names.ts";
+import { withHash } from "./names.ts";
 
 export interface Rancher {
   /** The kubeconfig context of the management cluster. */

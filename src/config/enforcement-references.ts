@@ -1,5 +1,5 @@
-import type { Problem } from "../config/problem.ts";
-import { isMap } from "../config/shapes.ts";
+import type { Problem } from "./problem.ts";
+import { isMap } from "./shapes.ts";
 
 /** A stack that forgot to describe its cluster would fall outside the placement, and lose its rules in silence. */
 export function enforcementProblems({ enforcement, cluster, hub }: Record<string, unknown>): Problem[] {

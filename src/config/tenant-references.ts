@@ -1,13 +1,14 @@
 import { z } from "zod";
-import { subject } from "../config/guard-schema.ts";
-import { didYouMean, type KeyPath, type Problem, quote, someOf } from "../config/problem.ts";
-import { missingGate } from "../config/references.ts";
-import { lifetime } from "../config/schema.ts";
-import { text } from "../config/shapes.ts";
 import { authenticatedName, type Subject, subjectKey } from "../kube/rbac.ts";
-import { CREATOR_ID, PROJECT_ID } from "../rancher/ids.ts";
-import { overlap } from "./globs.ts";
-import { PROJECT_PREFIX } from "./names.ts";
+import { overlap } from "../model/glob-overlap.ts";
+import { PROJECT_PREFIX } from "../model/names.ts";
+import { CREATOR_ID, PROJECT_ID } from "../model/rancher-ids.ts";
+import { didYouMean, quote, someOf } from "../wording.ts";
+import { subject } from "./guard-schema.ts";
+import type { KeyPath, Problem } from "./problem.ts";
+import { missingGate } from "./references.ts";
+import { lifetime } from "./schema.ts";
+import { text } from "./shapes.ts";
 
 /** The checks of projects that span keys. Whatever is malformed is absent here, and is the schema's to report. */
 
