@@ -5,5 +5,6 @@ config:
     "{{name}}":
       lifetime: short-lived
       ttl: 7d
+      # project: previews # if a pipeline applies this as the identity of that project
       annotations: { example.com/branch: "{{branch}}" }
       joins: [payments, search]

@@ -59,6 +59,7 @@ config:
     "{{name}}":
       lifetime: short-lived
       ttl: 7d
+      # project: previews # if a pipeline applies this as the identity of that project
       joins: [example-api]
 `,
   };

@@ -1,4 +1,4 @@
-import type { Client } from "../cluster/client.ts";
+import { type Client, hasStatus } from "../cluster/client.ts";
 import { namespacePath, podsPath } from "../cluster/paths.ts";
 import { describeBlockers, poll } from "../cluster/termination.ts";
 import { Failure } from "../failure.ts";
@@ -10,6 +10,9 @@ import { DRAIN_QUOTA } from "../model/names.ts";
 /** From this version Kubernetes always deletes pods ahead of policies. In 1.33 that can be switched off. */
 const ORDERED_FROM_MINOR = 34;
 const QUOTA_PATIENCE_MS = 10_000;
+const NEEDS_DRAIN_RIGHTS =
+  `Below Kubernetes 1.${ORDERED_FROM_MINOR} a namespace is drained first, which needs rights inside it. A previews identity ` +
+  "has those only in its own project: name that under the namespace's project key, apply, and run this again.";
 
 function quotaPath(namespace: string): string {
   return `${namespacePath(namespace)}/resourcequotas/${DRAIN_QUOTA}`;
@@ -38,7 +41,10 @@ export class Teardown {
     const { name, uid, resourceVersion, deletionTimestamp } = live.metadata;
     if (!deletionTimestamp) {
       if (!this.#drained && !(await this.#isOrdered())) {
-        await this.#drain(live);
+        await this.#drain(live).catch((error) => {
+          if (!hasStatus(error, 403)) throw error;
+          throw new Failure(`${error.message}\n${NEEDS_DRAIN_RIGHTS}`);
+        });
         this.#drained = true;
         return false;
       }
@@ -59,6 +65,8 @@ export class Teardown {
   async #drain(live: NamespaceObject): Promise<void> {
     const client = this.#client;
     const { name, resourceVersion } = live.metadata;
+    // A caller who may not drain must fail before the mark is set, since it could not call the drain off either.
+    await client.get(quotaPath(name));
     await client.patch(namespacePath(name), { metadata: { resourceVersion, annotations: { [DRAINING]: "true" } } });
     const metadata = { name: DRAIN_QUOTA, namespace: name, labels: MANAGED };
     await client.apply(quotaPath(name), {
