@@ -26,7 +26,7 @@ default:
     matrix:
       - STACK: [dev, staging, prod]
 
-# A fork's merge request gets no credentials, even if a maintainer runs its pipeline in this project.
+# Not for a fork's merge request. A fork can edit this rule, so read its changes before you run its pipeline here.
 .own-merge-request:
   rules:
     - if: $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID

@@ -41,7 +41,7 @@ test("every link leads to a file, and to a heading in it, and the README lists e
 test.each(everywhere("yaml").filter(({ text }) => /^(config|nsjoin):/m.test(text)))(
   "an example of config in $page is valid, and breaks no rule",
   ({ text }) => {
-    const example = parse(text);
+    const example = parse(text.replaceAll("{{name}}", "pr-1"));
     const config = example.config ?? example;
     const isShared = Object.values(config).some((value) => value instanceof Object && "value" in value);
     const { stack } = isShared
@@ -52,7 +52,10 @@ test.each(everywhere("yaml").filter(({ text }) => /^(config|nsjoin):/m.test(text
 );
 
 const commands = everywhere("sh").flatMap(({ page, text }) =>
-  [...text.matchAll(/^(?:dev\/run )?nsjoin ([^#|>\n]*)/gm)].map(([, line = ""]) => ({ page, line: line.trim() })),
+  [...text.matchAll(/(?:^|^dev\/run |^npx --no |\$\()nsjoin ([^#|>)\n]*)/gm)].map(([, line = ""]) => ({
+    page,
+    line: line.trim(),
+  })),
 );
 
 test("every nsjoin command in the manual exists, with its options", () => {
@@ -76,7 +79,7 @@ test("the manual's commands that need only the shipped stacks run without a fail
     ({ page, line }) =>
       page !== "README.md" &&
       /^new-stack|--stack (dev|staging|prod|pr-101)\b/.test(line) &&
-      !/--(cluster|base|files|live)|^(import|kubeconfig)/.test(line),
+      !/--(cluster|base|files|live)|^(import|kubeconfig|pipeline)/.test(line),
   );
   expect(offline.length).toBeGreaterThan(3);
   for (const { page, line } of offline) {

@@ -4,6 +4,8 @@ export const PAGES = ["README.md", ...globSync("docs/*.md").sort()];
 
 /** The fenced blocks of one language in a page. */
 export function blocks(page: string, language: string): string[] {
-  const fences = readFileSync(page, "utf8").matchAll(/^```(\w*)\n([\s\S]*?)^```/gm);
-  return [...fences].filter((fence) => fence[1] === language).map((fence) => fence[2] ?? "");
+  const fences = readFileSync(page, "utf8").matchAll(/^( *)```(\w*)\n([\s\S]*?)^\1```/gm);
+  return [...fences]
+    .filter((fence) => fence[2] === language)
+    .map(([, indent, , text = ""]) => text.replace(new RegExp(`^${indent}`, "gm"), ""));
 }

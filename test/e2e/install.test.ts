@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ROOT } from "../../dev/sandbox.ts";
 import { editorSchemas } from "../../src/config/json-schema.ts";
+import { blocks } from "../docs/pages.ts";
 import { DEFAULTS } from "./harness/objects.ts";
 import { useWorld } from "./harness/world.ts";
 
@@ -98,17 +99,19 @@ describe("from npm pack", () => {
     expect(peers).toEqual([true, true, true]);
   });
 
-  test("init writes a project that passes check, goes up under the pack and is destroyed", async () => {
+  test("the manual's steps make a project that passes check, goes up under the pack and is destroyed", async () => {
     const before = app.read("package.json");
-    expect((await app.run("npx", "--no", "nsjoin", "init")).stdout).toContain("applies to the kubeconfig context test");
+    const [steps = ""] = blocks("docs/install.md", "sh");
+    const script = steps.slice(steps.indexOf("export PATH")).replace("dev-eu", "test").replace("pulumi up", "$& --yes");
+    const { stdout } = await app.run("bash", "-e", "-c", script);
+    expect(stdout).toMatch(/applies to the kubeconfig context test.*nsjoin@v[\d.]+ \(local/s);
     expect(app.read("package.json")).toBe(before);
     const schema = /\$schema=(.*)/.exec(app.read("stacks/Pulumi.dev.yaml"))?.[1] ?? "";
     expect(app.read(join("stacks", schema))).toContain("nsjoin:namespaces");
     const checked = await app.run("npx", "--no", "nsjoin", "check", "--stack", "dev");
     expect(checked.stdout).toBe("dev: ok (2 namespaces, 1 gate, 1 join)\n");
 
-    await app.run("pulumi", "stack", "init", "dev");
-    const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "up", "--stack", "dev");
+    const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "preview", "--stack", "dev");
     expect(output).toMatch(/nsjoin@v[\d.]+ \(local: .*node_modules\/nsjoin\/dist\/policy-pack\)/);
     expect(await world.policyNames("example-api")).toEqual([...DEFAULTS, "gate-default"]);
     expect(await world.labels("example-client")).toMatchObject({ "example-api.gate.nsjoin/default": "outbound" });
@@ -127,16 +130,7 @@ describe("from npm pack", () => {
 
 describe("from a git URL", () => {
   let app: Folder;
-  const PROGRAM = `import * as k8s from "@pulumi/kubernetes";
-import { Gate, Join, Namespace } from "nsjoin";
-
-const shop = new Namespace("shop", { lifetime: "long-lived", reclaim: "delete" });
-new Gate("api", { namespace: shop, name: "api", ports: [8080] });
-const trial = new Namespace("trial", { lifetime: "short-lived" });
-new Join("trial-to-shop", { joiner: trial, to: shop, gate: "api" });
-const { provider } = trial.cluster;
-new k8s.core.v1.ConfigMap("settings", { metadata: { name: "settings", namespace: trial.name } }, { provider });
-`;
+  const [PROGRAM = ""] = blocks("docs/components.md", "ts");
   const MISTAKES = `import { Namespace } from "nsjoin";
 
 // @ts-expect-error: not a lifetime
@@ -174,16 +168,14 @@ namespace.cluster.nsjoinProvider;
     expect((await app.run(...tsc, "--module", "nodenext", "mistakes.mts")).output).toBe("");
   });
 
-  test("an ordinary ts-node program uses the components under the pack, up and destroy", async () => {
+  test("the manual's program, under ts-node, uses the components under the pack, up and destroy", async () => {
     await app.run("pulumi", "stack", "init", "dev");
     expect((await app.run("pulumi", "up", ...CONFIRMED, ...PACK)).output).toMatch(/nsjoin@v[\d.]+ \(local/);
     expect(await world.policyNames("shop")).toEqual([...DEFAULTS, "gate-api"]);
-    expect(await world.labels("trial")).toMatchObject({ "shop.gate.nsjoin/api": "outbound" });
-    expect(await world.kubectl("get", "configmap", "settings", "-n", "trial", "-o", "name")).toBe(
-      "configmap/settings\n",
-    );
+    expect(await world.labels("pr-101")).toMatchObject({ "shop.gate.nsjoin/api": "outbound" });
+    expect(await world.kubectl("get", "configmaps", "-n", "pr-101", "-o", "name")).toContain("configmap/settings-");
 
     await app.run("pulumi", "destroy", ...CONFIRMED);
-    expect([await world.namespace("shop"), await world.namespace("trial")]).toEqual([undefined, undefined]);
+    expect([await world.policyNames("shop"), await world.namespace("pr-101")]).toEqual([DEFAULTS, undefined]);
   });
 });

@@ -2,7 +2,9 @@ import { randomUUID } from "node:crypto";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
 import type { Result } from "../../dev/sandbox.ts";
+import { blocks } from "../docs/pages.ts";
 import { type Credentials, PIPELINES, Runner } from "../pipelines/runner.ts";
 import { DEFAULTS, podObject, target } from "./harness/objects.ts";
 import { type PostgreSql, startPostgreSql } from "./harness/postgresql.ts";
@@ -11,32 +13,20 @@ import { eventually, useWorld } from "./harness/world.ts";
 
 /** The jobs of docs/pipelines, each in a fresh checkout with its own identity, and with their state in PostgreSQL. */
 
-const world = useWorld();
+// On 1.31 a deletion drains first, which asks the most of the previews identity.
+const world = useWorld({ version: "1.31.4" });
 const environments: Record<string, Credentials> = {};
 let postgresql: PostgreSql;
 let dev: TestStack;
 let jobs = 0;
 
-const PLATFORM = {
-  guard: true,
-  namespaces: { payments: target() },
-  projects: {
-    review: { role: "review" },
-    previews: { role: "previews", namespaces: ["pr-*"], joins: ["payments"] },
-    apps: { role: "deploy" },
-  },
-};
+const [PROJECTS = "", TEMPLATE = ""] = blocks("docs/pipelines.md", "yaml");
+const PLATFORM = { ...parse(PROJECTS), namespaces: { payments: target() } };
 
-const template = (direction: string) => `config:
-  kubernetes:context: test
-  nsjoin:external: [payments]
-  nsjoin:namespaces:
-    "{{name}}":
-      lifetime: short-lived
-      ttl: 1s
-      project: apps
-      joins: [{ to: payments, direction: ${direction} }]
-`;
+const template = (direction: string) =>
+  TEMPLATE.replace("dev-eu", "test")
+    .replace("ttl: 7d", "ttl: 1s")
+    .replace("joins: [payments]", `joins: [{ to: payments, direction: ${direction} }]`);
 
 /** A checkout of the stack files as they are now. */
 function runner(): Runner {
@@ -148,9 +138,9 @@ test("a later push updates the preview from a fresh checkout, and the stack keep
   expect([before, await key()]).toEqual([expect.stringMatching(/^v1:/), before]);
 });
 
-test("the deploy identity can put a workload into the preview", async () => {
-  world.write("apps.kubeconfig", await login("apps"));
-  const create = ["--kubeconfig=apps.kubeconfig", "create", "deployment", "web", "--image=example.invalid/web"];
+test("the previews identity can put a workload into the preview", async () => {
+  world.write("previews.kubeconfig", await login("previews"));
+  const create = ["--kubeconfig=previews.kubeconfig", "create", "deployment", "web", "--image=example.invalid/web"];
   expect(await world.kubectl(...create, "--namespace=pr-12")).toBe("deployment.apps/web created\n");
 });
 
@@ -158,9 +148,8 @@ test("a second pipeline on one stack is refused by the lock, which a killed job 
   await world.create(podObject("pr-1", "stuck", { finalizers: ["example.com/stuck"] }));
   const closing = runner();
   const closed = closing.github("preview", "close", github(1));
-  await eventually(
-    "the close job waits for the pod",
-    async () => !!(await world.namespace("pr-1"))?.metadata.deletionTimestamp,
+  await eventually("the close job waits for the pod", async () =>
+    (await world.kubectl("get", "pod", "stuck", "--namespace=pr-1", "--output=yaml")).includes("deletionTimestamp"),
   );
   const { status, output } = await runner().gitlab("open", gitlab(1));
   expect([status, output]).toEqual([2, expect.stringContaining("the stack is currently locked by 1 lock")]);
@@ -196,6 +185,17 @@ test("after pulumi cancel, closing leaves nothing in the cluster or the table, a
   expect(await passed(runner().gitlab("close", gitlab(1)))).toContain("Removed pr-1\n");
   expect([await world.namespace("pr-1"), await keys("previews", "pr-1")]).toEqual([undefined, []]);
   expect(await passed(runner().github("preview", "close", github(1)))).toBe("The backend has no stack pr-1.\n");
+});
+
+test("a preview outside the pipeline's project cannot be drained, and closing it says how to mend that", async () => {
+  world.write("stacks/preview.template.yaml", template("outbound").replace(/.*project: previews\n/, ""));
+  await passed(runner().gitlab("open", gitlab(3)));
+  const { status, output } = await runner().gitlab("close", gitlab(3));
+  expect([status, output]).toEqual([2, expect.stringContaining("name that under the namespace's project key")]);
+
+  world.write("stacks/preview.template.yaml", template("outbound"));
+  await passed(runner().gitlab("open", gitlab(3)));
+  expect(await passed(runner().gitlab("close", gitlab(3)))).toContain("Removed pr-3\n");
 });
 
 test("with nothing expired, the sweep and the audit pass", async () => {

@@ -38,7 +38,7 @@ test("an old-style cluster moves to gates while no allowed connection fails and 
   });
   // The harness's own namespace must stay out of the import, as one of another stack does.
   await world.kubectl("annotate", "namespace", CANARY, "nsjoin/owner=harness/canary");
-  const stack = await world.stack("prod");
+  await world.stack("prod");
   await network.enforce();
   const before = await network.sweep();
   expect(before).toMatchObject({
@@ -66,7 +66,7 @@ test("an old-style cluster moves to gates while no allowed connection fails and 
     "{edge,payments,search}",
   ]);
   await world.sandbox.run("nsjoin", ["check", "--stack", "prod"]);
-  await stack.up("--policy-pack", "policy-pack");
+  await world.sandbox.run("nsjoin", ["pipeline", "up", "--stack", "prod"]);
   await network.settle();
 
   expect((await json("prune", "--yes")).deleted).toBe(6);

@@ -103,12 +103,18 @@ test("on GitHub, the check needs no credential, and the comment job gives its di
 
   const bin = join(runner.sandbox.folder, "bin");
   mkdirSync(bin);
-  writeFileSync(join(bin, "gh"), '#!/bin/sh\necho "$@"\ncat "$5"\n', { mode: 0o755 });
+  const gh = '#!/bin/sh\nif [ "$2" = --paginate ]; then printf "$EARLIER"; else echo "$@"; cat comment.md; fi\n';
+  writeFileSync(join(bin, "gh"), gh, { mode: 0o755 });
   runner.sandbox.env.PATH = `${bin}:${process.env.PATH}`;
   const context = { "github.token": "token", "github.repository": "acme/platform", "github.event.number": "12" };
   const { output } = await runner.github("check", "comment", context);
-  expect(output).toMatch(/^pr comment 12 --body-file comment.md --edit-last --create-if-none\n/);
+  expect(output).toContain("POST repos/acme/platform/issues/12/comments --field body=@comment.md\n<!-- nsjoin -->\n");
   expect(output).toMatch(OPENED);
+
+  runner.sandbox.env.EARLIER = "7\n9\n";
+  expect((await runner.github("check", "comment", context)).output).toContain(
+    "PATCH repos/acme/platform/issues/comments/7 --field",
+  );
 
   writeFileSync(join(runner.sandbox.folder, "diff-prod.md"), "x".repeat(65_000));
   expect((await runner.github("check", "comment", context)).output).toContain("too long for a comment");

@@ -43,7 +43,9 @@ jobs:
   # The one job that may write to the pull request runs none of its code.
   comment:
     needs: check
-    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    if: >-
+      github.event.pull_request.head.repo.full_name == github.repository &&
+      github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-latest
     timeout-minutes: 5
     permissions:
@@ -62,11 +64,21 @@ jobs:
           if (( $(wc -c < comment.md) > 65000 )); then
             echo "The access diff is too long for a comment. It is in the summary of the nsjoin check run." > comment.md
           fi
-          gh pr comment "$NUMBER" --body-file comment.md --edit-last --create-if-none
+          # Every workflow posts as the same bot, so a mark tells this one's comment from theirs.
+          sed -i '1i <!-- nsjoin -->' comment.md
+          id=$(gh api --paginate "repos/$GH_REPO/issues/$NUMBER/comments" --jq \
+            '.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- nsjoin -->"))) | .id')
+          if [[ $id ]]; then
+            gh api --silent --method PATCH "repos/$GH_REPO/issues/comments/${id%%$'\n'*}" --field body=@comment.md
+          else
+            gh api --silent --method POST "repos/$GH_REPO/issues/$NUMBER/comments" --field body=@comment.md
+          fi
 
   preview:
     needs: check
-    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    if: >-
+      github.event.pull_request.head.repo.full_name == github.repository &&
+      github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     strategy:

@@ -11,16 +11,14 @@ defaults:
   run:
     shell: bash # with pipefail
 
-# One run at a time, so that commits are applied in order. A run that is cut short may leave a lock.
-concurrency:
-  group: nsjoin-up
-  cancel-in-progress: false
-
+# Each environment has its own queue, so a commit that waits for approval in prod holds up no other environment.
+# No job is cut short, which may leave a lock.
 jobs:
   dev:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     environment: dev
+    concurrency: { group: nsjoin-up-dev, cancel-in-progress: false }
     env:
       STACK: dev
     steps: &up
@@ -49,6 +47,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     environment: staging
+    concurrency: { group: nsjoin-up-staging, cancel-in-progress: false }
     env:
       STACK: staging
     steps: *up
@@ -58,6 +57,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     environment: prod
+    concurrency: { group: nsjoin-up-prod, cancel-in-progress: false }
     env:
       STACK: prod
     steps: *up
