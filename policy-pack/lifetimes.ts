@@ -12,6 +12,8 @@ export interface LifetimeGlobs {
 /** What the pack has learnt of lifetimes. It sees a Namespace before the policies that depend on it. */
 export class Lifetimes {
   readonly #seen = new Map<string, Lifetime>();
+  /** Pulumi hands over the same lists with every resource, and pack-config puts each long-lived name in one. */
+  readonly #filters = new WeakMap<string[], (name: string) => boolean>();
 
   see(namespace: NamespaceObject): void {
     const name = ifKnown(() => namespace.metadata?.name);
@@ -21,8 +23,15 @@ export class Lifetimes {
   }
 
   /** Short-lived only if something says so and nothing says otherwise. */
-  of(name: string, { longLived = [], shortLived = [] }: LifetimeGlobs): Lifetime {
-    if (name === UNKNOWN || nameFilter(longLived)(name)) return "long-lived";
-    return this.#seen.get(name) ?? (nameFilter(shortLived)(name) ? "short-lived" : "long-lived");
+  of(name: string, { longLived, shortLived }: LifetimeGlobs): Lifetime {
+    if (name === UNKNOWN || this.#lists(longLived, name)) return "long-lived";
+    return this.#seen.get(name) ?? (this.#lists(shortLived, name) ? "short-lived" : "long-lived");
+  }
+
+  #lists(globs: string[] | undefined, name: string): boolean {
+    if (!globs) return false;
+    const filter = this.#filters.get(globs) ?? nameFilter(globs);
+    this.#filters.set(globs, filter);
+    return filter(name);
   }
 }

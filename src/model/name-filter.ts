@@ -11,8 +11,14 @@ export const GLOB_OPTIONS = { dot: true, posix: true, expandRange };
  * namespace, so `pr-*` takes in every workload of every preview.
  */
 export function nameFilter(globs: readonly string[]): (name: string) => boolean {
-  const matchers = globs.map((glob) => ({ whole: glob.includes("/"), matches: picomatch(glob, GLOB_OPTIONS) }));
-  return (name) => matchers.some(({ whole, matches }) => matches(whole ? name : (name.split("/")[0] ?? name)));
+  const plain = new Set(globs.filter((glob) => /^[a-z0-9-]+$/.test(glob)));
+  const matchers = globs
+    .filter((glob) => !plain.has(glob))
+    .map((glob) => ({ whole: glob.includes("/"), matches: picomatch(glob, GLOB_OPTIONS) }));
+  return (name) => {
+    const [namespace = name] = name.split("/");
+    return plain.has(namespace) || matchers.some(({ whole, matches }) => matches(whole ? name : namespace));
+  };
 }
 
 /** Whether some of a glob's punctuation is not syntax, as in `a,b` or `{a}`. No namespace's name holds any. */
