@@ -1,5 +1,6 @@
 import pMap from "p-map";
-import { NAMESPACES, policiesPath } from "../../src/cluster/paths.ts";
+import { NAMESPACES, namespacePath, policiesPath } from "../../src/cluster/paths.ts";
+import { poll } from "../../src/cluster/termination.ts";
 import { parseConfig } from "../../src/config/parse.ts";
 import { allPolicies, namespaceManifests } from "../../src/manifests/stack.ts";
 import { stackModel } from "../../src/model/stack.ts";
@@ -9,21 +10,24 @@ import { atMost, type Section, seconds } from "./section.ts";
 
 const JOINERS = 5000;
 
-async function upAndDestroy(rig: Rig): Promise<number> {
+/**
+ * Each turn has a name of its own, as pull requests do. The namespace controller waits five seconds before it acts on a
+ * deletion, but only by chance on that of a name that it has just dealt with.
+ */
+async function upAndDestroy(rig: Rig, first: number): Promise<{ seconds: number; up: number }> {
   const runs = [];
   for (let turn = 0; turn < 3; turn++) {
-    const [up, destroy] = [
-      await rig.time("pulumi", UP),
-      await rig.time("pulumi", ["destroy", "--yes", "--skip-preview"]),
-    ];
-    runs.push({ seconds: up.seconds + destroy.seconds });
+    rig.declare("preview", previews(1, first + turn));
+    const up = await rig.time("pulumi", UP);
+    const destroy = await rig.time("pulumi", ["destroy", "--yes", "--skip-preview"]);
+    runs.push({ seconds: up.seconds + destroy.seconds, up: up.seconds });
   }
-  return median(runs).seconds;
+  return median(runs);
 }
 
 /** Writes what other stacks would have, straight to the API server. */
 async function addJoiners({ cluster: { client } }: Rig): Promise<void> {
-  const config = parseConfig({ external: ["payments"], namespaces: previews(JOINERS, 1) }, () => ({ file: "" }));
+  const config = parseConfig({ external: ["payments"], namespaces: previews(JOINERS) }, () => ({ file: "" }));
   const others = stackModel("nsjoin/others", config);
   const create = async (namespace: (typeof others.namespaces)[number]) => {
     const manifests = namespaceManifests(namespace, others);
@@ -31,6 +35,10 @@ async function addJoiners({ cluster: { client } }: Rig): Promise<void> {
     for (const policy of allPolicies(manifests)) await client.create(policiesPath(namespace.name), policy);
   };
   await pMap(others.namespaces, create, { concurrency: 16 });
+  // The controllers catch up before anything is timed.
+  await poll(Infinity, async () =>
+    Boolean(await client.get(`${namespacePath(`pr-${JOINERS - 1}`)}/serviceaccounts/default`)),
+  );
 }
 
 export const joiners: Section = {
@@ -41,13 +49,13 @@ export const joiners: Section = {
       await rig.stack("platform", TARGET);
       await rig.sandbox.run("pulumi", UP);
       await rig.stack("preview", previews(1), ["payments"]);
-      const alone = await upAndDestroy(rig);
+      const alone = await upAndDestroy(rig, JOINERS);
       await addJoiners(rig);
-      const crowded = await upAndDestroy(rig);
+      const crowded = await upAndDestroy(rig, 2 * JOINERS);
       return [
-        { name: "no other joiners", value: seconds(alone) },
-        { name: "5,000 joiners", value: seconds(crowded) },
-        atMost("slower by", crowded / alone, 1.2),
+        { name: "no other joiners", value: `${seconds(alone.seconds)}, of which up ${seconds(alone.up)}` },
+        { name: "5,000 joiners", value: `${seconds(crowded.seconds)}, of which up ${seconds(crowded.up)}` },
+        atMost("slower by", crowded.seconds / alone.seconds, 1.2),
       ];
     }),
 };

@@ -41,8 +41,20 @@ export function medianOf<Result extends Run>(count: number, run: () => Result): 
   return median(Array.from({ length: count }, run));
 }
 
-export function median<Result extends Pick<Run, "seconds">>(runs: Result[]): Result {
+export function median<Result extends Timed>(runs: Result[]): Result {
   const middle = runs.toSorted((a, b) => a.seconds - b.seconds)[Math.floor(runs.length / 2)];
   if (!middle) throw new Error("There are no runs to take the median of.");
   return middle;
+}
+
+type Timed = Pick<Run, "seconds">;
+
+/** The medians of jobs that take turns, so that a slow spell of the machine falls on all of them. */
+export async function mediansInTurn<Name extends string>(
+  count: number,
+  jobs: Record<Name, () => Promise<Timed>>,
+): Promise<Record<Name, Timed>> {
+  const entries = Object.entries<() => Promise<Timed>>(jobs).map(([name, job]) => ({ name, job, runs: [] as Timed[] }));
+  for (let turn = 0; turn < count; turn++) for (const { job, runs } of entries) runs.push(await job());
+  return Object.fromEntries(entries.map(({ name, runs }) => [name, median(runs)])) as Record<Name, Timed>;
 }

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { mediansInTurn } from "./measure.ts";
 import { LARGE_STACK, previews, Rig, TARGET, UP } from "./rig.ts";
 import { atMost, megabytes, type Section, seconds, times } from "./section.ts";
 
@@ -35,8 +36,10 @@ export const up: Section = {
   description: "the first up of 100 and of 1,000 namespaces, against a plain program and kubectl",
   async run(scratch) {
     const plain = await oldWay(scratch, 100, {});
-    const tuned = await oldWay(scratch, 100, { ...LARGE_STACK, TUNED: "true" });
-    const hundred = await ours(scratch, 100);
+    const { tuned, hundred } = await mediansInTurn(3, {
+      tuned: () => oldWay(scratch, 100, { ...LARGE_STACK, TUNED: "true" }),
+      hundred: () => ours(scratch, 100),
+    });
     const applied = await kubectl(scratch, 1000);
     const thousand = await ours(scratch, 1000);
     const faster = plain.seconds / hundred.seconds;
