@@ -25,7 +25,7 @@ if (wanted.some((name) => !SECTIONS.some((section) => section.name === name))) {
 }
 
 console.error("Building nsjoin");
-execFileSync(join(ROOT, "node_modules/.bin/tsc"), ["--noCheck"], { cwd: ROOT, stdio: "inherit" });
+execFileSync(process.execPath, ["dev/build.js"], { cwd: ROOT, stdio: "inherit" });
 const memory = Math.round(totalmem() / 2 ** 30);
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory} GiB, Node ${process.version}`);
 
