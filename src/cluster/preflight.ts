@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { Problem } from "../config/problem.ts";
 import { missingGate } from "../config/references.ts";
+import { departure } from "../diff/namespace-changes.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { mustBeKept, ownershipFault } from "../lifecycle/ownership.ts";
 import { towerPolicy } from "../manifests/tower.ts";
@@ -54,14 +55,19 @@ export async function preflight(stack: Stack, client: Client): Promise<Preflight
   );
   await checkClosingGates(stack, client, leaving, result);
   await checkSystemPeers(stack, client, declared, result);
-  if (leaving.length > 0) {
-    // A program cannot see the state, so it cannot tell a removal from a namespace that the state has lost.
-    result.warnings.push(
-      `Leaving the stack: ${someOf(leaving.map(({ metadata }) => metadata.name))}. If this run deletes no Claim of one ` +
-        "of them, the state has lost it: declare it again, apply, and then remove it.",
-    );
-  }
+  result.warnings.push(...departureWarnings(leaving));
   return result;
+}
+
+/** A program cannot see the state, so it cannot tell a removal from a namespace that the state has lost. */
+function departureWarnings(leaving: NamespaceObject[]): string[] {
+  if (leaving.length === 0) return [];
+  const outcomes = [...Map.groupBy(leaving.map(departure), ({ detail }) => detail)].map(
+    ([detail, alike]) => `  ${someOf(alike.map(({ name }) => name))}: ${detail}.`,
+  );
+  const lost =
+    "If Pulumi's plan does not list one of them, nothing happens to it: declare it again, apply, and then remove it.";
+  return [["Leaving the stack:", ...outcomes, lost].join("\n")];
 }
 
 function labelled(client: Client, labelSelector: string): Promise<NamespaceObject[]> {

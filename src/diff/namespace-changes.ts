@@ -40,7 +40,7 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
   const isOwn = ({ metadata }: NamespaceObject) => metadata.annotations?.[OWNER] === stack.owner;
   return [
     ...[...namespaces.values()].flatMap(({ name, object }) =>
-      object && isOwn(object) && !staying.has(name) ? [{ name, ...leaving(liveSettings(object)) }] : [],
+      object && isOwn(object) && !staying.has(name) ? [departure(object)] : [],
     ),
     ...stack.namespaces.flatMap((namespace): NamespaceChange[] => {
       const live = namespaces.get(namespace.name)?.object;
@@ -54,6 +54,11 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
 }
 
 /** What becomes of a namespace that leaves its stack with these settings in force. */
+/** What becomes of a live namespace when it leaves its stack. */
+export function departure(object: NamespaceObject): NamespaceChange {
+  return { name: object.metadata.name, ...leaving(liveSettings(object)) };
+}
+
 function leaving({
   handTo,
   annotations,

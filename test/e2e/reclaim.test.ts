@@ -76,6 +76,18 @@ test("a change of lifetime or reclaim replaces nothing and decides what removal 
   expect(await world.labels("kept-late")).not.toHaveProperty(["door.gate.nsjoin/default"]);
 });
 
+test("a preview says what becomes of each namespace that leaves, and what to do if the state has lost it", async () => {
+  const stack = await world.stack("leavers");
+  await stack.write({ namespaces: { stays: longLived(), goes: longLived({ reclaim: "delete" }) } }).up();
+  const preview = await stack.write({ namespaces: { other: shortLived() } }).pulumi("preview");
+  expect(preview).toContain("stays: Its gates and joins end, and its workloads stay (reclaim: retain).");
+  expect(preview).toContain("goes: Everything in it is deleted (reclaim: delete).");
+
+  await stack.loseState();
+  expect(await stack.up()).toContain("nothing happens to it: declare it again, apply, and then remove it.");
+  expect(await world.annotations("goes")).toMatchObject({ "nsjoin/owner": "nsjoin/leavers" });
+});
+
 test("a namespace is handed from one stack to another with its gates and joins in force throughout", async () => {
   const moving = target({ egress: "restricted", joins: ["anchor"] });
   const [giver, taker] = [await world.stack("giver"), await world.stack("taker")];
