@@ -67,6 +67,7 @@ test.each([
   [["sweep"], "pr-1\nnsjoin/pr-2: all expired\n", "Line 2 of standard input"],
   [["sweep", "--prefix="], "pr-1\n", "--prefix is empty."],
   [["close", ""], "", "The branch or number is empty."],
+  [["close", "pr-1"], "", "close takes the number or branch that open was given."],
   [["open", "1", "--template", "none.yaml"], "", "There is no template none.yaml"],
   [["up", "--stack", "typo"], "", "The project has no stacks/Pulumi.typo.yaml."],
   [["up"], "", "required option '-s, --stack <name>'"],

@@ -38,7 +38,14 @@ export async function open(
 export async function close(source: string, options: PreviewOptions): Promise<void> {
   const stack = previewName(prefixOf(options), source);
   const pulumi = new Pulumi(options.cwd);
-  const removed = (await pulumi.stacks()).includes(stack);
+  const known = await pulumi.stacks();
+  const removed = known.includes(stack);
+  if (!removed && source.startsWith(options.prefix) && known.includes(source)) {
+    throw new Failure(
+      `${quote(source)} is a stack's name, and close takes the number or branch that open was given. ` +
+        "To remove a stack by its name, pipe that into nsjoin pipeline sweep. Nothing was removed.",
+    );
+  }
   if (removed) await pulumi.remove(stack);
   print(options, { stack, removed }, () => (removed ? `Removed ${stack}` : `The backend has no stack ${stack}.`));
 }
