@@ -26,8 +26,14 @@ export async function explain(from: string, to: string, options: ExplainOptions)
     throw new Failure("To judge workloads, write both ends as NAMESPACE/WORKLOAD.");
   }
   const asked = options.port && askedPorts(options.port);
-  const { snapshot } = await loadSource({ ...options, workloads });
-  const explanation = explanationOf(snapshot, from, to, asked);
+  const { snapshot, applied } = await loadSource({ ...options, workloads });
+  const explanation = explanationOf(
+    snapshot,
+    from,
+    to,
+    asked,
+    applied.flatMap(({ expect }) => expect),
+  );
   print(options, asJson(explanation), () => printable(asText(explanation)));
   printCaveats(explanation.caveats);
 }
@@ -43,7 +49,9 @@ function askedPorts(texts: string[]): PortSet {
   );
 }
 
-function asJson({ from, to, outcome, ports, egress, ingress, example, externalJoins, remedy, caveats }: Explanation) {
+function asJson(explanation: Explanation) {
+  const { from, to, outcome, ports, egress, ingress, example, externalJoins, remedy, expectations, caveats } =
+    explanation;
   const side = (verdict: SideVerdict | undefined) =>
     verdict && {
       ports: portsJson(verdict.ports),
@@ -57,7 +65,8 @@ function asJson({ from, to, outcome, ports, egress, ingress, example, externalJo
     };
   return {
     ...{ from, to, verdict: outcome, ports: portsJson(ports) },
-    ...{ egress: side(egress) ?? null, ingress: side(ingress) ?? null, example, externalJoins, remedy, caveats },
+    ...{ egress: side(egress) ?? null, ingress: side(ingress) ?? null, example, externalJoins },
+    ...{ remedy, expectations, caveats },
   };
 }
 
@@ -68,6 +77,7 @@ function asText(explanation: Explanation): string {
     sideText("egress", explanation),
     sideText("ingress", explanation),
     remark(explanation),
+    explanation.expectations.map((it) => `Mind the expectation "${it}": check fails if it is broken.`).join("\n"),
     remedy && remedyText(remedy),
   ]
     .filter(Boolean)

@@ -35,6 +35,13 @@ export function checkExpectations(snapshot: Snapshot, expectations: readonly Exp
   });
 }
 
+/** The `never` entries that speak of this pair of namespaces, on whichever ports. */
+export function forbidding(expectations: readonly Expectation[], from: string, to: string): string[] {
+  return expectations
+    .filter((it) => it.reach === "never" && from !== to && nameFilter([it.from])(from) && nameFilter([it.to])(to))
+    .map(describe);
+}
+
 function describe({ from, to, reach, ports }: Expectation): string {
   return `${from} ${reach} reaches ${to}${ports ? ` on ${formatPorts(portSet(ports))}` : ""}`;
 }

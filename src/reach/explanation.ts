@@ -1,7 +1,9 @@
 import { Failure } from "../failure.ts";
+import type { Expectation } from "../model/stack.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { caveats } from "./caveats.ts";
 import { Evaluator, type SideVerdict, type Verdict } from "./evaluator.ts";
+import { forbidding } from "./expectations.ts";
 import { NO_PORTS, type PortSet, subtract } from "./ports.ts";
 import { type Remedy, remedy } from "./remedy.ts";
 import type { Caveat, ExternalJoin, Snapshot } from "./snapshot.ts";
@@ -21,6 +23,8 @@ export interface Explanation {
   readonly example?: Verdict["example"];
   readonly externalJoins: readonly ExternalJoin[];
   readonly remedy?: Remedy;
+  /** The `never` expectations about these two, which the remedy may break. */
+  readonly expectations: readonly string[];
   readonly caveats: readonly Caveat[];
 }
 
@@ -29,15 +33,22 @@ export function namesWorkload(name: string): boolean {
 }
 
 /** Why traffic passes or not, between two namespaces or two `namespace/workload` names. */
-export function explain(snapshot: Snapshot, from: string, to: string, asked?: PortSet): Explanation {
+export function explain(
+  snapshot: Snapshot,
+  from: string,
+  to: string,
+  asked?: PortSet,
+  expectations: readonly Expectation[] = [],
+): Explanation {
   const evaluator = new Evaluator(snapshot, namesWorkload(from) ? "workloads" : "namespaces");
   for (const name of [from, to]) requireKnown(evaluator, name);
-  const namespaces = [from, to].map((name) => name.split("/")[0]);
+  const namespaces = [namespaceOf(from), namespaceOf(to)] as const;
   const verdict = evaluator.verdict(from, to, asked);
   const question = {
     from,
     to,
     asked,
+    expectations: forbidding(expectations, ...namespaces),
     caveats: caveats(snapshot, evaluator.level, (name) => namespaces.includes(name)),
   };
 
@@ -58,6 +69,10 @@ export function explain(snapshot: Snapshot, from: string, to: string, asked?: Po
   const outcome = verdict.ports.length === 0 ? "denied" : missing.length > 0 ? "partial" : "allowed";
   const fix = outcome === "allowed" ? undefined : remedy(evaluator, from, to, asked && missing);
   return { ...question, ...verdict, outcome, externalJoins: [], remedy: fix };
+}
+
+function namespaceOf(name: string): string {
+  return name.replace(/\/.*/, "");
 }
 
 function requireKnown({ level, names, snapshot }: Evaluator, name: string): void {

@@ -91,6 +91,19 @@ test("the config that explain offers for denied traffic allows it once it is in 
   });
 });
 
+test("explain names the expectations that forbid the pair, and no others", () => {
+  const expectations = `  nsjoin:expect:
+    - { from: "pr-*", to: payments, reach: never, ports: [22] }
+    - { from: payments, to: "pr-*", reach: never }
+    - { from: pr-1, to: payments, reach: always }
+`;
+  writeFileSync(join(project, "Pulumi.expecting.yaml"), STACK + expectations);
+  const forbidding = "pr-* never reaches payments on TCP/22";
+  expect(nsjoin("explain pr-2 payments --stack expecting").stdout).toContain(`Mind the expectation "${forbidding}"`);
+  const named = (pair: string) => JSON.parse(nsjoin(`explain ${pair} --stack expecting --json`).stdout).expectations;
+  expect([named("pr-1 payments"), named("pr-1 pr-2")]).toEqual([[forbidding], []]);
+});
+
 test("a label cannot drive the terminal", () => {
   const objects = [namespace("a"), allowFrom("b/in", [peer("a")], undefined, { app: "\u001b[2J" })];
   const { stdout } = nsjoin("explain a b --files -", objects);
