@@ -50,7 +50,7 @@ const namespace = object({
   annotations: value.annotations.optional().describe("Annotations of the Namespace."),
   gates: mapOf(value.name, gate).optional().describe("What other namespaces may join, by name."),
   joins: z
-    .array(z.union([value.namespaceName.transform((to): z.output<typeof join> => ({ to })), join]))
+    .array(z.union([value.joinTarget.transform((to): z.output<typeof join> => ({ to })), join]))
     .optional()
     .describe("The gates that this namespace joins. A name alone joins that target's default gate."),
   expose: mapOf(value.name, exposure).optional().describe("Ways in from address blocks, by name."),

@@ -37,6 +37,12 @@ export function namespaceNameFault(value: string): string | false {
 export const name = textWhere(nameFault);
 export const namespaceName = textWhere(namespaceNameFault);
 
+/** A join that is only its target's name. Other keys write a gate as target/gate, so people try that here too. */
+export const joinTarget = textWhere((value) => {
+  const [, to, gate] = /^([a-z0-9-]{1,63})\/([a-z0-9-]{1,63})$/.exec(value) ?? [];
+  return gate ? `is not a namespace. Write this join as { to: ${to}, gate: ${gate} }.` : namespaceNameFault(value);
+});
+
 export const policyName = textWhere(
   (value) =>
     (value.length > 63 || !isSubdomain(value)) &&

@@ -22,6 +22,7 @@ test.each<[object, string, string]>([
   [{ namespaces: [] }, "namespaces", "Expected a map, found []."],
   [{ namespaces: { Pay_ments: longLived() } }, "namespaces.Pay_ments", "is not a valid name"],
   [{ namespaces: { ["a".repeat(64)]: longLived() } }, `namespaces.${"a".repeat(64)}`, "at most 63"],
+  [inA({ joins: ["t/db"] }), "namespaces.a.joins[0]", "Write this join as { to: t, gate: db }."],
   [{ namespaces: { default: longLived() } }, "namespaces.default", "belongs to Kubernetes"],
   [{ namespaces: { "kube-flannel": longLived() } }, "namespaces.kube-flannel", "belongs to Kubernetes"],
   [{ namespaces: { "same-namespace": longLived() } }, "namespaces.same-namespace", "is reserved"],
