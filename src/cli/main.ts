@@ -21,7 +21,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.
 
 try {
   if (Number.parseInt(process.versions.node, 10) < 22)
-    throw new Failure(`nsjoin needs Node 22.18 or later, not ${process.version}.`);
+    throw new Failure(`nsjoin needs Node 22.19 or later, not ${process.version}.`);
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) console.error(error instanceof Failure ? printable(error.message) : error);

@@ -68,5 +68,5 @@ config:
 /** Files that a project needs, and that the folder may have for its own reasons. */
 export const SHARED_FILES: Readonly<Record<string, string>> = {
   "package.json": `${JSON.stringify({ private: true, type: "module" }, null, 2)}\n`,
-  ".gitignore": "node_modules/\nnsjoin-prune-*.json\n",
+  ".gitignore": "node_modules/\nnsjoin-prune-*.json\nstacks/Pulumi.pr-*.yaml\n",
 };
