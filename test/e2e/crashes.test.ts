@@ -1,5 +1,8 @@
+import { globSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import * as fc from "fast-check";
 import { assert, expect, test } from "vitest";
+import { blocks } from "../docs/pages.ts";
 import { afterUp, type Entry, observe } from "./harness/oracle.ts";
 import type { TestStack } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
@@ -17,6 +20,11 @@ function declaration(prefix: string, joined: boolean): Record<string, Entry> {
   };
 }
 
+const backendFolder = (stack: TestStack) => join(stack.sandbox.folder, "state");
+
+/** The files that Pulumi's file backend rewrites in place, which a kill can therefore leave empty. */
+const sideFiles = (stack: TestStack) => globSync(join(backendFolder(stack), ".pulumi/**/*.attrs"));
+
 /** Sends SIGKILL to a run and its plugins as its `step`th step of some kind begins, and then clears the lock. */
 async function killAt(stack: TestStack, verb: "up" | "destroy", kind: RegExp, step: number): Promise<void> {
   const run = stack.start(verb);
@@ -26,6 +34,7 @@ async function killAt(stack: TestStack, verb: "up" | "destroy", kind: RegExp, st
     if (new Set(output.match(kind)).size >= step) run.kill();
   });
   expect((await run.result).status, output).toBeNull();
+  expect(sideFiles(stack)).toEqual([]);
   await stack.pulumi("cancel", "--yes");
 }
 
@@ -81,4 +90,20 @@ test("a run without checkpoints that is killed halfway is finished by a rerun", 
   await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, 8);
   await stack.up();
   expect(await observe(world, Object.keys(namespaces))).toEqual(afterUp({}, {}, namespaces));
+});
+
+test("on a plain file backend, the runbook's command repairs side files that a kill left empty", async () => {
+  const namespaces = declaration("torn", true);
+  const stack = await world.stack("torn", world.newProject("plain-backend"));
+  stack.env = { PULUMI_BACKEND_URL: `file://${backendFolder(stack)}` };
+  await stack.write({ namespaces }).up();
+  const urns = await stack.urns();
+
+  for (const file of sideFiles(stack)) truncateSync(file);
+  await expect(stack.pulumi("cancel", "--yes")).rejects.toThrow("failed to load checkpoint: EOF");
+
+  const repair = blocks("docs/runbook.md", "sh").find((block) => block.includes(".attrs")) ?? "false";
+  await stack.sandbox.run("env", ["--chdir", backendFolder(stack), "sh", "-c", repair]);
+  await stack.pulumi("cancel", "--yes");
+  expect(await stack.urns()).toEqual(urns);
 });

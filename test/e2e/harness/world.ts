@@ -33,9 +33,11 @@ export class World {
     return this.cluster.client;
   }
 
-  /** Another Pulumi project on the same cluster. */
+  /** Another Pulumi project on the same cluster, with the backend option that the manual gives for surviving a kill. */
   newProject(name: string): Sandbox {
-    return new Sandbox(join(this.folder, name), this.cluster.kubeconfig);
+    const sandbox = new Sandbox(join(this.folder, name), this.cluster.kubeconfig);
+    sandbox.env.PULUMI_BACKEND_URL += "?metadata=skip";
+    return sandbox;
   }
 
   async stack(name: string, sandbox = this.sandbox): Promise<TestStack> {
