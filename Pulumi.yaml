@@ -11,4 +11,4 @@ options:
 plugins:
   providers:
     - name: nsjoin
-      path: src/provider
+      path: src/pulumi/provider

@@ -1,9 +1,9 @@
-import { parseConfig } from "../src/config/parse.ts";
 import { hubManifests } from "../src/hub/manifests.ts";
 import type { Policy } from "../src/hub/objects.ts";
 import type { KubeObject } from "../src/kube/objects.ts";
-import { stackModel } from "../src/model/stack.ts";
-import { rancherManifests } from "../src/rancher/manifests.ts";
+import { parseConfig } from "../src/stack/config/parse.ts";
+import { stackModel } from "../src/stack/config/stack-model.ts";
+import { rancherManifests } from "../src/tenancy/rancher/manifests.ts";
 
 const stack = (config: Record<string, unknown>) =>
   stackModel(

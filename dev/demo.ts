@@ -4,8 +4,8 @@ import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { styleText } from "node:util";
 import { parseDocument } from "yaml";
-import { NAMESPACES, namespacePath, policiesPath } from "../src/cluster/paths.ts";
 import type { KubeObject } from "../src/kube/objects.ts";
+import { NAMESPACES, namespacePath, policiesPath } from "../src/kube/paths.ts";
 import { startLocalCluster } from "./local-cluster.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
 

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { editorSchemas } from "../src/config/json-schema.ts";
+import { editorSchemas } from "../src/stack/config/json-schema.ts";
 import { reference } from "./reference.ts";
 import { ROOT } from "./sandbox.ts";
 
 for (const [name, schema] of Object.entries(editorSchemas())) {
   writeFileSync(join(ROOT, "stacks", name), `${JSON.stringify(schema, null, 1)}\n`);
 }
-writeFileSync(join(ROOT, "docs", "reference.md"), await reference());
+writeFileSync(join(ROOT, "docs/reference/config-and-commands.md"), await reference());

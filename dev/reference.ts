@@ -2,11 +2,11 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { stackSchema } from "../src/config/schema.ts";
+import { stackSchema } from "../src/stack/config/schema.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
-/** docs/reference.md, from the config's schema and the commands' own help. */
+/** docs/reference/config-and-commands.md, from the config's schema and the commands' own help. */
 export async function reference(): Promise<string> {
   const helps = (await commandSections([])).slice(1);
   return `${[

@@ -1,7 +1,7 @@
 import type { NamespaceObject } from "../src/kube/objects.ts";
-import { nameFilter } from "../src/model/name-filter.ts";
-import type { Lifetime } from "../src/model/stack.ts";
-import { lifetimeOf } from "../src/rules/lifetime.ts";
+import { lifetimeOf } from "../src/stack/model/lifetime.ts";
+import { nameFilter } from "../src/stack/model/name-filter.ts";
+import type { Lifetime } from "../src/stack/model/stack.ts";
 import { ifKnown, UNKNOWN } from "./objects.ts";
 
 export interface LifetimeGlobs {

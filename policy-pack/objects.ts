@@ -1,7 +1,7 @@
 import { embeddedObjects, OpaqueTemplate } from "../src/hub/embedded.ts";
 import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
-import { towerPolicy } from "../src/manifests/tower.ts";
-import { TOWER_RULE_TYPE } from "../src/provider/types.ts";
+import { TOWER_RULE_TYPE } from "../src/pulumi/provider/types.ts";
+import { towerPolicy } from "../src/stack/manifests/tower.ts";
 
 /** A Namespace or NetworkPolicy that a Pulumi resource writes. Reading a value that is not known yet throws. */
 export type Written =

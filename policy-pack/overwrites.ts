@@ -1,6 +1,6 @@
-import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../src/model/labels.ts";
-import { DEFAULT_POLICY_NAMES, GATE_PREFIX } from "../src/model/names.ts";
 import { isDefaultSpec } from "../src/rules/default-policies.ts";
+import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../src/stack/model/labels.ts";
+import { DEFAULT_POLICY_NAMES, GATE_PREFIX } from "../src/stack/model/names.ts";
 import { plainPolicy, type Written } from "./objects.ts";
 
 export const TRUSTED_LABELS = [GLOBAL_LABEL, LIFETIME_LABEL, ...Object.keys(OPENSHIFT_PEER_LABELS)];

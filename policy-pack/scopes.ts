@@ -1,9 +1,9 @@
 import type { ResourceValidationPolicy, StackValidationPolicy } from "@pulumi/policy";
 import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
-import type { Finding } from "../src/model/finding.ts";
-import { ISOLATE } from "../src/model/labels.ts";
-import { CLAIM_TYPE } from "../src/provider/types.ts";
+import { CLAIM_TYPE } from "../src/pulumi/provider/types.ts";
 import type { NamespaceRule, Rule } from "../src/rules/rule.ts";
+import type { Finding } from "../src/stack/model/finding.ts";
+import { ISOLATE } from "../src/stack/model/labels.ts";
 import { ifKnown, isUnknownValue, plainNamespace, plainPolicy, UNKNOWN, type Written, writtenBy } from "./objects.ts";
 import { isUnchangedInCluster, WAIVERS_PROPERTY, type Waived } from "./waived.ts";
 

@@ -1,10 +1,10 @@
 import type { ResourceValidationArgs, StackValidationPolicy } from "@pulumi/policy";
-import { namespacePath, objectPath } from "../src/cluster/paths.ts";
-import { waiver } from "../src/config/waiver-schema.ts";
 import { isDelivered } from "../src/hub/embedded.ts";
 import type { Policy } from "../src/hub/objects.ts";
-import type { Finding } from "../src/model/finding.ts";
+import { namespacePath, objectPath } from "../src/kube/paths.ts";
 import { applyWaivers } from "../src/rules/waivers.ts";
+import { waiver } from "../src/stack/config/waiver-schema.ts";
+import type { Finding } from "../src/stack/model/finding.ts";
 import { plainPolicy, type Written } from "./objects.ts";
 
 export const WAIVERS_PROPERTY = {
@@ -50,8 +50,8 @@ export async function isUnchangedInCluster(
 ): Promise<boolean> {
   if (written.isPatch) return false;
   const [{ Client }, { isUnchanged }] = await Promise.all([
-    import("../src/cluster/client.ts"),
-    import("../src/cluster/unchanged.ts"),
+    import("../src/sources/cluster/client.ts"),
+    import("../src/pulumi/checks/unchanged.ts"),
   ]);
   try {
     const { context, kubeconfig } = "byTower" in written ? resource.props : (resource.provider?.props ?? {});

@@ -2,42 +2,58 @@ import { globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 
-const INNER = "kube model config manifests reach rules lifecycle enforcement guard projects rancher hub diff graph";
-const OUTER = "cluster tower sources audit prune import fleet init provider components cli";
-const ORDER = `${INNER} ${OUTER}`.split(" ");
+const PURE = ["kube", "stack", "reach", "rules", "tenancy"];
+const ORDER = [...PURE, "sources", "tower", "hub", "review", "migration", "pulumi", "cli"];
 
-/** The files and packages that a file loads as it starts. Types are not loaded. */
-function importsOf(file: string): string[] {
-  const found = readFileSync(file, "utf8").matchAll(/^(?:import|export) (?!type )[^;]*?from "([^"]+)";/gm);
+const LOADED_AT_START = /^(?:import|export) (?!type )[^;]*?from "([^"]+)";/gm;
+const ANY_IMPORT = /(?:^(?:import|export) [^;]*?from |\bimport\()"([^"]+)"/gm;
+
+/** The files and packages that a file imports in the way that `pattern` finds. */
+function importsOf(file: string, pattern: RegExp): string[] {
+  const found = readFileSync(file, "utf8").matchAll(pattern);
   return [...found].map(([, target = ""]) => (target.startsWith(".") ? join(dirname(file), target) : target));
 }
 
-/** The same, at any depth. */
-function loadedBy(file: string, seen = new Set<string>()): Set<string> {
-  if (seen.has(file)) return seen;
-  seen.add(file);
-  if (file.startsWith("src/")) for (const target of importsOf(file)) loadedBy(target, seen);
+/** The same, at any depth. The file itself is in the result only if it is part of a cycle. */
+function reachedFrom(file: string, pattern: RegExp, seen = new Set<string>()): Set<string> {
+  for (const target of importsOf(file, pattern)) {
+    if (seen.has(target)) continue;
+    seen.add(target);
+    if (/^src\/.*\.ts$/.test(target)) reachedFrom(target, pattern, seen);
+  }
   return seen;
 }
 
-const outerRing = (file: string) =>
-  [...loadedBy(file)].filter((name) => /^@pulumi|^@kubernetes|^src\/cluster\/client/.test(name));
+const heavyImports = (file: string) =>
+  [...reachedFrom(file, LOADED_AT_START)].filter((name) =>
+    /^@pulumi|^@kubernetes|^src\/sources\/cluster\/client/.test(name),
+  );
 
-test("the inner folders and the command line's start load neither Pulumi nor the Kubernetes client", () => {
-  expect(outerRing("src/program.ts")).toEqual(expect.arrayContaining(["@pulumi/pulumi", "src/cluster/client.ts"]));
-  const inner = globSync(`src/{${INNER.replaceAll(" ", ",")}}/*.ts`);
-  const files = [...inner, "src/cli/main.ts", "src/cli/check.ts", "src/cli/render.ts"];
-  expect(files.filter((file) => outerRing(file).length > 0)).toEqual([]);
+test("the pure folders and the command line's start load neither Pulumi nor the Kubernetes client", () => {
+  expect(heavyImports("src/program.ts")).toEqual(
+    expect.arrayContaining(["@pulumi/pulumi", "src/sources/cluster/client.ts"]),
+  );
+  const files = [...globSync(`src/{${PURE}}/**/*.ts`), "src/cli/main.ts", "src/cli/check.ts", "src/cli/render.ts"];
+  expect(files.filter((file) => heavyImports(file).length > 0)).toEqual([]);
 });
 
-test("each folder loads only those before it", () => {
+test("each folder imports only those before it, types included", () => {
   const files = globSync("src/*/**/*.ts");
   const folder = (file: string) => file.split("/")[1] ?? "";
   expect(new Set(files.map(folder))).toEqual(new Set(ORDER));
   const backwards = files.flatMap((file) =>
-    importsOf(file)
+    importsOf(file, ANY_IMPORT)
       .filter((target) => target.startsWith("src/") && ORDER.indexOf(folder(target)) > ORDER.indexOf(folder(file)))
-      .map((target) => `${file} loads ${target}`),
+      .map((target) => `${file} imports ${target}`),
   );
   expect(backwards).toEqual([]);
+});
+
+test("the model of a stack imports nothing of the config that it is read from", () => {
+  const imports = globSync("src/stack/model/*.ts").flatMap((file) => importsOf(file, ANY_IMPORT));
+  expect(imports.filter((target) => /^src\/stack\/(?!model\/)/.test(target))).toEqual([]);
+});
+
+test("no file imports itself by way of others, types included", () => {
+  expect(globSync("src/**/*.ts").filter((file) => reachedFrom(file, ANY_IMPORT).has(file))).toEqual([]);
 });

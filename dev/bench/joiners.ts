@@ -1,9 +1,9 @@
 import pMap from "p-map";
-import { NAMESPACES, namespacePath, policiesPath } from "../../src/cluster/paths.ts";
-import { poll } from "../../src/cluster/termination.ts";
-import { parseConfig } from "../../src/config/parse.ts";
-import { allPolicies, namespaceManifests } from "../../src/manifests/stack.ts";
-import { stackModel } from "../../src/model/stack.ts";
+import { NAMESPACES, namespacePath, policiesPath } from "../../src/kube/paths.ts";
+import { poll } from "../../src/sources/cluster/termination.ts";
+import { parseConfig } from "../../src/stack/config/parse.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
+import { allPolicies, namespaceManifests } from "../../src/stack/manifests/stack.ts";
 import { median } from "./measure.ts";
 import { previews, Rig, TARGET, UP } from "./rig.ts";
 import { atMost, type Section, seconds } from "./section.ts";

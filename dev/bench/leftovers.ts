@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { NAMESPACES, namespacePath, policiesPath } from "../../src/cluster/paths.ts";
-import { poll } from "../../src/cluster/termination.ts";
-import { towerPolicy } from "../../src/manifests/tower.ts";
+import { NAMESPACES, namespacePath, policiesPath } from "../../src/kube/paths.ts";
+import { poll } from "../../src/sources/cluster/termination.ts";
+import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { lineChart } from "./line-chart.ts";
 import { ROOT } from "./measure.ts";
 import { LARGE_STACK, previews, Rig, TARGET, UP } from "./rig.ts";

@@ -19,7 +19,10 @@ export function timed(program: string, args: string[]): Run {
   const { NODE_COMPILE_CACHE: _, ...env } = process.env;
   const started = performance.now();
   const { status, error, stdout, stderr, output } = spawnSync(program, args, {
-    ...{ cwd: ROOT, env, encoding: "utf8", maxBuffer: 2 ** 29 },
+    cwd: ROOT,
+    env,
+    encoding: "utf8",
+    maxBuffer: 2 ** 29,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
   const seconds = (performance.now() - started) / 1000;

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import pMap from "p-map";
-import { NAMESPACES, policiesPath } from "../../src/cluster/paths.ts";
 import type { NetworkPolicy } from "../../src/kube/objects.ts";
-import { defaultSpecs } from "../../src/manifests/base-policies.ts";
-import { towerPolicy } from "../../src/manifests/tower.ts";
+import { NAMESPACES, policiesPath } from "../../src/kube/paths.ts";
+import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
+import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { startLocalCluster } from "../local-cluster.ts";
 import { NSJOIN, timed } from "./measure.ts";
 import { type Section, seconds, times } from "./section.ts";
@@ -16,8 +16,10 @@ const STALE = TEAMS.flatMap((into) => Array.from({ length: 500 }, (_, i) => towe
 const DEFAULTS = TEAMS.flatMap((namespace) =>
   Object.entries(defaultSpecs("kubernetes")).map(
     ([name, spec]): NetworkPolicy => ({
-      ...{ apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy" },
-      ...{ metadata: { namespace, name }, spec },
+      apiVersion: "networking.k8s.io/v1",
+      kind: "NetworkPolicy",
+      metadata: { namespace, name },
+      spec,
     }),
   ),
 );

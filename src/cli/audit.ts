@@ -1,13 +1,13 @@
-import { auditFindings, type LiveFacts, listsNamespaces } from "../audit/audit.ts";
-import { CATALOGUE, isWaived } from "../audit/catalogue.ts";
-import { auditReport } from "../audit/report.ts";
-import { sarifLog } from "../audit/sarif.ts";
-import type { LoadedStack } from "../config/load.ts";
 import { Failure } from "../failure.ts";
-import type { Finding } from "../model/finding.ts";
+import { auditReport } from "../migration/audit/report.ts";
+import { sarifLog } from "../migration/audit/sarif.ts";
 import { caveats } from "../reach/caveats.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
+import { auditFindings, type LiveFacts, listsNamespaces } from "../rules/audit/audit.ts";
+import { CATALOGUE, isWaived } from "../rules/audit/catalogue.ts";
 import { loadSource } from "../sources/load.ts";
+import type { LoadedStack } from "../stack/config/load.ts";
+import type { Finding } from "../stack/model/finding.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
@@ -56,7 +56,10 @@ export async function audit(options: AuditOptions): Promise<void> {
 }
 
 async function askCluster(context: string | undefined, snapshot: Snapshot): Promise<LiveFacts> {
-  const [{ Client }, { liveFacts }] = await Promise.all([import("../cluster/client.ts"), import("../audit/live.ts")]);
+  const [{ Client }, { liveFacts }] = await Promise.all([
+    import("../sources/cluster/client.ts"),
+    import("../migration/audit/live.ts"),
+  ]);
   return liveFacts(new Client(context), snapshot);
 }
 

@@ -1,13 +1,13 @@
-import { idleWaiverFindings } from "../audit/idle-waivers.ts";
-import { type LoadedStack, loadStack } from "../config/load.ts";
-import { ConfigError, type PlacedProblem } from "../config/problem.ts";
-import { underMode } from "../enforcement/findings.ts";
 import { hubSizeFindings } from "../hub/manifests.ts";
-import { type Finding, isError } from "../model/finding.ts";
-import { decideMode } from "../model/mode.ts";
+import { idleWaiverFindings } from "../rules/audit/idle-waivers.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
+import { underMode } from "../rules/under-mode.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { ConfigError, type PlacedProblem } from "../stack/config/problem.ts";
+import { type Finding, isError } from "../stack/model/finding.ts";
+import { decideMode } from "../stack/model/mode.ts";
 import { counted } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 

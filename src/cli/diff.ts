@@ -1,8 +1,8 @@
-import { markdown } from "../diff/markdown.ts";
-import { type Report, report, reviewJson } from "../diff/report.ts";
-import { isEmpty, type Review, reviewAgainstBase, reviewAgainstCluster } from "../diff/review.ts";
-import { readRevision } from "../diff/revisions.ts";
 import { Failure } from "../failure.ts";
+import { markdown } from "../review/diff/markdown.ts";
+import { type Report, report, reviewJson } from "../review/diff/report.ts";
+import { isEmpty, type Review, reviewAgainstBase, reviewAgainstCluster } from "../review/diff/review.ts";
+import { readRevision } from "../review/diff/revisions.ts";
 import { loadSource } from "../sources/load.ts";
 import { projectAtRef } from "../sources/project-at-ref.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";

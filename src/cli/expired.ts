@@ -1,9 +1,9 @@
-import { Client } from "../cluster/client.ts";
-import { NAMESPACES } from "../cluster/paths.ts";
-import { Project } from "../config/project.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
-import { type Expired, findExpired } from "../lifecycle/expired.ts";
+import { NAMESPACES } from "../kube/paths.ts";
+import { Client } from "../sources/cluster/client.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { Project } from "../stack/config/project.ts";
+import { type Expired, findExpired } from "../stack/lifecycle/expired.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
 
 export async function expired(options: CommonOptions & { context?: string; stacks?: boolean }): Promise<void> {

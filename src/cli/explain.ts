@@ -1,13 +1,13 @@
 import { dump } from "js-yaml";
 import { Failure } from "../failure.ts";
 import type { Labels } from "../kube/objects.ts";
-import { parsePortRange } from "../model/ports.ts";
 import { policyName } from "../reach/caveats.ts";
 import type { Allowance, SideVerdict } from "../reach/evaluator.ts";
 import { type Explanation, explain as explanationOf, namesWorkload } from "../reach/explanation.ts";
 import { formatPorts, NO_PORTS, type PortSet, portSet, portsJson, portsPhrase, subtract } from "../reach/ports.ts";
 import type { Remedy } from "../reach/remedy.ts";
 import { loadSource } from "../sources/load.ts";
+import { parsePortRange } from "../stack/model/ports.ts";
 import { printable, quote, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
@@ -64,9 +64,17 @@ function asJson(explanation: Explanation) {
       })),
     };
   return {
-    ...{ from, to, verdict: outcome, ports: portsJson(ports) },
-    ...{ egress: side(egress) ?? null, ingress: side(ingress) ?? null, example, externalJoins },
-    ...{ remedy, expectations, caveats },
+    from,
+    to,
+    verdict: outcome,
+    ports: portsJson(ports),
+    egress: side(egress) ?? null,
+    ingress: side(ingress) ?? null,
+    example,
+    externalJoins,
+    remedy,
+    expectations,
+    caveats,
   };
 }
 

@@ -1,9 +1,9 @@
-import { type LoadedStack, loadStack } from "../config/load.ts";
-import { Project } from "../config/project.ts";
 import { Failure } from "../failure.ts";
-import { offlineStatus, type StackStatus } from "../fleet/status.ts";
-import { findingTitle } from "../model/finding.ts";
+import { offlineStatus, type StackStatus } from "../hub/fleet/status.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { Project } from "../stack/config/project.ts";
+import { findingTitle } from "../stack/model/finding.ts";
 import { columns, printable } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 
@@ -15,7 +15,7 @@ export async function fleet(options: CommonOptions & { stack?: string[]; live?: 
   if (names.length === 0) throw new Failure(`The project has no stack files in ${project.stackFolder}.`);
   for (const name of names) if (!project.stackFile(name)) throw project.noSuchStack(name);
 
-  const live = options.live && new (await import("../fleet/live.ts")).LiveFleet();
+  const live = options.live && new (await import("../hub/fleet/live.ts")).LiveFleet();
   const status = async (name: string): Promise<StackStatus> => {
     let loaded: LoadedStack;
     try {

@@ -1,7 +1,7 @@
-import { dot } from "../graph/dot.ts";
-import { type JoinGraph, joinGraph } from "../graph/join-graph.ts";
-import { MERMAID_LIMITS, mermaid } from "../graph/mermaid.ts";
-import { around, folded } from "../graph/reduce.ts";
+import { dot } from "../review/graph/dot.ts";
+import { type JoinGraph, joinGraph } from "../review/graph/join-graph.ts";
+import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
+import { around, folded } from "../review/graph/reduce.ts";
 import { loadSource } from "../sources/load.ts";
 import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
@@ -28,7 +28,7 @@ export async function graph(options: GraphOptions): Promise<void> {
 
 async function draw(graph: JoinGraph, format: GraphOptions["format"]): Promise<string> {
   if (format === "dot") return dot(graph);
-  if (format === "svg") return (await import("../graph/svg.ts")).svg(graph);
+  if (format === "svg") return (await import("../review/graph/svg.ts")).svg(graph);
   const text = mermaid(graph);
   if (graph.edges.length > MERMAID_LIMITS.edges || text.length > MERMAID_LIMITS.characters) {
     console.error("note: This is more than Mermaid draws by default. Draw a part with --around, or use --format svg.");

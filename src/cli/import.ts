@@ -1,18 +1,18 @@
-import { listsNamespaces } from "../audit/audit.ts";
-import { type LoadedStack, loadStack } from "../config/load.ts";
-import { ConfigError } from "../config/problem.ts";
-import type { ProjectFiles } from "../config/project.ts";
 import { Failure } from "../failure.ts";
-import { destinationOf, EMPTY_PROJECT, withFiles, writeFiles } from "../import/destination.ts";
-import { note } from "../import/notes.ts";
-import { planImport } from "../import/plan.ts";
-import { importReport } from "../import/report.ts";
-import { stackFiles } from "../import/stack-files.ts";
-import { isError } from "../model/finding.ts";
-import { OWNER } from "../model/labels.ts";
+import { destinationOf, EMPTY_PROJECT, withFiles, writeFiles } from "../migration/import/destination.ts";
+import { note } from "../migration/import/notes.ts";
+import { planImport } from "../migration/import/plan.ts";
+import { importReport } from "../migration/import/report.ts";
+import { stackFiles } from "../migration/import/stack-files.ts";
+import { listsNamespaces } from "../rules/audit/audit.ts";
 import { expectationFindings } from "../rules/stack-findings.ts";
 import { loadSource } from "../sources/load.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { ConfigError } from "../stack/config/problem.ts";
+import type { ProjectFiles } from "../stack/config/project.ts";
+import { isError } from "../stack/model/finding.ts";
+import { OWNER } from "../stack/model/labels.ts";
 import { someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
@@ -32,7 +32,7 @@ export async function importStack(options: ImportOptions): Promise<void> {
     throw new Failure("Name what to import: --files PATH or --cluster. The stack to write is --into NAME.");
   }
   const context = cluster
-    ? new (await import("../cluster/client.ts")).Client(options.context).context
+    ? new (await import("../sources/cluster/client.ts")).Client(options.context).context
     : options.context;
   const project = into === undefined ? EMPTY_PROJECT : projectOnDisk(options.cwd);
   const name = into ?? "imported";

@@ -1,7 +1,7 @@
-import { Client } from "../cluster/client.ts";
 import { Failure } from "../failure.ts";
-import { writeProject } from "../init/write-project.ts";
+import { Client } from "../sources/cluster/client.ts";
 import { type CommonOptions, print } from "./command.ts";
+import { writeProject } from "./init/write-project.ts";
 
 export function init(options: CommonOptions & { name: string; stack: string; context?: string }): void {
   const { name, stack, context = currentContext() } = options;

@@ -1,12 +1,12 @@
 import { stringify } from "yaml";
-import { Client } from "../cluster/client.ts";
-import { accountLogin, rancherLogin } from "../cluster/project-login.ts";
-import { loadStack } from "../config/load.ts";
-import { projectName } from "../config/tenant-schema.ts";
 import { Failure } from "../failure.ts";
-import { durationMs } from "../model/expiry.ts";
-import type { Stack } from "../model/stack.ts";
+import { Client } from "../sources/cluster/client.ts";
+import { accountLogin, rancherLogin } from "../sources/cluster/project-login.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { loadStack } from "../stack/config/load.ts";
+import { projectName } from "../stack/config/tenant-schema.ts";
+import { durationMs } from "../stack/model/expiry.ts";
+import type { Stack } from "../stack/model/stack.ts";
 import { didYouMean, quote, someOf } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 
@@ -40,7 +40,9 @@ export async function kubeconfig(options: Options): Promise<void> {
   const user = `nsjoin-${project}`;
   // The context keeps its name, since stack files pin it.
   const config = {
-    ...{ apiVersion: "v1", kind: "Config", "current-context": context },
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": context,
     clusters: [{ name: context, cluster }],
     users: [{ name: user, user: { token } }],
     contexts: [{ name: context, context: { cluster: context, user } }],

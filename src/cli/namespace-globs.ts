@@ -1,5 +1,5 @@
 import { Failure } from "../failure.ts";
-import { nameFilter } from "../model/name-filter.ts";
+import { nameFilter } from "../stack/model/name-filter.ts";
 import { didYouMean, quote } from "../wording.ts";
 
 export function matchesNone(glob: string, names: readonly string[]): boolean {

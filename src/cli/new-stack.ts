@@ -1,11 +1,11 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, posix, resolve } from "node:path";
-import { loadStack } from "../config/load.ts";
-import { Project } from "../config/project.ts";
-import { fillTemplate, previewName } from "../config/stack-template.ts";
-import { YamlFile } from "../config/yaml-file.ts";
 import { Failure } from "../failure.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { loadStack } from "../stack/config/load.ts";
+import { Project } from "../stack/config/project.ts";
+import { fillTemplate, previewName } from "../stack/config/stack-template.ts";
+import { YamlFile } from "../stack/config/yaml-file.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 export function newStack(source: string, options: CommonOptions & { template?: string; prefix: string }): void {

@@ -1,10 +1,10 @@
-import { loadStack } from "../config/load.ts";
-import { decideMode } from "../model/mode.ts";
-import { nameFilter } from "../model/name-filter.ts";
 import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import { trustedPeers } from "../rules/stack-findings.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { loadStack } from "../stack/config/load.ts";
+import { decideMode } from "../stack/model/mode.ts";
+import { nameFilter } from "../stack/model/name-filter.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 /** To enforce, each policy keeps its own level: some only ever advise. */

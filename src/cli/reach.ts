@@ -1,10 +1,10 @@
 import { Failure } from "../failure.ts";
-import { nameFilter } from "../model/name-filter.ts";
 import { caveats } from "../reach/caveats.ts";
 import { type Connection, Evaluator } from "../reach/evaluator.ts";
 import { formatPorts, portsJson } from "../reach/ports.ts";
 import type { ExternalJoin } from "../reach/snapshot.ts";
 import { loadSource } from "../sources/load.ts";
+import { nameFilter } from "../stack/model/name-filter.ts";
 import { columns, didYouMean, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";

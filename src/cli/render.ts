@@ -1,11 +1,11 @@
 import { stringify } from "yaml";
-import { loadStack } from "../config/load.ts";
 import { hubManifests } from "../hub/manifests.ts";
-import { decideMode } from "../model/mode.ts";
-import { RANCHER_GROUP } from "../model/rancher-ids.ts";
-import { clusterManifests } from "../projects/cluster-manifests.ts";
-import { rancherManifests } from "../rancher/manifests.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { loadStack } from "../stack/config/load.ts";
+import { decideMode } from "../stack/model/mode.ts";
+import { RANCHER_GROUP } from "../stack/model/rancher-ids.ts";
+import { clusterManifests } from "../tenancy/projects/cluster-manifests.ts";
+import { rancherManifests } from "../tenancy/rancher/manifests.ts";
 import { quote, someOf } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 

@@ -1,9 +1,9 @@
 import { Failure } from "../failure.ts";
-import { guardManifests } from "../guard/manifests.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Hub } from "../model/mode.ts";
-import type { Stack } from "../model/stack.ts";
+import type { Finding } from "../stack/model/finding.ts";
+import type { Hub } from "../stack/model/mode.ts";
+import type { Stack } from "../stack/model/stack.ts";
+import { guardManifests } from "../tenancy/guard/manifests.ts";
 import { placementManifests } from "./placement.ts";
 import { hubPolicies } from "./policies.ts";
 

@@ -1,8 +1,8 @@
 import type { KubeObject, LabelSelector } from "../kube/objects.ts";
-import { hubName, OVERRIDE } from "../model/hub-names.ts";
-import { MANAGED, OWNER } from "../model/labels.ts";
-import type { Hub } from "../model/mode.ts";
-import type { Stack } from "../model/stack.ts";
+import { hubName, OVERRIDE } from "../stack/model/hub-names.ts";
+import { MANAGED, OWNER } from "../stack/model/labels.ts";
+import type { Hub } from "../stack/model/mode.ts";
+import type { Stack } from "../stack/model/stack.ts";
 import { CLUSTER_GROUP, PLACEMENT, PLACEMENT_BINDING, POLICY_GROUP, type Policy, SET_BINDING } from "./objects.ts";
 
 /** Without these, an outage would take the Policy off a cluster. */

@@ -1,10 +1,10 @@
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
-import { configurationName, hubName } from "../model/hub-names.ts";
-import { MANAGED, OWNER } from "../model/labels.ts";
-import type { Hub } from "../model/mode.ts";
-import type { Namespace, Stack } from "../model/stack.ts";
+import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
+import { configurationName, hubName } from "../stack/model/hub-names.ts";
+import { MANAGED, OWNER } from "../stack/model/labels.ts";
+import type { Hub } from "../stack/model/mode.ts";
+import type { Namespace, Stack } from "../stack/model/stack.ts";
 import {
   CONFIGURATION_POLICY,
   type ConfigurationPolicy,
@@ -63,12 +63,14 @@ export function hubPolicies(stack: Stack, { namespace }: Hub, guard: readonly Ku
   return inParts(stack, bytes(head)).map((templates, index) => ({
     ...POLICY,
     metadata: {
-      ...{ name: hubName(owner, namespace, index + 1), namespace },
+      name: hubName(owner, namespace, index + 1),
+      namespace,
       labels: MANAGED,
       annotations: { [OWNER]: owner, ...NO_TEMPLATES },
     },
     spec: {
-      ...{ disabled: false, remediationAction },
+      disabled: false,
+      remediationAction,
       "policy-templates": [
         ...(index === 0 ? head : []),
         ...(templates.length > 0

@@ -1,8 +1,8 @@
-import { OPTIONAL_ANNOTATIONS } from "../lifecycle/drift.ts";
-import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
-import * as key from "../model/labels.ts";
-import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
-import type { Namespace, Stack } from "../model/stack.ts";
+import { OPTIONAL_ANNOTATIONS } from "../stack/lifecycle/drift.ts";
+import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
+import * as key from "../stack/model/labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
+import type { Namespace, Stack } from "../stack/model/stack.ts";
 
 /**
  * The two jobs that need to see a managed cluster, as Go templates for it to run. Each is one line of data, which holds

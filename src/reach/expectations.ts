@@ -1,6 +1,6 @@
-import type { Finding } from "../model/finding.ts";
-import { hasStrayPunctuation, nameFilter } from "../model/name-filter.ts";
-import type { Expectation } from "../model/stack.ts";
+import type { Finding } from "../stack/model/finding.ts";
+import { hasStrayPunctuation, nameFilter } from "../stack/model/name-filter.ts";
+import type { Expectation } from "../stack/model/stack.ts";
 import { withBlocksCoveringPods } from "./address-blocks.ts";
 import { openingKey } from "./candidates.ts";
 import { policyName } from "./caveats.ts";

@@ -1,5 +1,5 @@
 import { Failure } from "../failure.ts";
-import type { Expectation } from "../model/stack.ts";
+import type { Expectation } from "../stack/model/stack.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { caveats } from "./caveats.ts";
 import { Evaluator, type SideVerdict, type Verdict } from "./evaluator.ts";

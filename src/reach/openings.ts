@@ -1,7 +1,7 @@
 import type { NetworkPolicy, Peer, PolicyPort, PolicyType, Protocol, Requirement } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
-import type { PortRange } from "../model/ports.ts";
+import type { PortRange } from "../stack/model/ports.ts";
 import type { Selection } from "./population.ts";
 import { ALL_PORTS, MAX_PORT, type PortSet, portSet, union, wholeProtocol } from "./ports.ts";
 import type { Workload } from "./snapshot.ts";

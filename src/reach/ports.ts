@@ -1,5 +1,5 @@
 import type { Protocol } from "../kube/objects.ts";
-import type { PortRange } from "../model/ports.ts";
+import type { PortRange } from "../stack/model/ports.ts";
 
 export const PROTOCOLS: readonly Protocol[] = ["TCP", "UDP", "SCTP"];
 export const MAX_PORT = 65535;

@@ -1,11 +1,12 @@
-import type { NamespaceConfig } from "../config/schema.ts";
 import type { Labels, NetworkPolicy, PolicyType } from "../kube/objects.ts";
 import { NAME_LABEL, namespaceNamed, requirements } from "../kube/selector.ts";
-import { onPorts, podSelector } from "../manifests/policy.ts";
-import { namespaceManifests } from "../manifests/stack.ts";
-import { advertisedGates, gateLabel, LIFETIME_LABEL, OWNER } from "../model/labels.ts";
-import { fitName, gatePolicyName, RESTRICT_EGRESS } from "../model/names.ts";
-import { DEFAULT_GATE, type Direction, type Lifetime, stackModel } from "../model/stack.ts";
+import type { NamespaceConfig } from "../stack/config/schema.ts";
+import { stackModel } from "../stack/config/stack-model.ts";
+import { onPorts, podSelector } from "../stack/manifests/policy.ts";
+import { namespaceManifests } from "../stack/manifests/stack.ts";
+import { advertisedGates, gateLabel, LIFETIME_LABEL, OWNER } from "../stack/model/labels.ts";
+import { fitName, gatePolicyName, RESTRICT_EGRESS } from "../stack/model/names.ts";
+import { DEFAULT_GATE, type Direction, type Lifetime } from "../stack/model/stack.ts";
 import { Evaluator, type Verdict } from "./evaluator.ts";
 import type { Endpoint } from "./population.ts";
 import { type PortSet, subtract } from "./ports.ts";

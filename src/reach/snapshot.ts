@@ -1,6 +1,6 @@
 import type { Labels, NamespaceObject, NetworkPolicy, Protocol } from "../kube/objects.ts";
 import { NAME_LABEL } from "../kube/selector.ts";
-import type { Direction } from "../model/stack.ts";
+import type { Direction } from "../stack/model/stack.ts";
 
 /** Everything that a source says about a cluster's network. Plain data: copy it with changes to ask "what if". */
 export interface Snapshot {

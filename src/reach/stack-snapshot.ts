@@ -1,10 +1,10 @@
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import { stackManifests } from "../manifests/stack.ts";
-import { towerPolicy } from "../manifests/tower.ts";
-import { grantsAccess, isManaged } from "../model/labels.ts";
-import type { Stack } from "../model/stack.ts";
-import { stackTowerRules } from "../model/tower-rules.ts";
+import { stackManifests } from "../stack/manifests/stack.ts";
+import { towerPolicy } from "../stack/manifests/tower.ts";
+import { grantsAccess, isManaged } from "../stack/model/labels.ts";
+import type { Stack } from "../stack/model/stack.ts";
+import { stackTowerRules } from "../stack/model/tower-rules.ts";
 import { policyName } from "./caveats.ts";
 import { NO_GATE, type Snapshot, snapshotOf } from "./snapshot.ts";
 

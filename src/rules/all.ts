@@ -1,5 +1,5 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import type { Finding } from "../model/finding.ts";
+import type { Finding } from "../stack/model/finding.ts";
 import { namespaceHasDefaultPolicies, namespaceIsIsolated } from "./default-policies.ts";
 import { egressKeepsDns } from "./egress-keeps-dns.ts";
 import { noForgeableSelector } from "./forgeable-selector.ts";
@@ -23,8 +23,11 @@ export function ruleFindings(
   surroundings: Surroundings,
 ): Finding[] {
   const finding = ({ name: rule, severity }: Rule, name: string, message: string): Finding => ({
-    ...{ rule, severity },
-    ...{ namespace: namespace.metadata.name, name, message },
+    rule,
+    severity,
+    namespace: namespace.metadata.name,
+    name,
+    message,
   });
   return [
     ...NAMESPACE_RULES.flatMap((rule) =>

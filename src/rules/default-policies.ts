@@ -1,8 +1,8 @@
 import type { PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
-import { defaultSpecs } from "../manifests/base-policies.ts";
-import { ISOLATE } from "../model/labels.ts";
-import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
+import { defaultSpecs } from "../stack/manifests/base-policies.ts";
+import { ISOLATE } from "../stack/model/labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 const DEFAULTS = [...Object.entries(defaultSpecs("kubernetes")), ...Object.entries(defaultSpecs("openshift"))];

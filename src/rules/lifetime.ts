@@ -1,12 +1,6 @@
-import type { Labels } from "../kube/objects.ts";
-import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
-import type { Lifetime } from "../model/stack.ts";
+import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../stack/model/labels.ts";
+import { lifetimeOf } from "../stack/model/lifetime.ts";
 import type { NamespaceRule } from "./rule.ts";
-
-/** A namespace that is not known to be short-lived is long-lived. */
-export function lifetimeOf(labels: Labels | undefined): Lifetime {
-  return labels?.[LIFETIME_LABEL] === "short-lived" ? "short-lived" : "long-lived";
-}
 
 export const namespaceHasLifetime: NamespaceRule = {
   name: "namespace-has-lifetime",

@@ -1,7 +1,7 @@
 import type { IngressRule, NetworkPolicy, Peer, PolicyPort } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
-import { ADMITTED } from "../manifests/gates-and-joins.ts";
-import { parseGateLabel } from "../model/labels.ts";
+import { ADMITTED } from "../stack/manifests/gates-and-joins.ts";
+import { parseGateLabel } from "../stack/model/labels.ts";
 import { isDefaultSpec } from "./default-policies.ts";
 import type { PolicyRule, Surroundings } from "./rule.ts";
 

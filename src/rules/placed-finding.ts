@@ -1,6 +1,6 @@
-import type { Locate } from "../config/parse.ts";
-import { formatProblem } from "../config/problem.ts";
-import { type Finding, findingTitle } from "../model/finding.ts";
+import type { Locate } from "../stack/config/parse.ts";
+import { formatProblem } from "../stack/config/problem.ts";
+import { type Finding, findingTitle } from "../stack/model/finding.ts";
 
 /** A finding in a stack, led by the file and line of the raw policy or namespace that it is about. */
 export function formatPlacedFinding(finding: Finding, locate: Locate): string {

@@ -1,6 +1,6 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import type { Severity } from "../model/finding.ts";
-import type { Lifetime } from "../model/stack.ts";
+import type { Severity } from "../stack/model/finding.ts";
+import type { Lifetime } from "../stack/model/stack.ts";
 
 export interface Rule {
   readonly name: string;

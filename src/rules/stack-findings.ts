@@ -1,11 +1,11 @@
-import { allPolicies, namespaceManifests } from "../manifests/stack.ts";
-import { towerPolicy } from "../manifests/tower.ts";
-import type { Finding } from "../model/finding.ts";
-import type { Join, Namespace, Stack } from "../model/stack.ts";
-import { stackTowerRules } from "../model/tower-rules.ts";
 import { checkExpectations } from "../reach/expectations.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
 import { stackSnapshot } from "../reach/stack-snapshot.ts";
+import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
+import { towerPolicy } from "../stack/manifests/tower.ts";
+import type { Finding } from "../stack/model/finding.ts";
+import type { Join, Namespace, Stack } from "../stack/model/stack.ts";
+import { stackTowerRules } from "../stack/model/tower-rules.ts";
 import { ruleFindings } from "./all.ts";
 import { DEFAULT_SYSTEM_PEERS, noAllowFromInLongLived } from "./no-allow-from.ts";
 import type { Surroundings } from "./rule.ts";

@@ -1,8 +1,8 @@
-import { expiryMs } from "../model/expiry.ts";
-import type { Finding } from "../model/finding.ts";
-import { nameFilter } from "../model/name-filter.ts";
-import { DEFAULT_POLICY_NAMES } from "../model/names.ts";
-import type { Waiver } from "../model/stack.ts";
+import { expiryMs } from "../stack/model/expiry.ts";
+import type { Finding } from "../stack/model/finding.ts";
+import { nameFilter } from "../stack/model/name-filter.ts";
+import { DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
+import type { Waiver } from "../stack/model/stack.ts";
 import { quote } from "../wording.ts";
 import { noAllowFromInLongLived } from "./no-allow-from.ts";
 

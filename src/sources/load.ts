@@ -1,7 +1,7 @@
-import type { LoadedStack } from "../config/load.ts";
 import { Failure } from "../failure.ts";
-import type { Stack } from "../model/stack.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
+import type { LoadedStack } from "../stack/config/load.ts";
+import type { Stack } from "../stack/model/stack.ts";
 
 export interface SourceRequest {
   /** The folder of the Pulumi project. Paths in `files` are not relative to it. */
@@ -38,7 +38,7 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
   const observed = await observe(request, stacks);
   if (observed && stacks.length === 0) return { snapshot: observed, observed, stacks, applied: [] };
   const { stackSnapshot } = await import("../reach/stack-snapshot.ts");
-  const { heldOpen, withOpen } = await import("../enforcement/held-open.ts");
+  const { heldOpen, withOpen } = await import("../reach/held-open.ts");
   const applied = stacks.map(({ stack }) =>
     observed && !stack.hub ? withOpen(stack, heldOpen(stack, observed)) : stack,
   );
@@ -46,7 +46,7 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
 }
 
 async function readStacks(cwd: string, names: readonly string[]): Promise<LoadedStack[]> {
-  const { loadStack } = await import("../config/load.ts");
+  const { loadStack } = await import("../stack/config/load.ts");
   const { projectOnDisk } = await import("./project-on-disk.ts");
   return [...new Set(names)].map((name) => loadStack(projectOnDisk(cwd), name));
 }
@@ -61,7 +61,7 @@ async function observe(request: SourceRequest, stacks: LoadedStack[]): Promise<S
   if (request.context === undefined && contexts.length > 1) {
     throw new Failure(`The stacks name different contexts: ${contexts.join(", ")}. Choose one with --context.`);
   }
-  const { readCluster } = await import("./cluster.ts");
-  const { Client } = await import("../cluster/client.ts");
+  const { readCluster } = await import("./cluster/snapshot.ts");
+  const { Client } = await import("./cluster/client.ts");
   return snapshotOf(await readCluster(new Client(request.context ?? contexts[0]), request));
 }

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { posix, resolve } from "node:path";
 import picomatch from "picomatch";
-import type { ProjectFiles } from "../config/project.ts";
 import { Failure } from "../failure.ts";
+import type { ProjectFiles } from "../stack/config/project.ts";
 import { quote } from "../wording.ts";
 
 interface GitObject {

@@ -1,6 +1,6 @@
 import { globSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { ProjectFiles } from "../config/project.ts";
+import type { ProjectFiles } from "../stack/config/project.ts";
 
 export function projectOnDisk(folder: string): ProjectFiles {
   const isFile = (path: string) => statSync(resolve(folder, path), { throwIfNoEntry: false })?.isFile();

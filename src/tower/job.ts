@@ -1,7 +1,7 @@
-import { poll } from "../cluster/termination.ts";
 import { Failure } from "../failure.ts";
-import { durationMs } from "../model/expiry.ts";
-import type { Tower } from "../model/stack.ts";
+import { poll } from "../sources/cluster/termination.ts";
+import { durationMs } from "../stack/model/expiry.ts";
+import type { Tower } from "../stack/model/stack.ts";
 import { quote } from "../wording.ts";
 import { TowerApi } from "./api.ts";
 import { ignoredMessage, launchableTemplate } from "./template.ts";

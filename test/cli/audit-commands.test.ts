@@ -3,8 +3,8 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { oldNamespace, towerJoin, towerPolicy, withMetadata } from "../audit/old-style.ts";
 import { namespace } from "../reach/makers.ts";
+import { oldNamespace, towerJoin, towerPolicy, withMetadata } from "../rules/audit/old-style.ts";
 
 const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
 const CLUSTER = [...oldNamespace("a"), ...oldNamespace("pr-1"), ...towerJoin("a", "pr-1"), towerPolicy("a", "gone")];

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "vitest";
-import { useRepository } from "../diff/repository.ts";
-import { long, short, stackFile } from "../diff/stacks.ts";
+import { useRepository } from "../review/diff/repository.ts";
+import { long, short, stackFile } from "../review/diff/stacks.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 const repository = useRepository();

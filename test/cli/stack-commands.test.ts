@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { HEAD } from "../config/project.ts";
+import { HEAD } from "../stack/config/project.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "nsjoin-cli-"));
 for (const path of ["Pulumi.yaml", "stacks"]) cpSync(path, join(folder, path), { recursive: true });

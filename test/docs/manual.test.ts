@@ -5,16 +5,16 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { reference } from "../../dev/reference.ts";
-import { isError } from "../../src/model/finding.ts";
 import { stackFindings } from "../../src/rules/stack-findings.ts";
-import { load, PROJECT } from "../config/project.ts";
+import { isError } from "../../src/stack/model/finding.ts";
+import { load, PROJECT } from "../stack/config/project.ts";
 import { blocks, PAGES } from "./pages.ts";
 
 const everywhere = (language: string) =>
   PAGES.flatMap((page) => blocks(page, language).map((text) => ({ page, text })));
 
 test("the reference is the one that the source generates", async () => {
-  expect(readFileSync("docs/reference.md", "utf8"), "run npm run generate").toBe(await reference());
+  expect(readFileSync("docs/reference/config-and-commands.md", "utf8"), "run npm run generate").toBe(await reference());
 });
 
 test("every link leads to a file, and to a heading in it, and the README lists every page", () => {
@@ -27,7 +27,8 @@ test("every link leads to a file, and to a heading in it, and the README lists e
     );
   const links = PAGES.flatMap((page) =>
     [...readFileSync(page, "utf8").matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].map(([, path, anchor]) => ({
-      ...{ page, anchor },
+      page,
+      anchor,
       file: path ? join(dirname(page), path) : page,
     })),
   );
@@ -60,7 +61,10 @@ const commands = everywhere("sh").flatMap(({ page, text }) =>
 
 test("every nsjoin command in the manual exists, with its options", () => {
   const helps = new Map(
-    blocks("docs/reference.md", "").map((help) => [/^Usage: nsjoin ([a-z- ]+?) \[/.exec(help)?.[1], help]),
+    blocks("docs/reference/config-and-commands.md", "").map((help) => [
+      /^Usage: nsjoin ([a-z- ]+?) \[/.exec(help)?.[1],
+      help,
+    ]),
   );
   expect(commands.length).toBeGreaterThan(10);
   for (const { page, line } of commands) {

@@ -102,7 +102,7 @@ test("on a plain file backend, the runbook's command repairs side files that a k
   for (const file of sideFiles(stack)) truncateSync(file);
   await expect(stack.pulumi("cancel", "--yes")).rejects.toThrow("failed to load checkpoint: EOF");
 
-  const repair = blocks("docs/runbook.md", "sh").find((block) => block.includes(".attrs")) ?? "false";
+  const repair = blocks("docs/guides/runbook.md", "sh").find((block) => block.includes(".attrs")) ?? "false";
   await stack.sandbox.run("env", ["--chdir", backendFolder(stack), "sh", "-c", repair]);
   await stack.pulumi("cancel", "--yes");
   expect(await stack.urns()).toEqual(urns);

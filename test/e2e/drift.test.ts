@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { policyPath } from "../../src/cluster/paths.ts";
+import { policyPath } from "../../src/kube/paths.ts";
 import { DEFAULTS, longLived, policyObject, shortLived, target } from "./harness/objects.ts";
 import { useWorld } from "./harness/world.ts";
 

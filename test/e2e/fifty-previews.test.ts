@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NAMESPACES } from "../../src/cluster/paths.ts";
+import { NAMESPACES } from "../../src/kube/paths.ts";
 import { DEFAULTS, shortLived, target } from "./harness/objects.ts";
 import { PACK } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";

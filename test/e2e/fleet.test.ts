@@ -82,7 +82,9 @@ test("fleet --live says what stands between each cluster and enforcement, though
     { cluster: "prod-ap", mode: "off", state: "unreachable" },
     { cluster: "prod-eu", mode: "enforce", state: "live", findings: [] },
     {
-      ...{ cluster: "prod-us", mode: "inform", state: "live" },
+      cluster: "prod-us",
+      mode: "inform",
+      state: "live",
       findings: [
         { rule: "namespace-is-isolated", namespace: "legacy" },
         { rule: "stale-join", namespace: "payments", name: "allow-from-pr-1" },

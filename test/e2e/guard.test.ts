@@ -1,18 +1,18 @@
 import * as fc from "fast-check";
 import pMap from "p-map";
 import { beforeAll, describe, expect, test } from "vitest";
-import { awaitAdmission } from "../../src/cluster/admission-probe.ts";
-import type { Client } from "../../src/cluster/client.ts";
-import { namespacePath, objectPath, policiesPath, policyPath } from "../../src/cluster/paths.ts";
-import { preflight } from "../../src/cluster/preflight.ts";
-import { guardManifests } from "../../src/guard/manifests.ts";
 import type { NetworkPolicy, PolicySpec } from "../../src/kube/objects.ts";
-import { stackManifests } from "../../src/manifests/stack.ts";
-import type { Finding } from "../../src/model/finding.ts";
-import { rancherMembership, rancherProjectId } from "../../src/model/rancher-ids.ts";
-import { confinementManifests, rightsManifests } from "../../src/projects/manifests.ts";
+import { namespacePath, objectPath, policiesPath, policyPath } from "../../src/kube/paths.ts";
+import { preflight } from "../../src/pulumi/checks/preflight.ts";
+import { awaitAdmission } from "../../src/pulumi/provider/admission-probe.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { applyWaivers } from "../../src/rules/waivers.ts";
+import type { Client } from "../../src/sources/cluster/client.ts";
+import { stackManifests } from "../../src/stack/manifests/stack.ts";
+import type { Finding } from "../../src/stack/model/finding.ts";
+import { rancherMembership, rancherProjectId } from "../../src/stack/model/rancher-ids.ts";
+import { guardManifests } from "../../src/tenancy/guard/manifests.ts";
+import { confinementManifests, rightsManifests } from "../../src/tenancy/projects/manifests.ts";
 import {
   type Action,
   ALLOWED,

@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { hubPreflight } from "../../src/cluster/hub-preflight.ts";
-import { collectionPath, namespacePath } from "../../src/cluster/paths.ts";
 import { hubManifests } from "../../src/hub/manifests.ts";
 import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "../../src/hub/objects.ts";
-import { ownershipFault } from "../../src/lifecycle/ownership.ts";
-import { load } from "../config/project.ts";
+import { collectionPath, namespacePath } from "../../src/kube/paths.ts";
+import { hubPreflight } from "../../src/pulumi/checks/hub-preflight.ts";
+import { ownershipFault } from "../../src/stack/lifecycle/ownership.ts";
+import { load } from "../stack/config/project.ts";
 import { enforceOnce } from "./harness/managed-cluster.ts";
 import { DEFAULTS, longLived, namespaceObject, policyObject, shortLived, target } from "./harness/objects.ts";
 import { PACK, type TestStack } from "./harness/stack.ts";
@@ -22,10 +22,13 @@ function definition(type: { apiVersion: string; kind: string }) {
   const plural = collectionPath(type).split("/").at(-1);
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return {
-    ...{ apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" },
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
     metadata: { name: `${plural}.${group}` },
     spec: {
-      ...{ group, names: { kind: type.kind, plural }, scope: type === MANAGED_CLUSTER ? "Cluster" : "Namespaced" },
+      group,
+      names: { kind: type.kind, plural },
+      scope: type === MANAGED_CLUSTER ? "Cluster" : "Namespaced",
       versions: [{ name: version, served: true, storage: true, schema }],
     },
   };

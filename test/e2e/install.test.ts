@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ROOT } from "../../dev/sandbox.ts";
-import { editorSchemas } from "../../src/config/json-schema.ts";
+import { editorSchemas } from "../../src/stack/config/json-schema.ts";
 import { blocks } from "../docs/pages.ts";
 import { DEFAULTS } from "./harness/objects.ts";
 import { useWorld } from "./harness/world.ts";
@@ -101,7 +101,7 @@ describe("from npm pack", () => {
 
   test("the manual's steps make a project that passes check, goes up under the pack and is destroyed", async () => {
     const before = app.read("package.json");
-    const [steps = ""] = blocks("docs/install.md", "sh");
+    const [steps = ""] = blocks("docs/guides/install.md", "sh");
     const script = steps.slice(steps.indexOf("export PATH")).replace("dev-eu", "test").replace("pulumi up", "$& --yes");
     const { stdout } = await app.run("bash", "-e", "-c", script);
     expect(stdout).toMatch(/applies to the kubeconfig context test.*nsjoin@v[\d.]+ \(local/s);
@@ -130,7 +130,7 @@ describe("from npm pack", () => {
 
 describe("from a git URL", () => {
   let app: Folder;
-  const [PROGRAM = ""] = blocks("docs/components.md", "ts");
+  const [PROGRAM = ""] = blocks("docs/guides/components.md", "ts");
   const MISTAKES = `import { Namespace } from "nsjoin";
 
 // @ts-expect-error: not a lifetime

@@ -82,8 +82,12 @@ test("the cluster holds what render prints, for every direction and restricted e
 
 test("unquoted dates, booleans and numeric names arrive as they were written", async () => {
   expect(await world.labels("payments")).toMatchObject({
-    ...{ since: "2020-02-29", pci: "true", audited: "True" },
-    ...{ tier: "1", legacy: "yes", version: "4.10" },
+    since: "2020-02-29",
+    pci: "true",
+    audited: "True",
+    tier: "1",
+    legacy: "yes",
+    version: "4.10",
   });
   expect(await world.annotations("101")).toMatchObject({
     "nsjoin/expires": "2027-01-31",

@@ -1,12 +1,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { readOutsiders } from "../../src/cluster/outsiders.ts";
-import { namespacePath } from "../../src/cluster/paths.ts";
-import { preflight } from "../../src/cluster/preflight.ts";
-import { parseConfig } from "../../src/config/parse.ts";
-import { stackModel } from "../../src/model/stack.ts";
+import { namespacePath } from "../../src/kube/paths.ts";
+import { preflight } from "../../src/pulumi/checks/preflight.ts";
 import { expectationFindings } from "../../src/rules/stack-findings.ts";
+import { readOutsiders } from "../../src/sources/cluster/outsiders.ts";
+import { parseConfig } from "../../src/stack/config/parse.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
 import {
   DEFAULTS,
   longLived,

@@ -20,7 +20,7 @@ let postgresql: PostgreSql;
 let dev: TestStack;
 let jobs = 0;
 
-const [PROJECTS = "", TEMPLATE = ""] = blocks("docs/pipelines.md", "yaml");
+const [PROJECTS = "", TEMPLATE = ""] = blocks("docs/guides/pipelines.md", "yaml");
 const PLATFORM = { ...parse(PROJECTS), namespaces: { payments: target() } };
 
 const template = (direction: string) =>

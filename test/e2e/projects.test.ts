@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pMap from "p-map";
 import { beforeAll, expect, test } from "vitest";
-import { Client } from "../../src/cluster/client.ts";
-import { namespacePath, objectPath, podsPath, policyPath } from "../../src/cluster/paths.ts";
-import { preflight } from "../../src/cluster/preflight.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
+import { namespacePath, objectPath, podsPath, policyPath } from "../../src/kube/paths.ts";
+import { preflight } from "../../src/pulumi/checks/preflight.ts";
+import { Client } from "../../src/sources/cluster/client.ts";
 import {
   type Action,
   ALLOWED,
@@ -70,7 +70,10 @@ const PREVIEW = {
   external: ["payments", "search"],
   namespaces: {
     "pr-1": shortLived({
-      ...{ project: "ci", ttl: "7d", labels: { team: "a" }, annotations: { "example.com/branch": "fix" } },
+      project: "ci",
+      ttl: "7d",
+      labels: { team: "a" },
+      annotations: { "example.com/branch": "fix" },
       joins: [{ to: "payments", gate: "postgres" }, { to: "search", direction: "both" }, "pr-1-db"],
     }),
     "pr-1-db": shortLived({ project: "ci", gates: { default: {} } }),
@@ -148,7 +151,8 @@ test("kubeconfig gives a token that lasts as long as was asked, and refuses what
   const claims = JSON.parse(Buffer.from(JSON.parse(stdout).users[0].user.token.split(".")[1], "base64url").toString());
   expect([claims.sub, claims.exp - claims.iat]).toEqual(["system:serviceaccount:nsjoin-project-web:web", 900]);
   expect(await world.nsjoin("kubeconfig", "--project", "tenant", "--stack", "platform", "--ttl", "1y")).toMatchObject({
-    ...{ status: 2, stdout: "" },
+    status: 2,
+    stdout: "",
     output: expect.stringMatching(/lists its own subjects.*\n--ttl: "1y" is not a duration from 10m to 24h/),
   });
   expect((await world.nsjoin("kubeconfig", "--project", "nobody")).output).toContain(
@@ -159,7 +163,8 @@ test("kubeconfig gives a token that lasts as long as was asked, and refuses what
 test("previews alone applies a preview stack and deploys a workload into it", async () => {
   await preview.up();
   expect(await world.labels("pr-1")).toMatchObject({
-    ...{ "payments.gate.nsjoin/postgres": "outbound", "search.gate.nsjoin/default": "both" },
+    "payments.gate.nsjoin/postgres": "outbound",
+    "search.gate.nsjoin/default": "both",
     "pr-1-db.gate.nsjoin/default": "outbound",
   });
   expect(await world.policyNames("pr-1")).toEqual([...DEFAULTS, "allow-from-search"].sort());

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
-import { NAMESPACES } from "../../src/cluster/paths.ts";
+import { NAMESPACES } from "../../src/kube/paths.ts";
 import { longLived, shortLived, target } from "./harness/objects.ts";
 import type { TestStack } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";

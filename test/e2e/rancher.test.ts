@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { namespacePath, objectPath } from "../../src/cluster/paths.ts";
 import type { KubeObject } from "../../src/kube/objects.ts";
-import { rancherProjectId } from "../../src/model/rancher-ids.ts";
+import { namespacePath, objectPath } from "../../src/kube/paths.ts";
+import { rancherProjectId } from "../../src/stack/model/rancher-ids.ts";
 import { applyAll } from "./harness/identities.ts";
 import { longLived, namespaceObject, shortLived, target } from "./harness/objects.ts";
 import { RANCHER_CRDS, RancherProxy } from "./harness/rancher.ts";
@@ -42,7 +42,9 @@ beforeAll(async () => {
   await world.kubectl("wait", "--for=condition=Established", "--timeout=300s", "crd", "--all");
   // Rancher's webhook would give the Project this status as it is created.
   const project = {
-    ...{ apiVersion: "management.cattle.io/v3", kind: "Project", status: { backingNamespace } },
+    apiVersion: "management.cattle.io/v3",
+    kind: "Project",
+    status: { backingNamespace },
     metadata: { name: id, namespace: "c-m-abcde", annotations: { "nsjoin/owner": "nsjoin/platform" } },
   };
   await world.client.apply(objectPath(project), project, "rancher");

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { policyPath } from "../../src/cluster/paths.ts";
+import { policyPath } from "../../src/kube/paths.ts";
 import { afterUp, type Entry, type Held, observe } from "./harness/oracle.ts";
 import { useWorld } from "./harness/world.ts";
 

@@ -31,7 +31,9 @@ beforeAll(async () => {
   for (const policy of policies)
     await world.client.create("/apis/networking.k8s.io/v1/namespaces/db/networkpolicies", policy);
   const deployment = (app: string) => ({
-    ...{ apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace: "shop", name: app } },
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: { namespace: "shop", name: app },
     spec: { selector: { matchLabels: { app } }, template: { metadata: { labels: { app } }, spec: POD_SPEC } },
   });
   const containers = POD_SPEC.containers.map((it) => ({ ...it, ports: [{ name: "sql", containerPort: 5432 }] }));
@@ -68,7 +70,8 @@ test("another API's policies in the cluster are named as not judged", async () =
   const [group, kind, plural] = ["cilium.io", "CiliumNetworkPolicy", "ciliumnetworkpolicies"];
   const version = { name: "v2", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } };
   await world.create({
-    ...{ apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" },
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
     metadata: { name: `${plural}.${group}` },
     spec: { group, scope: "Namespaced", names: { kind, plural }, versions: [version] },
   });

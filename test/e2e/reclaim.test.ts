@@ -9,7 +9,10 @@ const uidOf = async (name: string) => (await world.namespace(name))?.metadata.ui
 
 test("a retained namespace keeps its contents and policies, loses its access, and goes only to whom it should", async () => {
   const kept = target({
-    ...{ global: true, egress: "restricted", joins: ["hub"], labels: { team: "a" } },
+    global: true,
+    egress: "restricted",
+    joins: ["hub"],
+    labels: { team: "a" },
     expose: { web: { ports: [443], cidrs: ["0.0.0.0/0"] } },
     policies: { own: { podSelector: {} } },
   });
@@ -26,8 +29,10 @@ test("a retained namespace keeps its contents and policies, loses its access, an
   await stack.up();
   expect(await world.policyNames("kept")).toEqual(base);
   expect(await world.labels("kept")).toEqual({
-    ...{ team: "a", "nsjoin/lifetime": "long-lived" },
-    ...{ "app.kubernetes.io/managed-by": "nsjoin", "kubernetes.io/metadata.name": "kept" },
+    team: "a",
+    "nsjoin/lifetime": "long-lived",
+    "app.kubernetes.io/managed-by": "nsjoin",
+    "kubernetes.io/metadata.name": "kept",
   });
   const marks = async (name: string) =>
     Object.entries(await world.annotations(name)).filter(([key]) => /^nsjoin\/(?!claim|reclaim)/.test(key));
@@ -49,9 +54,13 @@ test("a retained namespace keeps its contents and policies, loses its access, an
 test("a change of lifetime or reclaim replaces nothing and decides what removal does, unless Kargo says keep", async () => {
   const stack = await world.stack("flips");
   const before = {
-    ...{ "to-long": shortLived(), "to-short": longLived() },
-    ...{ "to-retain": shortLived(), "to-delete": longLived() },
-    ...{ "kept-early": shortLived(), "kept-late": shortLived({ joins: ["door"] }), door: target() },
+    "to-long": shortLived(),
+    "to-short": longLived(),
+    "to-retain": shortLived(),
+    "to-delete": longLived(),
+    "kept-early": shortLived(),
+    "kept-late": shortLived({ joins: ["door"] }),
+    door: target(),
   };
   await stack.write({ namespaces: before }).up();
   await world.kubectl("annotate", "namespace", "kept-early", `${KEEP}=true`);
@@ -59,8 +68,11 @@ test("a change of lifetime or reclaim replaces nothing and decides what removal 
   const uids = await Promise.all(names.map(uidOf));
 
   const after = {
-    ...{ ...before, "to-long": longLived(), "to-short": shortLived() },
-    ...{ "to-retain": shortLived({ reclaim: "retain" }), "to-delete": longLived({ reclaim: "delete" }) },
+    ...before,
+    "to-long": longLived(),
+    "to-short": shortLived(),
+    "to-retain": shortLived({ reclaim: "retain" }),
+    "to-delete": longLived({ reclaim: "delete" }),
   };
   const output = await stack.write({ namespaces: after }).up();
   expect(output).not.toMatch(/replac/);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { podsPath, policiesPath } from "../../src/cluster/paths.ts";
+import { podsPath, policiesPath } from "../../src/kube/paths.ts";
 import { DEFAULTS, POD_SPEC, podObject, shortLived } from "./harness/objects.ts";
 import { eventually, useWorld } from "./harness/world.ts";
 
@@ -18,7 +18,9 @@ describe.each(["1.34.3", "1.31.4"])("on Kubernetes %s", (version) => {
     await world.create(
       podObject("doomed", "lingering", HOLD),
       {
-        ...{ apiVersion: "apps/v1", kind: "ReplicaSet", metadata: { name: "web", namespace: "doomed" } },
+        apiVersion: "apps/v1",
+        kind: "ReplicaSet",
+        metadata: { name: "web", namespace: "doomed" },
         spec: { replicas: 2, selector: { matchLabels: { app: "web" } }, template },
       },
       { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "stuck", namespace: "jammed", ...HOLD } },

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { policiesPath, policyPath } from "../../src/cluster/paths.ts";
-import { towerPolicy } from "../../src/manifests/tower.ts";
+import { policiesPath, policyPath } from "../../src/kube/paths.ts";
+import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { StandInTower, TOKEN } from "../tower/stand-in.ts";
 import { DEFAULTS, longLived, namespaceObject, shortLived, target } from "./harness/objects.ts";
 import { PACK, type TestStack } from "./harness/stack.ts";

@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { embeddedObjects, isDelivered, OpaqueTemplate } from "../../src/hub/embedded.ts";
 import { hubManifests, hubSizeFindings } from "../../src/hub/manifests.ts";
 import type { Policy } from "../../src/hub/objects.ts";
-import { configurationName, hubName } from "../../src/model/hub-names.ts";
-import { clusterManifests } from "../../src/projects/cluster-manifests.ts";
-import { load, problemsOf } from "../config/project.ts";
-import { long, short } from "../diff/stacks.ts";
+import { configurationName, hubName } from "../../src/stack/model/hub-names.ts";
+import { clusterManifests } from "../../src/tenancy/projects/cluster-manifests.ts";
+import { long, short } from "../review/diff/stacks.ts";
+import { load, problemsOf } from "../stack/config/project.ts";
 
 const hub = { namespace: "policies", clusterSets: ["prod"] };
 const placement = { matchLabels: { "cluster-version": "4.17.3" } };
@@ -48,9 +48,12 @@ test("enforceOn adds a restricted second pair, and changes nothing else", () => 
     { placementRef: { name: "nsjoin-dev" }, subjects: [{ kind: "Policy", name: "nsjoin-dev" }] },
     { kind: "Placement", metadata: { name: "nsjoin-dev-override" }, spec: selecting(enforceOn) },
     {
-      ...{ kind: "PlacementBinding", metadata: { name: "nsjoin-dev-override" } },
-      ...{ placementRef: { name: "nsjoin-dev-override" }, subjects: [{ kind: "Policy", name: "nsjoin-dev" }] },
-      ...{ bindingOverrides: { remediationAction: "enforce" }, subFilter: "restricted" },
+      kind: "PlacementBinding",
+      metadata: { name: "nsjoin-dev-override" },
+      placementRef: { name: "nsjoin-dev-override" },
+      subjects: [{ kind: "Policy", name: "nsjoin-dev" }],
+      bindingOverrides: { remediationAction: "enforce" },
+      subFilter: "restricted",
     },
   ]);
 });
@@ -134,7 +137,9 @@ test("a namespace that no Policy can hold is refused by name", () => {
 test("what cannot work through a hub is refused by name, all at once", () => {
   const problems = problemsOf({
     hub: { ...hub, namespace: "p".repeat(51) },
-    ...{ projects: { ci: { role: "deploy" } }, closeGates: ["pay/default"], teardownTimeout: "1m" },
+    projects: { ci: { role: "deploy" } },
+    closeGates: ["pay/default"],
+    teardownTimeout: "1m",
     tower: { url: "https://tower.example.com", joinTemplate: "join" },
     namespaces: {
       pay: long({ adopt: true, isolate: false, handTo: "a/b", project: "ci" }),
@@ -211,8 +216,11 @@ test("the check is told which namespaces a dropped adopt would delete, and which
   const [check] = configurations({
     systemPeers: [{ namespace: "monitoring" }, { namespace: "pay" }],
     namespaces: {
-      ...{ pay: long(), dropped: short(), meant: short({ reclaim: "delete" }) },
-      ...{ taken: short({ adopt: true }), handed: short({ adopt: { from: "a/b" } }) },
+      pay: long(),
+      dropped: short(),
+      meant: short({ reclaim: "delete" }),
+      taken: short({ adopt: true }),
+      handed: short({ adopt: { from: "a/b" } }),
     },
   });
   expect(JSON.parse(check?.spec["object-templates-raw"]?.split("`")[1] ?? "")).toEqual({

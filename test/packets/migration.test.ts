@@ -1,10 +1,10 @@
 import pMap from "p-map";
 import { expect, test } from "vitest";
-import { policiesPath } from "../../src/cluster/paths.ts";
-import type { Finding } from "../../src/model/finding.ts";
-import { byNameLabel, deadPolicies, oldNamespace, towerJoin, towerPolicy } from "../audit/old-style.ts";
+import { policiesPath } from "../../src/kube/paths.ts";
+import type { Finding } from "../../src/stack/model/finding.ts";
 import { DEFAULTS } from "../e2e/harness/objects.ts";
 import { allowFrom } from "../reach/makers.ts";
+import { byNameLabel, deadPolicies, oldNamespace, towerJoin, towerPolicy } from "../rules/audit/old-style.ts";
 import { CANARY, useNetwork } from "./harness/network.ts";
 
 const DEAD = [...deadPolicies("payments", 600), ...deadPolicies("search", 400)];

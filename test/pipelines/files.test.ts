@@ -135,7 +135,10 @@ test("on GitLab, the check needs no credential, and the comment job posts its di
   await once(server.listen(0, "127.0.0.1"), "listening");
   const result = await runner.gitlab("comment", {
     CI_API_V4_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/api/v4`,
-    ...{ CI_MERGE_REQUEST_PROJECT_ID: "3", CI_MERGE_REQUEST_IID: "12", COMMENT_TOKEN: "secret", no_proxy: "127.0.0.1" },
+    CI_MERGE_REQUEST_PROJECT_ID: "3",
+    CI_MERGE_REQUEST_IID: "12",
+    COMMENT_TOKEN: "secret",
+    no_proxy: "127.0.0.1",
   });
   server.close();
   expect(result).toMatchObject({ status: 0, output: "" });

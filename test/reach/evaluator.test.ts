@@ -1,11 +1,11 @@
 import { expect, test, vi } from "vitest";
 import type { NetworkPolicy, Requirement } from "../../src/kube/objects.ts";
-import { nameFilter } from "../../src/model/name-filter.ts";
 import { caveats } from "../../src/reach/caveats.ts";
 import { Evaluator } from "../../src/reach/evaluator.ts";
 import { formatPorts } from "../../src/reach/ports.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { witness } from "../../src/reach/witness.ts";
+import { nameFilter } from "../../src/stack/model/name-filter.ts";
 import { allowFrom, allowTo, lines, namespace, peer, policy, tcp, workload } from "./makers.ts";
 
 const namespaces = [namespace("a"), namespace("b")];

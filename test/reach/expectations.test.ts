@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
-import type { StackConfig } from "../../src/config/schema.ts";
-import { type Expectation, stackModel } from "../../src/model/stack.ts";
 import { checkExpectations, MAX_PAIRS } from "../../src/reach/expectations.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import type { StackConfig } from "../../src/stack/config/schema.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
+import type { Expectation } from "../../src/stack/model/stack.ts";
 import { allowFrom, namespace, tcp } from "./makers.ts";
 
 const config: StackConfig = {

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { stackModel } from "../../src/model/stack.ts";
 import { explain } from "../../src/reach/explanation.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { tcp, workload } from "./makers.ts";
 
 const snapshot = stackSnapshot(

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import type { StackConfig } from "../../src/config/schema.ts";
-import { stackModel } from "../../src/model/stack.ts";
 import { Evaluator } from "../../src/reach/evaluator.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import type { StackConfig } from "../../src/stack/config/schema.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { allowFrom, lines, peer, workload } from "./makers.ts";
 
 const shared = stackModel("nsjoin/shared", {

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import type { NamespaceObject, NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
-import { defaultSpecs } from "../../src/manifests/base-policies.ts";
 import { namespaceHasDefaultPolicies } from "../../src/rules/default-policies.ts";
 import { egressKeepsDns } from "../../src/rules/egress-keeps-dns.ts";
 import { noForgeableSelector } from "../../src/rules/forgeable-selector.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
-import { load } from "../config/project.ts";
+import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
 import { longLived, namespaceObject, policyObject, shortLived, target } from "../e2e/harness/objects.ts";
+import { load } from "../stack/config/project.ts";
 
 const SHOP = namespaceObject("shop") as NamespaceObject;
 const policy = (spec: PolicySpec, name = "p") => policyObject("shop", name, spec) as NetworkPolicy;

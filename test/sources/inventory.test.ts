@@ -19,7 +19,9 @@ const policy = (spec: unknown, apiVersion = "networking.k8s.io/v1") => ({
 const from = (peer: unknown) => policy({ ingress: [{ from: [peer] }] });
 const port = (port: unknown) => policy({ ingress: [{ ports: [port] }] });
 const object = (apiVersion: string, kind: string, name: string, spec: unknown = {}, owner?: [string, string]) => ({
-  ...{ apiVersion, kind, spec },
+  apiVersion,
+  kind,
+  spec,
   metadata: { name, ownerReferences: owner && [{ kind: owner[0], name: owner[1], controller: true }] },
 });
 

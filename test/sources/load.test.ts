@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { loadSource } from "../../src/sources/load.ts";
-import { HEAD } from "../config/project.ts";
 import { namespaceObject } from "../e2e/harness/objects.ts";
+import { HEAD } from "../stack/config/project.ts";
 
 test.each([
   ["inform", 0],

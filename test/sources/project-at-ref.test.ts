@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { projectAtRef } from "../../src/sources/project-at-ref.ts";
 import { projectOnDisk } from "../../src/sources/project-on-disk.ts";
-import { useRepository } from "../diff/repository.ts";
+import { useRepository } from "../review/diff/repository.ts";
 
 const repository = useRepository();
 const project = join(repository.folder, "my infra");

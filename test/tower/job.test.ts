@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import type { Tower } from "../../src/model/stack.ts";
+import type { Tower } from "../../src/stack/model/stack.ts";
 import { runJob } from "../../src/tower/job.ts";
 import { StandInTower, type Template, TOKEN } from "./stand-in.ts";
 

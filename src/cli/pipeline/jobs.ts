@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
-import { previewName } from "../../config/stack-template.ts";
 import { Failure } from "../../failure.ts";
+import { previewName } from "../../stack/config/stack-template.ts";
 import { printable, quote } from "../../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, print } from "../command.ts";
 import { newStack } from "../new-stack.ts";

@@ -1,12 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { kubeconfigText } from "../../../dev/local-cluster.ts";
-import { Client, hasStatus } from "../../../src/cluster/client.ts";
-import { collectionPath, namespacePath, objectPath } from "../../../src/cluster/paths.ts";
-import { parseConfig } from "../../../src/config/parse.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
+import { collectionPath, namespacePath, objectPath } from "../../../src/kube/paths.ts";
 import type { RbacRule } from "../../../src/kube/rbac.ts";
-import { type Stack, stackModel } from "../../../src/model/stack.ts";
+import { Client, hasStatus } from "../../../src/sources/cluster/client.ts";
+import { parseConfig } from "../../../src/stack/config/parse.ts";
+import { stackModel } from "../../../src/stack/config/stack-model.ts";
+import type { Stack } from "../../../src/stack/model/stack.ts";
 import { CONTEXT } from "./stack.ts";
 import { eventually, type World } from "./world.ts";
 

@@ -16,7 +16,8 @@ export const RANCHER_CRDS = Object.entries({
   const [group, plural] = ["management.cattle.io", `${kind.toLowerCase()}s`];
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return {
-    ...{ apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" },
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
     metadata: { name: `${plural}.${group}` },
     spec: { group, scope, names: { kind, plural }, versions: [{ name: "v3", served: true, storage: true, schema }] },
   };

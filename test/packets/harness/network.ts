@@ -1,6 +1,6 @@
 import { afterAll, beforeAll } from "vitest";
-import { namespacePath, podsPath, policiesPath, policyPath } from "../../../src/cluster/paths.ts";
 import type { Labels } from "../../../src/kube/objects.ts";
+import { namespacePath, podsPath, policiesPath, policyPath } from "../../../src/kube/paths.ts";
 import { namespaceObject, podObject, policyObject } from "../../e2e/harness/objects.ts";
 import { eventually, World } from "../../e2e/harness/world.ts";
 import type { Port } from "./agent.ts";

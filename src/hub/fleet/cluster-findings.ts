@@ -1,0 +1,43 @@
+import { heldOpen } from "../../reach/held-open.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import { POLICY_RULES } from "../../rules/all.ts";
+import { auditFindings } from "../../rules/audit/audit.ts";
+import { namespaceIsIsolated } from "../../rules/default-policies.ts";
+import { ownershipFault } from "../../stack/lifecycle/ownership.ts";
+import { type Finding, isError } from "../../stack/model/finding.ts";
+import { LIFETIME_LABEL } from "../../stack/model/labels.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+
+/** A stale policy breaks the rules too, but the audit reports only that it is stale. */
+const BLOCKING = ["stale-join", ...POLICY_RULES.map(({ name }) => name)];
+
+/** What a cluster holds that stands between a stack and enforcement. */
+export function clusterFindings(stack: Stack, snapshot: Snapshot, now: number): Finding[] {
+  const about = (name: string, rule: string, message: string): Finding => ({
+    rule,
+    severity: "error",
+    namespace: name,
+    name,
+    message,
+  });
+  const conflicts = stack.namespaces.flatMap((model) => {
+    const live = snapshot.namespaces.get(model.name)?.object;
+    const fault = live && ownershipFault(live, stack.owner, model);
+    return fault ? [about(model.name, "ownership", fault)] : [];
+  });
+  // A stack that enforces has not closed them either, until it is applied.
+  const open = heldOpen({ ...stack, enforcement: { mode: "inform" } }, snapshot)
+    .filter((name) => !conflicts.some(({ namespace }) => namespace === name))
+    .map((name) =>
+      about(name, namespaceIsIsolated.name, `"${name}" is open. nsjoin diff --cluster shows what enforcing closes.`),
+    );
+  // A guard judges every namespace that has a lifetime, whichever stack owns it.
+  const own = new Set(stack.namespaces.map(({ name }) => name));
+  const isJudged = (name: string) =>
+    own.has(name) || Boolean(stack.guard && snapshot.namespaces.get(name)?.labels[LIFETIME_LABEL]);
+  const judged = { ...snapshot, policies: snapshot.policies.filter(({ metadata }) => isJudged(metadata.namespace)) };
+  const broken = auditFindings({ snapshot: judged, observed: true, stacks: [{ ...stack, expect: [] }], now }).filter(
+    (finding) => isError(finding) && BLOCKING.includes(finding.rule),
+  );
+  return [...conflicts, ...open, ...broken];
+}

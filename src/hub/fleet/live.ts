@@ -1,0 +1,56 @@
+import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
+import { Client } from "../../sources/cluster/client.ts";
+import { readCluster } from "../../sources/cluster/snapshot.ts";
+import type { LoadedStack } from "../../stack/config/load.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+import { clusterFindings } from "./cluster-findings.ts";
+import { guardFindings } from "./guard-findings.ts";
+import { hubFindings } from "./hub-findings.ts";
+import { readManagedClusters } from "./managed-clusters.ts";
+import { type ManagedCluster, offlineStatus, type ValidStack } from "./status.ts";
+
+/** Asks clusters about their stacks. Each is read once, however many stacks it has. */
+export class LiveFleet {
+  readonly #snapshots = new Map<string, Promise<Snapshot>>();
+
+  async status(loaded: LoadedStack, now: number): Promise<ValidStack> {
+    const { context, stack } = loaded;
+    const status = offlineStatus(loaded, now);
+    const answered = (found: Finding[]): ValidStack => {
+      // A policy that the stack declares, and has applied, is found in both places.
+      const distinct = new Map(
+        [...found, ...status.findings].map((f) => [[f.rule, f.namespace, f.name, f.message].join(" "), f]),
+      );
+      return { ...status, state: "live", findings: [...distinct.values()] };
+    };
+    try {
+      const client = new Client(context);
+      if (stack.hub) {
+        const [managedClusters, ofHub] = await Promise.all([
+          readManagedClusters(stack.owner, stack.hub, client),
+          hubFindings(stack, stack.hub, client),
+        ]);
+        return { ...answered([...ofHub, ...complianceFindings(managedClusters)]), managedClusters };
+      }
+      const [snapshot, ofGuard] = await Promise.all([this.#snapshot(client), guardFindings(stack, client)]);
+      return answered([...ofGuard, ...clusterFindings(stack, snapshot, now)]);
+    } catch (error) {
+      // Whatever one cluster answers, it must not hide the others.
+      return { ...status, state: "unreachable", error: (error as Error).message };
+    }
+  }
+
+  #snapshot(client: Client): Promise<Snapshot> {
+    const snapshot = this.#snapshots.get(client.context) ?? readCluster(client, {}).then(snapshotOf);
+    this.#snapshots.set(client.context, snapshot);
+    return snapshot;
+  }
+}
+
+function complianceFindings(clusters: readonly ManagedCluster[]): Finding[] {
+  const messages = clusters
+    .filter(({ compliance }) => compliance !== "Compliant")
+    .map(({ cluster, compliance }) => `"${cluster}" is ${compliance}. Its copy of the Policy on the hub says why.`);
+  if (clusters.length === 0) messages.push("The hub has placed this stack on no cluster.");
+  return messages.map((message) => ({ rule: "hub-compliance", severity: "error", namespace: "", name: "", message }));
+}

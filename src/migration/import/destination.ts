@@ -1,0 +1,65 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { Failure } from "../../failure.ts";
+import type { ProjectFiles } from "../../stack/config/project.ts";
+import { Project } from "../../stack/config/project.ts";
+import { isMap } from "../../stack/config/shapes.ts";
+import { quote } from "../../wording.ts";
+import type { Destination } from "./stack-files.ts";
+
+const CONTEXT = "kubernetes:context";
+const UNKNOWN_CONTEXT = "CHANGE-ME";
+
+/** A project with nothing in it, against which config for standard output is checked. */
+export const EMPTY_PROJECT: ProjectFiles = {
+  where: "an empty project",
+  read: (path) => (path === "Pulumi.yaml" ? "name: nsjoin\n" : undefined),
+  glob: () => [],
+};
+
+/** Where a stack's config goes. Unless `force` is set, refuses a file that has more than `pulumi stack init` writes. */
+export function destinationOf(files: ProjectFiles, stack: string, context: string | undefined, force: boolean) {
+  const project = new Project(files);
+  const path = project.stackPath(stack);
+  const value = project.stackFile(stack)?.value;
+  const config = isMap(value) && isMap(value.config) ? value.config : {};
+  const isOurs = (key: string) => key.startsWith("nsjoin:") || !key.includes(":");
+  const written = config[CONTEXT] === undefined ? undefined : String(config[CONTEXT]);
+  const clash = Object.keys(config).find(isOurs) ?? (written && context && written !== context ? CONTEXT : undefined);
+  if (clash && !force) throw refusal(path, `It already sets ${quote(clash)}`);
+  const known = context ?? written;
+  return {
+    path,
+    text: files.read(path),
+    context: known ?? UNKNOWN_CONTEXT,
+    contextIsGuess: !known,
+  } satisfies Destination;
+}
+
+/** A project as it would be with these files written. */
+export function withFiles(files: ProjectFiles, texts: ReadonlyMap<string, string>): ProjectFiles {
+  return {
+    where: files.where,
+    read: (path) => texts.get(path) ?? files.read(path),
+    glob: (pattern) => (texts.has(pattern) ? [pattern] : files.glob(pattern)),
+  };
+}
+
+/** Writes the files in order, so the stack's own comes last and never lists an included file that is not there. */
+export function writeFiles(files: ProjectFiles, texts: ReadonlyMap<string, string>, own: string, force: boolean): void {
+  const taken = texts.keys().find((path) => path !== own && files.read(path) !== undefined);
+  if (taken && !force) throw refusal(taken, "It already exists");
+  for (const [path, text] of texts) {
+    const target = resolve(files.where, path);
+    try {
+      mkdirSync(dirname(target), { recursive: true });
+      writeFileSync(target, text);
+    } catch (error) {
+      throw new Failure(`${path}\n  Cannot be written: ${(error as Error).message}.`);
+    }
+  }
+}
+
+function refusal(path: string, cause: string): Failure {
+  return new Failure(`${path}\n  ${cause}, so nothing was written. Choose another stack, or replace it with --force.`);
+}

@@ -1,0 +1,96 @@
+import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import { sameSpec } from "../../kube/policy-spec.ts";
+import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import { policyName } from "../../reach/caveats.ts";
+import { portsPhrase } from "../../reach/ports.ts";
+import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import { peersOf } from "../../rules/recognition/named-peers.ts";
+
+export interface Difference {
+  readonly namespace: string;
+  /** The policy that makes the difference, by being there or by being gone. */
+  readonly name: string;
+  readonly message: string;
+}
+
+/** No label key and no policy name has a space. */
+const OLD = "old ";
+
+/**
+ * How access differs between two states of the same namespaces, with one example for each policy and direction.
+ *
+ * None is a proof, for each side alone and for any pod. Both states are laid in one snapshot, with the old labels and
+ * policies under other names. They allow the same if either state's policies can be removed from it without effect.
+ */
+export function accessDifferences(before: Snapshot, after: Snapshot): Difference[] {
+  const changedKeys = new Set<string>();
+  const namespaces = new Map(
+    [...after.namespaces].map(([name, namespace]) => {
+      const old = before.namespaces.get(name)?.labels ?? {};
+      for (const key of Object.keys({ ...old, ...namespace.labels })) {
+        if (old[key] !== namespace.labels[key]) changedKeys.add(key);
+      }
+      const renamed = Object.entries(old).map(([key, value]) => [oldKey(key), value]);
+      return [name, { ...namespace, labels: { ...Object.fromEntries(renamed), ...namespace.labels } }];
+    }),
+  );
+
+  const earlier = new Map(before.policies.map((policy) => [policyName(policy), policy]));
+  const meansTheSame = (policy: NetworkPolicy) => {
+    const old = earlier.get(policyName(policy));
+    const keys = peersOf(policy).flatMap(({ namespaceSelector }) => requirements(namespaceSelector));
+    return old && (old === policy || sameSpec(old.spec, policy.spec)) && !keys.some(({ key }) => changedKeys.has(key));
+  };
+  const { shared = [], added = [] } = Object.groupBy(after.policies, (p) => (meansTheSame(p) ? "shared" : "added"));
+  const sharedNames = new Set(shared.map(policyName));
+  const removed = before.policies.filter((policy) => !sharedNames.has(policyName(policy))).map(onOldLabels);
+
+  const both = { ...after, namespaces, policies: [...shared, ...added, ...removed] };
+  return [
+    ...removalEffects(both, removed).map((effect) => difference(effect, "lost")),
+    ...removalEffects(both, added).map((effect) => difference(effect, "gained")),
+  ];
+}
+
+function oldKey(key: string): string {
+  return key === NAME_LABEL ? key : OLD + key;
+}
+
+function onOldLabels(policy: NetworkPolicy): NetworkPolicy {
+  const convert = (peers: Peer[] | undefined) =>
+    peers?.map((peer) => {
+      if (!peer.namespaceSelector) return peer;
+      const matchExpressions = requirements(peer.namespaceSelector).map((each) => ({ ...each, key: oldKey(each.key) }));
+      return { ...peer, namespaceSelector: { matchExpressions } };
+    });
+  const { metadata, spec } = policy;
+  return {
+    ...policy,
+    metadata: { ...metadata, name: OLD + metadata.name },
+    spec: {
+      ...spec,
+      ingress: spec.ingress?.map((rule) => ({ ...rule, from: convert(rule.from) })),
+      egress: spec.egress?.map((rule) => ({ ...rule, to: convert(rule.to) })),
+    },
+  };
+}
+
+function difference(effect: RemovalEffect, change: "lost" | "gained"): Difference {
+  const { namespace, name } = effect.policy.metadata;
+  const way = effect.direction === "Ingress" ? "from" : "to";
+  const fate = change === "lost" ? "would stop" : "would be allowed";
+  const message = () => {
+    switch (effect.kind) {
+      case "unisolates":
+        return change === "lost"
+          ? `Some pods ${way === "from" ? "would be open to" : "could reach"} everyone.`
+          : `The ${effect.direction.toLowerCase()} of some pods would be closed for the first time.`;
+      case "closes":
+        return `Traffic ${way} ${effect.peer} on ${portsPhrase(effect.ports)} ${fate}.`;
+      case "closes-addresses":
+        return `Traffic ${way} the addresses ${effect.cidr} ${fate}.`;
+    }
+  };
+  return { namespace, name: name.replace(OLD, ""), message: message() };
+}

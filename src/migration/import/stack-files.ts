@@ -1,0 +1,126 @@
+import { posix } from "node:path";
+import { Document, isMap, isScalar, parseDocument, Scalar, visit, type YAMLMap } from "yaml";
+import type { NamespaceConfig } from "../../stack/config/schema.ts";
+import { DEFAULT_GATE } from "../../stack/model/stack.ts";
+import { printable } from "../../wording.ts";
+import type { Note } from "./notes.ts";
+import type { ImportPlan } from "./plan.ts";
+
+/** Bytes of namespaces, as JSON, in one file. Pulumi cannot start a program with 128 KiB of config. */
+const FILE_BYTES = 32 * 1024;
+
+const STYLE = { lineWidth: 120, doubleQuotedAsJSON: true };
+
+/** What every YAML reader takes for text. Pulumi's reads 010, 1e3, on and 2027-01-31 as something else. */
+const PLAIN_TEXT = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z]/i;
+
+export interface Destination {
+  /** The stack's file, and its text if it exists. */
+  readonly path: string;
+  readonly text?: string;
+  /** The folder for included files, from the stack's file. Without it, everything goes in that one file. */
+  readonly includeFolder?: string;
+  readonly context: string;
+  readonly contextIsGuess: boolean;
+}
+
+/** The text of a stack's files, by path. What the stack's file already has stays, other than the keys that are set. */
+export function stackFiles(plan: ImportPlan, destination: Destination): Map<string, string> {
+  const { path, text = "", includeFolder, context, contextIsGuess } = destination;
+  const notes = Map.groupBy(plan.notes, ({ namespace }) => namespace);
+  const parts = split([...plan.namespaces]);
+  // In a stack's own file, Pulumi takes a map whose one key is `secure` for a secret.
+  const looksSecret = parts.some((part) => JSON.stringify(part).includes('{"secure":"'));
+  const included = includeFolder !== undefined && (parts.length > 1 || looksSecret) ? parts : [];
+  const includes = included.map((_, i) => `${includeFolder}/imported-${String(i + 1).padStart(3, "0")}.yaml`);
+
+  const document: Document = parseDocument(text);
+  if (!isMap(document.contents)) document.contents = document.createNode({});
+  if (!isMap(document.get("config"))) document.set("config", document.createNode({}));
+  const config = document.get("config") as YAMLMap;
+  config.flow = false;
+  const set = (key: string, value: unknown) => (value ? config.set(key, value) : config.delete(key));
+  set("kubernetes:context", commented(node(context), contextIsGuess ? ["GUESS: name the cluster's context."] : []));
+  set("nsjoin:platform", node(plan.platform));
+  // Spelled out, since the project's own defaults would change what the entries mean.
+  set("nsjoin:defaults", node({ direction: "outbound", strategy: "native", egress: "open" }));
+  set("nsjoin:include", includes.length > 0 && node(includes));
+  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...plan.namespaces], notes));
+  const waivers = plan.waivers.length > 0 && node(plan.waivers);
+  if (waivers) waivers.commentBefore = " REVIEW: these let imported policies break a rule for a while.";
+  set("nsjoin:waivers", waivers);
+
+  return new Map([
+    ...included.map((part, i): [string, string] => [
+      posix.join(posix.dirname(path), includes[i] ?? ""),
+      new Document(namespaceMap(part, notes)).toString(STYLE),
+    ]),
+    [path, document.toString(STYLE)],
+  ]);
+}
+
+type Named = readonly [string, NamespaceConfig];
+
+function split(namespaces: readonly Named[]): Named[][] {
+  let bytes = 0;
+  const fileOf = (namespace: Named) => {
+    bytes += JSON.stringify(namespace).length;
+    return Math.floor(bytes / FILE_BYTES);
+  };
+  return [...Map.groupBy(namespaces, fileOf).values()];
+}
+
+function namespaceMap(namespaces: readonly Named[], notes: ReadonlyMap<string, Note[]>): YAMLMap {
+  const map = node(new Map(namespaces.map(([name, config]) => [name, shortForm(config)]))) as YAMLMap<Scalar, YAMLMap>;
+  map.flow = false;
+  for (const { key, value: entry } of map.items) {
+    if (!entry) continue;
+    entry.flow = false;
+    const own = Map.groupBy(notes.get(String(key.value)) ?? [], ({ kind }) => kind);
+    const messages = (kind: Note["kind"], lead: string) => own.get(kind)?.map(({ message }) => lead + message) ?? [];
+    commented(entry.get("lifetime", true), messages("guess", "GUESS: "));
+    commented(entry.get("isolate", true), messages("not-isolated", "REVIEW: "));
+  }
+  return map;
+}
+
+function shortForm({ joins, gates, ...config }: NamespaceConfig): object {
+  const { policies, ...rest } = config;
+  const asNumbers = (ports: string[] | undefined) => ports?.map((port) => (/^\d+$/.test(port) ? Number(port) : port));
+  return {
+    ...rest,
+    gates:
+      gates &&
+      Object.fromEntries(
+        Object.entries(gates).map(([name, gate]) => [name, { ...gate, ports: asNumbers(gate.ports) }]),
+      ),
+    joins: joins?.map(({ to, gate, direction, pods }) => {
+      const details = {
+        ...(gate !== DEFAULT_GATE && { gate }),
+        ...(direction !== "outbound" && { direction }),
+        ...(pods && { pods }),
+      };
+      return Object.keys(details).length > 0 ? { to, ...details } : to;
+    }),
+    policies,
+  };
+}
+
+/** A value as YAML in which text stays text, and short maps and lists take one line. */
+function node(value: unknown) {
+  const made = new Document().createNode(value, { aliasDuplicateObjects: false });
+  visit(made, {
+    Scalar(_, scalar) {
+      if (typeof scalar.value === "string" && !PLAIN_TEXT.test(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
+    },
+    Collection(_, collection) {
+      collection.flow = collection.items.length <= 4 && JSON.stringify(collection).length <= 80;
+    },
+  });
+  return made;
+}
+
+function commented<Value>(value: Value, comments: readonly string[]): Value {
+  if (isScalar(value) && comments.length > 0) value.comment = ` ${printable(comments.join(" ")).replace(/\s/g, " ")}`;
+  return value;
+}

@@ -1,0 +1,35 @@
+import { renameSync, writeFileSync } from "node:fs";
+import { Failure } from "../../failure.ts";
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { printable } from "../../wording.ts";
+
+/** Saves policies so that `kubectl apply -f` makes them again. It never replaces a file, which may be an earlier backup. */
+export function saveBackup(file: string, policies: readonly NetworkPolicy[]): void {
+  try {
+    writeFileSync(file, backupText(policies), { flag: "wx", flush: true });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const cause = code === "EEXIST" ? "It exists already. Name another file with --backup" : message;
+    throw new Failure(printable(`${file}\n  The backup cannot be saved, so nothing was deleted. ${cause}.`));
+  }
+}
+
+/** Replaces this run's backup in one step, so that an interruption leaves the old or the new, whole. */
+export function replaceBackup(file: string, policies: readonly NetworkPolicy[]): void {
+  const draft = `${file}.${process.pid}.tmp`;
+  try {
+    writeFileSync(draft, backupText(policies), { flag: "wx", flush: true });
+    renameSync(draft, file);
+  } catch (error) {
+    const fault = "still holds policies that were skipped, and restoring them would undo any edit";
+    console.error(printable(`note: ${file} ${fault}. ${(error as Error).message}.`));
+  }
+}
+
+function backupText(policies: readonly NetworkPolicy[]): string {
+  const items = policies.map(({ apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec }) =>
+    JSON.stringify({ apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec }),
+  );
+  // One policy on each line, so that grep can pick some out.
+  return `{"apiVersion":"v1","kind":"List","items":[\n${items.join(",\n")}\n]}\n`;
+}

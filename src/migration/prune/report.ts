@@ -1,0 +1,45 @@
+import { policyName } from "../../reach/caveats.ts";
+import { columns, counted, printable, someOf } from "../../wording.ts";
+import type { Deletion, Kept, Plan } from "./plan.ts";
+
+const ROWS = 20;
+
+export function policyCount({ length }: readonly unknown[]): string {
+  return counted(length, "policy", "policies");
+}
+
+/** What would be deleted, by namespace, and what stays and why. */
+export function planReport({ deletions, kept }: Plan, all: boolean): string {
+  const sections = [deletionTable(deletions, all), keptList("Stale or covered, and left alone", kept, all)];
+  return printable(sections.filter(Boolean).join("\n\n"));
+}
+
+function deletionTable(deletions: readonly Deletion[], all: boolean): string {
+  if (deletions.length === 0) return "Nothing to delete.";
+  const proof = `Deleting ${policyCount(deletions)} changes nothing for any existing namespace.`;
+  if (all) {
+    const rows = deletions.map(({ policy: { metadata }, reason }) => [metadata.namespace, metadata.name, reason]);
+    return `${columns([["NAMESPACE", "POLICY", "REASON"], ...rows])}\n\n${proof}`;
+  }
+  const groups = [...Map.groupBy(deletions, ({ policy }) => policy.metadata.namespace)];
+  const rows = groups
+    .sort(([, a], [, b]) => b.length - a.length)
+    .slice(0, ROWS)
+    .map(([namespace, own]) => {
+      const stale = own.filter(({ reason }) => reason === "stale").length;
+      const names = own.map(({ policy }) => policy.metadata.name);
+      return [namespace, String(stale), String(own.length - stale), someOf(names, 3)];
+    });
+  return `${columns([["NAMESPACE", "STALE", "COVERED", "POLICIES"], ...rows])}${rest(groups.length - ROWS)}\n\n${proof}`;
+}
+
+export function keptList(title: string, kept: readonly Kept[], all: boolean): string {
+  if (kept.length === 0) return "";
+  const shown = all ? kept : kept.slice(0, ROWS);
+  const lines = shown.map(({ policy, why }) => `\n  ${policyName(policy)}  ${why}`);
+  return printable(`${title}: ${policyCount(kept)}${lines.join("")}${rest(kept.length - shown.length)}`);
+}
+
+function rest(count: number): string {
+  return count > 0 ? `\nand ${count} more (--all lists them)` : "";
+}

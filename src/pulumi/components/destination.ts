@@ -1,0 +1,15 @@
+import type * as pulumi from "@pulumi/pulumi";
+
+/** What registering a resource needs to know about the cluster that the resource goes to. */
+export interface Destination {
+  readonly context: string;
+  readonly provider: pulumi.ProviderResource;
+  readonly nsjoinProvider: pulumi.ProviderResource;
+  readonly towerToken: pulumi.Output<string> | undefined;
+  /** The last resource of each namespace, by the namespace's name. */
+  readonly lastResources: ReadonlyMap<string, Promise<pulumi.Resource>>;
+  /** The guard and the projects, which every namespace waits for. */
+  readonly prerequisites: pulumi.Resource[];
+  /** The name of the Pulumi resource for a live object. */
+  resourceName(object: string): string;
+}

@@ -1,0 +1,77 @@
+import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
+import type * as pulumi from "@pulumi/pulumi";
+import type { Stack } from "../../stack/model/stack.ts";
+import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts";
+import { accountManifests, rightsManifests } from "../../tenancy/projects/manifests.ts";
+import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
+import type { CheckedStack } from "../checks/before-apply.ts";
+import { IN_FORCE_TYPE, type InForceInputs, PROJECT_HOLD_TYPE, type ProjectHoldInputs } from "../provider/types.ts";
+import type { Destination } from "./destination.ts";
+import { forced, KubernetesObject, NsjoinResource, providerArgs } from "./kubernetes.ts";
+import { registerResources } from "./resources.ts";
+
+/**
+ * Registers a stack's guard and projects, and returns what its namespaces wait for. Rights depend on the admission
+ * policies being in force, so they are granted after those are, and revoked before those are deleted.
+ */
+export function registerTenancy(stack: Stack, cluster: Destination): pulumi.Resource[] {
+  const { policies, inForce } = registerAdmission(stack, cluster);
+  const register = (kind: string, dependsOn: pulumi.Resource[]) =>
+    rightsManifests(stack)
+      .filter((object) => object.kind === kind)
+      .map(
+        (it) =>
+          new KubernetesObject(cluster.resourceName(it.metadata.name), it, { provider: cluster.provider, dependsOn }),
+      );
+  const roles = register("ClusterRole", [...policies, ...inForce]);
+  // Directly on the policies too: when one project of several leaves, the resource in between stays.
+  register("ClusterRoleBinding", [...policies, ...inForce, ...roles]);
+  return [...inForce, ...roles, ...registerRancher(stack, cluster, inForce)];
+}
+
+/** Registers each project's ServiceAccount, and the namespace that holds it. */
+export function registerAccounts(checked: CheckedStack, cluster: Destination): void {
+  for (const account of accountManifests(checked.stack)) {
+    const { name, namespace = "" } = account.metadata;
+    const dependsOn = registerResources(namespace, checked, cluster, { gates: new Map(), joins: [] });
+    new KubernetesObject(cluster.resourceName(`${namespace}/${name}`), account, {
+      provider: cluster.provider,
+      dependsOn,
+    });
+  }
+}
+
+function registerAdmission(stack: Stack, cluster: Destination): Record<"policies" | "inForce", pulumi.Resource[]> {
+  const objects = admissionManifests(stack);
+  if (objects.length === 0) return { policies: [], inForce: [] };
+  const policies = objects.map(
+    (object) =>
+      new KubernetesObject(cluster.resourceName(object.metadata.name), object, { provider: cluster.provider }),
+  );
+  const inputs: InForceInputs = { context: cluster.context, owner: stack.owner, objects: objects.map(forced) };
+  const options = { provider: cluster.nsjoinProvider, dependsOn: policies };
+  return { policies, inForce: [new NsjoinResource(IN_FORCE_TYPE, cluster.resourceName("admission"), inputs, options)] };
+}
+
+function registerRancher(stack: Stack, cluster: Destination, inForce: pulumi.Resource[]): pulumi.Resource[] {
+  const projects = rancherProjects(stack);
+  if (!stack.rancher || projects.length === 0) return [];
+  const provider = new KubernetesProvider(cluster.resourceName("rancher"), providerArgs(stack.rancher.context));
+  return projects.map(({ membership, project, global, bindings }) => {
+    const name = cluster.resourceName(membership.replace(":", "/"));
+    const resource = new KubernetesObject(name, project, { provider });
+    const others = global.map((it) => new KubernetesObject(cluster.resourceName(it.metadata.name), it, { provider }));
+    // Projects that were made before Rancher 2.9.9, 2.10.5 and 2.11.1 have no such field.
+    const namespace = resource.status.apply((status) => status?.backingNamespace ?? project.metadata.name);
+    for (const binding of bindings) {
+      // Rancher refuses a second binding of the same subject and role.
+      const options = { provider, dependsOn: [resource, ...others, ...inForce], deleteBeforeReplace: true };
+      new KubernetesObject(`${name}/${binding.metadata.name}`, binding, options, namespace);
+    }
+    const inputs: ProjectHoldInputs = { context: cluster.context, membership };
+    return new NsjoinResource(PROJECT_HOLD_TYPE, name, inputs, {
+      provider: cluster.nsjoinProvider,
+      dependsOn: resource,
+    });
+  });
+}

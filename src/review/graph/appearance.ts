@@ -1,0 +1,42 @@
+import { printable } from "../../wording.ts";
+import type { GraphEdge, GraphGate, GraphNode } from "./join-graph.ts";
+
+/** The words and colours that every format shares. Each kind is named in words too, so no meaning rests on colour. */
+export const KINDS: Record<GraphNode["kind"], { words: string; fill: string; line: string; dashed?: true }> = {
+  "long-lived": { words: "long-lived", fill: "#dbeafe", line: "#1d4ed8" },
+  "short-lived": { words: "short-lived", fill: "#fef3c7", line: "#b45309" },
+  unlabelled: { words: "no lifetime", fill: "#f1f5f9", line: "#64748b" },
+  external: { words: "external", fill: "#ffffff", line: "#1d4ed8", dashed: true },
+  missing: { words: "not in the source", fill: "#fee2e2", line: "#b91c1c", dashed: true },
+};
+
+export const TEXT_COLOUR = "#0f172a";
+
+const NAMES_SHOWN = 3;
+const MAX_LINE_LENGTH = 100;
+
+export function nodeText({ namespaces, kind, global }: GraphNode): { title: string; notes: string[] } {
+  const nature = KINDS[kind].words + (global ? ", global: reaches all" : "");
+  if (namespaces.length === 1) return { title: line(namespaces.join()), notes: [nature] };
+  const names = namespaces.slice(0, NAMES_SHOWN).join(", ") + (namespaces.length > NAMES_SHOWN ? ", …" : "");
+  return { title: `${namespaces.length} namespaces`, notes: [line(names), nature] };
+}
+
+export function gateText({ name, admits }: GraphGate): string {
+  return line(admits ? `gate ${name}: ${admits}` : `gate ${name}`);
+}
+
+/** `gate` is named only where the edge cannot end at that gate's own box. */
+export function edgeText({ direction, gate, fault }: GraphEdge, endsAtGate: boolean): string {
+  const words = [!endsAtGate && (gate ?? "allow-from"), direction !== "outbound" && direction, fault];
+  return line(words.filter(Boolean).join(", "));
+}
+
+export function edgeColour({ direction, fault }: GraphEdge): string {
+  return fault ? KINDS.missing.line : { outbound: "#475569", inbound: "#047857", both: "#7e22ce" }[direction];
+}
+
+function line(text: string): string {
+  const cut = text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text;
+  return printable(cut.toWellFormed()).replaceAll("\n", "\\n");
+}

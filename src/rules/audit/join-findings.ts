@@ -1,0 +1,106 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { requirements } from "../../kube/selector.ts";
+import type { Evaluator } from "../../reach/evaluator.ts";
+import { rulesOf } from "../../reach/openings.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+import { advertisedGates, gateLabel, ISOLATE, OWNER, PART, parseGateLabel } from "../../stack/model/labels.ts";
+import { ALLOW_SYSTEM, RESTRICT_EGRESS } from "../../stack/model/names.ts";
+import { quote } from "../../wording.ts";
+import { type Directory, naming, peersOf } from "../recognition/named-peers.ts";
+import { finding } from "./catalogue.ts";
+
+/** What is wrong with the joins that gate labels stand for. Only a `complete` snapshot shows that a target is gone. */
+export function gateLabelFindings(evaluator: Evaluator, complete: boolean): Finding[] {
+  const { namespaces, external } = evaluator.snapshot;
+  const gates = gateLabelsInUse(evaluator.snapshot);
+  return [...namespaces.values()].flatMap(({ name, labels, object }) =>
+    Object.entries(object?.metadata.deletionTimestamp ? {} : labels).flatMap(([key, direction]): Finding[] => {
+      const { target, gate } = parseGateLabel(key) ?? {};
+      if (!target || external.has(target)) return [];
+      const label = `It has the label ${key}`;
+      if (!namespaces.has(target)) {
+        return complete ? [finding("join-target-gone", { name }, `${label}, and ${quote(target)} is gone.`)] : [];
+      }
+      if (!gates.has(key)) {
+        const message = `${label}, and ${quote(target)} has no gate ${quote(gate)}.`;
+        return [finding("gate-label-without-gate", { name }, message)];
+      }
+      const ways = [
+        ...(direction === "inbound" ? [] : [[name, target] as const]),
+        ...(direction === "inbound" || direction === "both" ? [[target, name] as const] : []),
+      ];
+      return ways
+        .flatMap(([from, to]) => blockage(evaluator, from, to) ?? [])
+        .map((why) => finding("one-sided-join", { name }, `${label}, but ${why}.`));
+    }),
+  );
+}
+
+function gateLabelsInUse({ namespaces, policies }: Snapshot): Set<string> {
+  const selected = policies.flatMap((policy) =>
+    peersOf(policy)
+      .flatMap(({ namespaceSelector }) => requirements(namespaceSelector).map(({ key }) => key))
+      .filter((key) => parseGateLabel(key)?.target === policy.metadata.namespace),
+  );
+  // A namespace with isolate: false has gates, and no policies for them yet.
+  const promised = [...namespaces.values()].flatMap(({ name, object }) => {
+    const annotations = object?.metadata.annotations;
+    return annotations?.[ISOLATE] === "false" ? advertisedGates(annotations).map((gate) => gateLabel(name, gate)) : [];
+  });
+  return new Set([...selected, ...promised]);
+}
+
+/** The namespaces that a policy names and the other side shuts out, and Tower joins that lack their other half. */
+export function oneSidedFindings(policy: NetworkPolicy, evaluator: Evaluator, directory: Directory): Finding[] {
+  const { name, namespace, annotations } = policy.metadata;
+  // A join's own policies are judged by its label, and system peers are not joins.
+  if (annotations?.[PART] || name === ALLOW_SYSTEM || name === RESTRICT_EGRESS) return [];
+  const named = (type: "Ingress" | "Egress") => {
+    const members = rulesOf(policy, type).flatMap(({ peers }) => peers.flatMap((peer) => directory.members(peer)));
+    return [...new Set(members)].filter(
+      (other) => other.name !== namespace && !other.object?.metadata.deletionTimestamp,
+    );
+  };
+  const isOwned = (name: string) => evaluator.snapshot.namespaces.get(name)?.object?.metadata.annotations?.[OWNER];
+  const isHalf = (other: string) =>
+    towerJoiner(policy) === other && !isOwned(namespace) && !isOwned(other) && !isOpen(evaluator, namespace, other);
+  const messages = [
+    ...named("Ingress").flatMap(({ name: other }) => {
+      const why = blockage(evaluator, other, namespace);
+      if (why) return `It admits ${quote(other)}, but ${why}.`;
+      return isHalf(other) ? `It admits ${quote(other)}, and nothing passes the other way.` : [];
+    }),
+    ...named("Egress").flatMap(({ name: other }) => {
+      const why = blockage(evaluator, namespace, other);
+      return why ? `It lets pods out to ${quote(other)}, but ${why}.` : [];
+    }),
+  ];
+  return messages.map((message) => finding("one-sided-join", policy.metadata, message));
+}
+
+/** The `x` of a policy as Tower makes it: `allow-from-<x>`, whose one peer selects the label `name: x`. */
+export function towerJoiner(policy: NetworkPolicy): string | undefined {
+  const [peer, ...others] = peersOf(policy);
+  const { key, names = [] } = (peer && naming(peer)) ?? {};
+  const isTowers =
+    key === "name" &&
+    others.length === 0 &&
+    names.length === 1 &&
+    rulesOf(policy, "Ingress").length === 1 &&
+    policy.metadata.name === `allow-from-${names[0]}`;
+  return isTowers ? names[0] : undefined;
+}
+
+function isOpen(evaluator: Evaluator, from: string, to: string): boolean {
+  return evaluator.ports(from, to).length > 0;
+}
+
+function blockage(evaluator: Evaluator, from: string, to: string): string | undefined {
+  if (isOpen(evaluator, from, to)) return undefined;
+  const opens = (type: "Ingress" | "Egress", own: string, peer: string) =>
+    evaluator.endpoints(own).some((a) => evaluator.endpoints(peer).some((b) => evaluator.openings(type, a, b).length));
+  if (!opens("Egress", from, to)) return `the egress of ${quote(from)} does not allow ${quote(to)}`;
+  if (!opens("Ingress", to, from)) return `${quote(to)} does not admit ${quote(from)}`;
+  return `the egress of ${quote(from)} and the ingress of ${quote(to)} have no pod and port in common`;
+}

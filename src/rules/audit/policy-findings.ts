@@ -1,0 +1,83 @@
+import type { NetworkPolicy, Peer, PolicyType } from "../../kube/objects.ts";
+import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import { isolates, rulePorts, rulesOf } from "../../reach/openings.ts";
+import { ALL_PORTS, equal } from "../../reach/ports.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
+import { quote, someOf } from "../../wording.ts";
+import { type Directory, peersOf, rulesInForce } from "../recognition/named-peers.ts";
+import { finding } from "./catalogue.ts";
+
+/** The dead names in a policy, as `stale-join` if they are all that it has, and otherwise as `stale-peer`. */
+export function deadNameFindings(policy: NetworkPolicy, directory: Directory): Finding[] {
+  const dead = [...new Set(peersOf(policy).flatMap((peer) => directory.dead(peer)))];
+  if (dead.length === 0) return [];
+  const gone = `${someOf(dead.map(quote))}, which no longer ${dead.length === 1 ? "exists" : "exist"}`;
+  return directory.isStale(policy)
+    ? [finding("stale-join", policy.metadata, `It names only ${gone}.`)]
+    : [finding("stale-peer", policy.metadata, `It names ${gone}.`)];
+}
+
+export function missedNamespaceFindings(policy: NetworkPolicy, directory: Directory): Finding[] {
+  const messages = peersOf(policy)
+    .flatMap((peer) => directory.missed(peer))
+    .map(({ namespace, key, name }) => {
+      const other = key === "name" ? "networking/name" : "name";
+      const has = namespace.labels[other] === name ? `has only ${other}` : "lacks that label";
+      return `It selects ${key}: ${quote(name)}, and the namespace ${quote(namespace.name)} ${has}.`;
+    });
+  return [...new Set(messages)].map((message) => finding("selector-misses-namespace", policy.metadata, message));
+}
+
+export function splitPeerFindings(policy: NetworkPolicy): Finding[] {
+  const isWholeNamespace = ({ namespaceSelector, podSelector }: Peer) => namespaceSelector && !podSelector;
+  // An empty pod selector beside a namespace is the usual way to say "and this namespace".
+  const isOwnPods = (peer: Peer) => !peer.namespaceSelector && requirements(peer.podSelector).length > 0;
+  const isSplit = rulesInForce(policy).some(({ peers }) => peers.some(isWholeNamespace) && peers.some(isOwnPods));
+  const message = "It allows every pod of the selected namespaces, and the selected pods only of its own namespace.";
+  return isSplit ? [finding("split-peer", policy.metadata, message)] : [];
+}
+
+/** Among the policies of one namespace, those that allow everything in a direction that another denies by default. */
+export function allowAllFindings(policies: readonly NetworkPolicy[]): Finding[] {
+  return (["Ingress", "Egress"] as const).flatMap((type) => {
+    const deny = policies.find((policy) => deniesByDefault(policy, type));
+    if (!deny) return [];
+    return policies.flatMap((policy): Finding[] => {
+      const everyone = policy !== deny && allowedOnEveryPort(policy, type);
+      if (!everyone) return [];
+      const isTotal = requirements(policy.spec.podSelector).length === 0;
+      const pods = isTotal ? "every pod" : "its pods";
+      const what = type === "Ingress" ? `lets ${everyone} reach ${pods}` : `lets ${pods} reach ${everyone}`;
+      const message = `It ${what} on every port, whatever ${deny.metadata.name} says.`;
+      return [
+        { ...finding("allow-all-voids-deny", policy.metadata, message), severity: isTotal ? "error" : "warning" },
+      ];
+    });
+  });
+}
+
+function deniesByDefault(policy: NetworkPolicy, type: PolicyType): boolean {
+  const isDeny = rulesOf(policy, type).length === 0 || policy.metadata.name === RESTRICT_EGRESS;
+  return isolates(policy, type) && isDeny && requirements(policy.spec.podSelector).length === 0;
+}
+
+function allowedOnEveryPort(policy: NetworkPolicy, type: PolicyType): string | undefined {
+  const rules = rulesOf(policy, type).filter(({ ports }) => equal(rulePorts(ports).ports, ALL_PORTS));
+  if (rules.some(({ peers }) => peers.length === 0 || peers.some(isEveryNamespace))) return "every namespace";
+  // Going out to every address is the usual way to allow the internet.
+  if (type === "Ingress" && rules.some(({ peers }) => peers.some(isEveryAddress))) return "every address";
+  return undefined;
+}
+
+function isEveryNamespace({ namespaceSelector, podSelector }: Peer): boolean {
+  return (
+    namespaceSelector !== undefined &&
+    requirements(namespaceSelector).every(({ key, operator }) => key === NAME_LABEL && operator === "Exists") &&
+    requirements(podSelector).length === 0
+  );
+}
+
+function isEveryAddress({ ipBlock }: Peer): boolean {
+  return Boolean(ipBlock?.cidr.endsWith("/0") && !ipBlock.except?.length);
+}

@@ -1,0 +1,54 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import { findDrift } from "../../stack/lifecycle/drift.ts";
+import { allPolicies, namespaceManifests } from "../../stack/manifests/stack.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+import { OWNER } from "../../stack/model/labels.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+import { quote } from "../../wording.ts";
+import { isPlatformLabel } from "../recognition/platforms.ts";
+import { finding } from "./catalogue.ts";
+
+/** How a cluster differs from a stack. A policy that is `explained` is not reported as undeclared. */
+export function stackDifferences(
+  stack: Stack,
+  observed: Snapshot,
+  policiesOf: (namespace: string) => readonly NetworkPolicy[],
+  explained: (policy: NetworkPolicy) => boolean,
+): Finding[] {
+  const owner = quote(stack.owner);
+  const declared = new Set(stack.namespaces.map(({ name }) => name));
+  const forgotten = [...observed.namespaces.values()]
+    .filter(({ name, object }) => object?.metadata.annotations?.[OWNER] === stack.owner && !declared.has(name))
+    .map(({ name }) => finding("undeclared-namespace", { name }, `It belongs to ${owner}, which does not declare it.`));
+
+  const differing = stack.namespaces.flatMap((model): Finding[] => {
+    const { name } = model;
+    const live = observed.namespaces.get(name);
+    if (!live?.object) return [finding("differs-from-stack", { name }, `${owner} declares it, and it does not exist.`)];
+    const manifests = namespaceManifests(model, stack);
+    const wanted = { namespace: manifests.namespace, policies: allPolicies(manifests) };
+    const policies = policiesOf(name);
+    const drift = findDrift({ namespace: live.object, policies }, wanted);
+    const namesOf = (list: readonly NetworkPolicy[]) => new Set(list.map(({ metadata }) => metadata.name));
+    const [wantedNames, liveNames] = [namesOf(wanted.policies), namesOf(policies)];
+    const changed = `These differ from what ${owner} declares: ${drift.changedKeys.join(", ")}.`;
+    return [
+      ...Object.keys(live.labels)
+        .filter((key) => !Object.hasOwn(wanted.namespace.metadata.labels ?? {}, key) && !isPlatformLabel(key, live))
+        .map((key): Finding => {
+          const found = finding("undeclared-label", { name }, `${owner} does not declare its label ${key}.`);
+          return drift.strayLabels.includes(key) ? { ...found, severity: "error" } : found;
+        }),
+      ...policies
+        .filter((policy) => !wantedNames.has(policy.metadata.name) && !explained(policy))
+        .map(({ metadata }) => finding("undeclared-policy", metadata, `${owner} does not declare it.`)),
+      ...(drift.changedKeys.length > 0 ? [finding("differs-from-stack", { name }, changed)] : []),
+      ...drift.changedPolicies.map(({ metadata }) => {
+        const fault = liveNames.has(metadata.name) ? " differently" : ", and it does not exist";
+        return finding("differs-from-stack", metadata, `${owner} declares it${fault}.`);
+      }),
+    ];
+  });
+  return [...forgotten, ...differing];
+}

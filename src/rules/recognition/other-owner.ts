@@ -1,0 +1,35 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { MANAGED_BY_LABEL } from "../../stack/model/labels.ts";
+
+/** Labels and annotations with which a controller marks what it would put back. */
+const MARKS: [RegExp, string][] = [
+  [/^cattle\.io\/creator$|^objectset\.rio\.cattle\.io\//, "Rancher"],
+  [/^meta\.helm\.sh\//, "Helm"],
+  [/^argocd\.argoproj\.io\/(tracking-id|instance)$/, "Argo CD"],
+  [/^app\.kubernetes\.io\/instance$/, "Argo CD or Helm"],
+  [/^(kustomize|helm)\.toolkit\.fluxcd\.io\//, "Flux"],
+  [/^generate\.kyverno\.io\//, "Kyverno"],
+  [/^capsule\.clastix\.io\//, "Capsule"],
+  [/^hnc\.x-k8s\.io\/inherited-from$/, "the Hierarchical Namespace Controller"],
+];
+
+/** Field managers that keep an object without marking it. */
+const MANAGERS = /^(pulumi-kubernetes|config-policy-controller|argocd-controller|Terraform)/;
+
+/** These write an object once and forget it. An operator built on one of them does not. */
+const ONE_OFF = /^(?!.*operator).*\b(ansible|tower|awx|kubectl)/i;
+
+/** The controller or tool that keeps a policy, if one does. nsjoin counts: its policies are their stack's to change. */
+export function otherOwner({ metadata }: NetworkPolicy): string | undefined {
+  const [reference] = metadata.ownerReferences ?? [];
+  if (reference) return `${reference.kind} ${reference.name}`;
+  const manager = metadata.labels?.[MANAGED_BY_LABEL];
+  if (manager && !ONE_OFF.test(manager)) return manager;
+  const keys = Object.keys({ ...metadata.labels, ...metadata.annotations });
+  const marked = MARKS.find(([mark]) => keys.some((key) => mark.test(key)));
+  if (marked) return marked[1];
+  if (metadata.finalizers?.length) return `the controller of the finalizer ${metadata.finalizers[0]}`;
+  const { managedFields } = metadata as { managedFields?: unknown };
+  const writers = Array.isArray(managedFields) ? managedFields.map((entry) => String(entry?.manager)) : [];
+  return writers.find((writer) => MANAGERS.test(writer));
+}

@@ -1,0 +1,67 @@
+import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import { rulesOf } from "../../reach/openings.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+import { naming, peersOf } from "./named-peers.ts";
+
+/** What Kubernetes, Rancher and OpenShift put in a cluster themselves. */
+
+const PLATFORM_NAMESPACE = /^(kube-.*|openshift(-.*)?|cattle-.*|fleet-(default|local|system)|cluster-fleet-.*)$/;
+const RANCHER_POLICY = /^(np-.+|hp-.+|hn-nodes)$/;
+
+const OPENSHIFT_PEERS = [
+  ...Object.entries(OPENSHIFT_PEER_LABELS),
+  ["network.openshift.io/policy-group", "ingress"],
+  [NAME_LABEL, "openshift-kube-apiserver-operator"],
+];
+
+export function isPlatformNamespace({ name, object }: SnapshotNamespace): boolean {
+  const isRanchers = object?.metadata.annotations?.["management.cattle.io/system-namespace"] === "true";
+  return isRanchers || PLATFORM_NAMESPACE.test(name);
+}
+
+export function isRancherPolicy({ metadata: { name, labels } }: NetworkPolicy): boolean {
+  return labels?.["cattle.io/creator"] === "norman" && RANCHER_POLICY.test(name);
+}
+
+/** Whether a policy admits OpenShift's router, monitoring, host network or API server, and nothing else. */
+function isOpenShiftPolicy(policy: NetworkPolicy): boolean {
+  const rules = rulesOf(policy, "Ingress");
+  return (
+    !DEFAULT_POLICY_NAMES.includes(policy.metadata.name) &&
+    !policy.spec.policyTypes?.includes("Egress") &&
+    !policy.spec.egress?.length &&
+    rules.length > 0 &&
+    rules.every(({ peers }) => peers.length > 0 && peers.every(isOpenShiftPeer))
+  );
+}
+
+function isOpenShiftPeer({ namespaceSelector }: Peer): boolean {
+  return requirements(namespaceSelector).some(
+    ({ key, operator, values = [] }) =>
+      operator === "In" && values.every((value) => OPENSHIFT_PEERS.some(([k, v]) => k === key && v === value)),
+  );
+}
+
+export function isPlatformPolicy(policy: NetworkPolicy): boolean {
+  return isRancherPolicy(policy) || isOpenShiftPolicy(policy) || isAmongPlatformNamespaces(policy);
+}
+
+/** A platform's policies name its optional parts whether or not they are installed. */
+function isAmongPlatformNamespaces(policy: NetworkPolicy): boolean {
+  const names = peersOf(policy).flatMap((peer) => naming(peer)?.names ?? []);
+  return [policy.metadata.namespace, ...names].every((name) => PLATFORM_NAMESPACE.test(name));
+}
+
+/** Whether the platform writes this label of the namespace. Only OpenShift writes the pod security labels. */
+export function isPlatformLabel(key: string, { object }: SnapshotNamespace): boolean {
+  const isOnOpenShift = object?.metadata.annotations?.["openshift.io/sa.scc.uid-range"] !== undefined;
+  return (
+    key === NAME_LABEL ||
+    key === "field.cattle.io/projectId" ||
+    key.startsWith("olm.operatorgroup.uid/") ||
+    (isOnOpenShift && key.startsWith("pod-security.kubernetes.io/"))
+  );
+}

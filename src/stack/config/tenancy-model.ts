@@ -1,0 +1,62 @@
+import type { Subject } from "../../kube/rbac.ts";
+import { overlap } from "../model/glob-overlap.ts";
+import { projectObjectName } from "../model/names.ts";
+import { accountProjects, type Tenancy } from "../model/projects.ts";
+import { type Rancher, rancherUserId } from "../model/rancher-ids.ts";
+import type { NamespaceConfig, StackConfig } from "./schema.ts";
+
+export function tenancyModel({ guard, projects = {}, namespaces = {}, rancher }: StackConfig): Tenancy {
+  const named = Object.values(namespaces).flatMap(({ project }) => project ?? []);
+  const declared = new Map(Object.entries(projects));
+  const { admins, exempt } = typeof guard === "object" ? guard : {};
+  return {
+    guard: guard ? { admins: callers(admins), exempt: callers(exempt) } : undefined,
+    rancher,
+    projects: [...new Set([...declared.keys(), ...named])].sort().map((name) => {
+      const { role, subjects, joins = [], ...lists } = declared.get(name) ?? { role: "external" as const };
+      return {
+        name,
+        role,
+        namespaces: [],
+        labels: [],
+        annotations: [],
+        ...lists,
+        subjects: subjects ?? [ownIdentity(name, rancher)],
+        hasOwnIdentity: !subjects,
+        joins: joins.map((join) => join.split("/")).map(([to = "", gate = "default"]) => ({ to, gate })),
+      };
+    }),
+  };
+}
+
+function callers(entries: readonly (string | Subject)[] = []): Subject[] {
+  return entries.flatMap((entry) =>
+    typeof entry === "string" ? (["User", "Group"] as const).map((kind) => ({ kind, name: entry })) : entry,
+  );
+}
+
+function ownIdentity(project: string, rancher: Rancher | undefined): Subject {
+  return rancher
+    ? { kind: "User", name: rancherUserId(rancher, project) }
+    : { kind: "ServiceAccount", namespace: projectObjectName(project), name: project };
+}
+
+/**
+ * A stack's namespaces with their projects filled in, and one more for each project's ServiceAccount: whoever can run
+ * a pod beside a ServiceAccount can use it.
+ */
+export function withProjects(
+  namespaces: StackConfig["namespaces"] = {},
+  tenancy: Tenancy,
+): Record<string, NamespaceConfig> {
+  const byPattern = (name: string) =>
+    tenancy.projects.find((project) => project.namespaces.some((glob) => overlap(glob, name)))?.name;
+  const home: NamespaceConfig = { lifetime: "long-lived", reclaim: "delete", egress: "open" };
+  return Object.fromEntries([
+    ...Object.entries(namespaces).map(([name, entry]) => [
+      name,
+      { ...entry, project: entry.project ?? byPattern(name) },
+    ]),
+    ...accountProjects(tenancy).map(({ name }) => [projectObjectName(name), home]),
+  ]);
+}

@@ -1,0 +1,54 @@
+import type { NetworkPolicy, Peer, PolicySpec, Requirement } from "../../kube/objects.ts";
+import { NAME_LABEL, namespaceNamed } from "../../kube/selector.ts";
+import { gateLabel, PART } from "../model/labels.ts";
+import { gatePolicyName, joinPolicyName } from "../model/names.ts";
+import type { Direction, Gate, Join, Namespace } from "../model/stack.ts";
+import { onPorts, podSelector, policy } from "./policy.ts";
+
+/** The values of a gate label that the gate lets in. */
+export const ADMITTED: Direction[] = ["outbound", "both"];
+
+/** The one policy that admits every joiner of a gate, however many there are. */
+export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
+  const denied: Requirement[] =
+    gate.deny.length > 0 ? [{ key: NAME_LABEL, operator: "NotIn", values: gate.deny.toSorted() }] : [];
+  const joiners = (values: Direction[]): Peer[] => [
+    {
+      namespaceSelector: {
+        matchExpressions: [{ key: gateLabel(target.name, gate.name), operator: "In", values }, ...denied],
+      },
+    },
+  ];
+  // An Egress type on a namespace whose egress is open would cut the gate's pods off from everything else.
+  const reachesOut = gate.reachJoiners && target.egress.kind === "restricted";
+  const spec: PolicySpec = {
+    podSelector: podSelector(gate.pods),
+    policyTypes: reachesOut ? ["Ingress", "Egress"] : ["Ingress"],
+    ingress: [{ from: joiners(ADMITTED), ...onPorts(gate.ports) }],
+    ...(reachesOut && { egress: [{ to: joiners(["inbound", "both"]) }] }),
+  };
+  return policy(target.name, gatePolicyName(gate.name), spec, {
+    labels: { "kor/used": "true" },
+    annotations: { [PART]: "gate" },
+  });
+}
+
+/** What a join puts in its joiner, beside the label: up to one policy for each direction. */
+export function joinPolicies(joiner: Namespace, { to, gate, direction, strategy, pods }: Join): NetworkPolicy[] {
+  const target = [{ namespaceSelector: namespaceNamed(to) }];
+  const make = (prefix: "allow-from" | "allow-to", spec: PolicySpec) =>
+    policy(
+      joiner.name,
+      joinPolicyName(prefix, to, gate),
+      { podSelector: podSelector(pods), ...spec },
+      { annotations: { [PART]: "join" } },
+    );
+  const policies: NetworkPolicy[] = [];
+  if (direction !== "outbound" && strategy === "native") {
+    policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: target }] }));
+  }
+  if (direction !== "inbound" && joiner.egress.kind === "restricted") {
+    policies.push(make("allow-to", { policyTypes: ["Egress"], egress: [{ to: target }] }));
+  }
+  return policies;
+}

@@ -1,0 +1,86 @@
+import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
+import {
+  ADOPTED,
+  EXPIRES,
+  GATES,
+  GLOBAL_LABEL,
+  gateLabel,
+  HAND_TO,
+  ISOLATE,
+  LIFETIME_LABEL,
+  MANAGED,
+  OWNER,
+  PROJECT_LABEL,
+  RECLAIM,
+  TTL,
+} from "../model/labels.ts";
+import { PROJECT_ID, rancherMembership } from "../model/rancher-ids.ts";
+import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
+import { basePolicies } from "./base-policies.ts";
+import { gatePolicy, joinPolicies } from "./gates-and-joins.ts";
+
+/** Everything that one namespace is made of, with each policy under what it belongs to. */
+export interface NamespaceManifests {
+  readonly namespace: NamespaceObject;
+  readonly base: NetworkPolicy[];
+  readonly gates: { readonly gate: Gate; readonly policies: NetworkPolicy[] }[];
+  readonly joins: { readonly join: Join; readonly policies: NetworkPolicy[] }[];
+}
+
+export function namespaceManifests(namespace: Namespace, stack: Stack): NamespaceManifests {
+  // Any policy closes the pods that it selects to everything it does not admit.
+  const ifIsolated = (policies: NetworkPolicy[]) => (namespace.isolate ? policies : []);
+  return {
+    namespace: namespaceObject(namespace, stack),
+    base: ifIsolated(basePolicies(namespace, stack)),
+    gates: namespace.gates.map((gate) => ({ gate, policies: ifIsolated([gatePolicy(namespace, gate)]) })),
+    joins: namespace.joins.map((join) => ({ join, policies: ifIsolated(joinPolicies(namespace, join)) })),
+  };
+}
+
+export function allPolicies({ base, gates, joins }: NamespaceManifests): NetworkPolicy[] {
+  return [...base, ...[...gates, ...joins].flatMap(({ policies }) => policies)];
+}
+
+/** Every object of a stack, each namespace ahead of its policies. */
+export function stackManifests(stack: Stack): (NamespaceObject | NetworkPolicy)[] {
+  return stack.namespaces.flatMap((namespace) => {
+    const manifests = namespaceManifests(namespace, stack);
+    return [manifests.namespace, ...allPolicies(manifests)];
+  });
+}
+
+function namespaceObject(namespace: Namespace, { owner, rancher }: Stack): NamespaceObject {
+  const { name, gates, joins, expires, ttl, handTo, project } = namespace;
+  return {
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: {
+      name,
+      labels: {
+        ...namespace.labels,
+        ...MANAGED,
+        [LIFETIME_LABEL]: namespace.lifetime,
+        ...(project && { [PROJECT_LABEL]: project }),
+        ...(namespace.global && { [GLOBAL_LABEL]: "true" }),
+        ...Object.fromEntries(
+          joins
+            .filter(({ strategy }) => strategy === "native")
+            .map(({ to, gate, direction }) => [gateLabel(to, gate), direction]),
+        ),
+      },
+      annotations: {
+        ...namespace.annotations,
+        [OWNER]: owner,
+        [RECLAIM]: namespace.reclaim,
+        ...(gates.length > 0 && { [GATES]: gates.map((gate) => gate.name).join(",") }),
+        ...(namespace.adopt && { [ADOPTED]: "true" }),
+        ...(expires && { [EXPIRES]: expires }),
+        ...(ttl && { [TTL]: ttl }),
+        ...(project && rancher && { [PROJECT_ID]: rancherMembership(rancher, project) }),
+        ...(handTo && { [HAND_TO]: handTo }),
+        ...(!namespace.isolate && { [ISOLATE]: "false" }),
+      },
+    },
+  };
+}

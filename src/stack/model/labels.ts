@@ -1,0 +1,70 @@
+import type { KubeObject } from "../../kube/objects.ts";
+
+/** The labels and annotations that nsjoin writes or trusts. They are part of its interface. */
+
+export const LIFETIME_LABEL = "nsjoin/lifetime";
+export const PROJECT_LABEL = "nsjoin/project";
+export const GLOBAL_LABEL = "system-network-namespace";
+/** The label by which Tower's policies select a namespace. */
+export const TOWER_LABEL = "name";
+export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
+export const MANAGED = { [MANAGED_BY_LABEL]: "nsjoin" };
+
+/** The namespace labels that OpenShift gives its router, monitoring and host network. Two are empty on purpose. */
+export const OPENSHIFT_PEER_LABELS = {
+  "policy-group.network.openshift.io/ingress": "",
+  "network.openshift.io/policy-group": "monitoring",
+  "policy-group.network.openshift.io/host-network": "",
+};
+
+/** `project/stack`. */
+export const OWNER = "nsjoin/owner";
+/** The last owner of a namespace that was retained. */
+export const RELEASED = "nsjoin/released";
+/** The id of the claim resource that last took the namespace. Any other claim on it has been superseded. */
+export const CLAIM = "nsjoin/claim";
+/** Present while a quota keeps pods out of a namespace that is to be deleted. */
+export const DRAINING = "nsjoin/draining";
+/** The stack that may take the namespace from its owner. */
+export const HAND_TO = "nsjoin/hand-to";
+/** The names of a target's gates, joined by commas. */
+export const GATES = "nsjoin/gates";
+/** What leaving its stack does to the namespace. It informs readers: the claim goes by its own state. */
+export const RECLAIM = "nsjoin/reclaim";
+/** "true" while the namespace is declared with `adopt`, which is what makes `retain` its default. */
+export const ADOPTED = "nsjoin/adopted";
+export const EXPIRES = "nsjoin/expires";
+export const TTL = "nsjoin/ttl";
+/** "false" on an adopted namespace that has no policies yet. */
+export const ISOLATE = "nsjoin/isolate";
+/** `gate` or `join`, on the policies that end when their namespace is released. */
+export const PART = "nsjoin/part";
+export const KEEP_NAMESPACE = "kargo.akuity.io/keep-namespace";
+
+export const GATE_DOMAIN = ".gate.nsjoin/";
+
+export function gateLabel(target: string, gate: string): string {
+  return `${target}${GATE_DOMAIN}${gate}`;
+}
+
+export function parseGateLabel(key: string): { target: string; gate: string } | undefined {
+  const [target, gate] = key.split(GATE_DOMAIN);
+  return target && gate ? { target, gate } : undefined;
+}
+
+/** Whether a label lets its namespace into others: a join's label, or the global one. */
+export function grantsAccess(key: string): boolean {
+  return key === GLOBAL_LABEL || parseGateLabel(key) !== undefined;
+}
+
+export function advertisedGates(annotations: Record<string, string> | undefined): string[] {
+  return annotations?.[GATES]?.split(",").filter(Boolean) ?? [];
+}
+
+export function isOwner(text: string): boolean {
+  return /^[\w.-]+\/\w[\w.-]*$/.test(text);
+}
+
+export function isManaged({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[MANAGED_BY_LABEL] === MANAGED[MANAGED_BY_LABEL];
+}

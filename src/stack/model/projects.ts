@@ -1,0 +1,39 @@
+import type { RbacRule, Subject } from "../../kube/rbac.ts";
+import type { Rancher } from "./rancher-ids.ts";
+
+export type Preset = "monitoring" | "deploy" | "previews" | "review";
+
+export interface Project {
+  readonly name: string;
+  /** `external` if another stack declares the project, and this one only gives it namespaces. */
+  readonly role: Preset | "external" | readonly RbacRule[];
+  readonly subjects: readonly Subject[];
+  /** Whether its one subject is the ServiceAccount or Rancher user that nsjoin makes for it. */
+  readonly hasOwnIdentity: boolean;
+  readonly namespaces: readonly string[];
+  readonly joins: readonly { readonly to: string; readonly gate: string }[];
+  readonly labels: readonly string[];
+  readonly annotations: readonly string[];
+}
+
+export interface Guard {
+  readonly admins: readonly Subject[];
+  readonly exempt: readonly Subject[];
+}
+
+/** Who may do what on a stack's cluster. */
+export interface Tenancy {
+  readonly guard?: Guard;
+  readonly projects: readonly Project[];
+  readonly rancher?: Rancher;
+}
+
+/** The projects that a stack declares, and so creates. */
+export function ownProjects({ projects }: Tenancy): Project[] {
+  return projects.filter(({ role }) => role !== "external");
+}
+
+/** The projects for which a stack makes a ServiceAccount. */
+export function accountProjects(tenancy: Tenancy): Project[] {
+  return tenancy.rancher ? [] : ownProjects(tenancy).filter(({ hasOwnIdentity }) => hasOwnIdentity);
+}

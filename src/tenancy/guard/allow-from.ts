@@ -1,0 +1,115 @@
+import { NAME_LABEL } from "../../kube/selector.ts";
+import { noAllowFromInLongLived } from "../../rules/no-allow-from.ts";
+import { ADMITTED } from "../../stack/manifests/gates-and-joins.ts";
+import { expiryMs } from "../../stack/model/expiry.ts";
+import { GATE_DOMAIN, GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
+import { nameFilter } from "../../stack/model/name-filter.ts";
+import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+import type { Guard } from "../../stack/model/projects.ts";
+import type { Waiver } from "../../stack/model/stack.ts";
+import type { AdmissionRules } from "./admission.ts";
+import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
+import { isExempt } from "./rights.ts";
+
+/** The rule no-allow-from-in-long-lived, in CEL. A test runs the same policies through both. */
+export function allowFromRules(
+  guard: Guard,
+  systemPeers: readonly string[],
+  waivers: readonly Waiver[],
+): AdmissionRules {
+  const rule = noAllowFromInLongLived.name;
+  const advice =
+    "Declare a gate and let the other namespace join it, and give an address block its ports. " +
+    `No right allows this: only guard.exempt does, systemPeers or, for a new policy, a waiver of ${rule}, ` +
+    "each in the guard's stack.";
+  return {
+    name: "nsjoin-guard-allow-from",
+    watches: [{ group: "networking.k8s.io", resources: ["networkpolicies"], operations: ["CREATE", "UPDATE"] }],
+    namespaceSelector: { matchLabels: { [LIFETIME_LABEL]: "long-lived" } },
+    when: `!${isExempt(guard)}`,
+    variables: {
+      trusted: `[request.namespace] + ${literal(systemPeers)}`,
+      rules: "object.spec.?ingress.orValue([])",
+      // What a policy already admitted may stay, as long as it applies to the same pods in the same way.
+      earlierRules: `oldObject != null && oldObject.spec.?podSelector == object.spec.?podSelector
+        && oldObject.spec.policyTypes == object.spec.policyTypes ? oldObject.spec.?ingress.orValue([]) : []`,
+      isDefault: IS_GLOBAL_DEFAULT,
+      isWaived: `oldObject == null && ${anyOf(waivers.filter((waiver) => nameFilter([waiver.rule])(rule)).map(covers))}`,
+    },
+    validations: [
+      {
+        allow: `variables.isDefault || variables.isWaived
+          || variables.rules.all(rule, ${IS_FINE_RULE} || rule in variables.earlierRules || ${NARROWS_EARLIER_RULE})`,
+        message: `${literal(`${rule}: `)} + request.namespace
+          + ${literal(` is long-lived, so it admits others only through gates. ${advice}`)}`,
+      },
+    ],
+  };
+}
+
+/** The server stamps a new object with its own time, which is the only clock that admission has. */
+function covers({ namespace, name = "*", expires }: Waiver): string {
+  const end = new Date(Math.min(expiryMs(expires), Date.parse("9999-12-31T23:59:59Z"))).toISOString();
+  return allOf([
+    matchesGlob("request.namespace", namespace),
+    matchesGlob("object.metadata.name", name),
+    // As in applyWaivers, only its exact name waives a default policy.
+    `!(object.metadata.name in ${literal(DEFAULT_POLICY_NAMES.filter((spared) => spared !== name))})`,
+    `timestamp(object.metadata.creationTimestamp) < timestamp(${literal(end)})`,
+  ]);
+}
+
+const NAME = literal(NAME_LABEL);
+const LABELS = "peer.namespaceSelector.?matchLabels.orValue({})";
+const EXPRESSIONS = "peer.namespaceSelector.?matchExpressions.orValue([])";
+
+const isTrustedOrExcluded = (
+  name: string,
+) => `(${name} in variables.trusted || ${EXPRESSIONS}.exists(e, e.key == ${NAME}
+  && (e.operator == "In" ? !(${name} in e.values) : e.operator == "NotIn" ? ${name} in e.values : e.operator == "DoesNotExist")))`;
+
+const IS_TRUSTED_PEER = `(${NAME} in ${LABELS} ? ${isTrustedOrExcluded(`${LABELS}[${NAME}]`)}
+  : ${EXPRESSIONS}.exists(r, r.key == ${NAME} && r.operator == "In" && r.values.all(v, ${isTrustedOrExcluded("v")})))`;
+
+const OWN_GATE = `request.namespace + ${literal(GATE_DOMAIN)}`;
+
+const IS_GATE_PEER = anyOf([
+  `${LABELS}.exists(k, k.startsWith(${OWN_GATE}) && ${LABELS}[k] in ${literal(ADMITTED)})`,
+  `${EXPRESSIONS}.exists(r, r.key.startsWith(${OWN_GATE}) && r.operator == "In" && r.values.all(v, v in ${literal(ADMITTED)}))`,
+]);
+
+const IS_FINE_RULE = allOf([
+  "rule.?from.orValue([]).size() > 0",
+  `rule.from.all(peer, !has(peer.namespaceSelector) || ${IS_TRUSTED_PEER} || ${IS_GATE_PEER})`,
+  "(!rule.from.exists(peer, has(peer.ipBlock)) || rule.?ports.orValue([]).size() > 0 && rule.ports.all(p, has(p.port)))",
+]);
+
+/** An empty list of peers or ports means all of them. */
+function isWithinEarlier(field: "from" | "ports"): string {
+  const [now, before] = ["rule", "earlier"].map((rule) => `${rule}.?${field}.orValue([])`);
+  return `(${before}.size() == 0 || ${now}.size() > 0 && ${now}.all(item, item in ${before}))`;
+}
+
+const NARROWS_EARLIER_RULE = `variables.earlierRules.exists(earlier, ${isWithinEarlier("ports")} && ${isWithinEarlier("from")})`;
+
+/** Whether the one rule's peers are exactly the bearers of these labels, one peer for each. */
+function admitsExactly(labels: Record<string, string>): string {
+  const selects = ([key, value]: [string, string]) => `variables.rules[0].from.exists(peer,
+    has(peer.namespaceSelector) && !has(peer.podSelector) && ${LABELS}.size() + ${EXPRESSIONS}.size() == 1
+    && (${literal(key)} in ${LABELS} && ${LABELS}[${literal(key)}] == ${literal(value)}
+      || ${EXPRESSIONS}.exists(r, r.key == ${literal(key)} && r.operator == "In" && r.values == ${literal([value])})))`;
+  const entries = Object.entries(labels);
+  return allOf([`variables.rules[0].?from.orValue([]).size() == ${entries.length}`, ...entries.map(selects)]);
+}
+
+/** The other two default policies pass as any policy would. */
+const IS_GLOBAL_DEFAULT = allOf([
+  "variables.rules.size() == 1 && variables.rules[0].?ports.orValue([]).size() == 0",
+  'object.spec.policyTypes == ["Ingress"] && object.spec.?egress.orValue([]).size() == 0',
+  "object.spec.?podSelector.?matchLabels.orValue({}).size() == 0",
+  "object.spec.?podSelector.?matchExpressions.orValue([]).size() == 0",
+  anyOf([
+    admitsExactly({ [GLOBAL_LABEL]: "true" }),
+    admitsExactly({ [GLOBAL_LABEL]: "true", ...OPENSHIFT_PEER_LABELS }),
+  ]),
+]);

@@ -1,0 +1,19 @@
+import { trustedPeers } from "../../rules/stack-findings.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+import { type AdmissionObject, admissionObjects, type ValidationAction } from "./admission.ts";
+import { allowFromRules } from "./allow-from.ts";
+import { joinRules } from "./joins.ts";
+import { keptPolicyRules } from "./kept-policies.ts";
+import { markRules } from "./marks.ts";
+
+/** The guard's admission policies and their bindings, or nothing if the stack has no guard. */
+export function guardManifests(stack: Stack, actions: readonly ValidationAction[]): AdmissionObject[] {
+  const { guard, waivers, owner } = stack;
+  if (!guard) return [];
+  return [
+    ...joinRules(guard),
+    markRules(guard),
+    allowFromRules(guard, trustedPeers(stack), waivers),
+    keptPolicyRules(guard),
+  ].flatMap((rules) => admissionObjects(rules, actions, owner));
+}

@@ -1,0 +1,55 @@
+import {
+  CLAIM,
+  EXPIRES,
+  GATES,
+  GLOBAL_LABEL,
+  HAND_TO,
+  LIFETIME_LABEL,
+  OPENSHIFT_PEER_LABELS,
+  OWNER,
+  PROJECT_LABEL,
+  RELEASED,
+  TTL,
+} from "../../stack/model/labels.ts";
+import type { Guard } from "../../stack/model/projects.ts";
+import { type AdmissionRules, NAMESPACE_WRITES } from "./admission.ts";
+import { literal, METADATA_VARIABLES, touches } from "./cel.ts";
+import { isAdminOrExempt, mayManage, NEEDS_ADMIN, NEEDS_MANAGE } from "./rights.ts";
+
+/** Those of both platforms, since the default policies of either are admitted on both. */
+const TRUSTED_LABELS = [GLOBAL_LABEL, ...Object.keys(OPENSHIFT_PEER_LABELS)];
+/** A sweep destroys a stack by its expiry, and other stacks join a target, and keep its gates open, by its list of gates. */
+const STACK_MARKS = [OWNER, RELEASED, CLAIM, HAND_TO, EXPIRES, TTL, GATES];
+
+/** A released namespace is still its last owner's, so releasing it and taking it back change no owner. */
+const ownerIn = (annotations: string) =>
+  `${annotations}[?${literal(OWNER)}].orValue(${annotations}[?${literal(RELEASED)}].orValue(""))`;
+
+/** The labels that default policies trust, and the marks that say what a namespace is and whose. */
+export function markRules(guard: Guard): AdmissionRules {
+  return {
+    name: "nsjoin-guard-marks",
+    watches: [NAMESPACE_WRITES],
+    when: `!${isAdminOrExempt(guard)}`,
+    variables: { ...METADATA_VARIABLES, trusted: `variables.setLabels.filter(k, k in ${literal(TRUSTED_LABELS)})` },
+    validations: [
+      {
+        allow: "variables.trusted.size() == 0",
+        message: `"The label " + variables.trusted.join(", ") + ${literal(` opens other namespaces to its bearer. ${NEEDS_ADMIN}`)}`,
+      },
+      {
+        allow: `oldObject == null || !${touches("Labels", [LIFETIME_LABEL])}`,
+        message: literal(`This changes the ${LIFETIME_LABEL} of an existing namespace. ${NEEDS_ADMIN}`),
+      },
+      {
+        allow: `oldObject == null || ${ownerIn("variables.annotations")} == ${ownerIn("variables.oldAnnotations")}`,
+        message: literal(`This changes the ${OWNER} of an existing namespace. ${NEEDS_ADMIN}`),
+      },
+      {
+        allow: `oldObject == null || !(${touches("Annotations", STACK_MARKS)} || ${touches("Labels", [PROJECT_LABEL])})
+          || ${mayManage("object.metadata.name")}`,
+        message: literal(`This changes one of ${[...STACK_MARKS, PROJECT_LABEL].join(", ")}. ${NEEDS_MANAGE}`),
+      },
+    ],
+  };
+}

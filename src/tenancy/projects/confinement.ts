@@ -1,0 +1,164 @@
+import { ANYONE, RBAC_GROUP, type RbacRule } from "../../kube/rbac.ts";
+import { NAME_LABEL } from "../../kube/selector.ts";
+import * as mark from "../../stack/model/labels.ts";
+import { projectObjectName, RIGHTS_GROUP } from "../../stack/model/names.ts";
+import type { Project, Tenancy } from "../../stack/model/projects.ts";
+import {
+  CREATOR_ID,
+  PROJECT_ID,
+  RANCHER_GROUP,
+  rancherMembership,
+  rancherProjectId,
+} from "../../stack/model/rancher-ids.ts";
+import { type AdmissionRules, NAMESPACE_RESOURCES, NAMESPACE_WRITES, type Watched } from "../guard/admission.ts";
+import { anyOf, callerIsOneOf, literal, METADATA_VARIABLES, matchesGlob, metadataMap } from "../guard/cel.ts";
+import { gateOf, isGateLabel, targetOf } from "../guard/joins.ts";
+import { MANAGE_RULE } from "../guard/rights.ts";
+import { READ, rule } from "./roles.ts";
+
+/** RBAC cannot say "namespaces named pr-*". So `previews` gets cluster-wide rights, and a policy that confines them. */
+
+const OWN_LABELS = [NAME_LABEL, mark.MANAGED_BY_LABEL, mark.LIFETIME_LABEL, mark.PROJECT_LABEL];
+const OWN_ANNOTATIONS = [
+  ...[mark.OWNER, mark.RELEASED, mark.CLAIM, mark.DRAINING, mark.GATES, mark.EXPIRES, mark.TTL, mark.RECLAIM],
+  ...["pulumi.com/patchFieldManager", "pulumi.com/patchForce", "kubectl.kubernetes.io/last-applied-configuration"],
+];
+
+const UNLISTABLE = ", which cannot list the keys of nsjoin, Pod Security, scheduling, OpenShift or Rancher";
+
+/** The projects whose roles `previews` may bind: itself, and the stack's `deploy` projects. */
+function grantable(project: Project, { projects }: Tenancy): string[] {
+  return [project.name, ...projects.filter(({ role }) => role === "deploy").map(({ name }) => name)];
+}
+
+/**
+ * The projects to which `previews` may give its namespaces. Rancher copies a project's Secrets into each member, and its
+ * network isolation lets members reach each other without a gate, so there it keeps to its own.
+ */
+function homes(project: Project, tenancy: Tenancy): string[] {
+  return tenancy.rancher ? [project.name] : grantable(project, tenancy);
+}
+
+/** Every write that these rules allow is to a resource that `confinementRules` watches. */
+export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
+  const names = grantable(project, tenancy);
+  const write = [...READ, "create", "patch", "delete"];
+  return [
+    rule(RIGHTS_GROUP, ["projects"], ["be-confined"], [project.name]),
+    // Its own namespaces may join each other, and RBAC cannot name them beforehand.
+    rule("", ["namespaces"], [...write, "join"]),
+    rule("networking.k8s.io", ["networkpolicies"], write),
+    rule(RBAC_GROUP, ["rolebindings"], write),
+    rule(RBAC_GROUP, ["clusterroles"], ["get", "bind"], names.map(projectObjectName)),
+    MANAGE_RULE,
+    ...(tenancy.rancher
+      ? [rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(project.name)])]
+      : []),
+  ];
+}
+
+/**
+ * The role itself marks its holders, so a subject that leaves the list is confined until its binding has gone too.
+ * A wildcard role has that mark for every name, and its holders are admins.
+ */
+function isConfined({ name, subjects }: Project): string {
+  const projects = `authorizer.group(${literal(RIGHTS_GROUP)}).resource("projects")`;
+  return `(${callerIsOneOf(subjects)} || ${projects}.name(${literal(name)}).check("be-confined").allowed())
+    && !${projects}.check("be-confined").allowed()`;
+}
+
+function matchesProject(name: string, { namespaces }: Project): string {
+  return anyOf(namespaces.map((glob) => matchesGlob(name, glob)));
+}
+
+export function confinementRules(project: Project, tenancy: Tenancy): AdmissionRules[] {
+  const { name } = project;
+  const names = homes(project, tenancy);
+  const roles = grantable(project, tenancy).map(projectObjectName);
+  const operations: Watched["operations"] = ["CREATE", "UPDATE", "DELETE"];
+  const isOwn = (namespace: string) => {
+    const labels = metadataMap(namespace, "labels");
+    return `(${matchesProject(`${namespace}.metadata.name`, project)}
+      && ${labels}[?${literal(mark.LIFETIME_LABEL)}].orValue("") == "short-lived"
+      && ${labels}[?${literal(mark.PROJECT_LABEL)}].orValue(${literal(name)}) in ${literal(names)})`;
+  };
+  const outside = literal(
+    `The project ${name} may write only to short-lived namespaces that match ${project.namespaces.join(", ")}, ` +
+      `and whose project, if any, is one of: ${names.join(", ")}.`,
+  );
+  const { rancher } = tenancy;
+  const memberships = rancher ? names.map((other) => rancherMembership(rancher, other)) : [];
+  const refusal = (what: string, list: string, key: string) => ({
+    allow: `variables.${list}.size() == 0`,
+    message: `${literal(`The project ${name} may not ${what} `)} + variables.${list}.join(", ")
+      + ${literal(`. That needs an entry in projects.${name}.${key}${key === "joins" ? "" : UNLISTABLE}.`)}`,
+  });
+  return [
+    {
+      name: `nsjoin-confine-${name}.namespaces`,
+      watches: [{ group: "", resources: NAMESPACE_RESOURCES, operations }],
+      when: isConfined(project),
+      variables: {
+        ...METADATA_VARIABLES,
+        joins: `variables.setLabels.filter(k, ${isGateLabel("k")} && !${matchesProject(targetOf("k"), project)})
+          .map(k, ${targetOf("k")} + "/" + ${gateOf("k")})
+          .filter(gate, !(gate in ${literal(project.joins.map(({ to, gate }) => `${to}/${gate}`))}))`,
+        // Removal counts too: without its pod-security label, a namespace may run anything.
+        labelKeys: `(variables.setLabels + variables.lostLabels.filter(k, k != ${literal(PROJECT_ID)}))
+          .filter(k, !${isGateLabel("k")} && !(k in ${literal([...OWN_LABELS, ...project.labels])}))`,
+        annotationKeys: `(variables.setAnnotations.filter(k,
+            !(k == ${literal(PROJECT_ID)} && variables.annotations[k] in ${literal(memberships)}))
+          + variables.lostAnnotations.filter(k, !(k in ${literal([PROJECT_ID, CREATOR_ID])})))
+          .filter(k, !(k in ${literal([...OWN_ANNOTATIONS, ...project.annotations])}))`,
+      },
+      validations: [
+        {
+          allow: `(object == null || ${isOwn("object")}) && (oldObject == null || ${isOwn("oldObject")})`,
+          message: outside,
+        },
+        refusal("join", "joins", "joins"),
+        ...[
+          refusal("change the label", "labelKeys", "labels"),
+          refusal("change the annotation", "annotationKeys", "annotations"),
+        ].map(({ allow, message }) => ({ allow: `object == null || ${allow}`, message })),
+      ],
+    },
+    {
+      name: `nsjoin-confine-${name}.contents`,
+      watches: [
+        { group: "networking.k8s.io", resources: ["networkpolicies"], operations },
+        { group: RBAC_GROUP, resources: ["rolebindings"], operations },
+      ],
+      when: isConfined(project),
+      variables: {
+        bindings: 'request.resource.resource == "rolebindings" ? [object, oldObject].filter(b, b != null) : []',
+      },
+      validations: [
+        { allow: isOwn("dyn(namespaceObject)"), message: outside },
+        {
+          allow: `variables.bindings.all(b, b.roleRef.kind == "ClusterRole" && b.roleRef.name in ${literal(roles)})`,
+          message: literal(`The project ${name} may bind only the ClusterRoles ${roles.join(", ")}.`),
+        },
+        {
+          allow: `object == null || object.?subjects.orValue([]).all(s, !(s.name in ${literal(ANYONE)}))`,
+          message: literal(`The project ${name} may not grant a role to ${ANYONE.join(", ")}.`),
+        },
+      ],
+    },
+    {
+      // The project may join whatever matches its patterns, so no long-lived namespace may come to match them.
+      name: `nsjoin-confine-${name}.names`,
+      watches: [NAMESPACE_WRITES],
+      objectSelector: { matchLabels: { [mark.LIFETIME_LABEL]: "long-lived" } },
+      validations: [
+        {
+          allow: `!${matchesProject("object.metadata.name", project)}
+            || ${metadataMap("oldObject", "labels")}[?${literal(mark.LIFETIME_LABEL)}].orValue("") == "long-lived"`,
+          message: literal(
+            `Names that match ${project.namespaces.join(", ")} are kept for the short-lived namespaces of the project ${name}.`,
+          ),
+        },
+      ],
+    },
+  ];
+}

@@ -1,0 +1,51 @@
+import { OTHER_POLICY_GROUPS } from "../../kube/kinds.ts";
+import { RBAC_GROUP, type RbacRule } from "../../kube/rbac.ts";
+import { DRAIN_QUOTA } from "../../stack/model/names.ts";
+import type { Project } from "../../stack/model/projects.ts";
+import { ADMISSION_GROUP } from "../guard/admission.ts";
+
+export const READ = ["get", "list", "watch"];
+const WRITE = [...READ, "create", "update", "patch", "delete"];
+
+export function rule(group: string, resources: string[], verbs: string[], resourceNames?: string[]): RbacRule {
+  return { apiGroups: [group], resources, verbs, ...(resourceNames && { resourceNames }) };
+}
+
+const MONITORING = [
+  rule("monitoring.coreos.com", ["probes", "prometheusrules"], WRITE),
+  rule("", ["configmaps"], WRITE),
+];
+
+/** Endpoints are read-only: writing them sends a load balancer's traffic into another namespace (CVE-2021-25740). */
+const DEPLOY = [
+  rule("", ["pods", "services", "configmaps", "secrets", "serviceaccounts", "persistentvolumeclaims"], WRITE),
+  rule("", ["pods/log", "events", "endpoints"], READ),
+  rule("discovery.k8s.io", ["endpointslices"], READ),
+  rule("apps", ["deployments", "replicasets", "statefulsets", "daemonsets"], WRITE),
+  rule("apps", ["deployments/scale", "statefulsets/scale"], ["get", "update", "patch"]),
+  rule("batch", ["jobs", "cronjobs"], WRITE),
+  rule("autoscaling", ["horizontalpodautoscalers"], WRITE),
+  rule("policy", ["poddisruptionbudgets"], WRITE),
+  rule("networking.k8s.io", ["ingresses"], WRITE),
+];
+
+/** What a claim does before it deletes a namespace on Kubernetes below 1.34. */
+const DRAIN = [
+  rule("", ["pods"], ["deletecollection"]),
+  rule("", ["resourcequotas"], ["get", "create", "patch", "delete"], [DRAIN_QUOTA]),
+];
+
+/** Everything that nsjoin reads. Pods are left out with Secrets, since their specs often hold some. */
+export const REVIEW = [
+  rule("", ["namespaces", "serviceaccounts"], READ),
+  rule("networking.k8s.io", ["networkpolicies"], READ),
+  rule(RBAC_GROUP, ["clusterroles", "clusterrolebindings", "rolebindings"], READ),
+  rule(ADMISSION_GROUP, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], READ),
+  { apiGroups: OTHER_POLICY_GROUPS, resources: ["*"], verbs: ["list"] },
+];
+
+/** What a project's subjects may do in each of its namespaces. */
+export function memberRules({ role }: Project): readonly RbacRule[] {
+  if (typeof role !== "string") return role;
+  return { monitoring: MONITORING, deploy: DEPLOY, previews: [...DEPLOY, ...DRAIN], review: [], external: [] }[role];
+}

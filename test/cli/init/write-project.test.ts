@@ -1,0 +1,103 @@
+import { spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { parse } from "yaml";
+import { writeProject } from "../../../src/cli/init/write-project.ts";
+import { projectOnDisk } from "../../../src/sources/project-on-disk.ts";
+import { loadStack } from "../../../src/stack/config/load.ts";
+
+const PROJECT = { name: "nsjoin", stack: "dev", context: "test" };
+let folder: string;
+const listing = () => readdirSync(folder, { recursive: true }).sort();
+const nsjoin = (...args: string[]) =>
+  spawnSync(process.execPath, ["src/cli/main.ts", ...args, "--cwd", folder], {
+    encoding: "utf8",
+    env: { ...process.env, KUBECONFIG: join(folder, "no-kubeconfig") },
+  });
+
+beforeEach(() => {
+  folder = mkdtempSync(join(tmpdir(), "nsjoin-init-"));
+});
+afterEach(() => rmSync(folder, { recursive: true }));
+
+test("init writes a stack and a template that both pass check", () => {
+  const { stdout } = nsjoin("init", "--context", "test", "--stack", "staging", "--name", "platform", "--json");
+  expect(JSON.parse(stdout).written).toEqual([
+    ...["Pulumi.yaml", "program.js", "stacks/Pulumi.staging.yaml", "stacks/preview.template.yaml"],
+    ...["package.json", ".gitignore"],
+  ]);
+  expect(nsjoin("new-stack", "4").stdout).toBe("pr-4\n");
+  expect(nsjoin("check", "--stack", "staging", "--stack", "pr-4").stdout).toBe(
+    "staging: ok (2 namespaces, 1 gate, 1 join)\npr-4: ok (1 namespace, 0 gates, 1 join)\n",
+  );
+});
+
+test("without a kubeconfig, init asks for the context and writes nothing", () => {
+  const { status, stderr } = nsjoin("init");
+  expect([status, stderr, listing()]).toEqual([2, expect.stringContaining("with --context"), []]);
+});
+
+test.each(["arn:aws:eks:eu-west-1:1:cluster/a", "4.10", "on", "a: b #c"])(
+  "the context %j is written as text",
+  (context) => {
+    writeProject(folder, { ...PROJECT, context });
+    const { config } = parse(readFileSync(join(folder, "stacks/Pulumi.dev.yaml"), "utf8"), { version: "1.1" });
+    expect([config["kubernetes:context"], loadStack(projectOnDisk(folder), "dev").context]).toEqual([context, context]);
+  },
+);
+
+test("a package.json and a .gitignore that are there stay as they are", () => {
+  for (const path of ["package.json", ".gitignore"]) writeFileSync(join(folder, path), "{}");
+  const { kept } = writeProject(folder, PROJECT);
+  expect(kept.map((path) => [path, readFileSync(join(folder, path), "utf8")])).toEqual([
+    ["package.json", "{}"],
+    [".gitignore", "{}"],
+  ]);
+});
+
+test.each(["Pulumi.yaml", "Pulumi.yml", "program.js", "stacks/Pulumi.dev.yaml", "stacks/preview.template.yaml"])(
+  "if %s exists, even as a broken link, nothing is written",
+  (path) => {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    symlinkSync("nowhere", join(folder, path));
+    const before = listing();
+    expect(() => writeProject(folder, PROJECT)).toThrow(`${folder} already has ${path}. Nothing was written.`);
+    expect(listing()).toEqual(before);
+  },
+);
+
+test.each([
+  ["module", "(await import(process.argv[1])).default"],
+  ["commonjs", "require(process.argv[1])"],
+])("beside a package.json of type %s, the program gives Pulumi applyStack", (type, load) => {
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ type }));
+  writeProject(folder, PROJECT);
+  mkdirSync(join(folder, "node_modules/nsjoin"), { recursive: true });
+  writeFileSync(join(folder, "node_modules/nsjoin/index.js"), 'exports.applyStack = () => "applied";');
+  const args = [`--input-type=${type}`, "--eval", `console.log((${load})())`, join(folder, "program.js")];
+  expect(spawnSync(process.execPath, args, { encoding: "utf8" }).stdout).toBe("applied\n");
+});
+
+test("a package.json that is not JSON is named, and nothing is written", () => {
+  writeFileSync(join(folder, "package.json"), "{");
+  expect(() => writeProject(folder, PROJECT)).toThrow(`Cannot read ${join(folder, "package.json")}`);
+  expect(listing()).toEqual(["package.json"]);
+});
+
+test("a write that fails half way takes back the files before it", () => {
+  symlinkSync("nowhere", join(folder, "stacks"));
+  expect(() => writeProject(folder, PROJECT)).toThrow(`Cannot write a project in ${folder}`);
+  expect(listing()).toEqual(["stacks"]);
+});
+
+test.each([
+  [{ stack: "../dev" }, '--stack "../dev"'],
+  [{ name: "my project" }, '--name "my project"'],
+  [{ name: "kubernetes" }, "Choose another."],
+  [{ context: " " }, "--context"],
+])("%j is refused", (change, message) => {
+  expect(() => writeProject(folder, { ...PROJECT, ...change })).toThrow(message);
+  expect(listing()).toEqual([]);
+});

@@ -1,0 +1,37 @@
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import type { Snapshot } from "../../../src/reach/snapshot.ts";
+import { changesBetween } from "../../../src/review/diff/between-namespaces.ts";
+import { passes } from "../../reach/one-packet.ts";
+import { everyPacket, PROBES, probesIn, randomCluster, seeded } from "../../reach/random-cluster.ts";
+
+/** Whether each packet from n0 to n1 passes, with the destination giving its port no name, either or both. */
+function verdicts(snapshot: Snapshot, probe: (typeof PROBES)[number]): boolean[] {
+  return [...everyPacket(snapshot, "n0", "n1", probe)].flatMap((packet) => {
+    const names = packet.to.namedPorts;
+    return [[], names.slice(0, 1), names.slice(1), names].map((namedPorts) =>
+      passes(snapshot.policies, { ...packet, to: { ...packet.to, namedPorts } }),
+    );
+  });
+}
+
+function packetByPacket(before: Snapshot, after: Snapshot) {
+  const judged = PROBES.map((probe) => ({ probe, was: verdicts(before, probe), is: verdicts(after, probe) }));
+  const gained = judged.filter(({ was, is }) => is.some((open, i) => open && !was[i])).map(({ probe }) => probe);
+  const lost = judged.filter(({ was, is }) => was.some((open, i) => open && !is[i])).map(({ probe }) => probe);
+  if (gained.length > 0) return { kind: "opened", probes: gained };
+  if (lost.length === 0) return undefined;
+  return { kind: judged.some(({ is }) => is.includes(true)) ? "narrowed" : "closed", probes: lost };
+}
+
+test("a pair changes exactly when, how and where some packet's fate does", async () => {
+  const cluster = randomCluster({ namespaces: 2, policies: 4 });
+  const kinds = new Set<string | undefined>();
+  const agrees = (before: Snapshot, after: Snapshot) => {
+    const change = changesBetween(before, after, new Set(["n0", "n1"])).find(({ from }) => from === "n0");
+    expect(change && { kind: change.kind, probes: probesIn(change.ports) }).toEqual(packetByPacket(before, after));
+    kinds.add(change?.kind);
+  };
+  await fc.assert(fc.property(cluster, cluster, agrees), seeded(100));
+  expect(kinds).toEqual(new Set(["opened", "closed", "narrowed", undefined]));
+});

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { snapshotOf } from "../../../src/reach/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { type JoinGraph, joinGraph } from "../../../src/review/graph/join-graph.ts";
+import { around, folded } from "../../../src/review/graph/reduce.ts";
+import { allowFrom, namespace } from "../../reach/makers.ts";
+import { long, short, stack } from "../diff/stacks.ts";
+
+const pay = long({ gates: { default: {}, db: { pods: { role: "db" }, ports: [5432], deny: ["rogue"] } } });
+const graphOf = (namespaces: object, more?: object) => joinGraph(stackSnapshot([stack(namespaces, more)]));
+const boxes = ({ nodes }: JoinGraph) => nodes.map(({ id, namespaces, kind }) => `${id} x${namespaces.length} ${kind}`);
+
+test("the graph has each namespace's lifetime and gates, and each join's direction", () => {
+  const joins = [{ to: "pay", gate: "db", direction: "both" }, "search"];
+  const graph = graphOf({ pay, pr: short({ joins }) }, { external: ["search"] });
+  expect(boxes(graph)).toEqual(["pay x1 long-lived", "pr x1 short-lived", "search x1 external"]);
+  expect(graph.nodes.flatMap(({ gates }) => gates)).toEqual([
+    { name: "db", admits: "TCP/5432 to role=db" },
+    { name: "default", admits: "all ports" },
+    { name: "default" },
+  ]);
+  expect(graph.edges).toEqual([
+    { joiner: "pr", target: "pay", gate: "db", direction: "both" },
+    { joiner: "pr", target: "search", gate: "default", direction: "outbound" },
+  ]);
+});
+
+test("joiners fold only where lifetime, target, gate and direction are all the same", () => {
+  const previews = Array.from({ length: 500 }, (_, i) => [`pr-${i}`, short({ joins: ["pay"] })]);
+  const graph = folded(
+    graphOf({
+      pay,
+      ...Object.fromEntries(previews),
+      "other-direction": short({ joins: [{ to: "pay", direction: "both" }] }),
+      "other-gate": short({ joins: [{ to: "pay", gate: "db" }] }),
+      "other-lifetime": long({ joins: ["pay"] }),
+      "with-gate": short({ joins: ["pay"], gates: { default: {} } }),
+    }),
+  );
+  expect(boxes(graph).filter((box) => !box.includes(" x1 "))).toEqual(["pr-0 x500 short-lived"]);
+  expect([graph.nodes.length, graph.edges.length]).toEqual([6, 5]);
+});
+
+test("a label that its gate denies, or that has no gate, is marked", () => {
+  const labels = { "pay.gate.nsjoin/db": "outbound", "gone.gate.nsjoin/default": "both" };
+  const graph = joinGraph(stackSnapshot([stack({ pay })], snapshotOf({ namespaces: [namespace("rogue", labels)] })));
+  expect(graph.edges.map(({ target, fault }) => `${target}: ${fault}`)).toEqual(["gone: no such gate", "pay: denied"]);
+  expect(boxes(graph)).toContain("gone x1 missing");
+});
+
+test("joins of the old kind are drawn, with the dead ones in one box", () => {
+  const allow = (into: string, name: string) =>
+    allowFrom(`${into}/allow-from-${name}`, [{ namespaceSelector: { matchLabels: { name } } }]);
+  const policies = [
+    ...["pr-1", "pr-2", "dead-1", "dead-2", "dead-3"].map((name) => allow("shop", name)),
+    ...["pr-1", "pr-2"].map((name) => allow(name, "shop")),
+  ];
+  const graph = folded(joinGraph(snapshotOf({ policies })));
+  expect(boxes(graph)).toEqual(["dead-1 x3 missing", "pr-1 x2 unlabelled", "shop x1 unlabelled"]);
+  expect(graph.edges).toEqual([
+    { joiner: "dead-1", target: "shop", direction: "outbound" },
+    { joiner: "pr-1", target: "shop", direction: "both" },
+  ]);
+});
+
+test("a part of the graph holds the wanted namespaces and the other ends of their joins", () => {
+  const graph = graphOf({ pay, a: short({ joins: ["pay"] }), b: short({ joins: ["pay"] }), c: short() });
+  expect(around(graph, (name) => name === "a").nodes.map(({ id }) => id)).toEqual(["a", "pay"]);
+  expect(around(graph, (name) => name === "pay").edges.map(({ joiner }) => joiner)).toEqual(["a", "b"]);
+});
+
+test("a Tower join to an external namespace is drawn", () => {
+  const tower = { url: "https://tower.example.com", joinTemplate: "join" };
+  const graph = graphOf({ pr: short({ joins: [{ to: "old", strategy: "tower" }] }) }, { external: ["old"], tower });
+  expect(boxes(graph)).toEqual(["old x1 external", "pr x1 short-lived"]);
+  expect(graph.edges).toEqual([{ joiner: "pr", target: "old", direction: "outbound" }]);
+});
