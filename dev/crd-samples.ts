@@ -6,10 +6,7 @@ import { stackModel } from "../src/stack/config/stack-model.ts";
 import { rancherManifests } from "../src/tenancy/rancher/manifests.ts";
 
 const stack = (config: Record<string, unknown>) =>
-  stackModel(
-    "nsjoin/sample",
-    parseConfig(config, () => ({ file: "dev/crd-samples.ts" })),
-  );
+  stackModel("nsjoin/sample", parseConfig(config, () => ({ file: "dev/crd-samples.ts" })).config);
 
 const hub = { namespace: "policies", clusterSets: ["prod", "edge"] };
 const onHub = [

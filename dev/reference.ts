@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { stackSchema } from "../src/stack/config/schema.ts";
+import { writtenStackSchema } from "../src/stack/config/schema.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
@@ -14,7 +14,7 @@ export async function reference(): Promise<string> {
     "Generated from the source by `npm run generate`.",
     "## Config",
     "In a stack file each of the stack's keys has the prefix `nsjoin:`, and `kubernetes:context` is required.",
-    ...tables("the stack", z.toJSONSchema(stackSchema, { io: "input" })),
+    ...tables("the stack", z.toJSONSchema(writtenStackSchema, { io: "input" })),
     "## Commands",
     "Results go to standard output, and progress and errors to standard error. The exit status is 0 for clean, 1 for\n" +
       "findings, and 2 for bad input or a failure.",
@@ -37,6 +37,8 @@ function tables(path: string, schema: Schema): string[] {
   if (!keys.some(([, value]) => value.description)) {
     return inner(schema).flatMap(([suffix, child]) => tables(path + suffix, child));
   }
+  if (path === "profiles.NAME")
+    return ["### `profiles.NAME`", "A profile has the keys of a namespace, but for `profile`."];
   const rows = keys.map(([key, value]) => {
     const text = (value.description ?? "").replace(/[|<*]/g, "\\$&");
     return `| \`${key}\` | ${kind(value)} | ${schema.required?.includes(key) ? "Required. " : ""}${text} |`;

@@ -27,7 +27,7 @@ async function upAndDestroy(rig: Rig, first: number): Promise<{ seconds: number;
 
 /** Writes what other stacks would have, straight to the API server. */
 async function addJoiners({ cluster: { client } }: Rig): Promise<void> {
-  const config = parseConfig({ external: ["payments"], namespaces: previews(JOINERS) }, () => ({ file: "" }));
+  const { config } = parseConfig({ external: ["payments"], namespaces: previews(JOINERS) }, () => ({ file: "" }));
   const others = stackModel("nsjoin/others", config);
   const create = async (namespace: (typeof others.namespaces)[number]) => {
     const manifests = namespaceManifests(namespace, others);

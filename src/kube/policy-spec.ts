@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Peer, PolicyPort, PolicySpec, PolicyType } from "./objects.ts";
-import { requirements } from "./selector.ts";
+import { selectorKey } from "./selector.ts";
 
 /** The directions that a policy isolates, with the API server's default for a policy that names none. */
 export function policyTypes(spec: PolicySpec): PolicyType[] {
@@ -36,9 +36,7 @@ function canonicalRule(peers: Peer[] | undefined, ports: PolicyPort[] | undefine
 }
 
 function canonicalSelector(selector: Peer["podSelector"]) {
-  return (
-    selector && unordered(requirements(selector).map(({ key, operator, values }) => [key, operator, unordered(values)]))
-  );
+  return selector && selectorKey(selector);
 }
 
 function unordered(items: unknown[] | undefined): string[] {

@@ -45,3 +45,9 @@ export function pinnedValues(selector: LabelSelector | undefined, key: string): 
 export function namespaceNamed(name: string): LabelSelector {
   return { matchLabels: { [NAME_LABEL]: name } };
 }
+
+/** Text that is the same for two selectors with the same requirements, in whatever order and form. */
+export function selectorKey(selector: LabelSelector | undefined): string {
+  const parts = requirements(selector).map(({ key, operator, values = [] }) => [key, operator, ...values.toSorted()]);
+  return JSON.stringify(parts.sort());
+}

@@ -2,7 +2,7 @@ import ipaddr from "ipaddr.js";
 import type { EgressRule, LabelSelector, NetworkPolicy, Peer } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
 import { matches, NAME_LABEL, requirements } from "../kube/selector.ts";
-import { DNS } from "../stack/manifests/base-policies.ts";
+import { DNS } from "../stack/manifests/egress.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 export const egressKeepsDns: NamespaceRule = {

@@ -1,10 +1,10 @@
 # yaml-language-server: $schema=../namespaces.schema.json
 search:
-  lifetime: long-lived
+  profile: service
   labels: { team: discovery }
   gates:
     default: { pods: { app: search-api }, ports: [8080] }
 storefront:
-  lifetime: long-lived
+  profile: service
   labels: { team: web }
   joins: [payments, search]

@@ -21,10 +21,7 @@ import { useWorld, World } from "./harness/world.ts";
 const world = useWorld();
 
 const modelOf = (config: Record<string, unknown>) =>
-  stackModel(
-    "nsjoin/me",
-    parseConfig(config, () => ({ file: "" })),
-  );
+  stackModel("nsjoin/me", parseConfig(config, () => ({ file: "" })).config);
 
 test("a preview refuses every namespace that is someone else's or nobody's, and names the owner", async () => {
   await world.create(

@@ -128,7 +128,8 @@ test("a large stack is spread over Policies that kubectl apply can hold, with ev
 });
 
 test("a namespace that no Policy can hold is refused by name", () => {
-  const config = { namespaces: { big: long({ annotations: { text: "x".repeat(255 * 1024) } }) } };
+  const labels = Object.fromEntries(Array.from({ length: 32 }, (_, n) => [`k${n}`, "v".repeat(56)]));
+  const config = { namespaces: { big: long({ annotations: { text: "x".repeat(253 * 1024) }, labels }) } };
   expect(hubSizeFindings(stackOf(config))).toMatchObject([
     { severity: "error", message: expect.stringContaining('"big" takes 257 KiB') },
   ]);

@@ -36,7 +36,13 @@ async function apply(): Promise<StackOutputs> {
     for (const [gate, args] of Object.entries(gates)) new Gate(`${name}/${gate}`, { ...args, namespace, name: gate });
     for (const join of joins) {
       const way = join.strategy === "tower" ? " through Tower" : `/${join.gate}`;
-      new Join(`${name} joins ${join.to}${way} (${join.direction})`, { ...join, joiner: namespace });
+      new Join(`${name} joins ${join.to}${way} (${join.direction})`, {
+        to: join.to,
+        gate: join.gate,
+        direction: join.direction,
+        strategy: join.strategy,
+        joiner: namespace,
+      });
     }
   }
   return stackOutputs(checked.stack);

@@ -158,7 +158,7 @@ export class Cluster {
     const targets = [...this.#declarations.values()].flatMap(({ joins }) => joins.map(({ to }) => to));
     const external = [...new Set(targets)].filter((name) => !this.#declarations.has(name));
     const locate = () => ({ file: "nsjoin components" });
-    const config = parseConfig(
+    const { config } = parseConfig(
       { ...this.#settings, external, namespaces: Object.fromEntries(this.#declarations) },
       locate,
     );

@@ -1,11 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { Labels, PolicySpec } from "../../kube/objects.ts";
+import type { ContainerLimits } from "../../kube/resource-limits.ts";
 import type { Lifetime, Reclaim } from "../../stack/model/stack.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
 import { Cluster, type Declaration } from "./cluster.ts";
 import { Deferred } from "./deferred.ts";
 import { registerResources } from "./resources.ts";
-import type { Pods, Port } from "./values.ts";
+import type { EgressArgs, ExposureArgs, SelectionArgs } from "./values.ts";
 
 export interface NamespaceArgs {
   /** Whether the namespace outlives the namespaces that join it. */
@@ -20,13 +21,22 @@ export interface NamespaceArgs {
   readonly labels?: Labels;
   /** Annotations of the Namespace. Default: only nsjoin's own. */
   readonly annotations?: Record<string, string>;
-  /** Ways in from address blocks, by name. Default: none. */
-  readonly expose?: Record<
-    string,
-    { readonly pods?: Pods; readonly ports: readonly Port[]; readonly cidrs: readonly string[] }
-  >;
-  /** `restricted` lets pods out only to their namespace, DNS, global namespaces, joins and `cidrs`. Default: `open`. */
-  readonly egress?: "open" | "restricted" | { readonly cidrs: readonly string[] };
+  /** The cluster's profiles whose keys it gets, in order. Its own keys come last. Default: none. */
+  readonly profile?: string | readonly string[];
+  /** Inherited keys or entries to leave out, such as `quota` or `labels.team`. Default: none. */
+  readonly drop?: readonly string[];
+  /** The opt-in system peers that may reach it. Default: none. */
+  readonly admit?: readonly (string | (SelectionArgs & { readonly peer: string }))[];
+  /** Ways in from address blocks or from anyone, by name. Default: none. */
+  readonly expose?: Record<string, ExposureArgs>;
+  /** `closed` leaves out `allow-from-same-namespace`. Default: `open`. */
+  readonly inside?: "open" | "closed";
+  /** `restricted` lets pods out only to their namespace, DNS, global namespaces and joins. Default: `open`. */
+  readonly egress?: "open" | "restricted" | EgressArgs;
+  /** The hard limits of a ResourceQuota. Default: none. */
+  readonly quota?: Record<string, string | number>;
+  /** A LimitRange for each container. Default: none. */
+  readonly limits?: { readonly [Key in keyof ContainerLimits]?: Record<string, string | number> };
   /** Raw NetworkPolicy specs, by name. Default: none. */
   readonly policies?: Record<string, PolicySpec>;
   /** When `nsjoin expired` starts to list it: a date, or a time with its zone. Default: never. */
@@ -42,7 +52,7 @@ export interface NamespaceArgs {
   /** The `project/stack` that may take the namespace, with its gates and joins in force. Default: none. */
   readonly handTo?: string;
   /** The project whose subjects get its role in this namespace. Default: none. */
-  readonly project?: string;
+  readonly project?: string | readonly string[];
 }
 
 /** A namespace with its default policies, owned by this stack. */

@@ -1,10 +1,40 @@
+import type { LabelSelector } from "../../kube/objects.ts";
 import type { RbacRule, Subject } from "../../kube/rbac.ts";
 
-/** The labels that pick some pods. It must not be empty: leave the argument out to mean every pod. */
-export type Pods = Readonly<Record<string, string>>;
+/** The labels, or the whole selector, that pick some pods. It must not be empty: leave the argument out to mean every pod. */
+export type Pods = Readonly<Record<string, string>> | LabelSelector;
 
-/** `80`, `"8000-8010"` or `"53/UDP"`. */
+/** `80`, `"8000-8010"`, `"53/UDP"` or the name of a container's port. */
 export type Port = number | string;
+
+/** Some of a namespace's pods, on some ports. */
+export interface SelectionArgs {
+  /** Default: every pod. */
+  readonly pods?: Pods;
+  /** Default: every port. */
+  readonly ports?: readonly Port[];
+}
+
+/** A way in from address blocks, or from anyone. */
+export interface ExposureArgs extends SelectionArgs {
+  readonly ports: readonly Port[];
+  /** The address blocks to admit. Give either this or `anyone`. */
+  readonly cidrs?: readonly string[];
+  /** Smaller blocks inside `cidrs` to leave out. Default: none. */
+  readonly except?: readonly string[];
+  /** Admits every source: any pod and any address. Default: false. */
+  readonly anyone?: boolean;
+}
+
+/** Restricted egress, and the ways out that it adds. */
+export interface EgressArgs {
+  /** Address blocks that every pod may reach on every port. Default: none. */
+  readonly cidrs?: readonly string[];
+  /** Address blocks that some pods may reach on some ports. Default: none. */
+  readonly to?: readonly (SelectionArgs & { readonly cidrs: readonly string[]; readonly except?: readonly string[] })[];
+  /** Lets every pod reach the Kubernetes API server. Default: false. */
+  readonly apiServer?: boolean;
+}
 
 /** Text alone stands for the user and the group of that name. */
 export interface GuardArgs {

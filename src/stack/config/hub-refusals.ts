@@ -34,6 +34,11 @@ export function* hubProblems(config: Record<string, unknown>): Generator<Problem
   for (const [name, entry] of Object.entries(map(config.namespaces))) {
     const namespace = map(entry);
     const path = ["namespaces", name];
+    if (flag.safeParse(map(namespace.egress ?? map(config.defaults).egress).apiServer).data && !config.apiServer) {
+      const reason =
+        "nsjoin cannot read the API server's addresses on the managed clusters. List them under nsjoin:apiServer";
+      yield refusal([...path, "egress", "apiServer"], "egress.apiServer alone", reason);
+    }
     for (const [key, reason] of Object.entries(NAMESPACE_KEYS)) {
       if (namespace[key] !== undefined) yield refusal([...path, key], key, reason);
     }

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { quote } from "../../wording.ts";
 import { type Entry, fileEntry } from "./entries.ts";
+import { isOverlay, joinDeclarations } from "./overlays.ts";
 import { ConfigError, type PlacedProblem, placed } from "./problem.ts";
 import type { Project } from "./project.ts";
 import { isMap } from "./shapes.ts";
@@ -10,39 +11,25 @@ import { YamlFile } from "./yaml-file.ts";
 export function withIncludes(own: Entry | undefined, include: Entry, project: Project): Entry {
   if (!Array.isArray(include.value) || (own && !isMap(own.value))) return own ?? emptyEntry(include);
   const found: PlacedProblem[] = [];
-  const parts = own ? [own] : [];
-  for (const path of includedPaths(include, project, found)) {
-    const text = project.files.read(path) ?? "";
-    const file = new YamlFile(path, text);
-    if (isMap(file.value)) parts.push(fileEntry(file, [], file.value));
-    // A file with nothing at all in it is more likely a failed write than a wish to remove its namespaces.
-    else if (file.value !== null || text.trim() === "") {
-      throw new ConfigError([
-        placed(file.locate([]), {
-          path: [],
-          message: "An included file is a map of namespaces, by name. For none, write {}.",
-        }),
-      ]);
-    }
-  }
-  const homes = new Map<string, Entry>();
-  const namespaces: Record<string, unknown> = {};
-  for (const part of parts) {
-    for (const [name, namespace] of Object.entries(part.value as object)) {
-      const first = homes.get(name)?.locate([name]);
-      if (first) {
-        const message = `${quote(name)} is declared twice. The first is at ${first.file}:${first.line}.`;
-        found.push(placed(part.locate([name]), { path: ["namespaces", name], message }));
-      } else {
-        homes.set(name, part);
-        namespaces[name] = namespace;
-      }
-    }
-  }
+  const included = [...includedPaths(include, project, found)].map((path) => {
+    const file = new YamlFile(path, project.files.read(path) ?? "");
+    if (isMap(file.value)) return fileEntry(file, [], file.value);
+    // A file with no map in it is more likely a slip or a failed write than a wish to remove its namespaces.
+    const message = "An included file is a map of namespaces, by name. For none, write {}.";
+    throw new ConfigError([placed(file.locate([]), { path: [], message })]);
+  });
+  // The stack file's declarations come first, and its overlays last, so that it has the last word.
+  const parts = own
+    ? [only(own, (value) => !isOverlay(value)), ...included, { ...only(own, isOverlay), problems: () => [] }]
+    : included;
+  const joined = joinDeclarations("namespaces", parts, own ?? include);
+  return { ...joined, problems: (path) => [...found, ...joined.problems(path)] };
+}
+
+function only(entry: Entry, isKept: (value: unknown) => boolean): Entry {
   return {
-    value: namespaces,
-    locate: (path) => (homes.get(String(path[0])) ?? own ?? include).locate(path),
-    problems: (path) => [...found, ...parts.flatMap((part) => part.problems(path))],
+    ...entry,
+    value: Object.fromEntries(Object.entries(entry.value as object).filter(([, value]) => isKept(value))),
   };
 }
 

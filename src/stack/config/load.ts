@@ -1,16 +1,16 @@
-import { didYouMean, quote } from "../../wording.ts";
 import type { Stack } from "../model/stack.ts";
 import { deliveredEntries, type Entries, type Entry, projectEntries, stackEntries } from "./entries.ts";
 import { withIncludes } from "./includes.ts";
+import { joinDeclarations } from "./overlays.ts";
 import { type Locate, parseConfig } from "./parse.ts";
-import { type Place, type PlacedProblem, placed } from "./problem.ts";
+import type { Place, PlacedProblem } from "./problem.ts";
 import type { ProjectFiles } from "./project.ts";
 import { Project } from "./project.ts";
-import { type StackConfig, stackSchema } from "./schema.ts";
+import type { StackConfig } from "./schema.ts";
 import { PREFIX, refuseSecrets, TOWER_TOKEN } from "./secrets.ts";
 import { isMap } from "./shapes.ts";
+import { misplacedKeys, stackFileSlips } from "./slips.ts";
 import { stackModel } from "./stack-model.ts";
-import type { YamlFile } from "./yaml-file.ts";
 
 export interface LoadedStack {
   readonly name: string;
@@ -19,6 +19,8 @@ export interface LoadedStack {
   readonly config: StackConfig;
   readonly stack: Stack;
   readonly locate: Locate;
+  /** False if neither `namespaces` nor `include` is written, as in a file that was cut off after its settings. */
+  readonly hasNamespacesKey: boolean;
   /** The stack's file, and about how many bytes of config Pulumi has to pass to the program. */
   readonly size: { readonly file: string; readonly bytes: number };
 }
@@ -31,8 +33,7 @@ export interface Delivered {
 
 const CONTEXT = "kubernetes:context";
 const EMPTY =
-  "The stack file is missing or has no config. If the stack is to hold nothing, write nsjoin:namespaces: {}.";
-const STACK_FILE_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
+  "The stack file is missing, cut off or has no namespaces. If the stack is to hold nothing, write nsjoin:namespaces: {}.";
 
 /** Reads a stack for the program and the CLI alike. Throws a ConfigError with everything that is wrong. */
 export function loadStack(files: ProjectFiles, name: string, delivered?: Delivered): LoadedStack {
@@ -47,13 +48,19 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
 
   refuseSecrets(entries, delivered?.secretKeys ?? []);
   const keys = nsjoinKeys(entries, shared, project);
-  const locate: Locate = ([key, ...rest]) => keys.get(String(key))?.locate(rest) ?? home;
-  const config = parseConfig(Object.fromEntries([...keys].map(([key, { value }]) => [key, value])), locate, [
-    ...(file ? fileProblems(file) : []),
+  const locateWritten: Locate = ([key, ...rest]) => keys.get(String(key))?.locate(rest) ?? home;
+  const raw = Object.fromEntries([...keys].map(([key, { value }]) => [key, value]));
+  const declaresNothing =
+    !keys.has("namespaces") &&
+    (own.size === 0 || [...keys.keys()].every((key) => !own.has(PREFIX + key) && shared.has(PREFIX + key)));
+  const misplaced = [...misplacedKeys(entries, project)];
+  const { config, locate } = parseConfig(raw, locateWritten, [
+    ...(file ? stackFileSlips(file) : []),
     ...[...keys].flatMap(([key, entry]) => entry.problems([key])),
-    ...foreignKeyProblems(entries, home, project),
+    ...foreignKeyProblems(entries, home),
+    ...misplaced,
     // Pulumi puts an empty file in place of a missing one, and applying that would take every namespace out of the stack.
-    ...(own.size === 0 && !keys.has("namespaces") ? [{ ...home, path: "", message: EMPTY }] : []),
+    ...(declaresNothing && misplaced.length === 0 ? [{ ...home, path: "", message: EMPTY }] : []),
   ]);
   const bytes = Buffer.byteLength(JSON.stringify([...entries].map(([key, { value }]) => key + JSON.stringify(value))));
   return {
@@ -62,11 +69,12 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
     locate,
     context: String(entries.get(CONTEXT)?.value),
     stack: stackModel(`${project.name}/${name}`, config),
+    hasNamespacesKey: keys.has("namespaces"),
     size: { file: home.file, bytes },
   };
 }
 
-/** nsjoin's own keys without their prefix, with includes read and the project's expectations added. */
+/** nsjoin's own keys without their prefix, with includes read and the project's profiles and expectations added. */
 function nsjoinKeys(entries: Entries, shared: Entries, project: Project): Entries {
   const keys: Entries = new Map(
     [...entries]
@@ -75,6 +83,11 @@ function nsjoinKeys(entries: Entries, shared: Entries, project: Project): Entrie
   );
   const include = keys.get("include");
   if (include) keys.set("namespaces", withIncludes(keys.get("namespaces"), include, project));
+  const profiles = [shared.get(`${PREFIX}profiles`), keys.get("profiles")];
+  const [inherited, ownProfiles] = profiles;
+  if (inherited && ownProfiles && inherited !== ownProfiles && profiles.every((entry) => isMap(entry?.value))) {
+    keys.set("profiles", joinDeclarations("profiles", [inherited, ownProfiles], ownProfiles));
+  }
   // Pulumi lets a stack's value replace the project's, which would let a pull request drop what binds it.
   const [own, binding] = [keys.get("expect"), shared.get(`${PREFIX}expect`)];
   if (binding && own !== binding) keys.set("expect", own ? concatenated(own, binding) : binding);
@@ -93,20 +106,7 @@ function concatenated(first: Entry, second: Entry): Entry {
   };
 }
 
-/** A key that Pulumi would pass over in silence could take every namespace out of the stack. */
-function fileProblems(file: YamlFile): PlacedProblem[] {
-  const outsideValues = file.problems.filter(({ path }) => path.length === 1);
-  const strayKeys = Object.keys(isMap(file.value) ? file.value : {}).filter((key) => !STACK_FILE_KEYS.includes(key));
-  return [
-    ...outsideValues.map(({ place, ...problem }) => placed(place, problem)),
-    ...strayKeys.map((key) => {
-      const hint = key.includes(":") ? " Indent it under config." : didYouMean(key, STACK_FILE_KEYS);
-      return placed(file.locate([key]), { path: [key], message: `A stack file has no key ${quote(key)}.${hint}` });
-    }),
-  ];
-}
-
-function* foreignKeyProblems(entries: Entries, home: Place, project: Project): Generator<PlacedProblem> {
+function* foreignKeyProblems(entries: Entries, home: Place): Generator<PlacedProblem> {
   const at = (key: string, message: string) => ({ ...(entries.get(key)?.locate([]) ?? home), path: key, message });
   const context = entries.get(CONTEXT);
   if (!context?.value || context.value instanceof Object) {
@@ -118,15 +118,5 @@ function* foreignKeyProblems(entries: Entries, home: Place, project: Project): G
   yield* context?.problems([CONTEXT]) ?? [];
   for (const key of ["kubernetes:kubeconfig", "kubernetes:cluster"].filter((key) => entries.has(key))) {
     yield at(key, `nsjoin finds its cluster by ${CONTEXT} and the KUBECONFIG variable alone. Remove this key.`);
-  }
-  for (const key of entries.keys()) {
-    const [prefix = "", name = ""] = key.split(":");
-    if (
-      !key.startsWith(PREFIX) &&
-      name in stackSchema.shape &&
-      (prefix === project.name || didYouMean(prefix, ["nsjoin"]))
-    ) {
-      yield at(key, `Unknown key ${quote(key)}. Did you mean "${PREFIX}${name}"?`);
-    }
   }
 }

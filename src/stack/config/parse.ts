@@ -1,6 +1,9 @@
+import { quote, someOf } from "../../wording.ts";
 import { enforcementProblems } from "./enforcement-references.ts";
 import { hubProblems } from "./hub-refusals.ts";
-import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
+import { modelProblems } from "./model-problems.ts";
+import { ConfigError, type KeyPath, type Place, type PlacedProblem, type Problem, placed } from "./problem.ts";
+import { type Resolved, resolveProfiles } from "./profiles.ts";
 import { referenceProblems } from "./references.ts";
 import { type StackConfig, stackSchema } from "./schema.ts";
 import { problems } from "./shapes.ts";
@@ -9,19 +12,50 @@ import { projectProblems } from "./tenant-references.ts";
 /** Says where the user wrote a key. */
 export type Locate = (path: KeyPath) => Place;
 
+export interface ParsedConfig {
+  /** Each namespace has its profiles and overlays applied. */
+  readonly config: StackConfig;
+  /** Takes a path in `config`. For a key that a namespace inherits, it leads to the profile's line. */
+  readonly locate: Locate;
+}
+
 /** Checks a stack's config, and throws everything that is wrong with it at once, with the caller's `earlier` finds. */
 export function parseConfig(
   raw: Record<string, unknown>,
-  locate: Locate,
+  locateWritten: Locate,
   earlier: readonly PlacedProblem[] = [],
-): StackConfig {
-  const { data, error } = stackSchema.safeParse(raw, { reportInput: true });
-  const acrossKeys = [referenceProblems, projectProblems, enforcementProblems, hubProblems].flatMap((check) => [
-    ...check(raw),
-  ]);
-  const found = [...problems(error?.issues ?? []), ...acrossKeys].map((problem) =>
-    placed(locate(problem.path), problem),
-  );
-  if (!data || found.length + earlier.length > 0) throw new ConfigError([...earlier, ...found]);
-  return data;
+): ParsedConfig {
+  const resolved = resolveProfiles(raw);
+  const { data, error } = stackSchema.safeParse(resolved.config, { reportInput: true });
+  const found = [
+    ...problems(error?.issues ?? []),
+    ...[referenceProblems, projectProblems, enforcementProblems, hubProblems].flatMap((check) => [
+      ...check(resolved.config),
+    ]),
+    ...(data ? modelProblems(data) : []),
+  ].filter(({ path: [key, name] }) => key !== "namespaces" || !resolved.incomplete.has(String(name)));
+  const locate: Locate = (path) => locateWritten(resolved.origin(path));
+  const all = [
+    ...earlier,
+    ...resolved.problems.map(({ path, message }) => placed(locateWritten(path), { path: path.slice(0, 2), message })),
+    ...oncePerOrigin(found, resolved).map((problem) => placed(locate(problem.path), problem)),
+  ];
+  if (!data || all.length > 0) throw new ConfigError(all);
+  return { config: data, locate };
+}
+
+/** A fault in a profile is a fault in each namespace that uses it. It is reported once, with their names. */
+function oncePerOrigin(found: readonly Problem[], { origin }: Resolved): Problem[] {
+  const groups = Map.groupBy(found, ({ path, message }) => JSON.stringify([origin(path), message]));
+  return [...groups.values()].flatMap((group) => {
+    const uses = group.filter(({ path }) => path[0] === "namespaces");
+    const [first] = uses;
+    const [key, profile] = first ? origin(first.path) : [];
+    if (!first || key !== "profiles") return group.slice(0, 1);
+    const users = someOf([...new Set(uses.map(({ path }) => String(path[1])))], 5);
+    return {
+      path: first.path,
+      message: `${first.message}\nThis comes from the profile ${quote(profile)}, as used by ${users}.`,
+    };
+  });
 }

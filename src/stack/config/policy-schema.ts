@@ -1,5 +1,9 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
+import { isInside } from "../../kube/address-block.ts";
+import type { LabelSelector, Labels } from "../../kube/objects.ts";
+import { requirements } from "../../kube/selector.ts";
+import { PORT_NAME } from "../model/ports.ts";
 import { filledList, mapOf, object, oneOf, textWhere } from "./shapes.ts";
 import { cidr, labelKey, labelValue } from "./values.ts";
 
@@ -19,15 +23,29 @@ export const labelSelector = object({
   matchExpressions: z.array(requirement).optional(),
 });
 
-function isInside(inner: string, outer: string): boolean {
-  if (!ipaddr.isValidCIDR(inner) || !ipaddr.isValidCIDR(outer)) return true;
-  const [address, length] = ipaddr.parseCIDR(inner);
-  const block = ipaddr.parseCIDR(outer);
-  return address.kind() === block[0].kind() && length > block[1] && address.match(block);
+/** Labels alone, or a whole selector. A key called matchLabels with text under it is a label like any other. */
+export const pods = z
+  .union([mapOf(labelKey, labelValue), labelSelector])
+  .refine(
+    (pods) => requirements(podSelectorOf(pods)).length > 0,
+    "This map is empty. Give the pods' labels, or remove the key to mean every pod.",
+  );
+
+export type PodsConfig = Labels | LabelSelector;
+
+export function podSelectorOf(pods: PodsConfig): LabelSelector {
+  const isLabels = Object.values(pods).every((value) => typeof value === "string");
+  return isLabels ? { matchLabels: pods as Labels } : pods;
+}
+
+/** Whether each block of `except` lies inside one of `cidrs`. A malformed block has an error of its own. */
+export function isExceptInside({ cidrs = [], except = [] }: { cidrs?: string[]; except?: string[] }): boolean {
+  if (![...cidrs, ...except].every((block) => ipaddr.isValidCIDR(block))) return true;
+  return except.every((block) => cidrs.some((cidr) => isInside(block, cidr)));
 }
 
 const ipBlock = object({ cidr, except: z.array(cidr).optional() }).refine(
-  ({ cidr, except = [] }) => except.every((block) => isInside(block, cidr)),
+  ({ cidr, except }) => isExceptInside({ cidrs: [cidr], except }),
   "Each block under except must be a smaller block inside cidr.",
 );
 
@@ -43,9 +61,7 @@ const peer = object({
 const PORT_RULE = "A port is a whole number from 1 to 65535.";
 const portNumber = z.number().int(PORT_RULE).min(1, PORT_RULE).max(65535, PORT_RULE);
 const portName = textWhere(
-  (value) =>
-    !/^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/.test(value) &&
-    "is not the name of a container's port. Write a number without quotes.",
+  (value) => !PORT_NAME.test(value) && "is not the name of a container's port. Write a number without quotes.",
 );
 
 const port = object({

@@ -7,14 +7,16 @@ import {
   gatePolicyName,
   joinPolicyName,
   RESTRICT_EGRESS,
+  splitGate,
 } from "../model/names.ts";
 import { DEFAULT_GATE, type Direction, type Join } from "../model/stack.ts";
 import { towerRules } from "../model/tower-rules.ts";
+import { direction } from "./network-schema.ts";
 import type { Problem } from "./problem.ts";
-import { direction, lifetime } from "./schema.ts";
+import { lifetime } from "./schema.ts";
 import { flag, text } from "./shapes.ts";
 import { strategy } from "./tower-schema.ts";
-import { name, namespaceName } from "./values.ts";
+import { joinTarget, name } from "./values.ts";
 
 /**
  * The checks that span keys. They read an outline of the config in which whatever is malformed is absent, so that they
@@ -29,13 +31,16 @@ const keys = z
   .transform((map) => Object.keys(map));
 const isOpen = z.unknown().transform((egress) => String(egress).toLowerCase() === "open");
 
-const joinOutline = z.object({
-  to: namespaceName,
-  gate: name.default(DEFAULT_GATE),
-  direction: direction.optional(),
-  pods: z.unknown().optional(),
-  strategy: strategy.optional(),
-});
+const joinOutline = z
+  .object({
+    to: joinTarget,
+    gate: name.default(DEFAULT_GATE),
+    direction: direction.optional(),
+    pods: z.unknown().optional(),
+    ports: z.unknown().optional(),
+    strategy: strategy.optional(),
+  })
+  .transform((join) => ({ ...join, ...splitGate(join.to) }));
 
 const namespaceOutline = z.object({
   lifetime: ifValid(lifetime),
@@ -47,6 +52,7 @@ const namespaceOutline = z.object({
   policies: keys,
   adopt: z.unknown().optional(),
   isolate: ifValid(flag),
+  reopen: ifValid(flag),
 });
 
 const outline = z.object({
@@ -104,10 +110,15 @@ function* namespaceProblems(namespace: NamespaceOutline): Generator<Problem> {
   if (namespace.global && namespace.lifetime === "short-lived") {
     yield { path: ["global"], message: "Only a long-lived namespace can be global." };
   }
-  if (namespace.isolate === false && !(namespace.adopt && flag.safeParse(namespace.adopt).data !== false)) {
+  if (namespace.reopen && namespace.isolate !== false) {
+    yield { path: ["reopen"], message: "reopen has no effect without isolate: false. Add that, or remove this." };
+  }
+  const isAdopted = namespace.adopt && flag.safeParse(namespace.adopt).data !== false;
+  if (namespace.isolate === false && !isAdopted && !namespace.reopen) {
     yield {
       path: ["isolate"],
-      message: "Only an adopted namespace can go without policies. Add adopt, or remove this.",
+      message:
+        "Only an adopted namespace can go without policies. Add adopt, or remove this. To take the policies off a namespace that has them, add reopen: true.",
     };
   }
   if (namespace.policies.length === 0) return;
@@ -144,11 +155,14 @@ function* joinProblems(name: string, joiner: NamespaceOutline, stack: Outline, t
     ]) {
       if (message) yield { path, message };
     }
-    if (join.pods && !byTower && way === "outbound" && (joiner.egress ?? stack.defaults?.egress ?? true)) {
-      yield {
-        path: [...path, "pods"],
-        message: "pods has no effect on an outbound join while egress is open. Restrict egress, or remove pods.",
-      };
+    const hasNoPolicy = !byTower && way === "outbound" && (joiner.egress ?? stack.defaults?.egress ?? true);
+    for (const [field, onGate] of [
+      ["pods", "from"],
+      ["ports", "ports"],
+    ] as const) {
+      if (!hasNoPolicy || !join[field]) continue;
+      const message = `${field} has no effect on an outbound join while egress is open. Restrict egress, or remove ${field} and narrow the gate with its ${onGate}.`;
+      yield { path: [...path, field], message };
     }
     seen.add(key);
   }
@@ -160,12 +174,13 @@ function towerFault(
   way: Direction,
   { tower, namespaces }: Outline,
 ): string | undefined {
-  const { gate, pods } = join;
+  const { gate, pods, ports } = join;
   if (!tower) return "A join of strategy tower needs the stack's tower key.";
   const open = towerRules(joiner, { to: join.to, direction: way, strategy: "tower" }).find(
     ({ into }) => namespaces.get(into)?.isolate === false,
   );
   if (open) return `Tower's policy would close ${quote(open.into)} to everyone else, and it has isolate: false.`;
+  if (ports) return "Tower opens every port, so ports has no effect on its joins. Remove it, or use strategy: native.";
   if (gate === DEFAULT_GATE && !pods) return undefined;
   return "Tower opens whole namespaces, so gate and pods have no effect on its joins. Remove them, or use strategy: native.";
 }

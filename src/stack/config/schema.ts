@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { cluster, enforcement, hub } from "./fleet-schema.ts";
 import { guard } from "./guard-schema.ts";
+import { limits, quota } from "./limits-schema.ts";
+import { admission, apiServer, direction, dns, egress, exposure, gate, join, systemPeer } from "./network-schema.ts";
 import { policySpec } from "./policy-schema.ts";
-import { filledList, flag, mapOf, object, oneOf, text } from "./shapes.ts";
+import { flag, mapOf, object, oneOf, text } from "./shapes.ts";
 import { projectName, projects, rancher } from "./tenant-schema.ts";
 import { strategy, tower } from "./tower-schema.ts";
 import * as value from "./values.ts";
@@ -11,52 +13,29 @@ import { waiver } from "./waiver-schema.ts";
 /** The shape of a stack's config. What it puts out is valid input again. Defaults are the model's business. */
 
 export const lifetime = oneOf("long-lived", "short-lived");
-export const direction = oneOf("outbound", "inbound", "both");
 
-export const egress = z.union([
-  oneOf("open", "restricted"),
-  object({ cidrs: filledList(value.cidr, "List the address blocks, or write egress: restricted.") }),
-]);
-
-const gate = object({
-  pods: value.pods.optional().describe("Labels of the pods that joiners may reach. Default: every pod."),
-  ports: value.ports.optional().describe("Ports that joiners may reach: 80, 8000-8010, 53/UDP. Default: every port."),
-  deny: z.array(value.name).optional().describe("Namespaces that the gate refuses, whatever their labels."),
-  reachJoiners: flag
-    .optional()
-    .describe("Under restricted egress, lets the gate's pods out to its inbound joiners. Default: false."),
-});
-
-const join = object({
-  to: value.namespaceName.describe("The target: a namespace of this stack, or one listed under external."),
-  gate: value.name.optional().describe("The target's gate. Default: default."),
-  direction: direction.optional().describe("outbound is joiner to target, inbound is target to joiner."),
-  pods: value.pods
-    .optional()
-    .describe("The joiner's pods that the target may reach and, under restricted egress, that may go out."),
-  strategy: strategy.optional().describe("native, or tower to have Ansible Tower write the old pair of policies."),
-});
-
-const exposure = object({
-  pods: value.pods.optional().describe("Labels of the pods to expose. Default: every pod."),
-  ports: filledList(value.port, "List the ports to expose.").describe("Ports to expose."),
-  cidrs: filledList(value.cidr, "List the address blocks to admit.").describe("Address blocks to admit."),
-});
-
-const namespace = object({
+const namespaceKeys = object({
   lifetime: lifetime.describe("Whether the namespace outlives the namespaces that join it."),
   global: flag.optional().describe("Lets this long-lived namespace reach every other. Default: false."),
   labels: value.namespaceLabels.optional().describe("Labels of the Namespace."),
   annotations: value.annotations.optional().describe("Annotations of the Namespace."),
   gates: mapOf(value.name, gate).optional().describe("What other namespaces may join, by name."),
   joins: z
-    .array(z.union([value.joinTarget.transform((to): z.output<typeof join> => ({ to })), join]))
+    .array(join)
     .optional()
-    .describe("The gates that this namespace joins. A name alone joins that target's default gate."),
-  expose: mapOf(value.name, exposure).optional().describe("Ways in from address blocks, by name."),
+    .describe("The gates that this namespace joins, as target/gate. A name alone joins that target's default gate."),
+  admit: z.array(admission).optional().describe("The opt-in system peers that may reach this namespace."),
+  expose: mapOf(value.name, exposure).optional().describe("Ways in from address blocks or from anyone, by name."),
+  inside: oneOf("open", "closed")
+    .optional()
+    .describe("closed leaves out allow-from-same-namespace, so that only policies connect its pods. Default: open."),
   egress: egress
     .optional()
-    .describe("restricted lets pods out only to their namespace, DNS, global namespaces, joins and any cidrs."),
+    .describe(
+      "restricted lets pods out only to their namespace, DNS, global namespaces and joins. A map adds to that.",
+    ),
+  quota: quota.optional().describe("The hard limits of a ResourceQuota, such as pods: 50."),
+  limits: limits.optional().describe("A LimitRange for each container."),
   policies: mapOf(value.policyName, policySpec).optional().describe("Raw NetworkPolicy specs, by name."),
   expires: value.expiry.optional().describe("When `nsjoin expired` starts to list the namespace."),
   ttl: value.duration.optional().describe("The same, counted from the namespace's creation: 72h, 7d."),
@@ -68,23 +47,47 @@ const namespace = object({
     .optional()
     .describe("Takes an existing namespace: true if it never had an owner, or from its last owner."),
   isolate: flag.optional().describe("false gives an adopted namespace no policies yet. Default: true."),
-  project: projectName.optional().describe("The project whose subjects get its role in this namespace."),
+  reopen: flag
+    .optional()
+    .describe("With isolate: false, lets a namespace that has its policies lose them again. Default: false."),
+  project: z
+    .union([projectName, z.array(projectName)])
+    .optional()
+    .describe("The project, or projects, whose subjects get their role here. The namespace belongs to the first."),
   handTo: value.owner.optional().describe("The project/stack that may take the namespace, gates and joins intact."),
 });
 
-export const namespacesSchema = mapOf(value.namespaceName, namespace);
+const LAYER_KEYS = {
+  overlay: flag.optional().describe("Adds these keys to the entry of the same name in another file. Default: false."),
+  drop: z
+    .array(text)
+    .optional()
+    .describe("Inherited keys or entries to leave out, such as quota, labels.team or joins.payments/postgres."),
+};
 
-const systemPeer = object({
-  namespace: value.name.describe("The namespace to admit."),
-  pods: value.pods.optional().describe("Labels of its pods to admit. Default: every pod."),
-  ports: value.ports.optional().describe("Ports that they may reach. Default: every port."),
+const PROFILE = "The profiles whose keys the namespace gets, in order. Its own keys come last.";
+
+/** A namespace once its profiles and overlays have been applied. */
+const namespace = object({ ...namespaceKeys.shape, profile: z.array(value.name).optional(), ...LAYER_KEYS });
+
+/** A profile, or a namespace as its file has it. A profile may give it what it lacks. */
+const profile = object({ ...namespaceKeys.partial().shape, ...LAYER_KEYS });
+
+export const writtenNamespace = object({
+  profile: z
+    .union([value.name, z.array(value.name)])
+    .optional()
+    .describe(PROFILE),
+  ...profile.shape,
 });
+
+export const namespacesSchema = mapOf(value.namespaceName, writtenNamespace);
 
 const expectation = object({
   from: value.glob.describe("A pattern of the namespaces that connect."),
   to: value.glob.describe("A pattern of the namespaces that they connect to."),
   reach: oneOf("never", "always").describe("Whether no such pair may connect, or every pair must."),
-  ports: value.ports.optional().describe("The ports in question. Default: any port."),
+  ports: value.numberedPorts.optional().describe("The ports in question. Default: any port."),
 });
 
 export const stackSchema = object({
@@ -96,9 +99,18 @@ export const stackSchema = object({
   })
     .optional()
     .describe("What a namespace or join gets when it does not say."),
-  namespaces: namespacesSchema.optional().describe("The namespaces that this stack owns, by name."),
+  resources: oneOf("separate", "compact")
+    .optional()
+    .describe("compact applies many namespaces as few Pulumi resources, which is far quicker. Default: separate."),
+  profiles: mapOf(value.name, profile).optional().describe("Named sets of namespace keys, which namespaces share."),
+  namespaces: mapOf(value.namespaceName, namespace).optional(),
+  dns: dns.optional().describe("DNS servers that restricted egress reaches, beside the platform's DNS pods."),
+  apiServer: apiServer.optional().describe("Where egress.apiServer leads. Default: what the cluster says at each up."),
   external: z.array(value.namespaceName).optional().describe("Long-lived targets that other stacks own."),
-  systemPeers: z.array(systemPeer).optional().describe("Scrapers and agents that may reach every namespace."),
+  systemPeers: z
+    .array(systemPeer)
+    .optional()
+    .describe("Controllers, scrapers and agents that may reach every namespace, or those that admit them."),
   include: z.array(text).optional().describe("Files with more namespaces: globs, relative to the stack file."),
   expect: z.array(expectation).optional().describe("What must never, or always, be reachable."),
   waivers: z.array(waiver).optional().describe("Findings to let pass for a time, each with its reason."),
@@ -118,5 +130,12 @@ export const stackSchema = object({
   teardownTimeout: value.duration.optional().describe("How long the deletion of one namespace may take. Default: 10m."),
 });
 
+/** The stack as its files have it, for editors and the reference. */
+export const writtenStackSchema = object({
+  ...stackSchema.shape,
+  namespaces: namespacesSchema.optional().describe("The namespaces that this stack owns, by name."),
+});
+
 export type StackConfig = z.output<typeof stackSchema>;
 export type NamespaceConfig = z.output<typeof namespace>;
+export type ProfileConfig = z.output<typeof profile>;

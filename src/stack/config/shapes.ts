@@ -83,7 +83,10 @@ export function problems(issues: readonly z.core.$ZodIssue[], parent: KeyPath = 
         }));
       case "invalid_union": {
         // The form that the user meant is the one that accepts the value's kind.
-        const meant = issue.errors.find((form) => wantedKinds(form).length === 0);
+        const forms = issue.errors.filter((form) => wantedKinds(form).length === 0);
+        // Only `pods` has two forms that are both maps, and its second form is the one with these keys.
+        const isSelector = isMap(issue.input) && ("matchLabels" in issue.input || "matchExpressions" in issue.input);
+        const meant = forms.at(isSelector ? -1 : 0);
         if (meant) return problems(meant, path);
         return [{ path, message: wrongKind(issue.errors.flatMap(wantedKinds), issue.input) }];
       }

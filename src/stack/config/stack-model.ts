@@ -1,14 +1,22 @@
+import { expiryMs } from "../model/expiry.ts";
 import { TOWER_LABEL } from "../model/labels.ts";
-import { parsePortRange } from "../model/ports.ts";
-import { DEFAULT_GATE, type Namespace, type Stack } from "../model/stack.ts";
+import { parsePort, parsePortRange } from "../model/ports.ts";
+import { DEFAULT_GATE, type Egress, type Join, type Namespace, type Stack, type SystemPeer } from "../model/stack.ts";
+import { type PodsConfig, podSelectorOf } from "./policy-schema.ts";
 import type { NamespaceConfig, StackConfig } from "./schema.ts";
 import { tenancyModel, withProjects } from "./tenancy-model.ts";
 
-/** Turns a checked config into the model, by filling in every default. */
-export function stackModel(owner: string, config: StackConfig): Stack {
+/** Turns a checked config into the model, by filling in every default. Joins lapse as of `now`. */
+export function stackModel(owner: string, config: StackConfig, now = Date.now()): Stack {
   const tenancy = tenancyModel(config);
+  const systemPeers = (config.systemPeers ?? []).map(({ name, optIn = false, ...peer }) => ({
+    ...withSelection(peer),
+    name: name ?? peer.namespace,
+    optIn,
+  }));
+  const shared = { defaults: config.defaults, systemPeers, now };
   const namespaces = byName(withProjects(config.namespaces, tenancy)).map((namespace) =>
-    namespaceModel(namespace, config.defaults),
+    namespaceModel(namespace, shared),
   );
   return {
     owner,
@@ -17,11 +25,18 @@ export function stackModel(owner: string, config: StackConfig): Stack {
     enforcement: config.enforcement,
     hub: config.hub,
     platform: config.platform ?? "kubernetes",
-    systemPeers: (config.systemPeers ?? []).map(withPortRanges),
+    systemPeers,
+    dnsCidrs: config.dns?.cidrs ?? [],
+    apiServer: config.apiServer && withSelection(config.apiServer),
+    resources: config.resources ?? "separate",
+    profiles: byName(config.profiles).map((profile) => namespaceModel({ lifetime: "long-lived", ...profile }, shared)),
     namespaces: withTowerLabels(namespaces),
     external: config.external ?? [],
     closeGates: config.closeGates ?? [],
-    expect: (config.expect ?? []).map(withPortRanges),
+    expect: (config.expect ?? []).map(({ ports, ...expectation }) => ({
+      ...expectation,
+      ports: ports?.flatMap((port) => parsePortRange(port) ?? []),
+    })),
     teardownTimeout: config.teardownTimeout ?? "10m",
     waivers: config.waivers ?? [],
     tower: config.tower && {
@@ -47,40 +62,71 @@ function withTowerLabels(namespaces: Namespace[]): Namespace[] {
   );
 }
 
-function namespaceModel(config: NamespaceConfig & { name: string }, defaults: StackConfig["defaults"]): Namespace {
-  const { name, lifetime, expires, ttl, handTo, project, adopt = false } = config;
-  const egress = config.egress ?? defaults?.egress ?? "open";
+/** What a namespace's model takes from the rest of its stack. */
+interface Shared {
+  readonly defaults: StackConfig["defaults"];
+  readonly systemPeers: readonly SystemPeer[];
+  readonly now: number;
+}
+
+function namespaceModel(config: NamespaceConfig & { name: string }, { defaults, systemPeers, now }: Shared): Namespace {
+  const { name, lifetime, expires, ttl, handTo, quota, limits, adopt = false } = config;
+  const projects = [...new Set([config.project ?? []].flat())];
+  const joins = (config.joins ?? []).map(
+    (join, index): Join => ({
+      ...withSelection(join),
+      gate: join.gate ?? DEFAULT_GATE,
+      direction: join.direction ?? defaults?.direction ?? "outbound",
+      strategy: join.strategy ?? defaults?.strategy ?? "native",
+      index,
+    }),
+  );
+  const hasLapsed = ({ expires }: Join) => expires !== undefined && expiryMs(expires) <= now;
   return {
     name,
     lifetime,
     expires,
     ttl,
     handTo,
-    project,
     adopt,
+    quota,
+    limits,
+    projects,
+    project: projects[0],
+    profiles: config.profile ?? [],
     global: config.global ?? false,
     labels: config.labels ?? {},
     annotations: config.annotations ?? {},
     gates: byName(config.gates).map((gate) => ({
-      ...withPortRanges(gate),
+      ...withSelection(gate),
+      from: gate.from && podSelectorOf(gate.from),
       deny: gate.deny ?? [],
       reachJoiners: gate.reachJoiners ?? false,
     })),
-    joins: (config.joins ?? []).map(({ to, gate = DEFAULT_GATE, direction, strategy, pods }) => ({
-      to,
-      gate,
-      pods,
-      direction: direction ?? defaults?.direction ?? "outbound",
-      strategy: strategy ?? defaults?.strategy ?? "native",
+    joins: joins.filter((join) => !hasLapsed(join)),
+    lapsedJoins: joins.filter(hasLapsed),
+    admit: (config.admit ?? []).flatMap((admission) => {
+      const peer = systemPeers.find(({ name, optIn }) => optIn && name === admission.peer);
+      return peer ? { ...withSelection(admission), peer } : [];
+    }),
+    expose: byName(config.expose).map(({ anyone: _, cidrs, ...exposure }) => ({
+      ...withSelection(exposure),
+      cidrs: cidrs ?? "anyone",
     })),
-    expose: byName(config.expose).map(withPortRanges),
-    egress:
-      egress === "open" ? { kind: "open" } : { kind: "restricted", cidrs: egress === "restricted" ? [] : egress.cidrs },
+    inside: config.inside ?? "open",
+    egress: egressModel(config.egress ?? defaults?.egress ?? "open"),
     policies: config.policies ?? {},
     reclaim: config.reclaim ?? (lifetime === "long-lived" || adopt ? "retain" : "delete"),
     isReclaimWritten: config.reclaim !== undefined,
     isolate: config.isolate ?? true,
+    reopen: config.reopen ?? false,
   };
+}
+
+function egressModel(egress: NonNullable<NamespaceConfig["egress"]>): Egress {
+  if (egress === "open") return { kind: "open" };
+  const { cidrs = [], to = [], apiServer = false } = egress === "restricted" ? {} : egress;
+  return { kind: "restricted", cidrs, to: to.map(withSelection), apiServer };
 }
 
 /** A map as a list in name order, so that the order of keys in a file never changes a manifest. */
@@ -90,6 +136,6 @@ function byName<T>(map: Record<string, T> = {}): (T & { name: string })[] {
     .map(([name, value]) => ({ ...value, name }));
 }
 
-function withPortRanges<T extends { ports?: string[] }>({ ports, ...rest }: T) {
-  return { ...rest, ports: ports?.flatMap((port) => parsePortRange(port) ?? []) };
+function withSelection<T extends { pods?: PodsConfig; ports?: string[] }>({ pods, ports, ...rest }: T) {
+  return { ...rest, pods: pods && podSelectorOf(pods), ports: ports?.flatMap((port) => parsePort(port) ?? []) };
 }

@@ -35,7 +35,14 @@ const callers = listOf(z.union([text, subject]));
 const outline = z.object({
   guard: ifValid(z.object({ admins: callers, exempt: callers })),
   projects: mapOf(projectOutline),
-  namespaces: mapOf(z.object({ lifetime: ifValid(lifetime), project: ifValid(text), gates: keys, annotations: keys })),
+  namespaces: mapOf(
+    z.object({
+      lifetime: ifValid(lifetime),
+      project: ifValid(z.preprocess((project) => [project].flat()[0], text)),
+      gates: keys,
+      annotations: keys,
+    }),
+  ),
   external: listOf(text),
   systemPeers: listOf(z.object({ namespace: text })),
   rancher: z.unknown().optional(),

@@ -1,10 +1,12 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { NAME_LABEL } from "../../kube/selector.ts";
+import { didYouMean, quote } from "../../wording.ts";
+import { isPattern } from "../model/consent.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
 import { GLOBAL_LABEL, isOwner, LIFETIME_LABEL, MANAGED_BY_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
 import { nameFilter } from "../model/name-filter.ts";
-import { parsePortRange } from "../model/ports.ts";
+import { parsePort, parsePortRange } from "../model/ports.ts";
 import { filledList, mapOf, text, textWhere } from "./shapes.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
@@ -37,11 +39,18 @@ export function namespaceNameFault(value: string): string | false {
 export const name = textWhere(nameFault);
 export const namespaceName = textWhere(namespaceNameFault);
 
-/** A join that is only its target's name. Other keys write a gate as target/gate, so people try that here too. */
 export const joinTarget = textWhere((value) => {
-  const [, to, gate] = /^([a-z0-9-]{1,63})\/([a-z0-9-]{1,63})$/.exec(value) ?? [];
-  return gate ? `is not a namespace. Write this join as { to: ${to}, gate: ${gate} }.` : namespaceNameFault(value);
+  const [to = "", ...gate] = value.split("/");
+  if (gate.length > 1 || gate.some(nameFault)) return "does not name a gate. Write it as payments/postgres.";
+  return namespaceNameFault(to);
 });
+
+/** Only `*` and `?`, so that admission policies can match it too. */
+export const namePattern = textWhere((value) =>
+  isPattern(value)
+    ? !/^[a-z0-9*?-]{1,63}$/.test(value) && "is not a pattern of names: use lower-case letters, digits, '-', * and ?."
+    : nameFault(value),
+);
 
 export const policyName = textWhere(
   (value) =>
@@ -79,10 +88,34 @@ export function reservedLabelFault(key: string): string | false {
   return (key === MANAGED_BY_LABEL || NSJOIN_KEY.test(key)) && "is reserved: nsjoin sets it.";
 }
 
+const POD_SECURITY = "pod-security.kubernetes.io/";
+const POD_SECURITY_KEYS = ["enforce", "audit", "warn"].flatMap((mode) => [mode, `${mode}-version`]);
+const POD_SECURITY_LEVELS = ["privileged", "baseline", "restricted"];
+
+function podSecurityFault(key: string, value: string): string | undefined {
+  if (!key.startsWith(POD_SECURITY)) return undefined;
+  const mode = key.slice(POD_SECURITY.length);
+  if (!POD_SECURITY_KEYS.includes(mode)) {
+    return `Pod Security has no label ${quote(mode)}.${didYouMean(mode, POD_SECURITY_KEYS)} Its labels: ${POD_SECURITY_KEYS.join(", ")}.`;
+  }
+  if (mode.endsWith("-version")) {
+    return /^(latest|v1\.(0|[1-9]\d*))$/.test(value)
+      ? undefined
+      : `${quote(value)} is not a version. Write latest or v1.34.`;
+  }
+  if (POD_SECURITY_LEVELS.includes(value)) return undefined;
+  return `${quote(value)} is not a Pod Security level.${didYouMean(value, POD_SECURITY_LEVELS)} The levels: ${POD_SECURITY_LEVELS.join(", ")}.`;
+}
+
 export const namespaceLabels = mapOf(
   textWhere((key) => reservedLabelFault(key) || keyFault(key)),
   labelValue,
-);
+).superRefine((labels, context) => {
+  for (const [key, value] of Object.entries(labels)) {
+    const message = podSecurityFault(key, value);
+    if (message) context.addIssue({ code: "custom", path: [key], message });
+  }
+});
 
 export const annotations = mapOf(
   textWhere((key) =>
@@ -91,18 +124,16 @@ export const annotations = mapOf(
   text,
 );
 
-export const pods = mapOf(labelKey, labelValue).refine(
-  (labels) => Object.keys(labels).length > 0,
-  "This map is empty. Give the pods' labels, or remove the key to mean every pod.",
-);
+const PORT_FORMS = "80, 8000-8010 or 53/UDP, with rising numbers from 1 to 65535 and TCP, UDP or SCTP";
+
+export const numberedPort = textWhere((value) => !parsePortRange(value) && `is not a port. Write ${PORT_FORMS}.`);
 
 export const port = textWhere(
-  (value) =>
-    !parsePortRange(value) &&
-    "is not a port. Write 80, 8000-8010 or 53/UDP, with rising numbers from 1 to 65535 and TCP, UDP or SCTP.",
+  (value) => !parsePort(value) && `is not a port. Write ${PORT_FORMS}, or the lower-case name of a container's port.`,
 );
 
 export const ports = filledList(port, "List the ports, or remove the key to mean every port.");
+export const numberedPorts = filledList(numberedPort, "List the ports, or remove the key to mean every port.");
 
 export const cidr = textWhere((value) => {
   if (!z.union([z.cidrv4(), z.cidrv6()]).safeParse(value).success) {

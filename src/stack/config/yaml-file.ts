@@ -1,19 +1,23 @@
 import {
+  Composer,
+  type CST,
   type Document,
   isAlias,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   type Pair,
-  parseAllDocuments,
+  Parser,
   type Scalar,
   type YAMLMap,
 } from "yaml";
 import { quote } from "../../wording.ts";
 import { fromGoTime } from "./go-time.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
+import { isMap as isPlainMap } from "./shapes.ts";
 
 /** Far above real use: 10,000 namespaces take about 2 MiB, and a raw policy nests 13 deep. */
 export const LIMITS = { bytes: 8 * 2 ** 20, depth: 40, values: 2_000_000 };
@@ -36,11 +40,16 @@ export class YamlFile {
   constructor(path: string, text: string) {
     this.path = path;
     if (text.length > LIMITS.bytes) throw this.#refusal(0, `The file is over ${LIMITS.bytes / 2 ** 20} MiB. Split it.`);
-    if (text.includes("\0")) throw this.#refusal(0, "The file is not UTF-8 text. Save it as UTF-8.");
     // Pulumi ends a line at a lone CR, as YAML says, and the library does not.
     const lines = text.replace(/\r(?!\n)/g, "\n");
+    // A decoder puts U+FFFD in place of bytes that are not UTF-8, and reads UTF-16 as text full of NULs.
+    const garbled = lines.search(/[\0\uFFFD]/);
+    if (garbled >= 0) {
+      const place = { file: path, line: lines.slice(0, garbled).split("\n").length };
+      throw new ConfigError([placed(place, { path: [], message: "The file is not UTF-8 text. Save it as UTF-8." })]);
+    }
     // The library's own check for duplicate keys takes time that grows with the square of a map's size.
-    const documents = parseAllDocuments(lines, { lineCounter: this.#lines, uniqueKeys: false, prettyErrors: false });
+    const documents = [...new Composer({ uniqueKeys: false }).compose(this.#tokens(lines))];
     const errors = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
     if (errors.length > 0) {
       throw new ConfigError(errors.slice(0, 10).map(({ pos, message }) => this.#problemAt(pos[0], message)));
@@ -63,6 +72,17 @@ export class YamlFile {
       offset = marker.range?.[0] ?? offset;
     }
     return this.#placeAt(offset);
+  }
+
+  /** Parses step by step, so that endless nesting is refused where it starts and not at the end of the file. */
+  *#tokens(text: string): Generator<CST.Token> {
+    const parser = new Parser(this.#lines.addNewLine);
+    this.#lines.addNewLine(0);
+    for (const lexeme of new Lexer().lex(text)) {
+      yield* parser.next(lexeme);
+      if (parser.stack.length > 2 * LIMITS.depth) throw this.#tooDeep(parser.offset);
+    }
+    yield* parser.end();
   }
 
   #read(node: unknown, path: KeyPath): Read {
@@ -108,7 +128,14 @@ export class YamlFile {
       } else if (key === "__proto__") {
         this.#report(pair.key, here, `${quote(key)} is not a valid key.`);
       } else if (key === "<<") {
-        merged.push(this.#read(pair.value, path));
+        const read = this.#read(pair.value, path);
+        if ([read.value].flat().every(isPlainMap)) merged.push(read);
+        else
+          this.#report(
+            pair.key,
+            here,
+            `<< merges a map, and found ${quote(read.value)}. Write an alias with its *, as in <<: *common.`,
+          );
         pairs.set(key, pair);
       } else {
         own.push([key, this.#read(pair.value, here)]);

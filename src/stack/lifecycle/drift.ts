@@ -1,6 +1,19 @@
 import type { KubeObject, NamespaceObject, NetworkPolicy, ObjectMeta } from "../../kube/objects.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
-import { ADOPTED, EXPIRES, GATES, grantsAccess, HAND_TO, ISOLATE, isManaged, PART, TTL } from "../model/labels.ts";
+import {
+  ADOPTED,
+  CONSENT,
+  EXPIRES,
+  GATES,
+  grantsAccess,
+  HAND_TO,
+  INSIDE,
+  ISOLATE,
+  isManaged,
+  JOIN_RECORD_DOMAIN,
+  PART,
+  TTL,
+} from "../model/labels.ts";
 
 export interface Contents {
   readonly namespace: NamespaceObject;
@@ -19,7 +32,7 @@ export interface Drift {
   readonly strayPolicies: NetworkPolicy[];
 }
 
-export const OPTIONAL_ANNOTATIONS = [ADOPTED, GATES, EXPIRES, TTL, HAND_TO, ISOLATE];
+export const OPTIONAL_ANNOTATIONS = [ADOPTED, CONSENT, INSIDE, GATES, EXPIRES, TTL, HAND_TO, ISOLATE];
 
 /** A policy that was declared `earlier` is nsjoin's own, even if someone has taken its label off. */
 export function findDrift(live: Contents, declared: Contents, earlier: Contents = declared): Drift {
@@ -31,7 +44,9 @@ export function findDrift(live: Contents, declared: Contents, earlier: Contents 
   return {
     changedKeys: changedKeys(live.namespace, declared.namespace),
     strayLabels: undeclared("labels").filter(grantsAccess),
-    strayAnnotations: undeclared("annotations").filter((key) => OPTIONAL_ANNOTATIONS.includes(key)),
+    strayAnnotations: undeclared("annotations").filter(
+      (key) => OPTIONAL_ANNOTATIONS.includes(key) || key.includes(JOIN_RECORD_DOMAIN),
+    ),
     changedPolicies: changedPolicies(live.policies, declared.policies),
     strayPolicies: live.policies.filter(
       (policy) =>

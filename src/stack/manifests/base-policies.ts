@@ -1,50 +1,40 @@
-import type { EgressRule, Labels, NetworkPolicy, Peer, PolicySpec } from "../../kube/objects.ts";
+import type { IngressRule, NetworkPolicy, Peer, PolicySpec } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
-import { GLOBAL_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
+import { OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
 import {
   ALLOW_GLOBAL,
   ALLOW_SAME_NAMESPACE,
   ALLOW_SYSTEM,
+  admitPolicyName,
   DEFAULT_DENY,
   exposePolicyName,
-  RESTRICT_EGRESS,
 } from "../model/names.ts";
-import type { Exposure, Namespace, Platform, Settings, SystemPeer } from "../model/stack.ts";
-import { onPorts, podSelector, policy } from "./policy.ts";
+import type { Admission, Exposure, Namespace, Platform, Settings, SystemPeer } from "../model/stack.ts";
+import { egressSpecs } from "./egress.ts";
+import { addressBlocks, GLOBAL_PEER, groupedByPods, onPorts, podSelector, policy } from "./policy.ts";
 
-const GLOBAL_PEER: Peer = { namespaceSelector: { matchLabels: { [GLOBAL_LABEL]: "true" } } };
-
-/** Where each platform's DNS pods run. Policies see the pod's port, which on OpenShift is not the Service's. */
-export const DNS: Record<Platform, { namespace: string; pods: Labels; port: number }> = {
-  kubernetes: { namespace: "kube-system", pods: { "k8s-app": "kube-dns" }, port: 53 },
-  openshift: {
-    namespace: "openshift-dns",
-    pods: { "dns.operator.openshift.io/daemonset-dns": "default" },
-    port: 5353,
-  },
-};
-
-/** The three policies of every namespace, by name. */
-export function defaultSpecs(platform: Platform): Record<string, PolicySpec> {
+/** The default policies, by name. A namespace that is closed inside has no `allow-from-same-namespace`. */
+export function defaultSpecs(platform: Platform, inside: Namespace["inside"] = "open"): Record<string, PolicySpec> {
   const platformPeers = Object.entries(platform === "openshift" ? OPENSHIFT_PEER_LABELS : {}).map(
     ([key, value]): Peer => ({ namespaceSelector: { matchLabels: { [key]: value } } }),
   );
   const closed: PolicySpec = { podSelector: {}, policyTypes: ["Ingress"] };
   return {
     [DEFAULT_DENY]: closed,
-    [ALLOW_SAME_NAMESPACE]: { ...closed, ingress: [{ from: [{ podSelector: {} }] }] },
+    ...(inside === "open" && { [ALLOW_SAME_NAMESPACE]: { ...closed, ingress: [{ from: [{ podSelector: {} }] }] } }),
     [ALLOW_GLOBAL]: { ...closed, ingress: [{ from: [GLOBAL_PEER, ...platformPeers] }] },
   };
 }
 
 /** The policies that stay with a namespace for as long as it exists: all but those of its gates and joins. */
-export function basePolicies(namespace: Namespace, { platform, systemPeers }: Settings): NetworkPolicy[] {
-  const { egress } = namespace;
+export function basePolicies(namespace: Namespace, settings: Settings): NetworkPolicy[] {
+  const admittedEverywhere = settings.systemPeers.filter(({ optIn }) => !optIn);
   const specs = {
-    ...defaultSpecs(platform),
-    ...(systemPeers.length > 0 && { [ALLOW_SYSTEM]: systemSpec(systemPeers) }),
-    ...(egress.kind === "restricted" && { [RESTRICT_EGRESS]: egressSpec(platform, egress.cidrs) }),
+    ...defaultSpecs(settings.platform, namespace.inside),
+    ...(admittedEverywhere.length > 0 && { [ALLOW_SYSTEM]: ingressSpec({}, admittedEverywhere.map(peerRule)) }),
+    ...admitSpecs(namespace.admit),
+    ...egressSpecs(namespace.egress, settings),
     ...Object.fromEntries(namespace.expose.map((exposure) => [exposePolicyName(exposure.name), exposeSpec(exposure)])),
     ...namespace.policies,
   };
@@ -53,41 +43,34 @@ export function basePolicies(namespace: Namespace, { platform, systemPeers }: Se
   );
 }
 
-function systemSpec(peers: readonly SystemPeer[]): PolicySpec {
+function ingressSpec(podSelector: PolicySpec["podSelector"], ingress: IngressRule[]): PolicySpec {
+  return { podSelector, policyTypes: ["Ingress"], ingress };
+}
+
+function peerRule({ namespace, pods, ports }: SystemPeer): IngressRule {
   return {
-    podSelector: {},
-    policyTypes: ["Ingress"],
-    ingress: peers.map(({ namespace, pods, ports }) => ({
-      from: [{ namespaceSelector: namespaceNamed(namespace), ...(pods && { podSelector: podSelector(pods) }) }],
-      ...onPorts(ports),
-    })),
+    from: [{ namespaceSelector: namespaceNamed(namespace), ...(pods && { podSelector: pods }) }],
+    ...onPorts(ports),
   };
 }
 
-function egressSpec(platform: Platform, cidrs: readonly string[]): PolicySpec {
-  const { namespace, pods, port } = DNS[platform];
-  const dns: EgressRule = {
-    to: [{ namespaceSelector: namespaceNamed(namespace), podSelector: podSelector(pods) }],
-    ports: [
-      { protocol: "UDP", port },
-      { protocol: "TCP", port },
-    ],
-  };
-  return {
-    podSelector: {},
-    policyTypes: ["Egress"],
-    egress: [{ to: [{ podSelector: {} }, GLOBAL_PEER, ...addressBlocks(cidrs)] }, dns],
-  };
+/** One policy for each opt-in peer and each choice of pods that the peer may reach. */
+function admitSpecs(admissions: readonly Admission[]): Record<string, PolicySpec> {
+  return Object.fromEntries(
+    [...Map.groupBy(admissions, ({ peer }) => peer.name)].flatMap(([name, ofPeer]) =>
+      groupedByPods(ofPeer).map(({ podSelector, entries }) => [
+        admitPolicyName(name, podSelector),
+        ingressSpec(
+          podSelector,
+          entries.map(({ peer, ports = peer.ports }) => peerRule({ ...peer, ports })),
+        ),
+      ]),
+    ),
+  );
 }
 
-function exposeSpec({ pods, ports, cidrs }: Exposure): PolicySpec {
-  return {
-    podSelector: podSelector(pods),
-    policyTypes: ["Ingress"],
-    ingress: [{ from: addressBlocks(cidrs), ...onPorts(ports) }],
-  };
-}
-
-function addressBlocks(cidrs: readonly string[]): Peer[] {
-  return cidrs.map((cidr) => ({ ipBlock: { cidr } }));
+function exposeSpec({ pods, ports, cidrs, except }: Exposure): PolicySpec {
+  // Only a rule without `from` admits every source. 0.0.0.0/0 leaves out IPv6 and, on some network plugins, pods.
+  const from = cidrs === "anyone" ? {} : { from: addressBlocks({ cidrs, except }) };
+  return ingressSpec(podSelector(pods), [{ ...from, ...onPorts(ports) }]);
 }

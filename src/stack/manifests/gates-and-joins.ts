@@ -1,5 +1,6 @@
 import type { NetworkPolicy, Peer, PolicySpec, Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL, namespaceNamed } from "../../kube/selector.ts";
+import { isPattern } from "../model/consent.ts";
 import { gateLabel, PART } from "../model/labels.ts";
 import { gatePolicyName, joinPolicyName } from "../model/names.ts";
 import type { Direction, Gate, Join, Namespace } from "../model/stack.ts";
@@ -10,13 +11,15 @@ export const ADMITTED: Direction[] = ["outbound", "both"];
 
 /** The one policy that admits every joiner of a gate, however many there are. */
 export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
+  const deniedNames = gate.deny.filter((name) => !isPattern(name)).sort();
   const denied: Requirement[] =
-    gate.deny.length > 0 ? [{ key: NAME_LABEL, operator: "NotIn", values: gate.deny.toSorted() }] : [];
-  const joiners = (values: Direction[]): Peer[] => [
+    deniedNames.length > 0 ? [{ key: NAME_LABEL, operator: "NotIn", values: deniedNames }] : [];
+  const joiners = (values: Direction[], pods?: Gate["from"]): Peer[] => [
     {
       namespaceSelector: {
         matchExpressions: [{ key: gateLabel(target.name, gate.name), operator: "In", values }, ...denied],
       },
+      ...(pods && { podSelector: pods }),
     },
   ];
   // An Egress type on a namespace whose egress is open would cut the gate's pods off from everything else.
@@ -24,7 +27,7 @@ export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
   const spec: PolicySpec = {
     podSelector: podSelector(gate.pods),
     policyTypes: reachesOut ? ["Ingress", "Egress"] : ["Ingress"],
-    ingress: [{ from: joiners(ADMITTED), ...onPorts(gate.ports) }],
+    ingress: [{ from: joiners(ADMITTED, gate.from), ...onPorts(gate.ports) }],
     ...(reachesOut && { egress: [{ to: joiners(["inbound", "both"]) }] }),
   };
   return policy(target.name, gatePolicyName(gate.name), spec, {
@@ -34,7 +37,8 @@ export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
 }
 
 /** What a join puts in its joiner, beside the label: up to one policy for each direction. */
-export function joinPolicies(joiner: Namespace, { to, gate, direction, strategy, pods }: Join): NetworkPolicy[] {
+export function joinPolicies(joiner: Namespace, join: Join): NetworkPolicy[] {
+  const { to, gate, direction, strategy, pods, ports } = join;
   const target = [{ namespaceSelector: namespaceNamed(to) }];
   const make = (prefix: "allow-from" | "allow-to", spec: PolicySpec) =>
     policy(
@@ -45,10 +49,12 @@ export function joinPolicies(joiner: Namespace, { to, gate, direction, strategy,
     );
   const policies: NetworkPolicy[] = [];
   if (direction !== "outbound" && strategy === "native") {
-    policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: target }] }));
+    policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: target, ...onPorts(ports) }] }));
   }
   if (direction !== "inbound" && joiner.egress.kind === "restricted") {
-    policies.push(make("allow-to", { policyTypes: ["Egress"], egress: [{ to: target }] }));
+    // On a join in both directions, `ports` are the joiner's own, and the gate alone limits the way out.
+    const egress = [{ to: target, ...onPorts(direction === "outbound" ? ports : undefined) }];
+    policies.push(make("allow-to", { policyTypes: ["Egress"], egress }));
   }
   return policies;
 }

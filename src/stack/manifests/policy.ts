@@ -1,6 +1,11 @@
-import type { LabelSelector, Labels, NetworkPolicy, PolicyPort, PolicySpec } from "../../kube/objects.ts";
-import { MANAGED } from "../model/labels.ts";
-import { type PortRange, policyPort } from "../model/ports.ts";
+import { isInside } from "../../kube/address-block.ts";
+import type { LabelSelector, Labels, NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../kube/objects.ts";
+import { selectorKey } from "../../kube/selector.ts";
+import { GLOBAL_LABEL, MANAGED } from "../model/labels.ts";
+import { type Port, policyPort } from "../model/ports.ts";
+import type { Destination, Selection } from "../model/stack.ts";
+
+export const GLOBAL_PEER: Peer = { namespaceSelector: { matchLabels: { [GLOBAL_LABEL]: "true" } } };
 
 export function policy(
   namespace: string,
@@ -16,11 +21,27 @@ export function policy(
   };
 }
 
-export function podSelector(pods: Labels | undefined): LabelSelector {
-  return pods ? { matchLabels: pods } : {};
+export function podSelector(pods: LabelSelector | undefined): LabelSelector {
+  return pods ?? {};
 }
 
 /** The `ports` of a rule, to spread into it. A rule without the key admits every port. */
-export function onPorts(ports: readonly PortRange[] | undefined): { ports?: PolicyPort[] } {
+export function onPorts(ports: readonly Port[] | undefined): { ports?: PolicyPort[] } {
   return ports ? { ports: ports.map(policyPort) } : {};
+}
+
+/** A peer for each block, without those of `except` that lie inside it. */
+export function addressBlocks({ cidrs, except = [] }: Pick<Destination, "cidrs" | "except">): Peer[] {
+  return cidrs.map((cidr) => {
+    const inside = except.filter((block) => isInside(block, cidr));
+    return { ipBlock: { cidr, ...(inside.length > 0 && { except: inside }) } };
+  });
+}
+
+/** A policy has one pod selector, so entries can share a policy only if they select the same pods. */
+export function groupedByPods<Entry extends Selection>(entries: readonly Entry[]) {
+  return [...Map.groupBy(entries, ({ pods }) => selectorKey(pods)).values()].map((entries) => ({
+    podSelector: podSelector(entries[0]?.pods),
+    entries,
+  }));
 }

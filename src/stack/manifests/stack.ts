@@ -1,12 +1,17 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
+import type { ResourceLimit } from "../../kube/resource-limits.ts";
+import { checkedConsent } from "../model/consent.ts";
 import {
   ADOPTED,
+  CONSENT,
   EXPIRES,
   GATES,
   GLOBAL_LABEL,
   gateLabel,
   HAND_TO,
+  INSIDE,
   ISOLATE,
+  joinRecordKey,
   LIFETIME_LABEL,
   MANAGED,
   OWNER,
@@ -18,11 +23,13 @@ import { PROJECT_ID, rancherMembership } from "../model/rancher-ids.ts";
 import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
 import { basePolicies } from "./base-policies.ts";
 import { gatePolicy, joinPolicies } from "./gates-and-joins.ts";
+import { resourceLimits } from "./resource-limits.ts";
 
 /** Everything that one namespace is made of, with each policy under what it belongs to. */
 export interface NamespaceManifests {
   readonly namespace: NamespaceObject;
   readonly base: NetworkPolicy[];
+  readonly limits: ResourceLimit[];
   readonly gates: { readonly gate: Gate; readonly policies: NetworkPolicy[] }[];
   readonly joins: { readonly join: Join; readonly policies: NetworkPolicy[] }[];
 }
@@ -33,6 +40,7 @@ export function namespaceManifests(namespace: Namespace, stack: Stack): Namespac
   return {
     namespace: namespaceObject(namespace, stack),
     base: ifIsolated(basePolicies(namespace, stack)),
+    limits: resourceLimits(namespace),
     gates: namespace.gates.map((gate) => ({ gate, policies: ifIsolated([gatePolicy(namespace, gate)]) })),
     joins: namespace.joins.map((join) => ({ join, policies: ifIsolated(joinPolicies(namespace, join)) })),
   };
@@ -43,15 +51,19 @@ export function allPolicies({ base, gates, joins }: NamespaceManifests): Network
 }
 
 /** Every object of a stack, each namespace ahead of its policies. */
-export function stackManifests(stack: Stack): (NamespaceObject | NetworkPolicy)[] {
+export function stackManifests(stack: Stack): (NamespaceObject | NetworkPolicy | ResourceLimit)[] {
   return stack.namespaces.flatMap((namespace) => {
     const manifests = namespaceManifests(namespace, stack);
-    return [manifests.namespace, ...allPolicies(manifests)];
+    return [manifests.namespace, ...allPolicies(manifests), ...manifests.limits];
   });
 }
 
-function namespaceObject(namespace: Namespace, { owner, rancher }: Stack): NamespaceObject {
+export function namespaceObject(namespace: Namespace, { owner, rancher }: Stack): NamespaceObject {
   const { name, gates, joins, expires, ttl, handTo, project } = namespace;
+  const consent = gates.map((gate) => [gate.name, checkedConsent(gate)]).filter(([, consent]) => consent);
+  const records = joins
+    .filter(({ expires, reason }) => expires || reason)
+    .map(({ to, gate, expires, reason }) => [joinRecordKey(to, gate), JSON.stringify({ expires, reason })]);
   return {
     apiVersion: "v1",
     kind: "Namespace",
@@ -74,6 +86,9 @@ function namespaceObject(namespace: Namespace, { owner, rancher }: Stack): Names
         [OWNER]: owner,
         [RECLAIM]: namespace.reclaim,
         ...(gates.length > 0 && { [GATES]: gates.map((gate) => gate.name).join(",") }),
+        ...(consent.length > 0 && { [CONSENT]: JSON.stringify(Object.fromEntries(consent)) }),
+        ...Object.fromEntries(records),
+        ...(namespace.inside === "closed" && { [INSIDE]: "closed" }),
         ...(namespace.adopt && { [ADOPTED]: "true" }),
         ...(expires && { [EXPIRES]: expires }),
         ...(ttl && { [TTL]: ttl }),

@@ -17,6 +17,9 @@ export const OPENSHIFT_PEER_LABELS = {
   "policy-group.network.openshift.io/host-network": "",
 };
 
+/** The labels whose bearer every namespace's default policies admit, each with the value that they look for. */
+export const TRUSTED_LABELS: Readonly<Record<string, string>> = { [GLOBAL_LABEL]: "true", ...OPENSHIFT_PEER_LABELS };
+
 /** `project/stack`. */
 export const OWNER = "nsjoin/owner";
 /** The last owner of a namespace that was retained. */
@@ -29,6 +32,10 @@ export const DRAINING = "nsjoin/draining";
 export const HAND_TO = "nsjoin/hand-to";
 /** The names of a target's gates, joined by commas. */
 export const GATES = "nsjoin/gates";
+/** Who may join each of a target's gates, as JSON. It is how other stacks learn of `allow`. */
+export const CONSENT = "nsjoin/consent";
+/** "closed" on a namespace that is declared to have no `allow-from-same-namespace`. */
+export const INSIDE = "nsjoin/inside";
 /** What leaving its stack does to the namespace. It informs readers: the claim goes by its own state. */
 export const RECLAIM = "nsjoin/reclaim";
 /** "true" while the namespace is declared with `adopt`, which is what makes `retain` its default. */
@@ -52,9 +59,16 @@ export function parseGateLabel(key: string): { target: string; gate: string } | 
   return target && gate ? { target, gate } : undefined;
 }
 
-/** Whether a label lets its namespace into others: a join's label, or the global one. */
+export const JOIN_RECORD_DOMAIN = ".join.nsjoin/";
+
+/** The annotation in which a joiner records a join's `expires` and `reason`, as JSON. */
+export function joinRecordKey(target: string, gate: string): string {
+  return `${target}${JOIN_RECORD_DOMAIN}${gate}`;
+}
+
+/** Whether a label lets its namespace into others: a join's label, or a trusted one. */
 export function grantsAccess(key: string): boolean {
-  return key === GLOBAL_LABEL || parseGateLabel(key) !== undefined;
+  return Object.hasOwn(TRUSTED_LABELS, key) || parseGateLabel(key) !== undefined;
 }
 
 export function advertisedGates(annotations: Record<string, string> | undefined): string[] {

@@ -1,4 +1,6 @@
 import { createHash } from "node:crypto";
+import type { LabelSelector } from "../../kube/objects.ts";
+import { requirements, selectorKey } from "../../kube/selector.ts";
 
 export const DEFAULT_DENY = "default-deny";
 export const ALLOW_SAME_NAMESPACE = "allow-from-same-namespace";
@@ -7,6 +9,10 @@ export const DEFAULT_POLICY_NAMES = [DEFAULT_DENY, ALLOW_SAME_NAMESPACE, ALLOW_G
 export const ALLOW_SYSTEM = "allow-from-system";
 export const RESTRICT_EGRESS = "restrict-egress";
 export const GATE_PREFIX = "gate-";
+export const QUOTA_NAME = "nsjoin-quota";
+export const LIMITS_NAME = "nsjoin-limits";
+export const ADMIT_PREFIX = "admit-";
+export const EGRESS_PREFIX = "egress-";
 export const DRAIN_QUOTA = "nsjoin-drain";
 
 /** Some network plugins accept a longer policy name and then do not enforce the policy. */
@@ -29,6 +35,26 @@ export function gatePolicyName(gate: string): string {
 
 export function exposePolicyName(exposure: string): string {
   return fitName(`expose-${exposure}`);
+}
+
+export function admitPolicyName(peer: string, pods: LabelSelector): string {
+  const stem = `${ADMIT_PREFIX}${peer}`;
+  return requirements(pods).length > 0 ? withHash(stem, `${peer} ${selectorKey(pods)}`, MAX_LENGTH) : fitName(stem);
+}
+
+export function egressPolicyName(pods: LabelSelector): string {
+  const words = Object.values(pods.matchLabels ?? {})
+    .toSorted()
+    .join("-")
+    .toLowerCase()
+    .match(/[a-z0-9]+/g);
+  return withHash(EGRESS_PREFIX + (words ?? ["pods"]).join("-"), selectorKey(pods), MAX_LENGTH);
+}
+
+/** Reads `target` or `target/gate`. */
+export function splitGate(text: string): { to: string; gate?: string } {
+  const [to = "", gate] = text.split("/");
+  return gate === undefined ? { to } : { to, gate };
 }
 
 export function joinPolicyName(prefix: "allow-from" | "allow-to", target: string, gate: string): string {

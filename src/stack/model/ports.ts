@@ -6,6 +6,16 @@ export interface PortRange {
   readonly last: number;
 }
 
+/** A port that each pod numbers for itself, in its containers' `ports`. */
+export interface NamedPort {
+  readonly protocol: Protocol;
+  readonly name: string;
+}
+
+export type Port = PortRange | NamedPort;
+
+export const PORT_NAME = /^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/;
+
 const NUMBERED = /^([1-9]\d*)(?:-([1-9]\d*))?(?:\/(TCP|UDP|SCTP))?$/i;
 
 /** Reads `80`, `8000-8010` or `53/UDP`. Undefined if the text is none of these, or out of range. */
@@ -15,6 +25,14 @@ export function parsePortRange(text: string): PortRange | undefined {
   return range.first <= range.last && range.last <= 65535 ? range : undefined;
 }
 
-export function policyPort({ protocol, first, last }: PortRange): PolicyPort {
+/** Reads what `parsePortRange` does, and a name such as `metrics` or `dns/UDP`. */
+export function parsePort(text: string): Port | undefined {
+  const [, name = "", protocol = "TCP"] = /^([^/]*)(?:\/(TCP|UDP|SCTP))?$/i.exec(text) ?? [];
+  return PORT_NAME.test(name) ? { protocol: protocol.toUpperCase() as Protocol, name } : parsePortRange(text);
+}
+
+export function policyPort(port: Port): PolicyPort {
+  if ("name" in port) return { protocol: port.protocol, port: port.name };
+  const { protocol, first, last } = port;
   return { protocol, port: first, ...(last > first && { endPort: last }) };
 }

@@ -1,6 +1,7 @@
-import type { Labels, PolicySpec } from "../../kube/objects.ts";
+import type { LabelSelector, Labels, PolicySpec } from "../../kube/objects.ts";
+import type { ContainerLimits, Quantities } from "../../kube/resource-limits.ts";
 import type { FleetSettings } from "./mode.ts";
-import type { PortRange } from "./ports.ts";
+import type { Port, PortRange } from "./ports.ts";
 import type { Tenancy } from "./projects.ts";
 
 /** A stack with every default filled in. An absent `pods` or `ports` means all of them. */
@@ -16,12 +17,20 @@ export interface Stack extends Settings, Tenancy, FleetSettings {
   readonly tower?: Tower;
   /** How long the deletion of one namespace may take, as a duration. */
   readonly teardownTimeout: string;
+  /** Whether Pulumi sees one resource for each object, or few resources for many namespaces. */
+  readonly resources: "separate" | "compact";
+  /** Each profile as the long-lived namespace, of the same name, that has nothing else. */
+  readonly profiles: readonly Namespace[];
 }
 
 /** What shapes the policies of every namespace in a stack. */
 export interface Settings {
   readonly platform: Platform;
   readonly systemPeers: readonly SystemPeer[];
+  /** DNS servers that are not the platform's DNS pods. */
+  readonly dnsCidrs: readonly string[];
+  /** Where the API server listens. While it is unknown, `egress.apiServer` opens nothing. */
+  readonly apiServer?: Destination;
 }
 
 export type Platform = "kubernetes" | "openshift";
@@ -29,7 +38,14 @@ export type Lifetime = "long-lived" | "short-lived";
 export type Direction = "outbound" | "inbound" | "both";
 export type Strategy = "native" | "tower";
 export type Reclaim = "retain" | "delete";
-export type Egress = { readonly kind: "open" } | { readonly kind: "restricted"; readonly cidrs: readonly string[] };
+export type Egress =
+  | { readonly kind: "open" }
+  | {
+      readonly kind: "restricted";
+      readonly cidrs: readonly string[];
+      readonly to: readonly Destination[];
+      readonly apiServer: boolean;
+    };
 
 export interface Namespace {
   readonly name: string;
@@ -38,7 +54,16 @@ export interface Namespace {
   readonly labels: Labels;
   readonly annotations: Record<string, string>;
   readonly gates: readonly Gate[];
+  /** The joins in force. */
   readonly joins: readonly Join[];
+  /** The declared joins that are past their `expires`. */
+  readonly lapsedJoins: readonly Join[];
+  readonly admit: readonly Admission[];
+  readonly inside: "open" | "closed";
+  readonly quota?: Quantities;
+  readonly limits?: ContainerLimits;
+  /** The names of its profiles, whose keys have been applied already. */
+  readonly profiles: readonly string[];
   readonly expose: readonly Exposure[];
   readonly egress: Egress;
   readonly policies: Record<string, PolicySpec>;
@@ -49,35 +74,62 @@ export interface Namespace {
   readonly isReclaimWritten?: boolean;
   readonly adopt: boolean | { readonly from: string };
   readonly isolate: boolean;
+  /** With `isolate: false`, whether the namespace may lose the policies that it has. */
+  readonly reopen: boolean;
   readonly handTo?: string;
+  /** The project that the namespace belongs to. It is the first of `projects`. */
   readonly project?: string;
+  /** Every project whose subjects get their role in the namespace. */
+  readonly projects: readonly string[];
 }
 
 export interface Selection {
-  readonly pods?: Labels;
-  readonly ports?: readonly PortRange[];
+  readonly pods?: LabelSelector;
+  readonly ports?: readonly Port[];
 }
 
 export interface Gate extends Selection {
   readonly name: string;
+  /** The pods of a joiner that the gate admits. */
+  readonly from?: LabelSelector;
+  /** Patterns of the namespaces that may join. Absent if any may. */
+  readonly allow?: readonly string[];
+  /** Names and patterns. */
   readonly deny: readonly string[];
   readonly reachJoiners: boolean;
 }
 
-export interface Join {
+export interface Join extends Selection {
   readonly to: string;
   readonly gate: string;
   readonly direction: Direction;
   readonly strategy: Strategy;
-  readonly pods?: Labels;
+  readonly expires?: string;
+  readonly reason?: string;
+  /** Its index in the namespace's `joins` in the config. Absent for a join that no config declares. */
+  readonly index?: number;
 }
 
 export interface Exposure extends Selection {
   readonly name: string;
+  readonly cidrs: readonly string[] | "anyone";
+  readonly except?: readonly string[];
+}
+
+/** Address blocks that `pods` may go out to. */
+export interface Destination extends Selection {
   readonly cidrs: readonly string[];
+  readonly except?: readonly string[];
+}
+
+/** A namespace's choice to let an opt-in system peer reach its `pods`. */
+export interface Admission extends Selection {
+  readonly peer: SystemPeer;
 }
 
 export interface SystemPeer extends Selection {
+  readonly name: string;
+  readonly optIn: boolean;
   readonly namespace: string;
 }
 

@@ -12,10 +12,7 @@ import { CONTEXT } from "./stack.ts";
 import { eventually, type World } from "./world.ts";
 
 export function stackOf(config: Record<string, unknown>, owner = "nsjoin/platform"): Stack {
-  return stackModel(
-    owner,
-    parseConfig(config, () => ({ file: "test" })),
-  );
+  return stackModel(owner, parseConfig(config, () => ({ file: "test" })).config);
 }
 
 export async function applyAll(world: World, objects: readonly KubeObject[]): Promise<void> {

@@ -23,10 +23,7 @@ const NOW = Date.parse("2027-01-01T00:00:00Z");
 const long = (name: string) => oldNamespace(name, { "nsjoin/lifetime": "long-lived" });
 const short = (name: string, labels = {}) => oldNamespace(name, { "nsjoin/lifetime": "short-lived", ...labels });
 const stackOf = (config: Record<string, unknown>) =>
-  stackModel(
-    "nsjoin/dev",
-    parseConfig(config, () => ({ file: "test" })),
-  );
+  stackModel("nsjoin/dev", parseConfig(config, () => ({ file: "test" })).config);
 const findings = (snapshot: Snapshot, rest: Partial<AuditInput> = {}) =>
   auditFindings({ snapshot, observed: true, stacks: [], now: NOW, ...rest });
 const audit = (...args: Parameters<typeof findings>) =>

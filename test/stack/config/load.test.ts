@@ -58,7 +58,7 @@ test.each([
   ["a second document", `${withLabel("v")}---\nconfig: {}\n`, ":8 Only the first YAML document"],
   ["a key that has slipped out of config", `${HEAD}nsjoin:namespaces: {}\n`, ":3 A stack file has no key"],
   ["a mistyped prefix", `${HEAD}  nsjion:namespaces: {}\n`, 'Did you mean "nsjoin:namespaces"?'],
-  ["no config", "encryptionsalt: x\n", "has no config"],
+  ["no config", "encryptionsalt: x\n", "has no namespaces"],
   ["a key with and without its prefix", `${HEAD}  namespaces: {}\n  nsjoin:namespaces: {}\n`, "is written twice"],
   ["no context", "config: { nsjoin:namespaces: {} }\n", "Name the stack's kubeconfig context"],
   ["a kubeconfig of its own", `${HEAD}  kubernetes:kubeconfig: x\n`, "Remove this key"],
@@ -79,11 +79,11 @@ test.each([
 test("included files add namespaces, and an error in one names that file", () => {
   const stack = { include: ["dev/*.yaml"], namespaces: { a: { lifetime: "long-lived", gates: { default: {} } } } };
   const b = "b: { lifetime: short-lived, joins: [a] }\n";
-  const files = { "stacks/dev/b.yaml": b, "stacks/dev/empty.yaml": "# nothing yet\n" };
+  const files = { "stacks/dev/b.yaml": b, "stacks/dev/empty.yaml": "{} # nothing yet\n" };
   expect(load(stack, files).stack.namespaces.map(({ name }) => name)).toEqual(["a", "b"]);
   expect(messages(stack, { ...files, "stacks/dev/c.yaml": `c: {}\n${b}` })).toEqual([
     "stacks/dev/c.yaml:1 This key is required.",
-    'stacks/dev/c.yaml:2 "b" is declared twice. The first is at stacks/dev/b.yaml:1.',
+    'stacks/dev/c.yaml:2 "b" is declared twice. The first is at stacks/dev/b.yaml:1. To add to it, write overlay: true.',
   ]);
 });
 

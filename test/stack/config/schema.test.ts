@@ -22,7 +22,7 @@ test.each<[object, string, string]>([
   [{ namespaces: [] }, "namespaces", "Expected a map, found []."],
   [{ namespaces: { Pay_ments: longLived() } }, "namespaces.Pay_ments", "is not a valid name"],
   [{ namespaces: { ["a".repeat(64)]: longLived() } }, `namespaces.${"a".repeat(64)}`, "at most 63"],
-  [inA({ joins: ["t/db"] }), "namespaces.a.joins[0]", "Write this join as { to: t, gate: db }."],
+  [inA({ joins: ["t/db/x"] }), "namespaces.a.joins[0]", "Write it as payments/postgres."],
   [{ namespaces: { default: longLived() } }, "namespaces.default", "belongs to Kubernetes"],
   [{ namespaces: { "kube-flannel": longLived() } }, "namespaces.kube-flannel", "belongs to Kubernetes"],
   [{ namespaces: { "same-namespace": longLived() } }, "namespaces.same-namespace", "is reserved"],
@@ -41,7 +41,7 @@ test.each<[object, string, string]>([
   [gate({ ports: [] }), "namespaces.a.gates.g.ports", "This list is empty."],
   [gate({ ports: null }), "namespaces.a.gates.g.ports", "This key has no value."],
   [gate({ pods: {} }), "namespaces.a.gates.g.pods", "This map is empty."],
-  ...[0, 65536, "90-80", "80/ICMP", "http", 1.5].map((port): [object, string, string] => [
+  ...[0, 65536, "90-80", "80/ICMP", "80/http", 1.5].map((port): [object, string, string] => [
     gate({ ports: [port] }),
     "namespaces.a.gates.g.ports[0]",
     "is not a port",
@@ -148,7 +148,9 @@ test("defaults reach joins and namespaces that do not say, and reclaim follows l
     ["b", "retain", "restricted"],
     ["t", "retain", "open"],
   ]);
-  expect(stack.namespaces[0]?.joins).toEqual([{ to: "t", gate: "default", direction: "both", strategy: "native" }]);
+  expect(stack.namespaces[0]?.joins).toEqual([
+    { to: "t", gate: "default", direction: "both", strategy: "native", index: 0 },
+  ]);
 });
 
 test("what the schema puts out is valid input, and means the same", () => {

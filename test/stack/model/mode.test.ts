@@ -43,12 +43,12 @@ test("a hub's stack must pass the rules as soon as any cluster can enforce it", 
 
 test("a rollout in the project's config holds for its stacks", () => {
   const project = `${PROJECT}config:\n  nsjoin:enforcement:\n    value: { mode: inform }\n`;
-  expect(decideMode(load({}, { "Pulumi.yaml": project }).stack).mode).toBe("inform");
+  expect(decideMode(load({ namespaces: {} }, { "Pulumi.yaml": project }).stack).mode).toBe("inform");
 });
 
 test("a rollout that the project's config does not put under value is an error, and not ignored", () => {
   const project = `${PROJECT}config:\n  nsjoin:enforcement: { mode: inform }\n`;
-  expect(problemsOf({}, { "Pulumi.yaml": project })).toMatchObject([
+  expect(problemsOf({ namespaces: {} }, { "Pulumi.yaml": project })).toMatchObject([
     { file: "Pulumi.yaml", line: 4, message: expect.stringContaining("under value") },
   ]);
 });

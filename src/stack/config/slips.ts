@@ -1,0 +1,59 @@
+import { didYouMean, quote } from "../../wording.ts";
+import type { Entries } from "./entries.ts";
+import { type PlacedProblem, placed } from "./problem.ts";
+import type { Project } from "./project.ts";
+import { stackSchema, writtenNamespace } from "./schema.ts";
+import { PREFIX } from "./secrets.ts";
+import { isMap } from "./shapes.ts";
+import type { YamlFile } from "./yaml-file.ts";
+
+/** Finds the slips that Pulumi would pass over in silence, each of which would take namespaces out of the stack. */
+
+const STACK_FILE_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
+
+export function stackFileSlips(file: YamlFile): PlacedProblem[] {
+  const outsideValues = file.problems.filter(({ path }) => path.length === 1);
+  const strayKeys = Object.keys(isMap(file.value) ? file.value : {}).filter((key) => !STACK_FILE_KEYS.includes(key));
+  return [
+    ...outsideValues.map(({ place, ...problem }) => placed(place, problem)),
+    ...strayKeys.map((key) => {
+      const hint = key.includes(":") ? " Indent it under config." : didYouMean(key, STACK_FILE_KEYS);
+      return placed(file.locate([key]), { path: [key], message: `A stack file has no key ${quote(key)}.${hint}` });
+    }),
+  ];
+}
+
+/** Keys that were meant for nsjoin, and that Pulumi files under another prefix. */
+export function* misplacedKeys(entries: Entries, project: Project): Generator<PlacedProblem> {
+  for (const [key, { value, locate }] of entries) {
+    const message = !key.startsWith(PREFIX) && misplacement(key, value, project);
+    if (message) yield { ...locate([]), path: key, message };
+  }
+}
+
+function misplacement(key: string, value: unknown, project: Project): string | undefined {
+  const [prefix = "", name = ""] = key.split(":");
+  const isNearOurs = didYouMean(prefix, ["nsjoin"]) !== "";
+  if (prefix !== project.name && !isNearOurs) return undefined;
+  const meant = Object.keys(stackSchema.shape).find((known) => known.toLowerCase() === name.toLowerCase());
+  // A project's own key may well be called `resources` or `dns`.
+  if (meant && (isNearOurs || !MAY_BE_THE_PROJECTS.includes(meant))) {
+    return `Unknown key ${quote(key)}. Did you mean "${PREFIX}${meant}"?`;
+  }
+  if (!isMap(value)) return undefined;
+  if (name.toLowerCase() === "nsjoin") {
+    return `Pulumi does not nest keys under a prefix. Write each key whole, as in "${PREFIX}namespaces".`;
+  }
+  if (isNamespace(value)) return `${quote(name)} looks like a namespace. Indent it under "${PREFIX}namespaces".`;
+  if (Object.values(value).some(isNamespace))
+    return `These look like namespaces. Put them under "${PREFIX}namespaces".`;
+  return undefined;
+}
+
+const MAY_BE_THE_PROJECTS = ["resources", "dns", "apiServer"];
+
+function isNamespace(value: unknown): boolean {
+  if (!isMap(value)) return false;
+  if (/^(long|short)-lived$/i.test(String(value.lifetime))) return true;
+  return ("profile" in value || "overlay" in value) && Object.keys(value).every((key) => key in writtenNamespace.shape);
+}

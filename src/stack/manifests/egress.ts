@@ -1,0 +1,50 @@
+import type { EgressRule, Labels, PolicySpec } from "../../kube/objects.ts";
+import { namespaceNamed } from "../../kube/selector.ts";
+import { egressPolicyName, RESTRICT_EGRESS } from "../model/names.ts";
+import type { Destination, Egress, Platform, Settings } from "../model/stack.ts";
+import { addressBlocks, GLOBAL_PEER, groupedByPods, onPorts } from "./policy.ts";
+
+/** Where each platform's DNS pods run. Policies see the pod's port, which on OpenShift is not the Service's. */
+export const DNS: Record<Platform, { namespace: string; pods: Labels; port: number }> = {
+  kubernetes: { namespace: "kube-system", pods: { "k8s-app": "kube-dns" }, port: 53 },
+  openshift: {
+    namespace: "openshift-dns",
+    pods: { "dns.operator.openshift.io/daemonset-dns": "default" },
+    port: 5353,
+  },
+};
+
+/** The specs that restrict a namespace's egress, by name: one for every pod, and one more for each choice of pods. */
+export function egressSpecs(egress: Egress, { platform, dnsCidrs, apiServer }: Settings): Record<string, PolicySpec> {
+  if (egress.kind === "open") return {};
+  const { namespace, pods, port } = DNS[platform];
+  const forEveryPod: EgressRule[] = [
+    { to: [{ podSelector: {} }, GLOBAL_PEER, ...addressBlocks(egress)] },
+    dnsRule([{ namespaceSelector: namespaceNamed(namespace), podSelector: { matchLabels: pods } }], port),
+    ...(dnsCidrs.length > 0 ? [dnsRule(addressBlocks({ cidrs: dnsCidrs }), 53)] : []),
+    ...(egress.apiServer && apiServer ? [destinationRule(apiServer)] : []),
+    ...egress.to.filter(({ pods }) => !pods).map(destinationRule),
+  ];
+  const forSomePods = groupedByPods(egress.to.filter(({ pods }) => pods)).map(({ podSelector, entries }) => [
+    egressPolicyName(podSelector),
+    { podSelector, policyTypes: ["Egress"], egress: entries.map(destinationRule) },
+  ]);
+  return {
+    [RESTRICT_EGRESS]: { podSelector: {}, policyTypes: ["Egress"], egress: forEveryPod },
+    ...Object.fromEntries(forSomePods),
+  };
+}
+
+function dnsRule(to: EgressRule["to"], port: number): EgressRule {
+  return {
+    to,
+    ports: [
+      { protocol: "UDP", port },
+      { protocol: "TCP", port },
+    ],
+  };
+}
+
+function destinationRule(destination: Destination): EgressRule {
+  return { to: addressBlocks(destination), ...onPorts(destination.ports) };
+}

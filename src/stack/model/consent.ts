@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { quote, someOf } from "../../wording.ts";
+import { overlap } from "./glob-overlap.ts";
+import { CONSENT } from "./labels.ts";
+
+/** Who may join a gate, as patterns with `*` and `?`. It is checked when a join is made, and is in no policy. */
+export interface Consent {
+  /** Absent if any namespace may join. */
+  readonly allow?: readonly string[];
+  readonly deny?: readonly string[];
+}
+
+export function isPattern(name: string): boolean {
+  return /[*?]/.test(name);
+}
+
+/** Why `joiner` may not join the gate, which is written `target/gate`. Undefined if it may. */
+export function consentFault(joiner: string, gate: string, { allow, deny = [] }: Consent): string | undefined {
+  const refusal = deny.find((pattern) => overlap(pattern, joiner));
+  if (refusal) return `The gate ${gate} denies ${quote(refusal)}, so ${quote(joiner)} may not join it.`;
+  if (!allow || allow.some((pattern) => overlap(pattern, joiner))) return undefined;
+  return `The gate ${gate} allows ${allow.length > 0 ? `only ${someOf(allow)}` : "nobody"}. Ask its owners to add ${quote(joiner)} to its allow list.`;
+}
+
+/** The part of a gate's consent that its policy cannot enforce. Undefined if there is none. */
+export function checkedConsent({ allow, deny = [] }: Consent): Consent | undefined {
+  const patterns = deny.filter(isPattern);
+  if (!allow && patterns.length === 0) return undefined;
+  return { ...(allow && { allow }), ...(patterns.length > 0 && { deny: patterns }) };
+}
+
+const patterns = z.array(z.string().max(63)).optional();
+const advertised = z.record(z.string(), z.object({ allow: patterns, deny: patterns }));
+
+/** The consent that a live target advertises for a gate. An annotation that cannot be read allows nobody. */
+export function advertisedConsent(annotations: Record<string, string> | undefined, gate: string): Consent {
+  try {
+    return new Map(Object.entries(advertised.parse(JSON.parse(annotations?.[CONSENT] ?? "{}")))).get(gate) ?? {};
+  } catch {
+    return { allow: [] };
+  }
+}
