@@ -35,7 +35,9 @@ export function ruleFindings(
     ),
     ...POLICY_RULES.flatMap((rule) =>
       policies.flatMap((policy) =>
-        rule.check(policy, surroundings).map((message) => finding(rule, policy.metadata.name, message)),
+        rule
+          .check(policy, { ...surroundings, neighbours: policies })
+          .map((message) => finding(rule, policy.metadata.name, message)),
       ),
     ),
   ];

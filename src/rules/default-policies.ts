@@ -1,8 +1,8 @@
 import type { PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { defaultSpecs } from "../stack/manifests/base-policies.ts";
-import { ISOLATE } from "../stack/model/labels.ts";
-import { DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
+import { INSIDE, ISOLATE } from "../stack/model/labels.ts";
+import { ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 const DEFAULTS = [...Object.entries(defaultSpecs("kubernetes")), ...Object.entries(defaultSpecs("openshift"))];
@@ -14,13 +14,14 @@ export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
 
 export const namespaceHasDefaultPolicies: NamespaceRule = {
   name: "namespace-has-default-policies",
-  description: "Every namespace has the three default policies, unaltered.",
+  description: "Every namespace has the default policies, unaltered: three, or two if it is declared closed inside.",
   severity: "error",
   check({ metadata }, policies) {
     if (metadata.annotations?.[ISOLATE] === "false") return [];
+    const isClosedInside = metadata.annotations?.[INSIDE] === "closed";
     return DEFAULT_POLICY_NAMES.flatMap((name) => {
       const spec = policies.find((policy) => policy.metadata.name === name)?.spec;
-      if (spec && isDefaultSpec(spec, name)) return [];
+      if (spec ? isDefaultSpec(spec, name) : name === ALLOW_SAME_NAMESPACE && isClosedInside) return [];
       const fault = spec ? `has an altered ${name}` : `lacks the policy ${name}`;
       return [{ name, message: `"${metadata.name}" ${fault}. nsjoin's Namespace component makes all three.` }];
     });

@@ -3,6 +3,7 @@ import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
 import { ADMITTED } from "../stack/manifests/gates-and-joins.ts";
 import { parseGateLabel } from "../stack/model/labels.ts";
 import { isDefaultSpec } from "./default-policies.ts";
+import { admitsAddresses, isPartOfEveryPort, listsPorts } from "./listed-ports.ts";
 import type { PolicyRule, Surroundings } from "./rule.ts";
 
 export const DEFAULT_SYSTEM_PEERS = ["kube-system"];
@@ -16,26 +17,25 @@ export const noAllowFromInLongLived: PolicyRule = {
     if (surroundings.lifetime(namespace) === "short-lived" || isDefaultSpec(policy.spec)) return [];
     // Rules count even while policyTypes leaves Ingress out, since one patch would bring them to life.
     return (policy.spec.ingress ?? []).flatMap((rule, index) => {
-      const fault = ruleFault(rule, namespace, surroundings);
+      const fault = ruleFault(rule, policy, surroundings);
       return fault ? [`ingress[${index}] of a policy in the long-lived "${namespace}" ${fault(policy)}`] : [];
     });
   },
 };
 
-function ruleFault(rule: IngressRule, namespace: string, { systemPeers }: Surroundings) {
-  if (!rule.from?.length) return (policy: NetworkPolicy) => `admits everyone. ${gateInstead(policy, rule, [])}`;
+function ruleFault(rule: IngressRule, policy: NetworkPolicy, { systemPeers, neighbours = [] }: Surroundings) {
+  const { namespace } = policy.metadata;
   const trusted = [namespace, ...systemPeers];
-  const strangers = rule.from.filter((peer) => !isOwnOrTrusted(peer, trusted) && !isGatePeer(peer, namespace));
+  const strangers = (rule.from ?? []).filter((peer) => !isOwnOrTrusted(peer, trusted) && !isGatePeer(peer, namespace));
   if (strangers.length > 0) {
     const names = strangers.flatMap(namesOf).filter((name) => !trusted.includes(name));
     const whom = names.length > 0 ? names.map((name) => `"${name}"`).join(", ") : "other namespaces";
     return (policy: NetworkPolicy) =>
       `admits pods of ${whom}. It would outlive them, and admit whoever comes next. ${gateInstead(policy, rule, names)}`;
   }
-  if (rule.from.some((peer) => peer.ipBlock) && !(rule.ports?.length && rule.ports.every(({ port }) => port))) {
-    return () =>
-      "admits an address block on every port. Name the ports:\n" +
-      `  ${namespace}:\n    expose: { web: { ports: [443], cidrs: [${rule.from?.flatMap((peer) => peer.ipBlock?.cidr ?? []).join(", ")}] } }`;
+  if (admitsAddresses(rule) && (!listsPorts([rule]) || isPartOfEveryPort(rule, policy, neighbours))) {
+    const whom = rule.from?.length ? "an address block" : "everyone";
+    return () => `admits ${whom} on every port. List the ports that are needed, under expose.`;
   }
   return undefined;
 }

@@ -14,6 +14,8 @@ export interface Surroundings {
   lifetime(namespace: string): Lifetime;
   /** The namespaces that a long-lived one may admit by name. */
   readonly systemPeers: readonly string[];
+  /** The policies of the same namespace, where they are known. */
+  readonly neighbours?: readonly NetworkPolicy[];
 }
 
 /** Judges one policy alone, and returns a message for each fault. */

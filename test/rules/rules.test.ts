@@ -15,6 +15,7 @@ const from = (peer: Peer, ports?: PolicyPort[]): PolicySpec => ({ ingress: [{ fr
 const where = (key: string, operator: "In" | "NotIn" | "Exists", ...values: string[]): Peer => ({
   namespaceSelector: { matchExpressions: [{ key, operator, values }] },
 });
+const range = (port: number, endPort: number): PolicyPort => ({ port, endPort });
 const NAME = "kubernetes.io/metadata.name";
 const GATE = "shop.gate.nsjoin/db";
 const ANYWHERE = { ipBlock: { cidr: "0.0.0.0/0" } };
@@ -28,7 +29,17 @@ test.each<[string, number, PolicySpec]>([
   ["an address block on a port", 0, from(ANYWHERE, [{ port: 443 }])],
   ["OpenShift's default peers", 0, defaultSpecs("openshift")["allow-from-global-namespace"] ?? { ingress: [{}] }],
   ["everyone", 1, { ingress: [{}] }],
-  ["everyone by an empty list", 1, { ingress: [{ from: [], ports: [{ port: 80 }] }] }],
+  ["everyone by an empty list", 1, { ingress: [{ from: [] }] }],
+  ["anyone on listed ports", 0, { ingress: [{ ports: [{ port: 80 }, { port: "metrics" }] }] }],
+  ["anyone on the unprivileged ports", 0, { ingress: [{ ports: [range(1024, 65535)] }] }],
+  ["anyone on 1 to 65535", 1, { ingress: [{ ports: [range(1, 65535)] }] }],
+  ["anyone on all ports but one", 1, { ingress: [{ ports: [range(2, 65535)] }] }],
+  ["an address block on two halves of every port", 1, from(ANYWHERE, [range(1, 30000), range(30001, 65535)])],
+  [
+    "anyone on every port, in two rules",
+    2,
+    { ingress: [{ ports: [range(1, 30000)] }, { ports: [range(30001, 65535)] }] },
+  ],
   ["everyone, dormant", 1, { policyTypes: ["Egress"], ingress: [{}] }],
   ["every namespace", 1, from({ namespaceSelector: {}, podSelector: { matchLabels: { app: "a" } } })],
   ["a system peer and a stranger", 1, from(where(NAME, "In", "kube-system", "pr-1"))],
@@ -140,4 +151,32 @@ test("expectations see Tower's policies too", () => {
     expect: [{ from: "a", to: "t", reach: "never" }],
   });
   expect(expectationFindings(stack)).toMatchObject([{ severity: "error", at: ["expect", 0] }]);
+});
+
+const PEERS = [{ name: "scraper", namespace: "monitoring", pods: { app: "prometheus" }, optIn: true }];
+
+test("the rules accept everything that a stack's own keys can declare", () => {
+  const shop = longLived({
+    inside: "closed",
+    admit: [{ peer: "scraper", pods: { app: "api" }, ports: ["metrics"] }],
+    gates: { db: { from: { client: "true" }, ports: ["postgres"] } },
+    expose: {
+      hook: { anyone: true, ports: [9443] },
+      web: { cidrs: ["0.0.0.0/0"], except: ["10.0.0.0/8"], ports: [443] },
+    },
+    egress: { to: [{ cidrs: ["0.0.0.0/0"], ports: [443], pods: { app: "api" } }] },
+  });
+  expect(summary({ systemPeers: PEERS, dns: { cidrs: ["169.254.20.10/32"] }, namespaces: { shop } })).toEqual([]);
+});
+
+test("a policy gains nothing from being named like that of an opt-in peer", () => {
+  const shop = longLived({
+    policies: { "admit-scraper": { podSelector: {}, ingress: [{ from: [where(NAME, "In", "pr-1")] }] } },
+  });
+  expect(summary({ systemPeers: PEERS, namespaces: { shop } })).toEqual(["error no-allow-from-in-long-lived shop"]);
+});
+
+test("every port is refused when two exposures share it out", () => {
+  const expose = { low: { anyone: true, ports: ["1-30000"] }, high: { anyone: true, ports: ["30001-65535"] } };
+  expect(summary({ namespaces: { shop: longLived({ expose }) } })).toHaveLength(2);
 });
