@@ -2,6 +2,7 @@ import { stringify } from "yaml";
 import { hubManifests } from "../hub/manifests.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStack } from "../stack/config/load.ts";
+import { waitingForApiServer } from "../stack/manifests/egress.ts";
 import { decideMode } from "../stack/model/mode.ts";
 import { RANCHER_GROUP } from "../stack/model/rancher-ids.ts";
 import { clusterManifests } from "../tenancy/projects/cluster-manifests.ts";
@@ -17,6 +18,12 @@ export function render(options: CommonOptions & { stack: string[] }): void {
     if (adopted.length > 0 && decideMode(stack).mode !== "enforce") {
       console.error(
         `note: ${name} does not enforce, so pulumi up leaves these without policies if they are open: ${someOf(adopted)}.`,
+      );
+    }
+    const waiting = waitingForApiServer(stack);
+    if (waiting.length > 0) {
+      console.error(
+        `note: pulumi up also lets these reach the API server, at the addresses that the cluster gives: ${someOf(waiting)}. To see that rule here, write nsjoin:apiServer.`,
       );
     }
     const onRancher = rancherManifests(stack);

@@ -1,7 +1,7 @@
 import type { EgressRule, Labels, PolicySpec } from "../../kube/objects.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
 import { egressPolicyName, RESTRICT_EGRESS } from "../model/names.ts";
-import type { Destination, Egress, Platform, Settings } from "../model/stack.ts";
+import type { Destination, Egress, Platform, Settings, Stack } from "../model/stack.ts";
 import { addressBlocks, GLOBAL_PEER, groupedByPods, onPorts } from "./policy.ts";
 
 /** Where each platform's DNS pods run. Policies see the pod's port, which on OpenShift is not the Service's. */
@@ -47,4 +47,10 @@ function dnsRule(to: EgressRule["to"], port: number): EgressRule {
 
 function destinationRule(destination: Destination): EgressRule {
   return { to: addressBlocks(destination), ...onPorts(destination.ports) };
+}
+
+/** The namespaces whose `egress.apiServer` opens nothing until the cluster has said where its API server listens. */
+export function waitingForApiServer({ apiServer, namespaces }: Stack): string[] {
+  const users = namespaces.filter(({ egress }) => egress.kind === "restricted" && egress.apiServer);
+  return apiServer ? [] : users.map(({ name }) => name);
 }
