@@ -94,6 +94,21 @@ use_linters() {
   PATH=$cache/pipeline-linters/bin:$PATH
 }
 
+use_helm() {
+  conda_env helm-4 kubernetes-helm=4
+  PATH=$cache/helm-4/bin:$PATH
+}
+
+use_kustomize() {
+  conda_env kustomize-5 kustomize=5
+  PATH=$cache/kustomize-5/bin:$PATH
+}
+
+use_jq() {
+  conda_env jq-1 jq=1
+  PATH=$cache/jq-1/bin:$PATH
+}
+
 use_pulumi() {
   export PULUMI_SKIP_UPDATE_CHECK=${PULUMI_SKIP_UPDATE_CHECK-true}
   command -v pulumi >/dev/null && return
