@@ -1,0 +1,83 @@
+import type { NamespaceObject } from "../kube/objects.ts";
+import {
+  type Grant,
+  grantedJoin,
+  grantsInForce,
+  type Revocation,
+  revocationOf,
+  revocationsInForce,
+} from "../stack/lifecycle/grants.ts";
+import { mustBeKept } from "../stack/lifecycle/ownership.ts";
+import { consentFault } from "../stack/model/consent.ts";
+import type { Join, Namespace, Stack } from "../stack/model/stack.ts";
+import { heldOpen, withOpen } from "./held-open.ts";
+import { type Snapshot, snapshotOf } from "./snapshot.ts";
+
+/** A stack as `up` applies it to one cluster, and the reasons why that differs from the stack's files. */
+export interface AppliedStack {
+  readonly stack: Stack;
+  /** The namespaces that get no policies, because the stack does not enforce on this cluster yet. */
+  readonly open: readonly string[];
+  /** The grants that have become joins of `stack`. */
+  readonly grants: readonly Grant[];
+  readonly revocations: readonly Revocation[];
+}
+
+/**
+ * The one definition of what `up` makes of a stack, given what its cluster holds. Without a cluster, only the
+ * keep-namespace annotations in the stack's own files have an effect. A hub applies its stack as it is written.
+ */
+export function appliedStack(declared: Stack, cluster: Snapshot = snapshotOf({}), now = Date.now()): AppliedStack {
+  if (declared.hub) return { stack: declared, open: [], grants: [], revocations: [] };
+  const own = new Map(declared.namespaces.map((namespace) => [namespace.name, namespace]));
+  const outcomes = declared.namespaces.map((namespace) =>
+    appliedNamespace(namespace, cluster.namespaces.get(namespace.name)?.object, own, now),
+  );
+  const grants = outcomes.flatMap(({ grants }) => grants);
+  const otherTargets = grants.map(({ target }) => target).filter((target) => !own.has(target));
+  const stack = {
+    ...declared,
+    namespaces: outcomes.map(({ namespace }) => namespace),
+    external: [...new Set([...declared.external, ...otherTargets])],
+  };
+  const open = heldOpen(stack, cluster);
+  return {
+    stack: withOpen(stack, open),
+    open,
+    grants,
+    revocations: outcomes.flatMap(({ revocations }) => revocations),
+  };
+}
+
+function appliedNamespace(
+  declared: Namespace,
+  live: NamespaceObject | undefined,
+  own: ReadonlyMap<string, Namespace>,
+  now: number,
+) {
+  const revocations = live ? revocationsInForce(live, now) : [];
+  // A Tower join is a policy in its target, where a revocation cannot reach.
+  const isRevoked = ({ to, gate, strategy }: Join) =>
+    strategy === "native" && revocationOf({ target: to, gate }, revocations) !== undefined;
+  const grants = (live ? grantsInForce(live, now) : []).filter(
+    (grant) => !isDeclared(grant, declared) && hasConsent(grant, own.get(grant.target)),
+  );
+  const isKept = mustBeKept(declared.annotations) || mustBeKept(live?.metadata.annotations);
+  const namespace: Namespace = {
+    ...declared,
+    joins: [...declared.joins.filter((join) => !isRevoked(join)), ...grants.map(grantedJoin)],
+    reclaim: isKept ? "retain" : declared.reclaim,
+  };
+  return { namespace, grants, revocations };
+}
+
+function isDeclared({ target, gate }: Grant, { joins }: Namespace): boolean {
+  return joins.some((join) => join.strategy === "native" && join.to === target && join.gate === gate);
+}
+
+/** A target of the same stack ends a grant by closing the gate, or by no longer allowing the joiner. */
+function hasConsent(grant: Grant, target: Namespace | undefined): boolean {
+  if (!target) return true;
+  const gate = target.gates.find(({ name }) => name === grant.gate);
+  return gate !== undefined && consentFault(grant.joiner, gate.name, gate) === undefined;
+}

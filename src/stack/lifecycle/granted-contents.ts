@@ -1,0 +1,70 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { stackModel } from "../config/stack-model.ts";
+import { joinPolicies } from "../manifests/gates-and-joins.ts";
+import { gateLabel, isManaged, joinRecordKey, PART, parseGateLabel } from "../model/labels.ts";
+import { joinPolicyName, RESTRICT_EGRESS } from "../model/names.ts";
+import type { Contents } from "./drift.ts";
+import { type GateName, type Grant, grantedJoin, grantsInForce, revocationOf, revocationsInForce } from "./grants.ts";
+
+/**
+ * A namespace's declared objects, corrected for the grants and revocations that the `live` namespace records.
+ * Whatever writes to a namespace calls this on what it has just read, because a record can be newer than the run.
+ */
+export function withGrantsAndRevocations(declared: Contents, live: Contents["namespace"], now: number): Contents {
+  const revocations = revocationsInForce(live, now);
+  const revoked = joinedGates(declared).filter((gate) => revocationOf(gate, revocations));
+  const { labels = {} } = declared.namespace.metadata;
+  return grantsInForce(live, now)
+    .filter(({ target, gate }) => !Object.hasOwn(labels, gateLabel(target, gate)))
+    .reduce(withGrant, withoutJoins(declared, revoked));
+}
+
+export function joinedGates({ namespace }: Pick<Contents, "namespace">): GateName[] {
+  return Object.keys(namespace.metadata.labels ?? {}).flatMap((key) => parseGateLabel(key) ?? []);
+}
+
+/** The contents with a grant's label, its join record and, if the joiner's egress is restricted, its policy. */
+export function withGrant({ namespace, policies }: Contents, grant: Grant): Contents {
+  const { target, gate, until: expires, reason } = grant;
+  const labels = { ...namespace.metadata.labels, [gateLabel(target, gate)]: "outbound" };
+  const annotations = {
+    ...namespace.metadata.annotations,
+    [joinRecordKey(target, gate)]: JSON.stringify({ expires, reason }),
+  };
+  return {
+    namespace: { ...namespace, metadata: { ...namespace.metadata, labels, annotations } },
+    policies: [...policies.filter((policy) => !isPolicyOfJoin(policy, grant)), ...grantPolicies(grant, policies)],
+  };
+}
+
+export function grantPolicies(grant: Grant, joinerPolicies: readonly NetworkPolicy[]): NetworkPolicy[] {
+  const egress = joinerPolicies.some(({ metadata }) => metadata.name === RESTRICT_EGRESS) ? "restricted" : "open";
+  const { namespaces } = stackModel("", { namespaces: { [grant.joiner]: { lifetime: "long-lived", egress } } });
+  return namespaces.flatMap((joiner) => joinPolicies(joiner, grantedJoin(grant)));
+}
+
+/** The contents without the labels, join records and policies of the joins to these gates. */
+export function withoutJoins(contents: Contents, gates: readonly GateName[]): Contents {
+  if (gates.length === 0) return contents;
+  const { namespace, policies } = contents;
+  const keys = new Set(gates.flatMap(({ target, gate }) => [gateLabel(target, gate), joinRecordKey(target, gate)]));
+  const without = (map: Record<string, string> = {}) =>
+    Object.fromEntries(Object.entries(map).filter(([key]) => !keys.has(key)));
+  const { labels, annotations } = namespace.metadata;
+  return {
+    namespace: {
+      ...namespace,
+      metadata: { ...namespace.metadata, labels: without(labels), annotations: without(annotations) },
+    },
+    policies: policies.filter((policy) => !gates.some((gate) => isPolicyOfJoin(policy, gate))),
+  };
+}
+
+export function isJoinPolicy(policy: NetworkPolicy): boolean {
+  return isManaged(policy) && policy.metadata.annotations?.[PART] === "join";
+}
+
+export function isPolicyOfJoin(policy: NetworkPolicy, { target, gate }: GateName): boolean {
+  const names = [joinPolicyName("allow-from", target, gate), joinPolicyName("allow-to", target, gate)];
+  return isJoinPolicy(policy) && names.includes(policy.metadata.name);
+}
