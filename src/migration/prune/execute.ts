@@ -3,7 +3,7 @@ import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { NAMESPACES, policyPath } from "../../kube/paths.ts";
 import { LABEL_VALUE } from "../../kube/selector.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
-import { Directory, NAMING_LABELS, naming, peersOf } from "../../rules/recognition/named-peers.ts";
+import { Directory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { type Client, hasStatus } from "../../sources/cluster/client.ts";
 import { type Deletion, type Kept, type Plan, planPrune, supportOf } from "./plan.ts";
 
@@ -22,11 +22,13 @@ export class Pruning {
   readonly skipped: Kept[] = [];
   readonly #client: PruneClient;
   readonly #plan: Plan;
+  readonly #directory: Directory;
   readonly #support: Map<string, NetworkPolicy[]>;
 
   constructor(client: PruneClient, snapshot: Snapshot, plan: Plan) {
     this.#client = client;
     this.#plan = plan;
+    this.#directory = new Directory(snapshot);
     const going = new Set(plan.deletions.map(({ policy }) => policy));
     const support = supportOf(snapshot.policies.filter((policy) => !going.has(policy)));
     this.#support = Map.groupBy(support, ({ metadata }) => metadata.namespace);
@@ -63,11 +65,11 @@ export class Pruning {
       ({ metadata }) => this.#client.get<NetworkPolicy>(policyPath(metadata)),
       AT_ONCE,
     );
-    const named = policies.flatMap(peersOf).flatMap((peer) => naming(peer)?.names ?? []);
+    const named = policies.flatMap(peersOf).flatMap((peer) => this.#directory.naming(peer)?.names ?? []);
     const namespaces = await this.#namespacesCalled([...new Set([...homes, ...named])]);
     const fresh = snapshotOf({ namespaces, policies: [...support.flatMap((policy) => policy ?? []), ...policies] });
     const planned = new Set(policies);
-    const { deletions, kept } = planPrune(fresh, (policy) => planned.has(policy));
+    const { deletions, kept } = planPrune(fresh, (policy) => planned.has(policy), this.#directory.namingLabels);
     const safe = new Set(deletions.map(({ policy }) => policy));
     for (const { policy, reason } of batch.filter(({ policy }) => !safe.has(policy))) {
       const change = reason === "stale" ? "A namespace that it names has appeared." : "No gate covers it any more.";
@@ -79,7 +81,7 @@ export class Pruning {
   async #namespacesCalled(names: readonly string[]): Promise<NamespaceObject[]> {
     const possible = names.filter((name) => LABEL_VALUE.test(name));
     const selectors = chunks(possible, NAMES_IN_QUERY).flatMap((some) =>
-      NAMING_LABELS.map((key) => `${key} in (${some.join(",")})`),
+      this.#directory.namingLabels.map((key) => `${key} in (${some.join(",")})`),
     );
     const list = (labelSelector: string) =>
       this.#client.list<NamespaceObject>(NAMESPACES, { labelSelector, pageSize: 0 });

@@ -29,8 +29,12 @@ export interface Plan {
 }
 
 /** Which of the `wanted` policies can go. The proof rests on the others, whether they are wanted or not. */
-export function planPrune(snapshot: Snapshot, wanted: (policy: NetworkPolicy) => boolean): Plan {
-  const directory = new Directory(snapshot);
+export function planPrune(
+  snapshot: Snapshot,
+  wanted: (policy: NetworkPolicy) => boolean,
+  namingLabels?: readonly string[],
+): Plan {
+  const directory = new Directory(snapshot, namingLabels);
   const considered = snapshot.policies.filter((policy) => wanted(policy) && !policy.metadata.deletionTimestamp);
   const covered = coveredByGates(snapshot, considered, directory);
   const kept: Kept[] = [];

@@ -1,21 +1,32 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
-import { matches, NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
+import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
 import { append } from "../../multimap.ts";
 import { rulesOf } from "../../reach/openings.ts";
+import { endpoint, Population } from "../../reach/population.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
 import { isManaged } from "../../stack/model/labels.ts";
-import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+import { ADMIT_PREFIX, ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+import { NAMING_LABELS, namingLabelsOf } from "./naming-labels.ts";
 
-/** The labels by which people name a namespace, the one that cannot be forged first. */
-export const NAMING_LABELS = [NAME_LABEL, "name", "networking/name"];
+export { NAMING_LABELS };
 
 /** Every cluster has these, whether or not a source lists them. */
-const PERMANENT = ["default", "kube-system", "kube-public", "kube-node-lease"];
+export const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 /** The namespaces that a peer names, and the label by which it does. */
-export function naming({ namespaceSelector }: Peer): { key: string; names: string[] } | undefined {
-  for (const key of NAMING_LABELS) {
+export interface Naming {
+  readonly key: string;
+  readonly names: string[];
+}
+
+/** What a peer names by the usual labels. `Directory.naming` also knows the labels of one cluster. */
+export function naming(peer: Peer): Naming | undefined {
+  return namingBy(NAMING_LABELS, peer);
+}
+
+function namingBy(keys: readonly string[], { namespaceSelector }: Peer): Naming | undefined {
+  for (const key of keys) {
     const names = pinnedValues(namespaceSelector, key);
     if (names?.length) return { key, names };
   }
@@ -45,36 +56,58 @@ export function isOldStyle(policy: NetworkPolicy): boolean {
 
 /** A snapshot's namespaces, by every name that they go by. */
 export class Directory {
+  /** The labels that are used as names. */
+  readonly namingLabels: readonly string[];
   readonly #snapshot: Snapshot;
   readonly #called = new Map<string, SnapshotNamespace[]>();
+  readonly #selected = new Map<string, SnapshotNamespace[]>();
+  #population: Population | undefined;
 
-  constructor(snapshot: Snapshot) {
+  /** Pass `namingLabels` with a snapshot that holds only a part of the cluster, since a part may suggest others. */
+  constructor(snapshot: Snapshot, namingLabels: readonly string[] = namingLabelsOf(snapshot.namespaces.values())) {
     this.#snapshot = snapshot;
+    this.namingLabels = namingLabels;
     for (const namespace of snapshot.namespaces.values()) {
-      for (const name of new Set(NAMING_LABELS.flatMap((key) => namespace.labels[key] ?? []))) {
+      for (const name of new Set(namingLabels.flatMap((key) => namespace.labels[key] ?? []))) {
         append(this.#called, name, namespace);
       }
     }
   }
 
+  naming(peer: Peer): Naming | undefined {
+    return namingBy(this.namingLabels, peer);
+  }
+
+  /** The namespaces that a peer's `namespaceSelector` selects today, by whatever labels. */
+  selected({ namespaceSelector }: Peer): readonly SnapshotNamespace[] {
+    if (!namespaceSelector) return [];
+    this.#population ??= new Population([...this.#snapshot.namespaces.values()].map((each) => endpoint(each)));
+    const key = selectorKey(namespaceSelector);
+    const found =
+      this.#selected.get(key) ??
+      this.#population.members({ namespaces: requirements(namespaceSelector), pods: [] }).map((end) => end.namespace);
+    this.#selected.set(key, found);
+    return found;
+  }
+
   /** The namespaces that a peer both names and selects. */
   members(peer: Peer): SnapshotNamespace[] {
-    const called = naming(peer)?.names.flatMap((name) => this.#called.get(name) ?? []);
+    const called = this.naming(peer)?.names.flatMap((name) => this.#called.get(name) ?? []);
     return [...new Set(called)].filter(({ labels }) => matches(peer.namespaceSelector, labels));
   }
 
   /** The names in a peer that no namespace goes by. */
   dead(peer: Peer): string[] {
-    const { key, names = [] } = naming(peer) ?? {};
+    const { key, names = [] } = this.naming(peer) ?? {};
     const { namespaces, external } = this.#snapshot;
     if (key === "networking/name") return [];
     const known = key === NAME_LABEL ? namespaces : this.#called;
-    return names.filter((name) => !(known.has(name) || external.has(name) || PERMANENT.includes(name)));
+    return names.filter((name) => !(known.has(name) || external.has(name) || PERMANENT_NAMESPACES.includes(name)));
   }
 
   /** The namespaces that a peer means, and does not select because they lack the label. */
   missed(peer: Peer): { namespace: SnapshotNamespace; key: string; name: string }[] {
-    const { key = NAME_LABEL, names = [] } = naming(peer) ?? {};
+    const { key = NAME_LABEL, names = [] } = this.naming(peer) ?? {};
     if (key === NAME_LABEL) return [];
     return names.flatMap((name) => {
       const called = this.#called.get(name) ?? [];
@@ -88,9 +121,11 @@ export class Directory {
   /** Whether every peer of a policy names only namespaces that are gone. */
   isStale(policy: NetworkPolicy): boolean {
     const { name } = policy.metadata;
-    if (DEFAULT_POLICY_NAMES.includes(name) || (name === ALLOW_SYSTEM && isManaged(policy))) return false;
+    // A stack may list a system peer before the peer is installed.
+    const isOfSystemPeers = isManaged(policy) && (name === ALLOW_SYSTEM || name.startsWith(ADMIT_PREFIX));
+    if (DEFAULT_POLICY_NAMES.includes(name) || isOfSystemPeers) return false;
     const rules = rulesInForce(policy);
-    const isDead = (peer: Peer) => this.dead(peer).length === naming(peer)?.names.length;
+    const isDead = (peer: Peer) => this.dead(peer).length === this.naming(peer)?.names.length;
     return rules.length > 0 && rules.every(({ peers }) => peers.length > 0 && peers.every(isDead));
   }
 }
