@@ -96,7 +96,7 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
   ]);
   const client = new Client(contexts[0], file("kubeconfig"));
   // The controller manager gives up on a server that is slow to become healthy. The answer is not JSON, so it is thrown.
-  await until(() => client.get("/readyz").catch((error) => hasStatus(error, 200)));
+  await until(() => client.request("GET", "/readyz", { retry: false }).catch((error) => hasStatus(error, 200)));
   start("kube-controller-manager", [
     ...[
       `--kubeconfig=${file("kubeconfig")}`,

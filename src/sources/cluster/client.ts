@@ -1,26 +1,18 @@
-import { readFileSync } from "node:fs";
-import http from "node:http";
-import https from "node:https";
-import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../failure.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { FIELD_MANAGER } from "../../kube/paths.ts";
-import { didYouMean, quote, someOf } from "../../wording.ts";
-import { KubeConfig } from "./kube-config.ts";
+import { quote } from "../../wording.ts";
+import { ApiError, adviceFor, hasStatus, NOT_SERVED } from "./api-error.ts";
+import { type ClusterEntry, dataOrFile, findContext } from "./kubeconfig.ts";
+import { pauseAfterAnswer, pauseAfterError } from "./retries.ts";
+import { type Answer, Transport } from "./transport.ts";
 
-/** The API server's refusal of a request. */
-export class ApiError extends Failure {
-  readonly status: number;
+export { ApiError, hasStatus, NOT_SERVED };
 
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
-
-export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
-  return error instanceof ApiError && statuses.includes(error.status);
+export interface ClientOptions {
+  /** The server answered earlier in this run, so a refused connection is a restart to wait for. Default: false. */
+  readonly wasRunning?: boolean;
 }
 
 export interface ListOptions {
@@ -35,51 +27,52 @@ interface RequestOptions {
   readonly query?: Record<string, string | undefined>;
   readonly body?: unknown;
   readonly contentType?: string;
+  readonly accept?: string;
+  /** Whether to ask again while the server is busy or restarting. Default: true. */
+  readonly retry?: boolean;
 }
 
-const SILENCE_LIMIT_MS = 60_000;
-const THROTTLED_TRIES = 10;
+interface Page<T> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: { continue?: string };
+  readonly items: T[];
+}
 
 /** A Kubernetes API server, spoken to in plain JSON: the generated clients rename fields such as `from`. */
 export class Client {
   readonly context: string;
   readonly server: string;
-  readonly #config = new KubeConfig();
+  /** Whether the client is in a pod and uses its service account. No kubeconfig then has the context. */
+  readonly usesServiceAccount: boolean;
+  readonly #cluster: ClusterEntry;
+  readonly #transport: Transport;
+  #wasRunning: boolean;
 
-  /** Uses the kubeconfig's current context unless one is named. Throws if there is no such context. */
-  constructor(context?: string, kubeconfig?: string) {
-    try {
-      if (kubeconfig) this.#config.loadFromFile(kubeconfig);
-      else this.#config.loadFromDefault(undefined, true);
-    } catch (error) {
-      // The rest of a YAML error quotes the file, which holds credentials.
-      throw new Failure(`Cannot read the kubeconfig: ${(error as Error).message.split("\n")[0]}`);
-    }
-    // With no kubeconfig at all, the library makes up a context of this name for http://localhost:8080.
-    const names = this.#config.contexts.map(({ name }) => name).filter((name) => name !== "loaded-context");
-    if (names.length === 0) throw new Failure("No kubeconfig with a context was found. Set KUBECONFIG.");
-    this.context = context ?? this.#config.currentContext;
-    this.#config.setCurrentContext(this.context);
-    const server = this.#config.getCurrentCluster()?.server;
-    if (!server) {
-      const missing = this.context ? `context ${quote(this.context)}.` : "current context.";
-      throw new Failure(
-        `The kubeconfig has no ${missing}${didYouMean(this.context ?? "", names)} Its contexts: ${someOf(names)}.`,
-      );
-    }
-    this.server = server.replace(/\/$/, "");
+  /**
+   * Uses the current context unless one is named, and throws if there is no such context. `kubeconfig` is a path or
+   * the text of a kubeconfig. Without it, the client finds its configuration as kubectl does.
+   */
+  constructor(context?: string, kubeconfig?: string, { wasRunning = false }: ClientOptions = {}) {
+    const found = findContext(context, kubeconfig);
+    this.context = found.name;
+    this.server = found.cluster.server;
+    this.usesServiceAccount = found.isServiceAccount;
+    this.#cluster = found.cluster;
+    this.#transport = new Transport(found);
+    this.#wasRunning = wasRunning;
   }
 
   /** The context's cluster as a kubeconfig writes it, with no credentials and no reference to a file. */
   endpoint(): object {
-    const { caData, caFile, tlsServerName, skipTLSVerify, proxyUrl } = this.#config.getCurrentCluster() ?? {};
+    const { "certificate-authority-data": data, "certificate-authority": file, "proxy-url": proxy } = this.#cluster;
     return {
       server: this.server,
-      "certificate-authority-data": caFile ? readFileSync(caFile, "base64") : caData,
-      "tls-server-name": tlsServerName,
-      "insecure-skip-tls-verify": skipTLSVerify || undefined,
+      "certificate-authority-data": dataOrFile(data, file)?.toString("base64"),
+      "tls-server-name": this.#cluster["tls-server-name"],
+      "insecure-skip-tls-verify": this.#cluster["insecure-skip-tls-verify"] || undefined,
       // A proxy's address with a password in it is a credential of the caller's.
-      "proxy-url": proxyUrl && !URL.parse(proxyUrl)?.username ? proxyUrl : undefined,
+      "proxy-url": proxy && !proxy.includes("@") ? proxy : undefined,
     };
   }
 
@@ -94,12 +87,16 @@ export class Client {
     const items: T[] = [];
     let next: string | undefined;
     do {
-      const page = await this.request<{
-        apiVersion: string;
-        kind: string;
-        metadata: { continue?: string };
-        items: T[];
-      }>("GET", path, { query: { labelSelector, limit: pageSize ? String(pageSize) : undefined, continue: next } });
+      let page: Page<T>;
+      try {
+        const query = { labelSelector, limit: pageSize ? String(pageSize) : undefined, continue: next };
+        page = await this.request("GET", path, { query });
+      } catch (error) {
+        // The server has forgotten the moment that the earlier pages showed. Like client-go, start again and ask for
+        // everything at once, which cannot expire.
+        if (next && pageSize && hasStatus(error, 410)) return this.list(path, { ...options, pageSize: 0 });
+        throw error;
+      }
       const type = { apiVersion: page.apiVersion, kind: page.kind.replace(/List$/, "") };
       for (const item of page.items) items.push({ ...type, ...item });
       onPage?.(items.length);
@@ -108,6 +105,7 @@ export class Client {
     return items;
   }
 
+  /** A create whose answer is lost is sent again, so a 409 can mean that this very call made the object. */
   create<T extends KubeObject>(collection: string, object: T): Promise<T> {
     return this.request("POST", collection, { body: object, query: { fieldManager: FIELD_MANAGER } });
   }
@@ -131,56 +129,45 @@ export class Client {
     });
   }
 
-  /** One request, repeated for as long as the server answers 429 and says when to come back. */
+  /** One request, repeated while the server is busy or restarting. It must therefore be safe to send twice. */
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    for (let tries = 1; ; tries++) {
-      const { status, retryAfter, body } = await this.#send(method, path, options).catch((error: Error) => {
-        const cause = error.message || (error as NodeJS.ErrnoException).code;
-        throw new Failure(`Cannot reach the cluster of context ${quote(this.context)} at ${this.server}: ${cause}`);
-      });
-      if (status === 429 && tries < THROTTLED_TRIES) {
-        await sleep(1000 * (Number(retryAfter) || 1));
-        continue;
-      }
-      const answer = parseAnswer(body);
-      if (status < 300 && answer) return answer as T;
-      const message = `${method} ${path} on context ${quote(this.context)} failed with ${status}`;
-      // A proxy's own 404 page must not pass for the API server's word that an object is gone.
-      if (answer?.kind !== "Status" && status === 404) throw new ApiError(NOT_SERVED, `${message}: ${quote(body)}`);
-      throw new ApiError(status, `${message}: ${answer?.message ?? quote(body)}`);
-    }
+    const { status, body } = await this.#send(method, path, options);
+    const answer = parseAnswer(body);
+    if (status < 300 && answer) return answer as T;
+    const failed = `${method} ${path} on context ${quote(this.context)} failed with ${status}`;
+    // A proxy's own 404 page must not pass for the API server's word that an object is gone.
+    if (answer?.kind !== "Status" && status === 404) throw new ApiError(NOT_SERVED, `${failed}: ${quote(body)}`);
+    const cause = answer?.message ?? quote(body);
+    const advice = adviceFor(status, cause);
+    throw new ApiError(status, `${failed}: ${cause}${advice ? `\n${advice}` : ""}`);
   }
 
-  async #send(method: string, path: string, { query = {}, body, contentType = "application/json" }: RequestOptions) {
+  async #send(method: string, path: string, options: RequestOptions): Promise<Answer> {
+    const { query = {}, body, contentType = "application/json", accept = "application/json", retry = true } = options;
     // The server's own path stays in front, as proxies such as Rancher's need.
     const url = new URL(this.server + path);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
     const payload = body === undefined ? "" : JSON.stringify(body);
-    const headers = { accept: "application/json", "content-type": contentType };
-    const options: https.RequestOptions = {
-      method,
-      timeout: SILENCE_LIMIT_MS,
-      headers: { ...headers, "content-length": Buffer.byteLength(payload), "user-agent": "nsjoin" },
-    };
-    await this.#config.applyToHTTPSOptions(options);
-    // The library keeps one agent, but has it shake hands anew for every request.
-    Object.assign(options.agent ?? {}, { keepAlive: true });
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const request = (url.protocol === "http:" ? http : https).request(url, options, resolve);
-      request.on("error", reject);
-      request.on("timeout", () => request.destroy(new Error(`no answer in ${SILENCE_LIMIT_MS / 1000} s`)));
-      request.end(payload);
-    });
-    return {
-      status: response.statusCode ?? 0,
-      retryAfter: response.headers["retry-after"],
-      body: await text(response),
-    };
+    // A restarting server first refuses connections and then answers that it is not ready, so each has its own count.
+    for (let errors = 0, answers = 0; ; ) {
+      let pause: number | undefined;
+      try {
+        const answer = await this.#transport.send(method, url, { accept, "content-type": contentType }, payload);
+        this.#wasRunning = true;
+        pause = pauseAfterAnswer(answer, answers++);
+        if (!retry || pause === undefined) return answer;
+      } catch (thrown) {
+        const error = thrown as NodeJS.ErrnoException;
+        pause = pauseAfterError(error, errors++, this.#wasRunning);
+        if (!retry || pause === undefined) {
+          const cluster = `the cluster of context ${quote(this.context)} at ${this.server}`;
+          throw new Failure(`Cannot reach ${cluster}: ${error.message || error.code}`);
+        }
+      }
+      await sleep(pause);
+    }
   }
 }
-
-/** The status of an ApiError for a path that the server does not serve at all, such as an API group it lacks. */
-export const NOT_SERVED = -404;
 
 function parseAnswer(body: string): { kind?: string; message?: string } | undefined {
   try {

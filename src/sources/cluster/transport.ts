@@ -1,0 +1,113 @@
+import http from "node:http";
+import https from "node:https";
+import { createSecureContext } from "node:tls";
+import { type Credentials, credentialsOf, impersonationHeaders } from "./credentials.ts";
+import { type Context, dataOrFile } from "./kubeconfig.ts";
+import { proxyFor } from "./proxy.ts";
+
+export interface Answer {
+  readonly status: number;
+  readonly retryAfter: string | undefined;
+  readonly body: string;
+}
+
+interface Session {
+  readonly credentials: Credentials;
+  readonly agent: http.Agent;
+}
+
+const SILENCE_LIMIT_MS = 65_000;
+const CONNECTIONS = 64;
+
+/** Sends single requests to a context's server as its user, over connections that stay open. */
+export class Transport {
+  readonly #context: Context;
+  readonly #isSecure: boolean;
+  #session: Promise<Session> | undefined;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#isSecure = new URL(context.cluster.server).protocol === "https:";
+  }
+
+  async send(method: string, url: URL, headers: http.OutgoingHttpHeaders, payload: string): Promise<Answer> {
+    const exchange = async (session: Promise<Session>) => this.#exchange(await session, method, url, headers, payload);
+    let session = this.#session ?? this.#renew(undefined);
+    if ((await session).credentials.expires <= Date.now()) session = this.#renew(session);
+    const answer = await exchange(session);
+    // A token may have been rotated or revoked before its time, so a refusal is tried once more with new credentials.
+    return answer.status === 401 ? exchange(this.#renew(session)) : answer;
+  }
+
+  /** Requests that find the same session stale share its successor, so that a credential plugin runs once for all. */
+  #renew(stale: Promise<Session> | undefined): Promise<Session> {
+    if (this.#session && this.#session !== stale) return this.#session;
+    const session = this.#open(stale);
+    this.#session = session;
+    session.catch(() => {
+      this.#session = undefined;
+    });
+    return session;
+  }
+
+  async #open(stale: Promise<Session> | undefined): Promise<Session> {
+    const previous = await stale;
+    // Like kubectl, this sends no credentials in clear.
+    const credentials = this.#isSecure
+      ? await credentialsOf(this.#context, previous?.credentials)
+      : { expires: Number.POSITIVE_INFINITY };
+    const keepsAgent = previous && String(previous.credentials.cert) === String(credentials.cert);
+    return { credentials, agent: keepsAgent ? previous.agent : await this.#agent(credentials) };
+  }
+
+  async #agent({ cert, key }: Credentials): Promise<http.Agent> {
+    const { cluster } = this.#context;
+    const ca = dataOrFile(cluster["certificate-authority-data"], cluster["certificate-authority"]);
+    const options: https.AgentOptions = {
+      keepAlive: true,
+      maxSockets: CONNECTIONS,
+      // Given as text, the certificates would be parsed for each connection and hashed for each request.
+      secureContext: createSecureContext({ ca, cert, key, allowPartialTrustChain: true }),
+      rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+      ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
+    };
+    const proxy = proxyFor(cluster);
+    if (!proxy) return new (this.#isSecure ? https : http).Agent(options);
+    if (proxy.protocol.startsWith("socks")) {
+      const { SocksProxyAgent } = await import("socks-proxy-agent");
+      // With socks5h the proxy resolves the server's name, as it does for kubectl.
+      return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), options);
+    }
+    const { HttpProxyAgent, HttpsProxyAgent } = await import("hpagent");
+    return new (this.#isSecure ? HttpsProxyAgent : HttpProxyAgent)({ ...options, proxy });
+  }
+
+  #exchange(session: Session, method: string, url: URL, headers: http.OutgoingHttpHeaders, payload: string) {
+    const { authorization } = session.credentials;
+    const options = {
+      method,
+      agent: session.agent,
+      timeout: SILENCE_LIMIT_MS,
+      headers: {
+        ...headers,
+        ...impersonationHeaders(this.#context.user),
+        ...(authorization && { authorization }),
+        "content-length": Buffer.byteLength(payload),
+        "user-agent": "nsjoin",
+      },
+    };
+    return new Promise<Answer>((resolve, reject) => {
+      const request = (this.#isSecure ? https : http).request(url, options, (response) => {
+        const chunks: Buffer[] = [];
+        response.on("error", reject).on("data", (chunk) => chunks.push(chunk));
+        response.on("end", () => {
+          const body = Buffer.concat(chunks).toString();
+          resolve({ status: response.statusCode ?? 0, retryAfter: response.headers["retry-after"], body });
+        });
+      });
+      request.on("error", reject);
+      request.on("timeout", () => request.destroy(new Error(`no answer in ${SILENCE_LIMIT_MS / 1000} s`)));
+      request.end(payload);
+    });
+  }
+}
