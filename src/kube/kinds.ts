@@ -21,6 +21,38 @@ export const WORKLOAD_KINDS: readonly Kind[] = [
   { apiVersion: "batch/v1", kind: "CronJob", plural: "cronjobs" },
 ];
 
+export const LIMIT_KINDS: readonly Kind[] = [
+  { apiVersion: "v1", kind: "ResourceQuota", plural: "resourcequotas" },
+  { apiVersion: "v1", kind: "LimitRange", plural: "limitranges" },
+];
+
+export const SERVICE: Kind = { apiVersion: "v1", kind: "Service", plural: "services" };
+export const INGRESS: Kind = { apiVersion: "networking.k8s.io/v1", kind: "Ingress", plural: "ingresses" };
+export const NODE: Kind = { apiVersion: "v1", kind: "Node", plural: "nodes" };
+export const ENDPOINTS: Kind = { apiVersion: "v1", kind: "Endpoints", plural: "endpoints" };
+export const ENDPOINT_SLICE: Kind = {
+  apiVersion: "discovery.k8s.io/v1",
+  kind: "EndpointSlice",
+  plural: "endpointslices",
+};
+export const API_SERVICE: Kind = { apiVersion: "apiregistration.k8s.io/v1", kind: "APIService", plural: "apiservices" };
+export const CUSTOM_RESOURCE_DEFINITION: Kind = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  plural: "customresourcedefinitions",
+};
+export const WEBHOOK_KINDS: readonly Kind[] = ["Validating", "Mutating"].map((sort) => ({
+  apiVersion: "admissionregistration.k8s.io/v1",
+  kind: `${sort}WebhookConfiguration`,
+  plural: `${sort.toLowerCase()}webhookconfigurations`,
+}));
+
+/** Whether an API comes from a CustomResourceDefinition or an extension, and not from Kubernetes itself. */
+export function isCustom(apiVersion: string): boolean {
+  const group = groupOf(apiVersion);
+  return group.includes(".") && !group.endsWith(".k8s.io");
+}
+
 /** Where a cluster keeps policies of other APIs, which can allow or deny traffic whatever a NetworkPolicy says. */
 export const OTHER_POLICY_GROUPS = ["policy.networking.k8s.io", "crd.projectcalico.org", "cilium.io", "crd.antrea.io"];
 

@@ -1,19 +1,18 @@
-import type { Labels, NamespaceObject, NetworkPolicy, Protocol } from "../kube/objects.ts";
+import type { Labels, NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { NAME_LABEL } from "../kube/selector.ts";
 import type { Direction } from "../stack/model/stack.ts";
+import { type Surroundings, surroundingsOf } from "./surroundings.ts";
+
+export type { Caveat, Workload } from "./surroundings.ts";
 
 /** Everything that a source says about a cluster's network. Plain data: copy it with changes to ask "what if". */
-export interface Snapshot {
+export interface Snapshot extends Surroundings {
   readonly namespaces: ReadonlyMap<string, SnapshotNamespace>;
   readonly policies: readonly NetworkPolicy[];
-  /** Empty unless the source was loaded with `workloads`. */
-  readonly workloads: readonly Workload[];
   /** Namespaces that a stack lists as `external` and no source holds. They are not in `namespaces`. */
   readonly external: ReadonlySet<string>;
   /** The joins to those namespaces. What they open is up to gates that the snapshot cannot see. */
   readonly externalJoins: readonly ExternalJoin[];
-  /** What the reader met and could not judge. `caveats()` adds what follows from the objects themselves. */
-  readonly unjudged: readonly Caveat[];
 }
 
 export interface SnapshotNamespace {
@@ -22,17 +21,6 @@ export interface SnapshotNamespace {
   readonly labels: Labels;
   /** The Namespace as declared. Absent where a policy or workload only implies it, so its labels are not known. */
   readonly object?: NamespaceObject;
-}
-
-/** One pod or pod template. Those that share a namespace and a name are judged one by one and reported together. */
-export interface Workload {
-  readonly namespace: string;
-  /** The controlling owner's name for a pod that has one, and otherwise the object's own. */
-  readonly name: string;
-  readonly kind: string;
-  readonly labels: Labels;
-  readonly namedPorts: readonly { readonly name: string; readonly protocol: Protocol; readonly port: number }[];
-  readonly hostNetwork: boolean;
 }
 
 /** A Tower join opens the whole target, so it must not be taken for a join of the default gate. */
@@ -45,34 +33,17 @@ export interface ExternalJoin {
   readonly direction: Direction;
 }
 
-/** A reason why the real network may differ from the answer. */
-export interface Caveat {
-  readonly kind:
-    | "host-network"
-    | "address-block"
-    | "other-policy"
-    | "named-port"
-    | "implied-namespace"
-    | "external"
-    | "input";
-  readonly message: string;
-  /** The objects concerned, as `namespace/name` or `name`. */
-  readonly subjects: readonly string[];
-}
-
-export interface SnapshotParts {
+export interface SnapshotParts extends Partial<Surroundings> {
   readonly namespaces?: readonly NamespaceObject[];
   readonly policies?: readonly NetworkPolicy[];
-  readonly workloads?: readonly Workload[];
-  /** Namespaces that workloads are in, even where the workloads themselves were not read. */
+  /** Namespaces that other objects are in, even where those objects themselves were not read. */
   readonly inhabited?: readonly string[];
   readonly external?: readonly string[];
   readonly externalJoins?: readonly ExternalJoin[];
-  readonly unjudged?: readonly Caveat[];
 }
 
 export function snapshotOf(parts: SnapshotParts): Snapshot {
-  const { policies = [], unjudged = [] } = parts;
+  const { policies = [] } = parts;
   const namespaces = new Map<string, SnapshotNamespace>();
   for (const object of parts.namespaces ?? []) {
     const { name, labels } = object.metadata;
@@ -88,7 +59,7 @@ export function snapshotOf(parts: SnapshotParts): Snapshot {
     if (!namespaces.has(name) && !external.has(name)) namespaces.set(name, impliedNamespace(name));
   }
   const externalJoins = parts.externalJoins?.filter(({ target }) => external.has(target)) ?? [];
-  return { namespaces, policies, workloads, external, externalJoins, unjudged };
+  return { ...surroundingsOf(parts), namespaces, policies, workloads, external, externalJoins };
 }
 
 export function impliedNamespace(name: string): SnapshotNamespace {

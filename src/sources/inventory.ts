@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Failure } from "../failure.ts";
 import {
   groupOf,
+  isCustom,
   isKind,
   isPolicyKind,
   isUnrendered,
@@ -16,10 +17,12 @@ import { sameSpec } from "../kube/policy-spec.ts";
 import { LABEL_VALUE, requirements } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
 import { policyName } from "../reach/caveats.ts";
-import type { Caveat, SnapshotParts, Workload } from "../reach/snapshot.ts";
+import type { Caveat, SnapshotParts } from "../reach/snapshot.ts";
+import type { ObjectName } from "../reach/surroundings.ts";
 import { printable, quote } from "../wording.ts";
-import { homeSchema, namespaceSchema, policySchema, strictPolicySchema } from "./schemas.ts";
-import { workloadOf } from "./workload.ts";
+import { homeSchema, namespaceSchema, policySchema, type Read, strictPolicySchema } from "./schemas.ts";
+import { SurroundingObjects } from "./surrounding-objects.ts";
+import { type DeclaredWorkload, podsOf, workloadOf } from "./workload.ts";
 
 /** Whatever a document or a list item turns out to hold. */
 interface Unchecked {
@@ -51,8 +54,14 @@ const NOTES = {
   redefined: "Objects are defined twice and differently. The last counts, as it would with kubectl apply",
   kindless: "Documents without a kind are ignored",
   emptyList: "Lists are empty, which is also what kubectl prints when it is forbidden to list",
+  malformed: "Objects that the API server would refuse are left out",
   unrendered: "Kustomizations and templates are not expanded. Give their output instead",
 };
+
+export interface ReadOptions {
+  /** Whether to read pods and pod templates. With "if-allowed", a login that may not list them gets a caveat. */
+  readonly workloads?: boolean | "if-allowed";
+}
 
 /** Collects and checks Kubernetes objects, from files or from an API server. */
 export class Inventory {
@@ -60,7 +69,9 @@ export class Inventory {
   readonly #namespaces = new Map<string, NamespaceObject>();
   readonly #policies = new Map<string, NetworkPolicy>();
   /** By kind, namespace and name. One that leaves its name to the server can replace no other. */
-  readonly #workloads = new Map<string | Workload, Workload>();
+  readonly #workloads = new Map<string | DeclaredWorkload, DeclaredWorkload>();
+  readonly #surroundings = new SurroundingObjects();
+  readonly #customResources: ObjectName[] = [];
   readonly #inhabited = new Set<string>();
   readonly #notes = new Map<keyof typeof NOTES, string[]>();
   /** How many Kubernetes objects and lists it has met, of any kind. */
@@ -68,8 +79,8 @@ export class Inventory {
   /** How many of those were not lists. */
   objects = 0;
 
-  constructor({ workloads = false }: { workloads?: boolean }) {
-    this.#wantsWorkloads = workloads;
+  constructor({ workloads = false }: ReadOptions) {
+    this.#wantsWorkloads = workloads !== false;
   }
 
   /** Takes an object or a list of them. The items of a typed list may leave their type to `inherited`. */
@@ -105,10 +116,18 @@ export class Inventory {
   }
 
   parts(): SnapshotParts {
+    const policies = [...this.#policies.values()];
+    const surroundings = this.#surroundings.parts();
+    const selected = () => [
+      ...policies.flatMap(({ spec }) => selectorValues(spec)),
+      ...surroundings.services.flatMap(({ selector = {} }) => Object.values(selector)),
+    ];
     return {
+      ...surroundings,
+      customResources: this.#customResources,
       namespaces: [...this.#namespaces.values()],
-      policies: [...this.#policies.values()],
-      workloads: [...this.#workloads.values()],
+      policies,
+      workloads: this.#wantsWorkloads ? podsOf([...this.#workloads.values()], new Set(selected())) : [],
       inhabited: [...this.#inhabited],
       unjudged: [...this.#notes].map(
         ([note, subjects]): Caveat => ({
@@ -121,7 +140,7 @@ export class Inventory {
   }
 
   #addObject(object: Unchecked, apiVersion: string, kind: string, place: string): void {
-    const read = <Value>(schema: z.ZodType<Value>): Value => {
+    const read: Read = (schema) => {
       const { data, error } = schema.safeParse(object);
       if (!error) return data;
       const faults = error.issues.slice(0, 5).map(({ path, message }) => `\n  ${z.core.toDotPath(path)}: ${message}.`);
@@ -148,6 +167,22 @@ export class Inventory {
       if (data) this.#inhabited.add(data.metadata.namespace || "default");
     } else {
       this.#addOther(object, apiVersion, kind, place);
+      this.#addSurrounding(object, apiVersion, kind, read);
+    }
+  }
+
+  #addSurrounding(object: Unchecked, apiVersion: string, kind: string, read: Read): void {
+    const namespace = homeSchema.safeParse(object).data?.metadata.namespace;
+    if (namespace) this.#inhabited.add(namespace);
+    if (namespace && isCustom(apiVersion) && !isPolicyKind(kind)) {
+      this.#customResources.push({ apiVersion, kind, namespace, name: String(object.metadata?.name) });
+    }
+    try {
+      this.#surroundings.add(apiVersion, kind, read);
+    } catch (error) {
+      // These objects change no answer about policies, so a faulty one need not stop the run.
+      if (!(error instanceof Failure)) throw error;
+      append(this.#notes, "malformed", error.message.replace(/\s+/g, " "));
     }
   }
 
@@ -166,7 +201,7 @@ export class Inventory {
     }
   }
 
-  #addWorkload(workload: Workload, kind: string, object: Unchecked): void {
+  #addWorkload(workload: DeclaredWorkload, kind: string, object: Unchecked): void {
     const subject = `${workload.namespace}/${workload.name}`;
     this.#checkValues(subject, Object.values(workload.labels));
     this.#checkFields(object, subject);

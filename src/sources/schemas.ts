@@ -3,24 +3,26 @@ import { z } from "zod";
 import { MAX_PORT, PROTOCOLS } from "../reach/ports.ts";
 
 /** Kubernetes reads null as "not set". */
-function unsetOr<Schema extends z.ZodType>(schema: Schema) {
+export function unsetOr<Schema extends z.ZodType>(schema: Schema) {
   return schema
     .nullable()
     .transform((value) => value ?? undefined)
     .optional();
 }
 
-const text = z.string({
+export const text = z.string({
   error: ({ input }) => (input === undefined || input === null ? "Missing" : "Must be a string: put it in quotes"),
 });
-const name = text.regex(/^[^\s/\p{C}]+$/u, "Must be a name, without spaces, slashes or control characters");
+export const name = text.regex(/^[^\s/\p{C}]+$/u, "Must be a name, without spaces, slashes or control characters");
 const labelValue = text.nullable().transform((value) => value ?? "");
-const labels = z.record(z.string(), labelValue);
-const protocol = z.enum(PROTOCOLS);
+export const labels = z.record(z.string(), labelValue);
+export const protocol = z.enum(PROTOCOLS);
 const PORT_RULE = `Must be a whole number from 1 to ${MAX_PORT}`;
-const portNumber = z.int(PORT_RULE).min(1, PORT_RULE).max(MAX_PORT, PORT_RULE);
+export const portNumber = z.int(PORT_RULE).min(1, PORT_RULE).max(MAX_PORT, PORT_RULE);
 const portName = z.string().regex(/[a-z]/i, "A port's name needs a letter. Write a number without quotes");
-const cidr = z.string().refine((value) => ipaddr.isValidCIDR(value), "Must be an address block such as 10.0.0.0/8");
+export const cidr = z
+  .string()
+  .refine((value) => ipaddr.isValidCIDR(value), "Must be an address block such as 10.0.0.0/8");
 
 const owner = z.object({
   apiVersion: z.string().default(""),
@@ -31,7 +33,7 @@ const owner = z.object({
 });
 
 /** Fields that nsjoin does not read are kept, so that a policy can be saved and restored whole. */
-const metadata = z.looseObject({
+export const metadata = z.looseObject({
   name,
   namespace: unsetOr(z.literal("").or(name)),
   labels: unsetOr(labels),
@@ -42,8 +44,7 @@ const metadata = z.looseObject({
 
 export const namespaceSchema = z.looseObject({ metadata });
 
-/** What the API server would accept. With `z.object`, unknown fields are dropped, as the server drops them. */
-function policySchemaOf(object: typeof z.object) {
+function selectorSchemaOf(object: typeof z.object) {
   const requirement = object({
     key: text,
     operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
@@ -52,7 +53,25 @@ function policySchemaOf(object: typeof z.object) {
     ({ operator, values }) => (operator === "In" || operator === "NotIn") === Boolean(values?.length),
     "In and NotIn need values, and Exists and DoesNotExist take none",
   );
-  const selector = object({ matchLabels: unsetOr(labels), matchExpressions: unsetOr(z.array(requirement)) });
+  return object({ matchLabels: unsetOr(labels), matchExpressions: unsetOr(z.array(requirement)) });
+}
+
+export const selectorSchema = selectorSchemaOf(z.object);
+
+/** Parses the object at hand, or fails with its place and its faults. */
+export type Read = <Value>(schema: z.ZodType<Value>) => Value;
+
+/** A list that may be left out. */
+export function listOrNone<Item extends z.ZodType>(item: Item) {
+  return z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+}
+
+/** What the API server would accept. With `z.object`, unknown fields are dropped, as the server drops them. */
+function policySchemaOf(object: typeof z.object) {
+  const selector = selectorSchemaOf(object);
   const peer = object({
     namespaceSelector: unsetOr(selector),
     podSelector: unsetOr(selector),
@@ -96,8 +115,21 @@ export const podSchema = z.object({
   spec: unsetOr(
     z.object({
       hostNetwork: unsetOr(z.boolean()),
+      nodeName: unsetOr(z.string()),
       containers: unsetOr(z.array(container)),
       initContainers: unsetOr(z.array(container)),
+    }),
+  ),
+});
+
+export const address = z.string().refine((value) => ipaddr.isValid(value), "Must be an IP address");
+
+export const podStatusSchema = z.object({
+  status: unsetOr(
+    z.object({
+      phase: unsetOr(z.string()),
+      podIP: unsetOr(z.literal("").or(address)),
+      podIPs: unsetOr(z.array(z.object({ ip: address }))),
     }),
   ),
 });
@@ -113,5 +145,14 @@ export const homeSchema = z.object({ metadata: identity.pick({ namespace: true }
 export const identitySchema = z.object({
   metadata: identity.refine(({ name, generateName }) => name ?? generateName, "Needs a name"),
 });
-export const controllerSchema = z.object({ spec: z.object({ replicas: z.unknown().optional(), template: podSchema }) });
+export const controllerSchema = z.object({
+  spec: z.object({
+    replicas: z.unknown().optional(),
+    completions: z.unknown().optional(),
+    completionMode: z.unknown().optional(),
+    manualSelector: z.unknown().optional(),
+    ordinals: unsetOr(z.object({ start: unsetOr(z.int()) })),
+    template: podSchema,
+  }),
+});
 export const cronJobSchema = z.object({ spec: z.object({ jobTemplate: controllerSchema }) });

@@ -37,8 +37,8 @@ test("a pod is named after its controller, and any other workload after itself",
   expect(workloads.map(({ namespace, name, kind, labels }) => [`${namespace}/${name}`, kind, labels])).toEqual([
     ["default/web-5d", "ReplicaSet", {}],
     ["default/etcd-node1", "Pod", {}],
-    ["default/idle", "Deployment", { app: "x" }],
-    ["default/nightly", "CronJob", { app: "x" }],
+    ["default/idle", "Deployment", { app: "x", "pod-template-hash": "generated" }],
+    ["default/nightly", "CronJob", expect.objectContaining({ app: "x", "job-name": "generated" })],
   ]);
 });
 

@@ -1,0 +1,204 @@
+import { z } from "zod";
+import {
+  API_SERVICE,
+  CUSTOM_RESOURCE_DEFINITION,
+  ENDPOINT_SLICE,
+  ENDPOINTS,
+  INGRESS,
+  isKind,
+  type Kind,
+  LIMIT_KINDS,
+  NODE,
+  SERVICE,
+  WEBHOOK_KINDS,
+} from "../kube/kinds.ts";
+import type { ResourceLimit } from "../kube/resource-limits.ts";
+import type { Backend, ClusterNode, Service, Surroundings } from "../reach/surroundings.ts";
+import {
+  address,
+  cidr,
+  labels,
+  listOrNone,
+  metadata,
+  portNumber,
+  protocol,
+  type Read,
+  text,
+  unsetOr,
+} from "./schemas.ts";
+
+/** Collects the objects that say where traffic goes, and those that bound a namespace. The last of a name counts. */
+export class SurroundingObjects {
+  readonly #limits = new Map<string, ResourceLimit>();
+  readonly #services = new Map<string, Service>();
+  readonly #backends = new Map<string, Backend[]>();
+  readonly #nodes = new Map<string, ClusterNode>();
+  #apiServer: Surroundings["apiServer"];
+
+  /** Ignores an object of any other kind. */
+  add(apiVersion: string, kind: string, read: Read): void {
+    const is = (...kinds: Kind[]) => kinds.some((known) => isKind(known, apiVersion, kind));
+    if (is(...LIMIT_KINDS)) {
+      const limit = limitOf(kind, read);
+      this.#limits.set(`${kind} ${limit.metadata.namespace}/${limit.metadata.name}`, limit);
+    } else if (is(SERVICE)) {
+      const service = serviceOf(read);
+      this.#services.set(`${service.namespace}/${service.name}`, service);
+    } else if (is(NODE)) {
+      const { metadata, status } = read(nodeSchema);
+      const addresses = status?.addresses.filter(({ type }) => type.endsWith("IP")).map((it) => it.address) ?? [];
+      this.#nodes.set(metadata.name, { name: metadata.name, labels: metadata.labels ?? {}, addresses });
+    } else if (is(ENDPOINT_SLICE, ENDPOINTS)) {
+      this.#apiServer = apiServerOf(read) ?? this.#apiServer;
+    } else if (is(INGRESS, ...WEBHOOK_KINDS, API_SERVICE, CUSTOM_RESOURCE_DEFINITION)) {
+      const { name, namespace } = read(named).metadata;
+      const home = namespace || "default";
+      const declaredBy = is(INGRESS) ? `${kind} ${home}/${name}` : `${kind} ${name}`;
+      const found = is(INGRESS) ? ingressBackends(home, read) : apiServerBackends(read);
+      const distinct = new Map(found.map((backend) => [JSON.stringify(backend), { ...backend, declaredBy }]));
+      this.#backends.set(declaredBy, [...distinct.values()]);
+    }
+  }
+
+  parts(): Pick<Surroundings, "limits" | "services" | "backends" | "nodes" | "apiServer"> {
+    return {
+      limits: [...this.#limits.values()],
+      services: [...this.#services.values()],
+      backends: [...this.#backends.values()].flat(),
+      nodes: [...this.#nodes.values()],
+      apiServer: this.#apiServer,
+    };
+  }
+}
+
+const named = z.object({ metadata });
+const numberOrName = z.union([portNumber, text]);
+
+const quantities = unsetOr(z.record(z.string(), z.union([z.string(), z.number()]).transform(String)));
+const quotaSchema = named.extend({
+  spec: z
+    .object({ hard: quantities, scopes: unsetOr(z.array(text)), scopeSelector: unsetOr(z.looseObject({})) })
+    .prefault({}),
+});
+const containerLimits = z.object({
+  type: text,
+  default: quantities,
+  defaultRequest: quantities,
+  min: quantities,
+  max: quantities,
+  maxLimitRequestRatio: quantities,
+});
+const limitRangeSchema = named.extend({ spec: z.object({ limits: listOrNone(containerLimits) }).prefault({}) });
+
+function limitOf(kind: string, read: Read): ResourceLimit {
+  const object =
+    kind === "ResourceQuota"
+      ? ({ ...read(quotaSchema), kind } as const)
+      : ({ ...read(limitRangeSchema), kind: "LimitRange" } as const);
+  return {
+    ...object,
+    apiVersion: "v1",
+    metadata: { ...object.metadata, namespace: object.metadata.namespace || "default" },
+  };
+}
+
+const serviceSchema = named.extend({
+  spec: z.object({
+    type: unsetOr(text),
+    selector: unsetOr(labels),
+    clusterIP: unsetOr(text),
+    clusterIPs: unsetOr(z.array(text)),
+    loadBalancerSourceRanges: listOrNone(z.string().trim().pipe(cidr)),
+    ports: listOrNone(
+      z.object({
+        name: unsetOr(text),
+        protocol: unsetOr(protocol),
+        port: portNumber,
+        targetPort: unsetOr(z.literal(0).or(numberOrName)),
+      }),
+    ),
+  }),
+});
+
+function serviceOf(read: Read): Service {
+  const { metadata, spec } = read(serviceSchema);
+  const { type = "ClusterIP", selector = {}, clusterIP = "", clusterIPs = [clusterIP] } = spec;
+  return {
+    namespace: metadata.namespace || "default",
+    name: metadata.name,
+    type,
+    selector: type !== "ExternalName" && Object.keys(selector).length > 0 ? selector : undefined,
+    addresses: clusterIPs.filter((each) => address.safeParse(each).success),
+    sourceRanges: spec.loadBalancerSourceRanges,
+    ports: spec.ports.map(({ name, protocol = "TCP", port, targetPort }) => ({
+      name,
+      protocol,
+      port,
+      targetPort: targetPort || port,
+    })),
+  };
+}
+
+const nodeSchema = named.extend({
+  status: unsetOr(z.object({ addresses: listOrNone(z.object({ type: text, address: text })) })),
+});
+
+const ports = listOrNone(z.object({ port: portNumber }));
+const endpointsSchema = z.object({
+  endpoints: listOrNone(z.object({ addresses: z.array(address) })),
+  ports,
+  subsets: listOrNone(z.object({ addresses: listOrNone(z.object({ ip: address })), ports })),
+});
+
+/** Reads an EndpointSlice or its forerunner, Endpoints. */
+function apiServerOf(read: Read): Surroundings["apiServer"] {
+  const { name, namespace } = read(named).metadata;
+  if (name !== "kubernetes" || (namespace || "default") !== "default") return undefined;
+  const { endpoints, ports, subsets } = read(endpointsSchema);
+  return {
+    addresses: [
+      ...endpoints.flatMap(({ addresses }) => addresses),
+      ...subsets.flatMap(({ addresses }) => addresses.map(({ ip }) => ip)),
+    ],
+    ports: [...ports, ...subsets.flatMap(({ ports }) => ports)].map(({ port }) => port),
+  };
+}
+
+type Call = Omit<Backend, "declaredBy">;
+
+const ingressBackend = unsetOr(
+  z.object({
+    service: unsetOr(z.object({ name: text, port: z.object({ number: unsetOr(portNumber), name: unsetOr(text) }) })),
+  }),
+);
+const ingressSchema = z.object({
+  spec: z.object({
+    defaultBackend: ingressBackend,
+    rules: listOrNone(
+      z.object({ http: unsetOr(z.object({ paths: listOrNone(z.object({ backend: ingressBackend })) })) }),
+    ),
+  }),
+});
+
+function ingressBackends(namespace: string, read: Read): Call[] {
+  const { defaultBackend, rules } = read(ingressSchema).spec;
+  const backends = [defaultBackend, ...rules.flatMap(({ http }) => http?.paths.map(({ backend }) => backend) ?? [])];
+  return backends
+    .flatMap((backend) => backend?.service ?? [])
+    .map(({ name, port }) => ({ caller: "ingress", namespace, service: name, port: port.number ?? port.name ?? "" }));
+}
+
+const serviceReference = unsetOr(z.object({ namespace: text, name: text, port: unsetOr(portNumber) }));
+const webhook = z.object({ clientConfig: unsetOr(z.object({ service: serviceReference })) });
+const calledSchema = z.object({
+  webhooks: listOrNone(webhook),
+  spec: unsetOr(z.object({ service: serviceReference, conversion: unsetOr(z.object({ webhook: unsetOr(webhook) })) })),
+});
+
+/** The Services of admission webhooks, of an aggregated API, or of a conversion webhook. */
+function apiServerBackends(read: Read): Call[] {
+  const { webhooks, spec } = read(calledSchema);
+  return [spec?.service, ...[...webhooks, spec?.conversion?.webhook].map((hook) => hook?.clientConfig?.service)]
+    .flatMap((service) => service ?? [])
+    .map(({ namespace, name, port = 443 }) => ({ caller: "apiServer", namespace, service: name, port }));
+}
