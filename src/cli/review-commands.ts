@@ -24,4 +24,25 @@ const graph = withSource(command("graph", "draw the namespaces, their gates and 
   .option("--no-fold", "draw each namespace, even where many are alike")
   .action(async (options) => (await import("./graph.ts")).graph(options));
 
-export const reviewCommands: Command[] = [diff, graph];
+function inOneCluster(command: Command): Command {
+  return command
+    .argument("<joiner>", "the namespace that joins")
+    .option("-s, --stack <name>", "a stack, for its kubeconfig context")
+    .option("--context <name>", "the kubeconfig context (default: the stack's, or else the current one)");
+}
+
+const grant = inOneCluster(command("grant", "let a namespace join a gate now, for a limited time"))
+  .argument("<target/gate>", "the gate; a target alone means its default gate")
+  .requiredOption("--for <duration>", "how long the grant lasts, such as 2h; at most 30d")
+  .requiredOption("--reason <text>", "why, for the record on the joiner")
+  .option("--skip-expectations", "grant without reading the stack files, and so without checking their never entries")
+  .action(async (joiner, gate, options) => (await import("./grant.ts")).grant(joiner, gate, options));
+
+const revoke = inOneCluster(command("revoke", "end a namespace's joins now, and keep them ended until that is lifted"))
+  .argument("[target/gate]", "the join to end (default: every join)")
+  .option("--reason <text>", "why, for the record on the joiner; required unless --lift is given")
+  .option("--for <duration>", "let the revocation run out by itself after this long")
+  .addOption(new Option("--lift", "remove the revocation, so that the next up restores the joins").conflicts("for"))
+  .action(async (joiner, gate, options) => (await import("./grant.ts")).revoke(joiner, gate, options));
+
+export const reviewCommands: Command[] = [diff, graph, grant, revoke];

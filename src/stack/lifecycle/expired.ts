@@ -1,8 +1,22 @@
+import { z } from "zod";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
-import { EXPIRES, isOwner, OWNER, TTL } from "../model/labels.ts";
+import { EXPIRES, isOwner, joinRecordKey, OWNER, TTL } from "../model/labels.ts";
 import { lifetimeOf } from "../model/lifetime.ts";
 import type { Lifetime } from "../model/stack.ts";
+import { joinedGates } from "./granted-contents.ts";
+import {
+  type GateName,
+  grantKey,
+  grantsInForce,
+  hasPassed,
+  parseRecord,
+  recordedGrants,
+  recordedRevocations,
+  revocationKey,
+  revocationOf,
+  revocationsInForce,
+} from "./grants.ts";
 
 export interface ExpiredNamespace {
   readonly namespace: string;
@@ -54,4 +68,41 @@ export function findExpired(live: readonly NamespaceObject[], now: number): Expi
     stacks: [...stacks].sort(),
     unreadable: owned.filter(({ deadline }) => Number.isNaN(deadline)).map(({ namespace }) => namespace),
   };
+}
+
+/** A join or a grant whose label is still on its joiner, although it should have ended. */
+export interface LapsedJoin extends GateName {
+  readonly joiner: string;
+  readonly why: string;
+}
+
+const joinRecord = z.object({ expires: z.string().optional() });
+
+/** When a live join lapses, as its joiner records it. Undefined if the join has no end. */
+export function recordedExpiry({ metadata }: NamespaceObject, { target, gate }: GateName): string | undefined {
+  return parseRecord(joinRecord, metadata.annotations?.[joinRecordKey(target, gate)] ?? "{}")?.expires;
+}
+
+export function lapsedJoins(namespace: NamespaceObject, now: number): LapsedJoin[] {
+  const revocations = revocationsInForce(namespace, now);
+  const granted = new Set(grantsInForce(namespace, now).map(grantKey));
+  return joinedGates({ namespace }).flatMap((gate) => {
+    const join = { joiner: namespace.metadata.name, ...gate };
+    if (revocationOf(gate, revocations)) return { ...join, why: "it is revoked" };
+    const expires = recordedExpiry(namespace, gate);
+    return hasPassed(expires, now) && !granted.has(grantKey(gate)) ? { ...join, why: `it expired at ${expires}` } : [];
+  });
+}
+
+/** The annotations of the grants and revocations that have run out. */
+export function lapsedRecordKeys(namespace: NamespaceObject, now: number): string[] {
+  const isOver = ({ until }: { until?: string }) => hasPassed(until, now);
+  return [
+    ...recordedGrants(namespace).filter(isOver).map(grantKey),
+    ...recordedRevocations(namespace).filter(isOver).map(revocationKey),
+  ];
+}
+
+export function describeLapsedJoin({ joiner, target, gate, why }: LapsedJoin): string {
+  return `the join of ${joiner} to ${target}/${gate}, as ${why}`;
 }

@@ -1,0 +1,88 @@
+import { portsJson, portsPhrase } from "../reach/ports.ts";
+import { contextOf } from "../review/temporary-access/binding-stacks.ts";
+import { makeGrant } from "../review/temporary-access/grant.ts";
+import { callerName, changeJoiner } from "../review/temporary-access/joiner.ts";
+import * as request from "../review/temporary-access/requests.ts";
+import { planLift, planRevocation } from "../review/temporary-access/revoke.ts";
+import { Client } from "../sources/cluster/client.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { Project } from "../stack/config/project.ts";
+import { describeGrant, describeRevocation } from "../stack/lifecycle/grants.ts";
+import { printable } from "../wording.ts";
+import { type CommonOptions, print } from "./command.ts";
+
+interface ClusterOptions extends CommonOptions {
+  readonly stack?: string;
+  readonly context?: string;
+}
+
+export interface GrantOptions extends ClusterOptions {
+  readonly for: string;
+  readonly reason: string;
+  readonly skipExpectations?: boolean;
+}
+
+export interface RevokeOptions extends ClusterOptions {
+  readonly for?: string;
+  readonly reason?: string;
+  readonly lift?: boolean;
+}
+
+export async function grant(joiner: string, gate: string, options: GrantOptions): Promise<void> {
+  const now = Date.now();
+  const asked = {
+    joiner: request.parseJoiner(joiner),
+    ...request.parseGate(gate),
+    reason: request.parseReason(options.reason),
+    at: request.instant(now),
+    until: request.parseEnd(options.for, now, request.MAX_GRANT_DAYS),
+  };
+  const client = connect(options);
+  const grant = { ...asked, by: await callerName(client) };
+  const files = options.skipExpectations ? undefined : projectOnDisk(options.cwd);
+  const { ports, warnings } = await makeGrant(client, grant, files);
+  report(options, client, { grant, ports: ports && portsJson(ports), warnings }, [
+    describeGrant(grant),
+    ...(ports ? [`The grant opens ${portsPhrase(ports)}.`] : []),
+    "The access ends at the first sweep or pulumi up after that time.",
+  ]);
+}
+
+export async function revoke(joiner: string, gate: string | undefined, options: RevokeOptions): Promise<void> {
+  const now = Date.now();
+  const joins = { joiner: request.parseJoiner(joiner), ...(gate !== undefined && request.parseGate(gate)) };
+  if (options.lift) {
+    const client = connect(options);
+    const { lifted, warnings } = await changeJoiner(client, joiner, (live) => planLift(live, joins, now));
+    return report(options, client, { lifted, warnings }, [
+      `Lifted: ${describeRevocation(lifted)}`,
+      "The next pulumi up restores the joins that the stack declares.",
+    ]);
+  }
+  const reason = request.parseReason(options.reason);
+  const until = options.for === undefined ? undefined : request.parseEnd(options.for, now, request.MAX_REVOCATION_DAYS);
+  const client = connect(options);
+  const asked = { ...joins, reason, at: request.instant(now), until, by: await callerName(client) };
+  const { revocation, ended, warnings } = await changeJoiner(client, joiner, (live) =>
+    planRevocation(live, asked, now),
+  );
+  report(options, client, { revocation, ended, warnings }, [
+    describeRevocation(revocation),
+    `Ended: ${ended.map(({ target, gate }) => `${target}/${gate}`).join(", ") || "no join was in force"}.`,
+    "Connections that are open already may last until the joiner's pods restart.",
+  ]);
+}
+
+function connect({ context, stack, cwd }: ClusterOptions): Client {
+  return new Client(context ?? (stack && contextOf(new Project(projectOnDisk(cwd)), stack)));
+}
+
+function report<Result extends { warnings: readonly string[] }>(
+  options: CommonOptions,
+  { context }: Client,
+  result: Result,
+  lines: string[],
+): void {
+  print(options, { context, ...result }, () => printable([`In the context ${context}:`, ...lines].join("\n  ")));
+  for (const warning of result.warnings) console.error(printable(`warning: ${warning}.`));
+}
