@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { command, repeated } from "./command.ts";
-import { filesOption, withSource } from "./source-options.ts";
+import { excludeOption, filesOption, withSource } from "./source-options.ts";
 
 const audit = withSource(command("audit", "find stale policies, holes and drift"))
   .addOption(new Option("--format <name>", "how to print the findings").choices(["text", "json", "sarif"]))
@@ -22,6 +22,7 @@ const prune = command("prune", "delete stale policies, and old-style ones that a
 
 const importCommand = command("import", "turn a cluster's namespaces and policies into stack config")
   .addOption(filesOption())
+  .addOption(excludeOption())
   .option("--cluster", "read the live cluster")
   .option("--context <name>", "the kubeconfig context to read and to write in the config (default: the current one)")
   .option("--into <stack>", "write this stack's files; without it, the config goes to standard output")

@@ -5,6 +5,7 @@ import { type CommonOptions, repeated } from "./command.ts";
 export interface SourceOptions extends CommonOptions {
   readonly stack?: string[];
   readonly files?: string[];
+  readonly exclude?: string[];
   readonly cluster?: boolean;
   readonly context?: string;
 }
@@ -14,10 +15,16 @@ export function filesOption(): Option {
   return new Option("-f, --files <path>", description).argParser(repeated);
 }
 
+export function excludeOption(): Option {
+  const description = "leave the files and folders that match out of --files; repeatable";
+  return new Option("--exclude <glob>", description).argParser(repeated);
+}
+
 export function withSource(command: Command): Command {
   return command
     .option("-s, --stack <name>", "read a stack's file, offline; repeatable; laid over --files or --cluster", repeated)
     .addOption(filesOption())
+    .addOption(excludeOption())
     .option("--cluster", "read the live cluster")
     .option("--context <name>", "the kubeconfig context for --cluster (default: the stack's, or else the current one)");
 }

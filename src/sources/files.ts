@@ -1,89 +1,79 @@
-import { createReadStream } from "node:fs";
-import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
-import type { Readable } from "node:stream";
+import { availableParallelism } from "node:os";
+import pMap from "p-map";
 import { Failure } from "../failure.ts";
 import type { SnapshotParts } from "../reach/snapshot.ts";
-import { printable } from "../wording.ts";
-import { parseDocuments } from "./documents.ts";
 import { Inventory } from "./inventory.ts";
+import { Collector } from "./repository/collector.ts";
+import { sortInputs } from "./repository/inputs.ts";
+import { build } from "./repository/kustomize.ts";
+import { displayName, readText, STANDARD_INPUT } from "./repository/text.ts";
+import { Unreadable } from "./repository/unreadable.ts";
+import { Exclusions, listFiles } from "./repository/walk.ts";
 
-export const MAX_FILE_BYTES = 256 * 2 ** 20;
+export { MAX_FILE_BYTES } from "./repository/text.ts";
 
-const STANDARD_INPUT = "-";
-const MANIFEST = /\.(ya?ml|json)$/i;
+type FileOptions = ConstructorParameters<typeof Inventory>[0] & { readonly exclude?: readonly string[] };
 
-/** By byte-order mark. Windows PowerShell saves `kubectl get > file` this way. */
-const UTF_16: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+export interface FileContents extends SnapshotParts {
+  /** The file of each Namespace, by name, and of each NetworkPolicy, by `namespace/name`. */
+  readonly origins: ReadonlyMap<string, string>;
+}
 
 /** Reads manifests and dumps from files, from folders at any depth, and from standard input for `-`. */
-export async function readFiles(paths: readonly string[], options: { workloads?: boolean }): Promise<SnapshotParts> {
+export async function readFiles(paths: readonly string[], options: FileOptions): Promise<FileContents> {
   const inventory = new Inventory(options);
+  const collector = new Collector(inventory);
+  const exclusions = new Exclusions(options.exclude ?? []);
+  const unreadable = new Unreadable();
+
+  const listings = new Map<string, Awaited<ReturnType<typeof listFiles>>>();
   for (const path of new Set(paths)) {
-    const before = inventory.seen;
-    try {
-      for await (const file of path === STANDARD_INPUT ? [path] : manifestsAt(path, new Set())) {
-        const name = displayName(file);
-        const text = await readText(file === STANDARD_INPUT ? process.stdin : createReadStream(file), name);
-        let count = 0;
-        for (const document of parseDocuments(text, name)) {
-          inventory.add(document, ++count > 1 ? `${name} document ${count}` : name);
-        }
-      }
-    } catch (error) {
-      if (!(error instanceof Error && "syscall" in error)) throw error;
-      throw new Failure(`${displayName(path)}\n  Cannot be read: ${printable(error.message)}.`);
-    }
-    // This is what a failed `kubectl get` leaves in a pipe or a file, and it must not pass for an empty cluster.
-    if (inventory.seen === before) throw new Failure(`${displayName(path)}\n  Holds no Kubernetes objects.`);
+    listings.set(path, path === STANDARD_INPUT ? [{ path }] : await listFiles(path, exclusions, unreadable));
   }
+  const { plain, builds, unused } = await sortInputs([...listings.values()].flat(), paths, unreadable);
+  const outputs = await pMap(builds, (each) => build(each).catch((error: unknown) => ({ error })), {
+    concurrency: availableParallelism(),
+  });
+
+  const empty = new Set<string>();
+  const read = (file: string, excludable: string, add: () => Promise<void>) =>
+    unreadable.attempt(excludable, async () => {
+      const before = inventory.seen;
+      await add();
+      if (inventory.seen === before) empty.add(file);
+    });
+  for (const [index, { file, folder }] of builds.entries()) {
+    await read(file, paths.includes(file) ? file : folder, async () => {
+      const output = outputs[index] ?? "";
+      if (typeof output !== "string") throw output.error;
+      collector.add(output, file, true);
+    });
+  }
+  for (const file of plain) await read(file, file, async () => collector.add(await readText(file), file));
+  unreadable.refuseIfAny(paths);
+
+  // This is what a failed `kubectl get` leaves in a pipe or a file, and it must not pass for an empty cluster.
+  for (const [path, files] of listings) {
+    if (exclusions.leftOut.includes(path) && listings.size > 1) continue;
+    if (files.every((file) => empty.has(file.path))) unreadable.add(path, `${displayName(path)}\n  ${NO_OBJECTS}`);
+  }
+  unreadable.refuseIfAny(paths);
   if (inventory.objects === 0) {
-    const hint = "kubectl prints one when it is forbidden to list, so look at its errors.";
-    throw new Failure(`${paths.map(displayName).join(", ")}\n  Holds nothing but an empty list. ${hint}`);
+    const hint =
+      "Holds nothing but an empty list. kubectl prints one when it is forbidden to list, so look at its errors.";
+    throw new Failure(`${paths.map(displayName).join(", ")}\n  ${inventory.seen > 0 ? hint : NO_OBJECTS}`);
   }
-  return inventory.parts();
+
+  collector.note("unused", unused);
+  collector.note("excluded", exclusions.leftOut);
+  collector.note("idleExclude", exclusions.unused);
+  const parts = inventory.parts();
+  return {
+    ...parts,
+    inhabited: [...(parts.inhabited ?? []), ...collector.destinations],
+    unjudged: [...(parts.unjudged ?? []), ...collector.caveats],
+    origins: collector.origins,
+  };
 }
 
-async function* manifestsAt(path: string, visited: Set<string>): AsyncGenerator<string> {
-  const stats = await stat(path);
-  if (!stats.isDirectory()) {
-    if (stats.size > MAX_FILE_BYTES) throw tooLarge(displayName(path));
-    yield path;
-    return;
-  }
-  // Links can lead in a circle.
-  const real = await realpath(path);
-  if (visited.has(real)) return;
-  visited.add(real);
-  for (const name of (await readdir(path)).sort()) {
-    if (name.startsWith(".") || name === "node_modules") continue;
-    const child = join(path, name);
-    if (MANIFEST.test(name) || (await stat(child)).isDirectory()) yield* manifestsAt(child, visited);
-  }
-}
-
-async function readText(stream: Readable, name: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    size += chunk.length;
-    if (size > MAX_FILE_BYTES) throw tooLarge(name);
-    chunks.push(chunk);
-  }
-  const bytes = Buffer.concat(chunks);
-  try {
-    return new TextDecoder(UTF_16[bytes.toString("hex", 0, 2)] ?? "utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw new Failure(`${name}\n  Not UTF-8 text. Save it as UTF-8.`);
-  }
-}
-
-function displayName(path: string): string {
-  return path === STANDARD_INPUT ? "standard input" : printable(path);
-}
-
-function tooLarge(name: string): Failure {
-  return new Failure(
-    `${name}\n  Larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Split it, for example by kind, or use --cluster.`,
-  );
-}
+const NO_OBJECTS = "Holds no Kubernetes objects.";

@@ -8,6 +8,8 @@ export interface SourceRequest {
   readonly cwd: string;
   readonly stack?: readonly string[];
   readonly files?: readonly string[];
+  /** Patterns of the paths to leave out of `files`. */
+  readonly exclude?: readonly string[];
   readonly cluster?: boolean;
   readonly context?: string;
   /** Whether to read pods and pod templates too. */
@@ -20,14 +22,17 @@ export interface Source {
   /** The files or the cluster as they are, if either was asked for. */
   readonly observed?: Snapshot;
   readonly stacks: readonly LoadedStack[];
-  /** The same stacks as `up` would apply them there: a cluster that only informs leaves adopted namespaces open. */
+  /** The same stacks as `up` would apply them there. */
   readonly applied: readonly Stack[];
+  /** With `files`, the file of each Namespace, by name, and of each NetworkPolicy, by `namespace/name`. */
+  readonly origins?: ReadonlyMap<string, string>;
 }
 
 /** Reads what the source options name. Each reader is imported only if it is needed. */
 export async function loadSource(request: SourceRequest): Promise<Source> {
   const { stack = [], files = [], cluster, context, workloads } = request;
   if (files.length > 0 && cluster) throw new Failure("Give either --files or --cluster, not both.");
+  if (request.exclude?.length && files.length === 0) throw new Failure("--exclude needs --files.");
   if (context !== undefined && !cluster) throw new Failure("--context needs --cluster.");
   if (files.length === 0 && !cluster) {
     if (stack.length === 0) throw new Failure("Name a source: --stack NAME, --files PATH or --cluster.");
@@ -35,14 +40,12 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
   }
 
   const stacks = stack.length > 0 ? await readStacks(request.cwd, stack) : [];
-  const observed = await observe(request, stacks);
-  if (observed && stacks.length === 0) return { snapshot: observed, observed, stacks, applied: [] };
+  const { observed, origins } = await observe(request, stacks);
+  if (observed && stacks.length === 0) return { snapshot: observed, observed, origins, stacks, applied: [] };
   const { stackSnapshot } = await import("../reach/stack-snapshot.ts");
-  const { heldOpen, withOpen } = await import("../reach/held-open.ts");
-  const applied = stacks.map(({ stack }) =>
-    observed && !stack.hub ? withOpen(stack, heldOpen(stack, observed)) : stack,
-  );
-  return { snapshot: stackSnapshot(applied, observed), observed, stacks, applied };
+  const { appliedStack } = await import("../reach/applied-stack.ts");
+  const applied = stacks.map(({ stack }) => appliedStack(stack, observed).stack);
+  return { snapshot: stackSnapshot(applied, observed), observed, origins, stacks, applied };
 }
 
 async function readStacks(cwd: string, names: readonly string[]): Promise<LoadedStack[]> {
@@ -51,17 +54,18 @@ async function readStacks(cwd: string, names: readonly string[]): Promise<Loaded
   return [...new Set(names)].map((name) => loadStack(projectOnDisk(cwd), name));
 }
 
-async function observe(request: SourceRequest, stacks: LoadedStack[]): Promise<Snapshot | undefined> {
+async function observe(request: SourceRequest, stacks: LoadedStack[]): Promise<Pick<Source, "observed" | "origins">> {
   if (request.files?.length) {
     const { readFiles } = await import("./files.ts");
-    return snapshotOf(await readFiles(request.files, request));
+    const { origins, ...parts } = await readFiles(request.files, request);
+    return { observed: snapshotOf(parts), origins };
   }
-  if (!request.cluster) return undefined;
+  if (!request.cluster) return {};
   const contexts = [...new Set(stacks.map(({ context }) => context))];
   if (request.context === undefined && contexts.length > 1) {
     throw new Failure(`The stacks name different contexts: ${contexts.join(", ")}. Choose one with --context.`);
   }
   const { readCluster } = await import("./cluster/snapshot.ts");
   const { Client } = await import("./cluster/client.ts");
-  return snapshotOf(await readCluster(new Client(request.context ?? contexts[0]), request));
+  return { observed: snapshotOf(await readCluster(new Client(request.context ?? contexts[0]), request)) };
 }

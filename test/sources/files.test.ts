@@ -1,24 +1,12 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { symlinkSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { dump } from "js-yaml";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { Evaluator } from "../../src/reach/evaluator.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { MAX_FILE_BYTES, readFiles } from "../../src/sources/files.ts";
 import { allowFrom, lines, namespace, peer } from "../reach/makers.ts";
-
-const scratch = mkdtempSync(join(tmpdir(), "nsjoin-files-"));
-afterAll(() => rmSync(scratch, { recursive: true }));
-
-function folderOf(files: Record<string, string | Buffer>): string {
-  const folder = mkdtempSync(join(scratch, "case-"));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), content);
-  }
-  return folder;
-}
+import { folderOf } from "./repository/folder.ts";
 
 async function reachOf(path: string): Promise<string[]> {
   return lines(new Evaluator(snapshotOf(await readFiles([path], {}))).reach());
@@ -89,4 +77,69 @@ test("a missing file and one past the size limit are refused", async () => {
 test("a namespace that only a workload names is judged without --workloads too", async () => {
   const pod = dump({ apiVersion: "v1", kind: "Pod", metadata: { name: "web", namespace: "a" } });
   expect(await read(`${pod}---\n${documents[2]}`)).toEqual(ANSWER);
+});
+
+const ODD = {
+  "cluster/all.yaml": yaml,
+  "app/settings.yml": "token: !secret TOKEN\n",
+  "app/[old] notes.yaml": Buffer.from("# é\n", "latin1"),
+  "chart/Chart.yaml": "apiVersion: v2\nname: web\n",
+  "chart/templates/broken.yaml": "{{- if .Values.on }}\nkind: ConfigMap\n{{- end }}\n",
+  "chart/templates/valid.yaml": "{ apiVersion: v1, kind: Namespace, metadata: { name: '{{ .Values.name }}' } }",
+};
+
+test("one run names every file that it cannot read, and the options that it suggests leave them out", async () => {
+  const folder = folderOf(ODD);
+  const { message } = await readFiles([folder], {}).catch((error) => error);
+  for (const name of ["settings.yml", "[old] notes.yaml", "broken.yaml", "valid.yaml"]) expect(message).toContain(name);
+  const exclude = [...message.matchAll(/--exclude (?:'(.*?)'|(\S+))/g)].map(([, quoted, plain]) => quoted ?? plain);
+  const parts = await readFiles([folder], { exclude });
+  expect(lines(new Evaluator(snapshotOf(parts)).reach())).toEqual(ANSWER);
+  expect(parts.unjudged?.find(({ message }) => message.includes("--exclude"))?.subjects).toHaveLength(3);
+});
+
+test.each([
+  ["names at any depth", ["app", "templates"]],
+  ["paths within the folder", ["app/*", "./chart/"]],
+  ["wildcards", ["**/chart/**", "*.yml", "*notes*"]],
+])("--exclude takes %s", async (_, exclude) => {
+  expect((await readFiles([folderOf(ODD)], { exclude })).policies).toHaveLength(1);
+});
+
+test("leaving everything out is refused, and a pattern that matches nothing is noted", async () => {
+  const folder = folderOf({ "all.yaml": yaml });
+  await expect(readFiles([folder], { exclude: ["*.yaml"] })).rejects.toThrow("Holds no Kubernetes objects");
+  expect((await readFiles([folder], { exclude: ["chrat"] })).unjudged).toMatchObject([{ subjects: ["chrat"] }]);
+});
+
+test("a namespace that Argo CD deploys to is known to exist", async () => {
+  const spec = { destination: { namespace: "c" } };
+  const application = { apiVersion: "argoproj.io/v1alpha1", kind: "Application", metadata: { name: "c" }, spec };
+  const { namespaces } = snapshotOf(await readFiles([folderOf({ "all.yaml": yaml, "c.json": application })], {}));
+  expect(namespaces.has("c")).toBe(true);
+});
+
+const template = (parameters: object[]) => ({
+  apiVersion: "template.openshift.io/v1",
+  kind: "Template",
+  metadata: { name: "network" },
+  parameters,
+  objects: [
+    namespace("a"),
+    namespace(`\${HOME}`),
+    allowFrom(`\${HOME}/in`, [peer("a")], [{ port: `\${{PORT}}` }]),
+    { apiVersion: "v1", kind: "Secret", metadata: { name: "key" }, stringData: { key: `\${KEY}` } },
+  ],
+});
+
+test("an OpenShift Template is read with its parameters' values, and refused if one that matters has none", async () => {
+  const rest = [
+    { name: "PORT", value: "80" },
+    { name: "KEY", generate: "expression" },
+  ];
+  const { policies } = await readFiles([folderOf({ "t.json": template([{ name: "HOME", value: "b" }, ...rest]) })], {});
+  expect(policies).toMatchObject([{ metadata: { namespace: "b" }, spec: { ingress: [{ ports: [{ port: 80 }] }] } }]);
+  await expect(read(JSON.stringify(template([{ name: "HOME", required: true }, ...rest])))).rejects.toThrow(
+    /The parameter HOME of this Template has no value.*oc process --local/s,
+  );
 });

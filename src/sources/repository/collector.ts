@@ -1,0 +1,118 @@
+import { isDeepStrictEqual } from "node:util";
+import { Failure } from "../../failure.ts";
+import { groupOf, isPolicyKind } from "../../kube/kinds.ts";
+import { append } from "../../multimap.ts";
+import type { Caveat } from "../../reach/snapshot.ts";
+import { printable } from "../../wording.ts";
+import { parseDocuments } from "../documents.ts";
+import type { Inventory } from "../inventory.ts";
+import { KUSTOMIZE_GROUP } from "./kustomize.ts";
+import { isTemplate, processTemplate } from "./openshift-template.ts";
+import { displayName } from "./text.ts";
+
+/** Whatever a document turns out to hold. The inventory checks it. */
+interface Unchecked {
+  readonly apiVersion?: unknown;
+  readonly kind?: unknown;
+  readonly items?: unknown;
+  readonly metadata?: { readonly name?: unknown; readonly namespace?: unknown; readonly uid?: unknown } | null;
+  readonly spec?: {
+    readonly targetNamespace?: unknown;
+    readonly patches?: unknown;
+    readonly destination?: { readonly namespace?: unknown } | null;
+  } | null;
+}
+
+const NOTES = {
+  template: "OpenShift Templates are read with the values that their parameters have by default",
+  flux: "Flux moves or patches the objects of these Kustomizations, and nsjoin does not. Give the output of flux build",
+  unused: "Files that no Kustomization uses are left out, since they are not applied",
+  excluded: "These are left out by --exclude",
+  idleExclude: "These patterns of --exclude match nothing",
+};
+
+/** Feeds the documents of a repository to an inventory, and keeps what only the files can tell. */
+export class Collector {
+  /** The file of each Namespace, by name, and of each NetworkPolicy, by `namespace/name`. */
+  readonly origins = new Map<string, string>();
+  /** The namespaces that Argo CD or Flux is told to deploy to, or that OpenShift is asked to make. */
+  readonly destinations = new Set<string>();
+  readonly #inventory: Inventory;
+  readonly #built = new Map<string, { file: string; object: Unchecked }>();
+  readonly #notes = new Map<keyof typeof NOTES, string[]>();
+
+  constructor(inventory: Inventory) {
+    this.#inventory = inventory;
+  }
+
+  /** Takes the text of a file, or what the Kustomization in that file was built into. */
+  add(text: string, file: string, isBuilt = false): void {
+    const name = isBuilt ? `${displayName(file)} (built)` : displayName(file);
+    let count = 0;
+    for (const document of parseDocuments(text, name)) {
+      const place = ++count > 1 ? `${name} document ${count}` : name;
+      if (isBuilt) this.#refuseRival(document as Unchecked | null, file);
+      this.#inventory.add(this.#expanded(document, place, file), place);
+    }
+  }
+
+  note(note: keyof typeof NOTES, subjects: readonly string[]): void {
+    for (const subject of subjects) append(this.#notes, note, subject);
+  }
+
+  get caveats(): Caveat[] {
+    return [...this.#notes].map(([note, subjects]) => ({ kind: "input", message: NOTES[note], subjects }));
+  }
+
+  #expanded(value: unknown, place: string, file: string): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.#expanded(item, place, file));
+    if (typeof value !== "object" || value === null) return value;
+    const object: Unchecked = value;
+    const { apiVersion, kind, metadata, items, spec } = object;
+    if (typeof apiVersion !== "string" || typeof kind !== "string") return object;
+    if (kind === "List" && Array.isArray(items)) return { ...object, items: this.#expanded(items, place, file) };
+    // A Template that was dumped from a cluster is only stored there, and makes nothing.
+    if (isTemplate(apiVersion, kind) && !metadata?.uid) {
+      this.note("template", [place]);
+      return this.#expanded(processTemplate(object, place, file), place, file);
+    }
+    const group = groupOf(apiVersion);
+    if (group === KUSTOMIZE_GROUP) {
+      throw new Failure(
+        `${place}\n  A Kustomization is built only from a file named kustomization.yaml. Name its folder, or give its output: kubectl kustomize FOLDER | nsjoin … --files -`,
+      );
+    }
+    if (group === "kustomize.toolkit.fluxcd.io" && (spec?.targetNamespace || spec?.patches)) this.note("flux", [place]);
+    const destination = destinationOf(group, object);
+    if (typeof destination === "string" && /^[a-z0-9-]+$/.test(destination)) this.destinations.add(destination);
+    if (kind === "Namespace" || kind === "NetworkPolicy") this.origins.set(subjectOf(object), file);
+    return object;
+  }
+
+  /** Overlays for different clusters make the same objects differently, and no cluster holds both. */
+  #refuseRival(object: Unchecked | null, file: string): void {
+    if (typeof object?.kind !== "string" || !(object.kind === "Namespace" || isPolicyKind(object.kind))) return;
+    const subject = `${object.kind} ${subjectOf(object)}`;
+    const earlier = this.#built.get(subject);
+    const content = ({ metadata, spec }: Unchecked) => spec ?? (metadata as { labels?: unknown } | null)?.labels ?? {};
+    if (earlier && !isDeepStrictEqual(content(earlier.object), content(object))) {
+      throw new Failure(
+        printable(
+          `${file}\n  This Kustomization and ${earlier.file} both make ${subject}, differently. If they are for different clusters, name one folder at a time.`,
+        ),
+      );
+    }
+    this.#built.set(subject, { file, object });
+  }
+}
+
+function destinationOf(group: string, { kind, metadata, spec }: Unchecked): unknown {
+  if (group === "argoproj.io") return spec?.destination?.namespace;
+  if (group.endsWith(".toolkit.fluxcd.io")) return spec?.targetNamespace;
+  return group === "project.openshift.io" && String(kind).startsWith("Project") ? metadata?.name : undefined;
+}
+
+/** A Namespace's name, or a policy's `namespace/name`. */
+export function subjectOf({ kind, metadata }: Unchecked): string {
+  return kind === "Namespace" ? String(metadata?.name) : `${metadata?.namespace || "default"}/${metadata?.name}`;
+}
