@@ -4,7 +4,8 @@ import { sarifLog } from "../migration/audit/sarif.ts";
 import { caveats } from "../reach/caveats.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
 import { auditFindings, type LiveFacts, listsNamespaces } from "../rules/audit/audit.ts";
-import { CATALOGUE, isWaived } from "../rules/audit/catalogue.ts";
+import { AUDIT_RULES } from "../rules/catalogue.ts";
+import { isWaived } from "../rules/waivers.ts";
 import { loadSource } from "../sources/load.ts";
 import type { LoadedStack } from "../stack/config/load.ts";
 import type { Finding } from "../stack/model/finding.ts";
@@ -25,8 +26,8 @@ export interface AuditOptions extends SourceOptions {
 export async function audit(options: AuditOptions): Promise<void> {
   const { format = options.json ? "json" : "text", rule: rules } = options;
   if (options.json && format !== "json") throw new Failure(`Give either --json or --format ${format}, not both.`);
-  const known = [...CATALOGUE.keys()].sort();
-  for (const rule of rules?.filter((rule) => !CATALOGUE.has(rule)) ?? []) {
+  const known = AUDIT_RULES.toSorted();
+  for (const rule of rules?.filter((rule) => !known.includes(rule)) ?? []) {
     throw new Failure(`There is no rule ${quote(rule)}.${didYouMean(rule, known)} The rules: ${known.join(", ")}.`);
   }
 

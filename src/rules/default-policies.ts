@@ -3,6 +3,7 @@ import { sameSpec } from "../kube/policy-spec.ts";
 import { defaultSpecs } from "../stack/manifests/base-policies.ts";
 import { INSIDE, ISOLATE } from "../stack/model/labels.ts";
 import { ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
+import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 const DEFAULTS = [...Object.entries(defaultSpecs("kubernetes")), ...Object.entries(defaultSpecs("openshift"))];
@@ -13,9 +14,7 @@ export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
 }
 
 export const namespaceHasDefaultPolicies: NamespaceRule = {
-  name: "namespace-has-default-policies",
-  description: "Every namespace has the default policies, unaltered: three, or two if it is declared closed inside.",
-  severity: "error",
+  ...rule("namespace-has-default-policies"),
   check({ metadata }, policies) {
     if (metadata.annotations?.[ISOLATE] === "false") return [];
     const isClosedInside = metadata.annotations?.[INSIDE] === "closed";
@@ -29,9 +28,7 @@ export const namespaceHasDefaultPolicies: NamespaceRule = {
 };
 
 export const namespaceIsIsolated: NamespaceRule = {
-  name: "namespace-is-isolated",
-  description: "An adopted namespace does not stay without its policies.",
-  severity: "warning",
+  ...rule("namespace-is-isolated"),
   check: ({ metadata: { name, annotations } }) =>
     annotations?.[ISOLATE] === "false"
       ? [{ name, message: `"${name}" has none of nsjoin's policies yet. Remove isolate: false to close it.` }]

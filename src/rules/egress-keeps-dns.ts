@@ -3,12 +3,11 @@ import type { EgressRule, LabelSelector, NetworkPolicy, Peer } from "../kube/obj
 import { policyTypes } from "../kube/policy-spec.ts";
 import { matches, NAME_LABEL, requirements } from "../kube/selector.ts";
 import { DNS } from "../stack/manifests/egress.ts";
+import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 export const egressKeepsDns: NamespaceRule = {
-  name: "egress-keeps-dns",
-  description: "Pods whose egress is restricted can still reach DNS.",
-  severity: "warning",
+  ...rule("egress-keeps-dns"),
   check(_namespace, policies) {
     const restricting = policies.filter(({ spec }) => policyTypes(spec).includes("Egress"));
     const allowing = restricting.filter(({ spec }) => spec.egress?.some(reachesDns));

@@ -1,12 +1,11 @@
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
+import { rule } from "./catalogue.ts";
 import type { PolicyRule } from "./rule.ts";
 
 const FORGEABLE = /^(name|networking\/name)$/;
 
 export const noForgeableSelector = {
-  name: "no-forgeable-selector",
-  description: `Namespaces are selected by ${NAME_LABEL}, which nobody can forge, and never by a name label.`,
-  severity: "error",
+  ...rule("no-forgeable-selector"),
   check({ spec }) {
     const peers = [
       ...(spec.ingress ?? []).flatMap(({ from }) => from ?? []),

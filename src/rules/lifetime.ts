@@ -1,11 +1,10 @@
 import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../stack/model/labels.ts";
 import { lifetimeOf } from "../stack/model/lifetime.ts";
+import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 export const namespaceHasLifetime: NamespaceRule = {
-  name: "namespace-has-lifetime",
-  description: "Every namespace says whether it is long-lived or short-lived, and only a long-lived one is global.",
-  severity: "error",
+  ...rule("namespace-has-lifetime"),
   check({ metadata: { name, labels } }) {
     const lifetime = lifetimeOf(labels);
     if (labels?.[LIFETIME_LABEL] !== lifetime) {

@@ -2,6 +2,7 @@ import type { IngressRule, NetworkPolicy, Peer, PolicyPort } from "../kube/objec
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
 import { ADMITTED } from "../stack/manifests/gates-and-joins.ts";
 import { parseGateLabel } from "../stack/model/labels.ts";
+import { rule } from "./catalogue.ts";
 import { isDefaultSpec } from "./default-policies.ts";
 import { admitsAddresses, isPartOfEveryPort, listsPorts } from "./listed-ports.ts";
 import type { PolicyRule, Surroundings } from "./rule.ts";
@@ -9,9 +10,7 @@ import type { PolicyRule, Surroundings } from "./rule.ts";
 export const DEFAULT_SYSTEM_PEERS = ["kube-system"];
 
 export const noAllowFromInLongLived: PolicyRule = {
-  name: "no-allow-from-in-long-lived",
-  description: "A long-lived namespace admits other namespaces only through gates, so that joins leave nothing in it.",
-  severity: "error",
+  ...rule("no-allow-from-in-long-lived"),
   check(policy, surroundings) {
     const { namespace } = policy.metadata;
     if (surroundings.lifetime(namespace) === "short-lived" || isDefaultSpec(policy.spec)) return [];

@@ -1,12 +1,8 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import type { Severity } from "../stack/model/finding.ts";
 import type { Lifetime } from "../stack/model/stack.ts";
+import type { Rule } from "./catalogue.ts";
 
-export interface Rule {
-  readonly name: string;
-  readonly description: string;
-  readonly severity: Severity;
-}
+export type { Rule };
 
 /** What a policy's rules need to know beyond the policy. */
 export interface Surroundings {

@@ -3,14 +3,18 @@ import type { Finding } from "../stack/model/finding.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
 import type { Waiver } from "../stack/model/stack.ts";
-import { quote } from "../wording.ts";
-import { noAllowFromInLongLived } from "./no-allow-from.ts";
+import { didYouMean, quote } from "../wording.ts";
+import { finding, RULES, type RuleName } from "./catalogue.ts";
 
 const NOTICE_MS = 14 * 86_400_000;
-export const WAIVER_EXPIRY = "waiver-expiry";
+export const WAIVER_EXPIRY = "waiver-expiry" satisfies RuleName;
 
 /** An expectation in the project's config binds every stack, so no stack's waiver may lift it. */
-export const NEVER_WAIVED = ["expectation", WAIVER_EXPIRY];
+const NEVER_WAIVED: readonly string[] = ["expectation", WAIVER_EXPIRY, "waiver-rule"] satisfies RuleName[];
+
+export function isWaived({ waiver }: Finding): boolean {
+  return waiver !== undefined && !waiver.lapsed;
+}
 
 /** Turns the findings that a waiver covers into warnings that say why. One whose waiver has lapsed stays as it is. */
 export function applyWaivers<F extends Finding>(findings: readonly F[], waivers: readonly Waiver[], now: number): F[] {
@@ -37,7 +41,7 @@ function matcher({ rule, namespace, name = "*" }: Waiver): (finding: Finding) =>
   const isThere = (finding: Finding) => (finding.namespace ? isNamespace(finding.namespace) : namespace === "*");
   // allow-from-* is the usual waiver of Tower's policies, and must not excuse a rule added to a default policy.
   const isSpared = (finding: Finding) =>
-    finding.rule === noAllowFromInLongLived.name &&
+    finding.rule === ("no-allow-from-in-long-lived" satisfies RuleName) &&
     DEFAULT_POLICY_NAMES.includes(finding.name) &&
     finding.name !== name;
   return (finding) => !isSpared(finding) && isRule(finding.rule) && isThere(finding) && isName(finding.name);
@@ -51,5 +55,15 @@ export function waiverFindings(waivers: readonly Waiver[], now: number): Finding
     const message = `The waiver of ${rule} ${left > 0 ? "lapses" : "lapsed"} on ${expires}. Remove its cause, or renew it.`;
     const severity = left > 0 ? "warning" : "error";
     return [{ rule: WAIVER_EXPIRY, severity, namespace, name, message, at: ["waivers", index] }];
+  });
+}
+
+/** A warning for each waiver that names no rule of the program, the pack or the audit. */
+export function idleWaiverFindings(waivers: readonly Waiver[]): Finding[] {
+  const waivable = [...RULES.keys()].filter((rule) => !NEVER_WAIVED.includes(rule));
+  return waivers.flatMap(({ rule, namespace, name = "*" }, index): Finding[] => {
+    if (waivable.some(nameFilter([rule]))) return [];
+    const message = `${quote(rule)} is no rule that can be waived.${didYouMean(rule, waivable)}`;
+    return [{ ...finding("waiver-rule", { namespace, name }, message), at: ["waivers", index, "rule"] }];
   });
 }

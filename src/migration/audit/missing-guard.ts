@@ -1,6 +1,6 @@
 import { objectPath } from "../../kube/paths.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
-import { finding } from "../../rules/audit/catalogue.ts";
+import { finding } from "../../rules/catalogue.ts";
 import { type Client, hasStatus, NOT_SERVED } from "../../sources/cluster/client.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Finding } from "../../stack/model/finding.ts";

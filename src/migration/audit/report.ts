@@ -1,4 +1,5 @@
-import { CATALOGUE, isWaived } from "../../rules/audit/catalogue.ts";
+import { RULES } from "../../rules/catalogue.ts";
+import { isWaived } from "../../rules/waivers.ts";
 import { type Finding, isError } from "../../stack/model/finding.ts";
 import { columns, counted, printable } from "../../wording.ts";
 
@@ -18,7 +19,7 @@ export function auditReport(findings: readonly Finding[], all: boolean): string 
   const rules = largestFirst(findings, ({ rule }) => rule);
   const totals = columns([["RULE", "FINDINGS"], ...rules.map(([{ rule }, group]) => [rule, tally(group)])]);
   const sections = rules.map(([{ rule }, group]) => {
-    const advice = CATALOGUE.get(rule);
+    const advice = RULES.get(rule);
     const shown = group.toSorted((a, b) => Number(isWaived(a)) - Number(isWaived(b))).slice(0, examples);
     return [
       rule,

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { CATALOGUE, isWaived } from "../../rules/audit/catalogue.ts";
+import { RULES } from "../../rules/catalogue.ts";
+import { isWaived } from "../../rules/waivers.ts";
 import type { Place } from "../../stack/config/problem.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 
@@ -7,7 +8,7 @@ import type { Finding } from "../../stack/model/finding.ts";
 export function sarifLog(findings: readonly Finding[], locate: (finding: Finding) => Place | undefined): object {
   const ids = [...new Set(findings.map(({ rule }) => rule))];
   const rules = ids.map((id) => {
-    const advice = CATALOGUE.get(id);
+    const advice = RULES.get(id);
     return { id, ...(advice && { shortDescription: plain(advice.description), help: plain(advice.fix) }) };
   });
   const results = findings.map((finding) => {

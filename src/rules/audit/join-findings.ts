@@ -7,8 +7,8 @@ import type { Finding } from "../../stack/model/finding.ts";
 import { advertisedGates, gateLabel, ISOLATE, OWNER, PART, parseGateLabel } from "../../stack/model/labels.ts";
 import { ALLOW_SYSTEM, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
+import { finding } from "../catalogue.ts";
 import { type Directory, naming, peersOf } from "../recognition/named-peers.ts";
-import { finding } from "./catalogue.ts";
 
 /** What is wrong with the joins that gate labels stand for. Only a `complete` snapshot shows that a target is gone. */
 export function gateLabelFindings(evaluator: Evaluator, complete: boolean): Finding[] {

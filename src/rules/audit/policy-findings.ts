@@ -5,8 +5,8 @@ import { ALL_PORTS, equal } from "../../reach/ports.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { quote, someOf } from "../../wording.ts";
+import { finding } from "../catalogue.ts";
 import { type Directory, peersOf, rulesInForce } from "../recognition/named-peers.ts";
-import { finding } from "./catalogue.ts";
 
 /** The dead names in a policy, as `stale-join` if they are all that it has, and otherwise as `stale-peer`. */
 export function deadNameFindings(policy: NetworkPolicy, directory: Directory): Finding[] {

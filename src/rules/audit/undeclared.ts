@@ -6,8 +6,8 @@ import type { Finding } from "../../stack/model/finding.ts";
 import { OWNER } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
+import { finding } from "../catalogue.ts";
 import { isPlatformLabel } from "../recognition/platforms.ts";
-import { finding } from "./catalogue.ts";
 
 /** How a cluster differs from a stack. A policy that is `explained` is not reported as undeclared. */
 export function stackDifferences(

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { idleWaiverFindings } from "../../../src/rules/audit/idle-waivers.ts";
+import { idleWaiverFindings } from "../../src/rules/waivers.ts";
 
 const messages = (rule: string) =>
   idleWaiverFindings([{ rule, namespace: "*", reason: "why", expires: "2099-01-01" }]).map(({ message }) => message);
