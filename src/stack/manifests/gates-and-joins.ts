@@ -37,7 +37,7 @@ export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
 }
 
 /** What a join puts in its joiner, beside the label: up to one policy for each direction. */
-export function joinPolicies(joiner: Namespace, join: Join): NetworkPolicy[] {
+export function joinPolicies(joiner: Pick<Namespace, "name" | "egress">, join: Join): NetworkPolicy[] {
   const { to, gate, direction, strategy, pods, ports } = join;
   const target = [{ namespaceSelector: namespaceNamed(to) }];
   const make = (prefix: "allow-from" | "allow-to", spec: PolicySpec) =>
@@ -57,4 +57,9 @@ export function joinPolicies(joiner: Namespace, join: Join): NetworkPolicy[] {
     policies.push(make("allow-to", { policyTypes: ["Egress"], egress }));
   }
   return policies;
+}
+
+/** The value of the annotation in which a joiner records until when, and why, it has a join. */
+export function joinRecord({ expires, reason }: Pick<Join, "expires" | "reason">): string {
+  return JSON.stringify({ expires, reason });
 }

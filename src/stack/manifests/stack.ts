@@ -4,6 +4,7 @@ import { checkedConsent } from "../model/consent.ts";
 import {
   ADOPTED,
   CONSENT,
+  CONSENT_LABEL,
   EXPIRES,
   GATES,
   GLOBAL_LABEL,
@@ -22,7 +23,7 @@ import {
 import { PROJECT_ID, rancherMembership } from "../model/rancher-ids.ts";
 import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
 import { basePolicies } from "./base-policies.ts";
-import { gatePolicy, joinPolicies } from "./gates-and-joins.ts";
+import { gatePolicy, joinPolicies, joinRecord } from "./gates-and-joins.ts";
 import { resourceLimits } from "./resource-limits.ts";
 
 /** Everything that one namespace is made of, with each policy under what it belongs to. */
@@ -63,7 +64,7 @@ export function namespaceObject(namespace: Namespace, { owner, rancher }: Stack)
   const consent = gates.map((gate) => [gate.name, checkedConsent(gate)]).filter(([, consent]) => consent);
   const records = joins
     .filter(({ expires, reason }) => expires || reason)
-    .map(({ to, gate, expires, reason }) => [joinRecordKey(to, gate), JSON.stringify({ expires, reason })]);
+    .map((join) => [joinRecordKey(join.to, join.gate), joinRecord(join)]);
   return {
     apiVersion: "v1",
     kind: "Namespace",
@@ -74,6 +75,7 @@ export function namespaceObject(namespace: Namespace, { owner, rancher }: Stack)
         ...MANAGED,
         [LIFETIME_LABEL]: namespace.lifetime,
         ...(project && { [PROJECT_LABEL]: project }),
+        ...(consent.length > 0 && { [CONSENT_LABEL]: "true" }),
         ...(namespace.global && { [GLOBAL_LABEL]: "true" }),
         ...Object.fromEntries(
           joins

@@ -34,6 +34,10 @@ export const HAND_TO = "nsjoin/hand-to";
 export const GATES = "nsjoin/gates";
 /** Who may join each of a target's gates, as JSON. It is how other stacks learn of `allow`. */
 export const CONSENT = "nsjoin/consent";
+/** A label, "true" on a target that has the annotation above. The guard can find such targets only by a label. */
+export const CONSENT_LABEL = "nsjoin/has-consent";
+/** "true" on a namespace from `render --unowned`, which another tool applies and no stack owns. */
+export const RENDERED = "nsjoin/rendered";
 /** "closed" on a namespace that is declared to have no `allow-from-same-namespace`. */
 export const INSIDE = "nsjoin/inside";
 /** What leaving its stack does to the namespace. It informs readers: the claim goes by its own state. */
