@@ -1,60 +1,64 @@
 import type { Policies, ResourceValidationPolicy } from "@pulumi/policy";
-
-import { namespaceHasDefaultPolicies, namespaceIsIsolated } from "../src/rules/default-policies.ts";
+import { NAMESPACE_RULES, POLICY_RULES } from "../src/rules/all.ts";
 import { egressKeepsDns } from "../src/rules/egress-keeps-dns.ts";
-import { noForgeableSelector } from "../src/rules/forgeable-selector.ts";
 import { namespaceHasLifetime } from "../src/rules/lifetime.ts";
-import { DEFAULT_SYSTEM_PEERS, noAllowFromInLongLived } from "../src/rules/no-allow-from.ts";
-import { type LifetimeGlobs, Lifetimes } from "./lifetimes.ts";
-import { plainNamespace, plainPolicy, type Written } from "./objects.ts";
-import { overwriteFaults, TRUSTED_LABELS } from "./overwrites.ts";
-import { eachResource, wholeStack } from "./scopes.ts";
+import { noAllowFromInLongLived } from "../src/rules/no-allow-from.ts";
+import type { PolicyRule } from "../src/rules/rule.ts";
+import { plainNamespace, plainPolicy } from "./known-values.ts";
+import { JUDGED_LABELS, overwriteFaults } from "./overwrites.ts";
+import { type ClusterConfig, Program } from "./program.ts";
+import { eachResource, type ResourceOptions, wholeStack } from "./rule-policies.ts";
+import { type StackContents, stackContents } from "./stack-contents.ts";
 import { Waived } from "./waived.ts";
+import type { Resource, Written } from "./written.ts";
 
-/** The pack's policies, with a fresh memory of lifetimes and waived findings. */
+/** The pack's policies, for one run of one program. */
 export function packPolicies(): Policies {
-  const waived = new Waived();
+  const [program, waived] = [new Program(), new Waived()];
+  let contents: Promise<StackContents> | undefined;
+  const contentsOf = (resources: readonly Resource[]) => (contents ??= stackContents(resources));
   return [
-    allowFromPolicy(waived),
-    // Selecting by name is what a Tower join is, and its one waiver is of the rule above.
-    eachResource(noForgeableSelector, waived, (written) =>
-      written.kind === "NetworkPolicy" && !written.byTower
-        ? noForgeableSelector.check(plainPolicy(written.object))
-        : [],
+    ...POLICY_RULES.map((rule) => policyRule(rule, program, waived)),
+    ...NAMESPACE_RULES.map((rule) =>
+      rule === namespaceHasLifetime
+        ? eachResource(rule, waived, lifetimeFaults)
+        : wholeStack(rule, waived, contentsOf, rule === egressKeepsDns ? "any" : "declared"),
     ),
-    eachResource(namespaceHasLifetime, waived, ({ kind, isPatch, object }) => {
-      if (kind !== "Namespace" || isPatch) return [];
-      const namespace = plainNamespace(object, TRUSTED_LABELS);
-      return namespaceHasLifetime.check(namespace, []).map(({ message }) => message);
-    }),
-    wholeStack(namespaceHasDefaultPolicies, waived, "declared"),
-    wholeStack(namespaceIsIsolated, waived, "declared"),
-    wholeStack(egressKeepsDns, waived, "any"),
     helmReleases,
     waived.policy,
   ];
 }
 
-function allowFromPolicy(waived: Waived): ResourceValidationPolicy {
-  const lifetimes = new Lifetimes();
-  const judge = (written: Written, config: LifetimeGlobs & { systemPeers?: string[] }) => {
-    if (written.kind === "Namespace") {
-      if (!written.isPatch) lifetimes.see(written.object);
-      return [];
-    }
-    const surroundings = {
-      lifetime: (name: string) => lifetimes.of(name, config),
-      systemPeers: config.systemPeers ?? DEFAULT_SYSTEM_PEERS,
-    };
-    return noAllowFromInLongLived.check(plainPolicy(written.object), surroundings);
+const names = (description: string) => ({ description, type: "array", items: { type: "string", minLength: 1 } });
+
+const CLUSTER_PROPERTIES: Record<keyof ClusterConfig, object> = {
+  longLived: names("Globs of namespaces that are long-lived, whatever a program says."),
+  shortLived: names("Globs of namespaces that are short-lived, unless a program says otherwise."),
+  systemPeers: names("Namespaces that a long-lived one may admit by name. Default: kube-system."),
+};
+
+function policyRule(rule: PolicyRule, program: Program, waived: Waived): ResourceValidationPolicy {
+  const isMain = rule === noAllowFromInLongLived;
+  const judge = ({ kind, how, object }: Written, config: ClusterConfig) => {
+    // Selecting by a name label is what a Tower join is, and its one waiver is of the main rule.
+    if (kind !== "NetworkPolicy" || (how === "tower" && !isMain)) return [];
+    const policy = plainPolicy(object);
+    return rule.check(policy, program.surroundings(policy, config));
   };
-  const names = (description: string) => ({ description, type: "array", items: { type: "string", minLength: 1 } });
-  const properties = {
-    longLived: names("Globs of namespaces that are long-lived, whatever a program says."),
-    shortLived: names("Globs of namespaces that are short-lived, unless a program says otherwise."),
-    systemPeers: names("Namespaces that a long-lived one may admit by name. Default: kube-system."),
+  const main: ResourceOptions = {
+    properties: CLUSTER_PROPERTIES,
+    unwaivable(resource, objects) {
+      program.see(resource, objects);
+      return objects.flatMap((written) => overwriteFaults(written, resource, program));
+    },
   };
-  return eachResource(noAllowFromInLongLived, waived, judge, { properties, unwaivable: overwriteFaults });
+  return eachResource(rule, waived, judge, isMain ? main : {});
+}
+
+/** This rule needs no policies, so it can stop a Namespace before it is made. */
+function lifetimeFaults({ kind, how, object }: Written): string[] {
+  if (kind !== "Namespace" || how === "patch") return [];
+  return namespaceHasLifetime.check(plainNamespace(object, JUDGED_LABELS), []).map(({ message }) => message);
 }
 
 const helmReleases: ResourceValidationPolicy = {

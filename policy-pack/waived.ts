@@ -1,11 +1,5 @@
-import type { ResourceValidationArgs, StackValidationPolicy } from "@pulumi/policy";
-import { isDelivered } from "../src/hub/embedded.ts";
-import type { Policy } from "../src/hub/objects.ts";
-import { namespacePath, objectPath } from "../src/kube/paths.ts";
-import { applyWaivers } from "../src/rules/waivers.ts";
-import { waiver } from "../src/stack/config/waiver-schema.ts";
+import type { StackValidationPolicy } from "@pulumi/policy";
 import type { Finding } from "../src/stack/model/finding.ts";
-import { plainPolicy, type Written } from "./objects.ts";
 
 export const WAIVERS_PROPERTY = {
   waivers: { description: "As `nsjoin pack-config` prints them.", type: "array", items: { type: "object" } },
@@ -22,6 +16,11 @@ export class Waived {
     urn: string | undefined,
     isUnchanged: () => Promise<boolean>,
   ): Promise<string | undefined> {
+    // A run without findings never needs the waivers' schema, which is slow to load.
+    const [{ applyWaivers }, { waiver }] = await Promise.all([
+      import("../src/rules/waivers.ts"),
+      import("../src/stack/config/waiver-schema.ts"),
+    ]);
     const [{ message, waiver: applied } = finding] = applyWaivers(
       [finding],
       waiver.array().parse(waivers ?? []),
@@ -41,31 +40,4 @@ export class Waived {
       for (const { message, urn } of this.#passed) report(message, urn);
     },
   };
-}
-
-/** A pack is shown no earlier state, so it asks the cluster. If it cannot, the object counts as changed. */
-export async function isUnchangedInCluster(
-  written: Written,
-  resource: Pick<ResourceValidationArgs, "props" | "provider">,
-): Promise<boolean> {
-  if (written.isPatch) return false;
-  const [{ Client }, { isUnchanged }] = await Promise.all([
-    import("../src/sources/cluster/client.ts"),
-    import("../src/pulumi/checks/unchanged.ts"),
-  ]);
-  try {
-    const { context, kubeconfig } = "byTower" in written ? resource.props : (resource.provider?.props ?? {});
-    const client = new Client(context, kubeconfig === process.env.KUBECONFIG ? undefined : kubeconfig);
-    // What a namespace is faulted for is something that it lacks, so only a new one makes matters worse.
-    if (written.kind === "Namespace")
-      return (await client.get(namespacePath(written.object.metadata.name))) !== undefined;
-    const { metadata, spec } = plainPolicy(written.object);
-    if (written.byHub) {
-      const live = await client.get<Policy>(objectPath(resource.props as Policy));
-      return isDelivered(live ? [live] : [], metadata, spec);
-    }
-    return await isUnchanged(client, metadata, written.byTower ? undefined : spec);
-  } catch {
-    return false;
-  }
 }

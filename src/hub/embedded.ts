@@ -2,10 +2,8 @@ import { parse } from "yaml";
 import type { KubeObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import type { ConfigurationPolicy, ObjectTemplate, Policy } from "./objects.ts";
+import { OpaqueTemplate } from "./opaque-template.ts";
 import { isOwnTemplate } from "./templates.ts";
-
-/** Thrown for a template that may write NetworkPolicies which are known only once a cluster runs it. */
-export class OpaqueTemplate extends Error {}
 
 /** The objects that a Policy or a ConfigurationPolicy, nsjoin's or anyone's, has a managed cluster hold. */
 export function embeddedObjects({

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { embeddedObjects, isDelivered, OpaqueTemplate } from "../../src/hub/embedded.ts";
+import { embeddedObjects, isDelivered } from "../../src/hub/embedded.ts";
 import { hubManifests, hubSizeFindings } from "../../src/hub/manifests.ts";
 import type { Policy } from "../../src/hub/objects.ts";
+import { OpaqueTemplate } from "../../src/hub/opaque-template.ts";
 import { configurationName, hubName } from "../../src/stack/model/hub-names.ts";
 import { clusterManifests } from "../../src/tenancy/projects/cluster-manifests.ts";
 import { long, short } from "../review/diff/stacks.ts";

@@ -46,7 +46,13 @@ function rancherProject(project: Project, rancher: Rancher, stack: Stack): Ranch
   const roleTemplateName = withHash(`nsjoin-${project.name}`, membership, 40);
   const userId = rancherUserId(rancher, project.name);
   const rules = memberRules(project);
-  const user = { displayName: `CI of ${displayName}`, description, principalIds: [`local://${userId}`] };
+  // When Rancher refreshes a local user that has no username, it disables that user's tokens.
+  const user = {
+    username: userId,
+    displayName: `CI of ${displayName}`,
+    description,
+    principalIds: [`local://${userId}`],
+  };
   return {
     membership,
     project: object(

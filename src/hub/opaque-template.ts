@@ -1,0 +1,2 @@
+/** Thrown for a template that may write NetworkPolicies which are known only once a cluster runs it. */
+export class OpaqueTemplate extends Error {}
