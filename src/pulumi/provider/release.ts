@@ -1,7 +1,7 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
 import type { Client } from "../../sources/cluster/client.ts";
-import { changedPolicies, endsOnRelease } from "../../stack/lifecycle/drift.ts";
+import { changedObjects, endsOnRelease } from "../../stack/lifecycle/drift.ts";
 import {
   ADOPTED,
   CLAIM,
@@ -29,7 +29,7 @@ export async function release(
   const { name, labels = {}, resourceVersion } = live.metadata;
   const policies = await client.list<NetworkPolicy>(policiesPath(name));
   // No stack will repair the namespace after this.
-  const toRestore = live.metadata.deletionTimestamp ? [] : changedPolicies(policies, onRelease.keep);
+  const toRestore = live.metadata.deletionTimestamp ? [] : changedObjects(policies, onRelease.keep);
   for (const policy of toRestore) await restorePolicy(client, policy);
   const ending = policies.filter((policy) => endsOnRelease(policy) || onRelease.end.includes(policy.metadata.name));
   for (const { metadata } of ending) {

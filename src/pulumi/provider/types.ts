@@ -9,6 +9,7 @@ import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
 export const CLAIM_TYPE = "nsjoin:index:Claim";
 export const REPAIR_TYPE = "nsjoin:index:Repair";
 
+export const NAMESPACES_TYPE = "nsjoin:index:Namespaces";
 export const TOWER_RULE_TYPE = "nsjoin:index:TowerRule";
 
 export const IN_FORCE_TYPE = "nsjoin:index:InForce";
