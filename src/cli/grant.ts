@@ -7,7 +7,7 @@ import { planLift, planRevocation } from "../review/temporary-access/revoke.ts";
 import { Client } from "../sources/cluster/client.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { Project } from "../stack/config/project.ts";
-import { describeGrant, describeRevocation } from "../stack/lifecycle/grants.ts";
+import { describeGrant, describeRevocation, instant } from "../stack/lifecycle/grants.ts";
 import { printable } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 
@@ -34,7 +34,7 @@ export async function grant(joiner: string, gate: string, options: GrantOptions)
     joiner: request.parseJoiner(joiner),
     ...request.parseGate(gate),
     reason: request.parseReason(options.reason),
-    at: request.instant(now),
+    at: instant(now),
     until: request.parseEnd(options.for, now, request.MAX_GRANT_DAYS),
   };
   const client = connect(options);
@@ -62,7 +62,7 @@ export async function revoke(joiner: string, gate: string | undefined, options: 
   const reason = request.parseReason(options.reason);
   const until = options.for === undefined ? undefined : request.parseEnd(options.for, now, request.MAX_REVOCATION_DAYS);
   const client = connect(options);
-  const asked = { ...joins, reason, at: request.instant(now), until, by: await callerName(client) };
+  const asked = { ...joins, reason, at: instant(now), until, by: await callerName(client) };
   const { revocation, ended, warnings } = await changeJoiner(client, joiner, (live) =>
     planRevocation(live, asked, now),
   );

@@ -1,5 +1,6 @@
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { isRecordKey } from "../stack/lifecycle/grants.ts";
 import { stackManifests } from "../stack/manifests/stack.ts";
 import { towerPolicy } from "../stack/manifests/tower.ts";
 import { grantsAccess, isManaged } from "../stack/model/labels.ts";
@@ -7,6 +8,7 @@ import type { Stack } from "../stack/model/stack.ts";
 import { stackTowerRules } from "../stack/model/tower-rules.ts";
 import { policyName } from "./caveats.ts";
 import { NO_GATE, type Snapshot, snapshotOf } from "./snapshot.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 /**
  * The network as these stacks would leave it, alone or laid over a `base` such as the live cluster.
@@ -22,7 +24,9 @@ export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapsho
   const declared = new Set(policies.map(policyName));
   const replaced = (policy: NetworkPolicy) =>
     declared.has(policyName(policy)) || (owners.has(policy.metadata.namespace) && isManaged(policy));
+  const limits = manifests.filter((object) => object.kind === "ResourceQuota" || object.kind === "LimitRange");
   return snapshotOf({
+    ...surroundingsOf(base),
     namespaces: [
       ...[...base.namespaces.values()].flatMap(({ name, object }) => (object && !owners.has(name) ? [object] : [])),
       ...manifests
@@ -30,9 +34,8 @@ export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapsho
         .map((object) => overlaid(object, base.namespaces.get(object.metadata.name)?.object)),
     ],
     policies: [...base.policies.filter((policy) => !replaced(policy)), ...policies],
-    workloads: base.workloads,
+    limits: [...base.limits.filter((limit) => !(owners.has(limit.metadata.namespace) && isManaged(limit))), ...limits],
     inhabited: [...base.namespaces.keys()],
-    unjudged: base.unjudged,
     external: stacks.flatMap(({ external }) => external),
     externalJoins: stacks
       .flatMap(({ namespaces }) => namespaces)
@@ -63,5 +66,7 @@ function overlaid(declared: NamespaceObject, live: NamespaceObject | undefined):
   if (!live) return declared;
   const kept = Object.entries(live.metadata.labels ?? {}).filter(([key]) => !grantsAccess(key));
   const labels = { ...Object.fromEntries(kept), ...declared.metadata.labels };
-  return { ...live, metadata: { ...live.metadata, ...declared.metadata, labels } };
+  const records = Object.entries(live.metadata.annotations ?? {}).filter(([key]) => isRecordKey(key));
+  const annotations = { ...Object.fromEntries(records), ...declared.metadata.annotations };
+  return { ...live, metadata: { ...live.metadata, ...declared.metadata, labels, annotations } };
 }

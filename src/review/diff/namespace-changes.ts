@@ -1,5 +1,6 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
+import { surroundingsOf } from "../../reach/surroundings.ts";
 import { endsOnRelease } from "../../stack/lifecycle/drift.ts";
 import { mustBeKept, ownershipFault } from "../../stack/lifecycle/ownership.ts";
 import { grantsAccess, HAND_TO, KEEP_NAMESPACE, LIFETIME_LABEL, OWNER, RECLAIM } from "../../stack/model/labels.ts";
@@ -53,7 +54,6 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
   ];
 }
 
-/** What becomes of a namespace that leaves its stack with these settings in force. */
 /** What becomes of a live namespace when it leaves its stack. */
 export function departure(object: NamespaceObject): NamespaceChange {
   return { name: object.metadata.name, ...leaving(liveSettings(object)) };
@@ -112,7 +112,14 @@ export function remainder(
     new Set(changes.filter(({ action }) => action === wanted).map(({ name }) => name));
   const [deleted, released] = [named("deleted"), named("released")];
   const stays = (name: string) => keep(name) && !deleted.has(name);
+  const staying = ({ namespace }: { namespace: string }) => stays(namespace);
   return snapshotOf({
+    ...surroundingsOf(snapshot),
+    workloads: snapshot.workloads.filter(staying),
+    services: snapshot.services.filter(staying),
+    backends: snapshot.backends.filter(staying),
+    customResources: snapshot.customResources.filter(staying),
+    limits: snapshot.limits.filter(({ metadata }) => staying(metadata)),
     namespaces: [...snapshot.namespaces.values()].flatMap(({ name, object }) => {
       if (!object || !stays(name)) return [];
       if (!released.has(name)) return [object];
@@ -123,6 +130,5 @@ export function remainder(
       (policy) =>
         stays(policy.metadata.namespace) && !(released.has(policy.metadata.namespace) && endsOnRelease(policy)),
     ),
-    unjudged: snapshot.unjudged,
   });
 }

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { Failure } from "../../failure.ts";
 import { duration, joinTarget, name } from "../../stack/config/values.ts";
-import type { GateName } from "../../stack/lifecycle/grants.ts";
+import { type GateName, instant } from "../../stack/lifecycle/grants.ts";
 import { durationMs } from "../../stack/model/expiry.ts";
 import { splitGate } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
@@ -44,8 +44,4 @@ export function parseEnd(text: string, now: number, maxDays: number): string {
     throw new Failure(`--for ${quote(text)} is over the limit of ${maxDays} days. For longer, edit the stack's joins.`);
   }
   return instant(now + length);
-}
-
-export function instant(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
 }

@@ -1,12 +1,13 @@
 import type { KubeObject, NamespaceObject } from "../../kube/objects.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
-import { findExpired } from "../../stack/lifecycle/expired.ts";
+import { describeLapsedJoin, findExpired, lapsedJoins } from "../../stack/lifecycle/expired.ts";
+import { describeGrant, describeRevocation, grantsInForce, revocationsInForce } from "../../stack/lifecycle/grants.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { OWNER, RELEASED } from "../../stack/model/labels.ts";
 import { quote } from "../../wording.ts";
-import { finding } from "./catalogue.ts";
+import { finding } from "../catalogue.ts";
 
-/** Expired, released and terminating objects. `blockers` is what a live cluster says holds each namespace. */
+/** Expired, released and terminating objects, grants and revocations. `blockers` is what a live cluster says holds each namespace. */
 export function lifecycleFindings(snapshot: Snapshot, now: number, blockers?: ReadonlyMap<string, string>): Finding[] {
   const namespaces = [...snapshot.namespaces.values()].flatMap(({ object }) => object ?? []);
   const staying = namespaces.filter((namespace) => !isTerminating(namespace));
@@ -16,10 +17,15 @@ export function lifecycleFindings(snapshot: Snapshot, now: number, blockers?: Re
       metadata,
       `It has been terminating since ${metadata.deletionTimestamp}. ${why}`.trim(),
     );
+  const expired = findExpired(staying, now);
   return [
-    ...findExpired(staying, now).namespaces.map(({ namespace: name, owner, expiredAt }) =>
+    ...expired.namespaces.map(({ namespace: name, owner, expiredAt }) =>
       finding("expired", { name }, `It belongs to ${quote(owner)}, and expired at ${expiredAt}.`),
     ),
+    ...(expired.unowned ?? []).map(({ namespace: name, expiredAt }) =>
+      finding("expired", { name }, `It is a preview that no stack owns, and expired at ${expiredAt}.`),
+    ),
+    ...staying.flatMap((namespace) => temporaryAccessFindings(namespace, now)),
     ...staying.flatMap(({ metadata: { name, annotations = {} } }) =>
       annotations[RELEASED] && !annotations[OWNER]
         ? [finding("released", { name }, `It was released by ${quote(annotations[RELEASED])}, and has no owner.`)]
@@ -29,6 +35,17 @@ export function lifecycleFindings(snapshot: Snapshot, now: number, blockers?: Re
       .filter(isTerminating)
       .map((namespace) => stuck(namespace, blockers?.get(namespace.metadata.name) ?? ownAccount(namespace))),
     ...snapshot.policies.filter(isTerminating).map((policy) => stuck(policy, finalizersOf(policy))),
+  ];
+}
+
+function temporaryAccessFindings(namespace: NamespaceObject, now: number): Finding[] {
+  const { name } = namespace.metadata;
+  return [
+    ...grantsInForce(namespace, now).map((grant) => finding("granted", { name }, describeGrant(grant))),
+    ...revocationsInForce(namespace, now).map((each) => finding("revoked", { name }, describeRevocation(each))),
+    ...lapsedJoins(namespace, now).map((join) =>
+      finding("lapsed-join", { name }, `The next sweep or pulumi up ends ${describeLapsedJoin(join)}.`),
+    ),
   ];
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
-import { EXPIRES, isOwner, joinRecordKey, OWNER, TTL } from "../model/labels.ts";
+import { EXPIRES, isOwner, joinRecordKey, OWNER, RELEASED, RENDERED, TTL } from "../model/labels.ts";
 import { lifetimeOf } from "../model/lifetime.ts";
 import type { Lifetime } from "../model/stack.ts";
 import { joinedGates } from "./granted-contents.ts";
@@ -10,6 +10,7 @@ import {
   grantKey,
   grantsInForce,
   hasPassed,
+  instant,
   parseRecord,
   recordedGrants,
   recordedRevocations,
@@ -17,6 +18,7 @@ import {
   revocationOf,
   revocationsInForce,
 } from "./grants.ts";
+import { mustBeKept } from "./ownership.ts";
 
 export interface ExpiredNamespace {
   readonly namespace: string;
@@ -33,6 +35,15 @@ export interface Expired {
   readonly stacks: string[];
   /** Namespaces whose annotations cannot be read. They count as not expired. */
   readonly unreadable: string[];
+  /** The expired previews that no stack owns. Absent if there are none. */
+  readonly unowned?: UnownedPreview[];
+}
+
+export interface UnownedPreview {
+  readonly namespace: string;
+  readonly expiredAt: string;
+  /** Whether its keep-namespace annotation keeps the sweep from deleting it. */
+  readonly kept: boolean;
 }
 
 /** The earlier of a namespace's `expires` and the end of its `ttl`: Infinity if it has neither, NaN if unreadable. */
@@ -42,6 +53,12 @@ export function deadline({ metadata: { annotations = {}, creationTimestamp = "" 
     expires === undefined ? Infinity : expiryMs(expires),
     ttl === undefined ? Infinity : Date.parse(creationTimestamp) + (durationMs(ttl) ?? Number.NaN),
   );
+}
+
+/** Whether a namespace is a preview that Helm or Argo CD applied from `render --unowned`, and no stack has taken. */
+export function isUnownedPreview({ metadata: { labels, annotations = {} } }: NamespaceObject): boolean {
+  const hasHadOwner = OWNER in annotations || RELEASED in annotations;
+  return annotations[RENDERED] === "true" && lifetimeOf(labels) === "short-lived" && !hasHadOwner;
 }
 
 export function findExpired(live: readonly NamespaceObject[], now: number): Expired {
@@ -57,16 +74,28 @@ export function findExpired(live: readonly NamespaceObject[], now: number): Expi
   for (const { owner, lifetime, deadline } of owned) {
     if (!(lifetime === "short-lived" && deadline <= now)) stacks.delete(owner);
   }
+  const previews = live.filter((object) => isUnownedPreview(object) && !object.metadata.deletionTimestamp);
+  const unowned = previews
+    .filter((object) => deadline(object) <= now)
+    .map((object) => ({
+      namespace: object.metadata.name,
+      expiredAt: instant(deadline(object)),
+      kept: mustBeKept(object.metadata.annotations),
+    }));
   return {
     namespaces: owned
       .filter(({ deadline }) => deadline <= now)
       .map(({ deadline, ...entry }) => ({
         ...entry,
-        expiredAt: new Date(deadline).toISOString().replace(".000", ""),
+        expiredAt: instant(deadline),
         ...(!stacks.has(entry.owner) && { remove: `namespaces.${entry.namespace}` }),
       })),
     stacks: [...stacks].sort(),
-    unreadable: owned.filter(({ deadline }) => Number.isNaN(deadline)).map(({ namespace }) => namespace),
+    unreadable: [
+      ...owned.filter(({ deadline }) => Number.isNaN(deadline)).map(({ namespace }) => namespace),
+      ...previews.filter((object) => Number.isNaN(deadline(object))).map(({ metadata }) => metadata.name),
+    ],
+    ...(unowned.length > 0 && { unowned }),
   };
 }
 

@@ -1,8 +1,8 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { stackModel } from "../config/stack-model.ts";
-import { joinPolicies } from "../manifests/gates-and-joins.ts";
+import { joinPolicies, joinRecord } from "../manifests/gates-and-joins.ts";
 import { gateLabel, isManaged, joinRecordKey, PART, parseGateLabel } from "../model/labels.ts";
 import { joinPolicyName, RESTRICT_EGRESS } from "../model/names.ts";
+import type { Egress } from "../model/stack.ts";
 import type { Contents } from "./drift.ts";
 import { type GateName, type Grant, grantedJoin, grantsInForce, revocationOf, revocationsInForce } from "./grants.ts";
 
@@ -25,11 +25,11 @@ export function joinedGates({ namespace }: Pick<Contents, "namespace">): GateNam
 
 /** The contents with a grant's label, its join record and, if the joiner's egress is restricted, its policy. */
 export function withGrant({ namespace, policies }: Contents, grant: Grant): Contents {
-  const { target, gate, until: expires, reason } = grant;
+  const { target, gate } = grant;
   const labels = { ...namespace.metadata.labels, [gateLabel(target, gate)]: "outbound" };
   const annotations = {
     ...namespace.metadata.annotations,
-    [joinRecordKey(target, gate)]: JSON.stringify({ expires, reason }),
+    [joinRecordKey(target, gate)]: joinRecord(grantedJoin(grant)),
   };
   return {
     namespace: { ...namespace, metadata: { ...namespace.metadata, labels, annotations } },
@@ -37,10 +37,10 @@ export function withGrant({ namespace, policies }: Contents, grant: Grant): Cont
   };
 }
 
-export function grantPolicies(grant: Grant, joinerPolicies: readonly NetworkPolicy[]): NetworkPolicy[] {
-  const egress = joinerPolicies.some(({ metadata }) => metadata.name === RESTRICT_EGRESS) ? "restricted" : "open";
-  const { namespaces } = stackModel("", { namespaces: { [grant.joiner]: { lifetime: "long-lived", egress } } });
-  return namespaces.flatMap((joiner) => joinPolicies(joiner, grantedJoin(grant)));
+function grantPolicies(grant: Grant, joinerPolicies: readonly NetworkPolicy[]): NetworkPolicy[] {
+  const isRestricted = joinerPolicies.some(({ metadata }) => metadata.name === RESTRICT_EGRESS);
+  const egress: Egress = isRestricted ? { kind: "restricted", cidrs: [], to: [], apiServer: false } : { kind: "open" };
+  return joinPolicies({ name: grant.joiner, egress }, grantedJoin(grant));
 }
 
 /** The contents without the labels, join records and policies of the joins to these gates. */

@@ -42,14 +42,18 @@ export function revocationKey({ target, gate }: Partial<GateName>): string {
   return target ? `${target}${REVOCATION_DOMAIN}${gate}` : ALL_REVOKED;
 }
 
+export function isRecordKey(key: string): boolean {
+  return key === ALL_REVOKED || key.includes(GRANT_DOMAIN) || key.includes(REVOCATION_DOMAIN);
+}
+
 export function recordValue({ by, at, reason, until }: Grant | Revocation): string {
   return JSON.stringify({ by, at, reason, until });
 }
 
-const instant = z.iso.datetime({ offset: true });
-const attribution = z.object({ by: z.string(), at: instant, reason: z.string() });
-const grantRecord = attribution.extend({ until: instant });
-const revocationRecord = attribution.extend({ until: instant.optional() });
+const time = z.iso.datetime({ offset: true });
+const attribution = z.object({ by: z.string(), at: time, reason: z.string() });
+const grantRecord = attribution.extend({ until: time });
+const revocationRecord = attribution.extend({ until: time.optional() });
 const UNREADABLE: Attribution = { by: "unknown", at: "an unknown time", reason: "Its record cannot be read" };
 
 /** The grants that a namespace records, ended or not. A record that cannot be read grants nothing. */
@@ -101,8 +105,13 @@ export function grantedJoin({ target, gate, until, reason }: Grant): Join {
   return { to: target, gate, direction: "outbound", strategy: "native", expires: until, reason };
 }
 
-export function hasPassed(time: string | undefined, now: number): boolean {
-  return time !== undefined && expiryMs(time) <= now;
+/** A time as records and reports spell it, to the second. */
+export function instant(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, "Z");
+}
+
+export function hasPassed(end: string | undefined, now: number): boolean {
+  return end !== undefined && expiryMs(end) <= now;
 }
 
 export function describeGrant({ joiner, target, gate, until, by, reason }: Grant): string {
