@@ -26,6 +26,8 @@ export interface LocalCluster {
   readonly server: string;
   readonly client: Client;
   readonly pids: number[];
+  /** Kills the API server, and starts it again on the same address and data. */
+  restartApiServer(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -45,7 +47,8 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
   writeFileSync(file("tokens.csv"), `${token},admin,admin,system:masters\n`);
   writeFileSync(file("kubeconfig"), kubeconfigText(server, file("apiserver.crt"), token, contexts), { mode: 0o600 });
 
-  const env = { ...process.env, ...(version && { NSJOIN_KUBERNETES: version }) };
+  // Go collects garbage less often with this GOGC, which saves much of the processor time that the servers need.
+  const env = { ...process.env, GOGC: "300", ...(version && { NSJOIN_KUBERNETES: version }) };
   // Installs this version's programs, if need be, where the user can see it happen.
   await once(spawn(RUN, ["true"], { env, stdio: ["ignore", "ignore", "inherit"] }), "exit");
   const children: ChildProcess[] = [];
@@ -54,6 +57,7 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
     const child = spawn(RUN, [program, ...flags], { env, detached, stdio: ["ignore", log, log] });
     children.push(child);
     child.unref();
+    return child;
   };
   const running = () => children.filter((child) => child.exitCode === null && child.signalCode === null);
   const kill = () => running().filter((child) => child.kill("SIGKILL"));
@@ -77,40 +81,57 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
   process.prependListener("exit", kill);
 
   start("etcd", [
-    ...[`--data-dir=${file("etcd")}`, `--listen-peer-urls=http://127.0.0.1:${peerPort}`],
-    ...[`--listen-client-urls=${etcd}`, `--advertise-client-urls=${etcd}`, "--unsafe-no-fsync"],
+    `--data-dir=${file("etcd")}`,
+    `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
+    `--listen-client-urls=${etcd}`,
+    `--advertise-client-urls=${etcd}`,
+    "--unsafe-no-fsync",
   ]);
-  start("kube-apiserver", [
-    ...[`--etcd-servers=${etcd}`, `--cert-dir=${folder}`, `--secure-port=${apiPort}`],
-    ...["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"],
-    ...[
+  const client = new Client(contexts[0], file("kubeconfig"));
+  const startApiServer = async () => {
+    const child = start("kube-apiserver", [
+      `--etcd-servers=${etcd}`,
+      `--cert-dir=${folder}`,
+      `--secure-port=${apiPort}`,
+      "--bind-address=127.0.0.1",
+      "--advertise-address=127.0.0.1",
+      "--endpoint-reconciler-type=none",
       `--token-auth-file=${file("tokens.csv")}`,
       "--authorization-mode=RBAC",
       "--service-cluster-ip-range=10.96.0.0/16",
-    ],
-    ...[
       `--service-account-key-file=${file("accounts.key")}`,
       `--service-account-signing-key-file=${file("accounts.key")}`,
-    ],
-    ...["--service-account-issuer=https://kubernetes.default.svc", ...apiServerFlags],
-  ]);
-  const client = new Client(contexts[0], file("kubeconfig"));
-  // The controller manager gives up on a server that is slow to become healthy. The answer is not JSON, so it is thrown.
-  await until(() => client.request("GET", "/readyz", { retry: false }).catch((error) => hasStatus(error, 200)));
+      "--service-account-issuer=https://kubernetes.default.svc",
+      ...apiServerFlags,
+    ]);
+    // The answer is not JSON, so the client throws it.
+    await until(() => client.request("GET", "/readyz", { retry: false }).catch((error) => hasStatus(error, 200)));
+    return child;
+  };
+  // The controller manager gives up on a server that is slow to become healthy, so it starts second.
+  let apiServer = await startApiServer();
   start("kube-controller-manager", [
-    ...[
-      `--kubeconfig=${file("kubeconfig")}`,
-      `--controllers=${CONTROLLERS}`,
-      "--secure-port=0",
-      "--leader-elect=false",
-    ],
+    `--kubeconfig=${file("kubeconfig")}`,
+    `--controllers=${CONTROLLERS}`,
+    "--secure-port=0",
+    "--leader-elect=false",
     // Without their own credentials the controllers act as admin, which hides an admission policy that blocks them.
     "--use-service-account-credentials",
-    ...["--kube-api-qps=500", "--kube-api-burst=1000"],
+    "--kube-api-qps=500",
+    "--kube-api-burst=1000",
   ]);
   await until(() => client.get(`${namespacePath("default")}/serviceaccounts/default`));
   if (detached) process.off("exit", kill);
-  return { kubeconfig: file("kubeconfig"), server, client, stop, pids: children.flatMap(({ pid }) => pid ?? []) };
+
+  const restartApiServer = async () => {
+    apiServer.ref();
+    apiServer.kill("SIGKILL");
+    await once(apiServer, "exit");
+    children.splice(children.indexOf(apiServer), 1);
+    apiServer = await startApiServer();
+  };
+  const pids = children.flatMap(({ pid }) => pid ?? []);
+  return { kubeconfig: file("kubeconfig"), server, client, pids, restartApiServer, stop };
 }
 
 export function kubeconfigText(server: string, authority: string, token: string, contexts: readonly string[]): string {

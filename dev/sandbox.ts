@@ -25,11 +25,12 @@ export class Sandbox {
   readonly folder: string;
   readonly env: NodeJS.ProcessEnv;
 
-  constructor(folder: string, kubeconfig: string) {
+  /** `root` is the checkout whose code runs. */
+  constructor(folder: string, kubeconfig: string, root = ROOT) {
     this.folder = folder;
     for (const name of ["stacks", "state", "home"]) mkdirSync(join(folder, name), { recursive: true });
-    for (const name of ["src", "policy-pack", "node_modules"]) symlinkSync(join(ROOT, name), join(folder, name));
-    for (const name of ["Pulumi.yaml", "package.json"]) copyFileSync(join(ROOT, name), join(folder, name));
+    for (const name of ["src", "policy-pack", "node_modules"]) symlinkSync(join(root, name), join(folder, name));
+    for (const name of ["Pulumi.yaml", "package.json"]) copyFileSync(join(root, name), join(folder, name));
     // Only the plugins are shared with the user's Pulumi, so that the Kubernetes provider is downloaded once.
     const plugins = join(process.env.PULUMI_HOME ?? join(homedir(), ".pulumi"), "plugins");
     mkdirSync(plugins, { recursive: true });
@@ -42,7 +43,8 @@ export class Sandbox {
       KUBECONFIG: kubeconfig,
       KUBECACHEDIR: join(folder, "home", "kube"),
       PULUMI_HOME: join(folder, "home"),
-      PULUMI_BACKEND_URL: `file://${join(folder, "state")}`,
+      // The manual gives this option for a file backend, so that a killed run leaves no torn side file.
+      PULUMI_BACKEND_URL: `file://${join(folder, "state")}?metadata=skip`,
       PULUMI_CONFIG_PASSPHRASE: "",
       PULUMI_SKIP_UPDATE_CHECK: "true",
     };

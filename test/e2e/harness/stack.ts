@@ -44,7 +44,7 @@ export class TestStack {
 
   /** Starts a run. `up` and `destroy` skip their preview, which would only double the time. */
   start(verb: Verb, ...flags: string[]): Running {
-    return this.sandbox.start("pulumi", this.#args(verb, flags), this.env);
+    return this.sandbox.start("pulumi", this.#args(verb, flags), this.#env);
   }
 
   /** Each of these must succeed, and returns all that the run printed. */
@@ -80,7 +80,7 @@ export class TestStack {
 
   /** Any other Pulumi command on this stack. It must succeed, and its standard output is returned. */
   async pulumi(...args: string[]): Promise<string> {
-    return (await this.sandbox.run("pulumi", [...args, "--stack", this.name, "--non-interactive"], this.env)).stdout;
+    return (await this.sandbox.run("pulumi", [...args, "--stack", this.name, "--non-interactive"], this.#env)).stdout;
   }
 
   async urns(): Promise<string[]> {
@@ -94,12 +94,17 @@ export class TestStack {
     await this.pulumi("stack", "init", "--no-select");
   }
 
+  /** Each Node process would parse the machine's extra certificates as it starts, and a run talks only to loopback. */
+  get #env(): NodeJS.ProcessEnv {
+    return { NODE_EXTRA_CA_CERTS: undefined, ...this.env };
+  }
+
   #args(verb: Verb, flags: string[]): string[] {
     const confirmed = verb === "preview" ? [] : ["--yes", "--skip-preview"];
     return [verb, "--stack", this.name, "--non-interactive", "--color=never", ...confirmed, ...flags];
   }
 
   async #succeed(args: string[]): Promise<string> {
-    return (await this.sandbox.run("pulumi", args, this.env)).output;
+    return (await this.sandbox.run("pulumi", args, this.#env)).output;
   }
 }

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { type LocalCluster, type LocalClusterOptions, startLocalCluster } from "../../../dev/local-cluster.ts";
-import { type Result, Sandbox } from "../../../dev/sandbox.ts";
+import { type Result, ROOT, Sandbox } from "../../../dev/sandbox.ts";
 import type { KubeObject, NamespaceObject, NetworkPolicy } from "../../../src/kube/objects.ts";
 import { namespacePath, policiesPath } from "../../../src/kube/paths.ts";
 import { poll } from "../../../src/sources/cluster/termination.ts";
@@ -33,10 +33,12 @@ export class World {
     return this.cluster.client;
   }
 
-  /** Another Pulumi project on the same cluster, with the backend option that the manual gives for surviving a kill. */
+  /** Another Pulumi project on the same cluster. */
   newProject(name: string): Sandbox {
     const sandbox = new Sandbox(join(this.folder, name), this.cluster.kubeconfig);
-    sandbox.env.PULUMI_BACKEND_URL += "?metadata=skip";
+    // Most of a small run is the start of its processes, which these settings make cheaper.
+    sandbox.env.NODE_OPTIONS = `--require ${JSON.stringify(join(ROOT, "dev/flush-compile-cache.cjs"))}`;
+    sandbox.env.GOGC = "400";
     return sandbox;
   }
 
