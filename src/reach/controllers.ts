@@ -17,7 +17,7 @@ const CHANGING_LABELS = new Set([
 ]);
 
 /** The labels by which a selector can pick a workload's pods, now and after its next rollout or run. */
-export function lastingLabels({ labels, kind, controller }: Workload): Labels {
+export function lastingLabels({ labels, kind, controller }: Pick<Workload, "labels" | "kind" | "controller">): Labels {
   const isRun = kind === "CronJob" || (kind === "Job" && controller !== undefined);
   const changes = (key: string) => CHANGING_LABELS.has(key) || (isRun && /(^|\/)job-name$/.test(key));
   return Object.fromEntries(Object.entries(labels).filter(([key]) => !changes(key)));

@@ -23,7 +23,7 @@ func main() {
 	}
 	functions := template.FuncMap{"lookup": lookupIn(input.Objects)}
 	// Older controllers offer few of Sprig's functions. They have all of these.
-	for _, name := range []string{"contains", "default", "fromJson", "lower"} {
+	for _, name := range []string{"contains", "regexMatch", "replace", "default", "fromJson", "lower"} {
 		functions[name] = sprig.TxtFuncMap()[name]
 	}
 	parsed, err := template.New("policy").Funcs(functions).Parse(input.Template)
