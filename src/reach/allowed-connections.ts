@@ -1,18 +1,29 @@
-import type { PolicyType, Requirement } from "../kube/objects.ts";
-import type { Opening } from "./openings.ts";
-import { intersect, NO_PORTS, type PortSet, subtract, union, wholeProtocol } from "./ports.ts";
+import ipaddr from "ipaddr.js";
+import type { Peer, PolicyType, Requirement } from "../kube/objects.ts";
+import type { Opening, OpenPorts } from "./openings.ts";
+import { intersect, NO_PORTS, type PortSet, portSet, subtract, wholeProtocol } from "./ports.ts";
 import { type PodCondition, witness } from "./witness.ts";
 
 /**
- * Connections that are let through: on `ports`, those whose facts meet the condition. The facts of a connection are
- * held as one set of labels, so that one search can choose both pods at once.
+ * A set of connections: on `ports`, those whose facts meet the condition. The facts of a connection are held as one
+ * set of labels, so that one search can choose both pods at once.
  */
 export interface AllowedConnections extends PodCondition {
   readonly ports: PortSet;
 }
 
-/** What a fact is about. `port` is a name that the destination gives the port; `peer` is the far end's place. */
-export type Subject = "from" | "to" | "port" | "peer";
+export const EVERY_POD: PodCondition = { all: [], none: [] };
+
+/**
+ * What a fact is about. `from` and `to` are the two pods, `port` is a name that the destination gives the port, `peer`
+ * is the far end's namespace, `address` is the far end's address, and `doubt` is something that nsjoin cannot read.
+ */
+export type Subject = "from" | "to" | "port" | "peer" | "address" | "doubt";
+
+/** The subjects of the policy's own pod and of the far end's pod. */
+export function podSubjects(type: PolicyType) {
+  return type === "Ingress" ? ({ own: "to", far: "from" } as const) : ({ own: "from", far: "to" } as const);
+}
 
 export function about(subject: Subject, requirements: readonly Requirement[]): Requirement[] {
   return requirements.map((requirement) => ({ ...requirement, key: `${subject} ${requirement.key}` }));
@@ -25,13 +36,14 @@ export function concerning(subject: Subject, requirements: readonly Requirement[
     .map((requirement) => ({ ...requirement, key: requirement.key.slice(subject.length + 1) }));
 }
 
-export function connectionsAllowedBy(
-  { own, peer, ports, namedPorts }: Opening,
-  type: PolicyType,
-): AllowedConnections[] {
-  const [near, far] = type === "Ingress" ? (["to", "from"] as const) : (["from", "to"] as const);
-  const all = [...about(near, own.all), ...about(far, peer.pods)];
-  const none = own.none.map((selector) => about(near, selector));
+export function connectionsAllowedBy(opening: Opening, type: PolicyType): AllowedConnections[] {
+  const { own, far } = podSubjects(type);
+  const all = [...about(own, opening.own.all), ...about(far, opening.peer.pods)];
+  return onPorts({ all, none: opening.own.none.map((selector) => about(own, selector)) }, opening);
+}
+
+/** The connections that meet a condition on these ports. Any pod could give a name to any port of its protocol. */
+export function onPorts({ all, none }: PodCondition, { ports, namedPorts }: OpenPorts): AllowedConnections[] {
   const named = namedPorts.map(({ name, protocol }) => ({
     all: [...all, ...about("port", [{ key: name, operator: "Exists" }])],
     none,
@@ -40,60 +52,90 @@ export function connectionsAllowedBy(
   return ports.length > 0 ? [{ all, none, ports }, ...named] : named;
 }
 
-/** The ways through both sides that some connection can take. */
+/** An address block as facts, one for each bit of its prefix, so that blocks are compared just as selectors are. */
+export function addressCondition({ cidr, except = [] }: NonNullable<Peer["ipBlock"]>): PodCondition {
+  return { all: prefixFacts(cidr), none: except.map(prefixFacts) };
+}
+
+function prefixFacts(cidr: string): Requirement[] {
+  const [address, length] = ipaddr.parseCIDR(cidr);
+  const bits = address.toByteArray().flatMap((byte) => [...byte.toString(2).padStart(8, "0")]);
+  const set = [address.kind() === "ipv6", ...bits.slice(0, length).map((bit) => bit === "1")];
+  return about(
+    "address",
+    set.map((isSet, place) => ({ key: String(place), operator: isSet ? "Exists" : "DoesNotExist" })),
+  );
+}
+
+/** The connections that are in both sets. There may be none. */
+export function common(a: AllowedConnections, b: AllowedConnections): AllowedConnections {
+  return { all: [...a.all, ...b.all], none: [...a.none, ...b.none], ports: intersect(a.ports, b.ports) };
+}
+
+/** The connections that both sides allow. */
 export function throughBoth(
   egress: readonly AllowedConnections[],
   ingress: readonly AllowedConnections[],
 ): AllowedConnections[] {
-  return egress
-    .flatMap((out) =>
-      ingress.map((into) => ({
-        all: [...out.all, ...into.all],
-        none: [...out.none, ...into.none],
-        ports: intersect(out.ports, into.ports),
-      })),
-    )
-    .filter(isPassable);
+  return egress.flatMap((out) => ingress.map((into) => common(out, into))).filter(isPassable);
 }
 
-export function isPassable(passage: AllowedConnections): boolean {
-  return passage.ports.length > 0 && witness(passage) !== undefined;
+/** Whether the set holds any connection at all. */
+export function isPassable(connections: AllowedConnections): boolean {
+  return connections.ports.length > 0 && witness(connections) !== undefined;
 }
 
-/** The ports on which some connection can take one of `routes`, and is stopped by one of `sides`. */
+export function portsOf(sets: readonly { readonly ports: PortSet }[]): PortSet {
+  return sets.length === 1 ? (sets[0]?.ports ?? NO_PORTS) : portSet(sets.flatMap(({ ports }) => ports));
+}
+
+/**
+ * The one test of whether some policies cover others: the ports on which some connection is in one of `wanted`, and
+ * one of the `sides` does not allow it. No port means that every side covers all of `wanted`.
+ */
 export function stoppedPorts(
-  routes: readonly AllowedConnections[],
+  wanted: readonly AllowedConnections[],
   sides: readonly (readonly AllowedConnections[])[],
 ): PortSet {
-  return routes
-    .flatMap((route) =>
-      sides.flatMap((side) => pieces(route.ports, side).filter((ports) => isStopped(route, ports, side))),
-    )
-    .reduce(union, NO_PORTS);
+  return portsOf(sides.flatMap((side) => without(wanted, side)));
 }
 
-/** Cuts `ports` so that each passage covers all of a piece or none of it. */
-function pieces(ports: PortSet, side: readonly AllowedConnections[]): PortSet[] {
-  return side.reduce(
-    (parts, passage) =>
-      parts
-        .flatMap((part) => [subtract(part, passage.ports), intersect(part, passage.ports)])
-        .filter((part) => part.length > 0),
-    [ports],
+/** The connections of `sets` that are in none of `removed`. */
+export function without<Set extends AllowedConnections>(
+  sets: readonly Set[],
+  removed: readonly AllowedConnections[],
+): Set[] {
+  const { simple = [], excepting = [] } = Object.groupBy(removed, ({ none }) =>
+    none.length > 0 ? "excepting" : "simple",
   );
+  // Taking out a simple set only adds a selector to `none`, so one search at the end serves for all of them.
+  const left = sets.flatMap((set) => withoutSimple(set, simple)).filter(isPassable);
+  return excepting.reduce((rest, each) => rest.flatMap((set) => withoutOne(set, each)), left);
 }
 
-function isStopped(route: AllowedConnections, piece: PortSet, side: readonly AllowedConnections[]): boolean {
-  const covering = side.filter(({ ports }) => intersect(ports, piece).length > 0);
-  // A connection misses a passage by failing its `all`, or by matching one selector of its `none`.
-  const misses = ({ all, none }: PodCondition, [next, ...rest]: AllowedConnections[]): boolean =>
-    next
-      ? misses({ all, none: [...none, next.all] }, rest) ||
-        next.none.some((selector) => misses({ all: [...all, ...selector], none }, rest))
-      : witness({ all, none }) !== undefined;
-  const plain = covering.filter(({ none }) => none.length === 0).map(({ all }) => all);
-  return misses(
-    { all: route.all, none: [...route.none, ...plain] },
-    covering.filter(({ none }) => none.length > 0),
-  );
+/** Cuts the ports so that each removed set covers all of a piece or none of it. */
+function withoutSimple<Set extends AllowedConnections>(set: Set, removed: readonly AllowedConnections[]): Set[] {
+  let pieces = [{ ports: set.ports, none: [...set.none] }];
+  for (const { all, ports } of removed) {
+    pieces = pieces.flatMap((piece) => {
+      const shared = intersect(piece.ports, ports);
+      if (shared.length === 0) return [piece];
+      const rest = subtract(piece.ports, ports);
+      const untouched = rest.length > 0 ? [{ ports: rest, none: [...piece.none] }] : [];
+      if (all.length === 0) return untouched;
+      piece.none.push(all);
+      return [...untouched, { ports: shared, none: piece.none }];
+    });
+  }
+  return pieces.map((piece) => ({ ...set, ...piece }));
+}
+
+/** A connection escapes a set by its port, by failing its `all`, or by matching one selector of its `none`. */
+function withoutOne<Set extends AllowedConnections>(set: Set, removed: AllowedConnections): Set[] {
+  if (!isPassable(common(set, removed))) return [set];
+  const excepted = removed.none.map((selector, index) => ({
+    ...set,
+    ...common(set, { ...removed, all: [...removed.all, ...selector], none: removed.none.slice(0, index) }),
+  }));
+  return [...withoutSimple(set, [removed]), ...excepted].filter(isPassable);
 }

@@ -12,15 +12,15 @@ export interface CandidateQuery {
 }
 
 /** Equal openings, and the destinations that they lead to. */
-interface Lane {
+interface OpeningGroup {
   readonly opening: Opening;
   readonly destinations: Set<Endpoint>;
 }
 
-/** The ingress lanes that admit one peer, and so the same sources. */
-interface Entrance {
+/** The groups of ingress openings that admit one peer, and so the same sources. */
+interface PeerGroup {
   readonly peer: Selection;
-  readonly lanes: readonly Lane[];
+  readonly groups: readonly OpeningGroup[];
   readonly destinations: Set<Endpoint>;
 }
 
@@ -30,29 +30,30 @@ const NARROW = 8;
 /**
  * For each source, a set that holds every destination it can reach and few others.
  *
- * A connection needs an egress lane and an entrance. If either is narrow, its destinations are candidates. Wide
- * ones, such as "anywhere" or "from every preview", are shared by many sources, so two of them are crossed only once.
+ * A connection needs an egress opening and an ingress opening. If either leads to few destinations, these are all
+ * candidates. Wide openings, such as "anywhere" or "from every preview", are shared by many sources, so the destinations
+ * that two wide openings have in common are worked out only once.
  */
 export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Set<Endpoint> {
-  const ingressLanes = new Map<string, Lane>();
+  const ingressGroups = new Map<string, OpeningGroup>();
   for (const destination of query.destinations.endpoints) {
     for (const opening of query.ingress(destination)) {
-      laneOf(ingressLanes, opening, () => new Set()).destinations.add(destination);
+      groupOf(ingressGroups, opening, () => new Set()).destinations.add(destination);
     }
   }
-  const byPeer = Map.groupBy(ingressLanes.values(), ({ opening }) => JSON.stringify(opening.peer));
-  const entrancesAdmitting = query.sources.lookup([...byPeer.values()].flatMap(entranceOf), ({ peer }) => peer);
+  const byPeer = Map.groupBy(ingressGroups.values(), ({ opening }) => JSON.stringify(opening.peer));
+  const admitting = query.sources.lookup([...byPeer.values()].flatMap(peerGroupOf), ({ peer }) => peer);
 
-  const egressLanes = new Map<string, Lane>();
+  const egressGroups = new Map<string, OpeningGroup>();
   const members = new Map<string, Set<Endpoint>>();
-  const crossings = new Map<Lane, Map<Entrance, Endpoint[]>>();
+  const overlaps = new Map<OpeningGroup, Map<PeerGroup, Endpoint[]>>();
 
-  function cross(out: Lane, into: Entrance): Endpoint[] {
-    const known = crossings.get(out) ?? new Map<Entrance, Endpoint[]>();
-    crossings.set(out, known);
+  function overlap(out: OpeningGroup, into: PeerGroup): Endpoint[] {
+    const known = overlaps.get(out) ?? new Map<PeerGroup, Endpoint[]>();
+    overlaps.set(out, known);
     const shared =
       known.get(into) ??
-      into.lanes.flatMap(({ opening, destinations }) => {
+      into.groups.flatMap(({ opening, destinations }) => {
         const common = out.destinations.intersection(destinations);
         return common.size > 0 && query.compatible(out.opening, opening) ? [...common] : [];
       });
@@ -62,24 +63,24 @@ export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Se
 
   return (source) => {
     const candidates = new Set<Endpoint>();
-    const takeNarrow = <Way extends Lane | Entrance>(ways: Way[]) =>
+    const takeNarrow = <Way extends OpeningGroup | PeerGroup>(ways: Way[]) =>
       ways.filter(({ destinations }) => {
         if (destinations.size <= NARROW) for (const each of destinations) candidates.add(each);
         return destinations.size > NARROW;
       });
-    const wideOut = takeNarrow(query.egress(source).map(egressLane));
+    const wideOut = takeNarrow(query.egress(source).map(egressGroup));
     if (wideOut.length === 0) return candidates;
-    const wideIn = takeNarrow(entrancesAdmitting(source));
+    const wideIn = takeNarrow(admitting(source));
     for (const out of new Set(wideOut)) {
       for (const into of wideIn) {
-        for (const each of cross(out, into)) candidates.add(each);
+        for (const each of overlap(out, into)) candidates.add(each);
       }
     }
     return candidates;
   };
 
-  function egressLane(opening: Opening): Lane {
-    return laneOf(egressLanes, opening, () => {
+  function egressGroup(opening: Opening): OpeningGroup {
+    return groupOf(egressGroups, opening, () => {
       const peer = JSON.stringify(opening.peer);
       const found = members.get(peer) ?? new Set(query.destinations.members(opening.peer));
       members.set(peer, found);
@@ -88,16 +89,16 @@ export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Se
   }
 }
 
-function entranceOf(lanes: Lane[]): Entrance[] {
-  const destinations = new Set(lanes.flatMap((lane) => [...lane.destinations]));
-  return lanes.slice(0, 1).map(({ opening: { peer } }) => ({ peer, lanes, destinations }));
+function peerGroupOf(groups: OpeningGroup[]): PeerGroup[] {
+  const destinations = new Set(groups.flatMap((group) => [...group.destinations]));
+  return groups.slice(0, 1).map(({ opening: { peer } }) => ({ peer, groups, destinations }));
 }
 
-function laneOf(lanes: Map<string, Lane>, opening: Opening, destinations: () => Set<Endpoint>): Lane {
+function groupOf(groups: Map<string, OpeningGroup>, opening: Opening, destinations: () => Set<Endpoint>): OpeningGroup {
   const key = openingKey(opening);
-  const lane = lanes.get(key) ?? { opening, destinations: destinations() };
-  lanes.set(key, lane);
-  return lane;
+  const group = groups.get(key) ?? { opening, destinations: destinations() };
+  groups.set(key, group);
+  return group;
 }
 
 /** The same for openings that let the same traffic through, whichever policies make them. */

@@ -1,7 +1,8 @@
-import type { NetworkPolicy } from "../kube/objects.ts";
 import type { Level } from "./evaluator.ts";
-import { rulesOf } from "./openings.ts";
+import { policyName, rulesOf } from "./openings.ts";
 import type { Caveat, Snapshot } from "./snapshot.ts";
+
+export { policyName };
 
 /** Every reason why the real network may differ from the evaluator's answer, for all namespaces or those `concerned`. */
 export function caveats(snapshot: Snapshot, level: Level, concerned = (_namespace: string) => true): Caveat[] {
@@ -46,8 +47,4 @@ export function caveats(snapshot: Snapshot, level: Level, concerned = (_namespac
     },
   ];
   return found.filter(({ subjects }) => subjects.length > 0);
-}
-
-export function policyName({ metadata }: NetworkPolicy): string {
-  return `${metadata.namespace}/${metadata.name}`;
 }

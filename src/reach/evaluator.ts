@@ -1,11 +1,18 @@
 import type { Labels, NetworkPolicy, PolicyType } from "../kube/objects.ts";
 import { candidateFinder } from "./candidates.ts";
-import { type Opening, portsAt, type RuleReference } from "./openings.ts";
+import { decide, type SideAccess, sideAccess } from "./decisions.ts";
+import { type Opening, portsAt } from "./openings.ts";
+import { type Doubt, distinctDoubts } from "./ordered-policy.ts";
+import { isOutside, type OutsideEnd } from "./outside.ts";
+import { PolicyIndex } from "./policy-index.ts";
 import { type Endpoint, endpoint, Population } from "./population.ts";
 import { ALL_PORTS, intersect, NO_PORTS, type PortSet, subtract, union } from "./ports.ts";
 import { Side } from "./side.ts";
-import { impliedNamespace, type Snapshot } from "./snapshot.ts";
+import { impliedNamespace, type Snapshot, type Workload } from "./snapshot.ts";
+import { type Access, accessOf, type Sides, type Verdict, verdictOf } from "./verdict.ts";
 import { witness } from "./witness.ts";
+
+export type { Access, Allowance, SideVerdict, Verdict } from "./verdict.ts";
 
 /**
  * At `workloads`, names are `namespace/workload`, and a pair is open if some pod of one reaches some pod of the other.
@@ -16,9 +23,14 @@ export type Level = "namespaces" | "workloads";
 export interface Connection {
   readonly from: string;
   readonly to: string;
-  /** Never empty. */
+  /** The ports that surely pass. Empty only if there are unknown ones. */
   readonly ports: PortSet;
+  /** The other ports that may pass, and the rules that they depend on. */
+  readonly unknown?: { readonly ports: PortSet; readonly doubts: readonly Doubt[] };
 }
+
+/** A name of the evaluator's level, a pod or namespace given outright, or something outside the pod network. */
+export type End = string | Endpoint | OutsideEnd;
 
 export interface ReachFilter {
   /** Which names to take. Default: all. `nameFilter` makes one from globs. */
@@ -28,32 +40,13 @@ export interface ReachFilter {
   readonly ports?: PortSet;
 }
 
-export interface Verdict {
-  /** The ports that get through both sides. Empty if the traffic is denied. */
-  readonly ports: PortSet;
-  readonly egress: SideVerdict;
-  readonly ingress: SideVerdict;
-  /** The labels of two pods that can connect, if any can. */
-  readonly example?: { readonly from: Labels; readonly to: Labels };
-}
+const NO_DOUBTS: readonly Doubt[] = [];
+const NO_POLICY = sideAccess(decide([]));
 
-/** What one side would allow if the other allowed everything. Both can allow, for different pods, and nothing pass. */
-export interface SideVerdict {
-  readonly ports: PortSet;
-  /** The policies that isolate this side's pods, or some of them, in this direction. */
-  readonly isolatedBy: readonly NetworkPolicy[];
-  readonly allowedBy: readonly Allowance[];
-}
-
-export interface Allowance {
-  /** Absent where the pods are open because no policy selects them. */
-  readonly rule?: RuleReference;
-  readonly ports: PortSet;
-  /** The part of `ports` that also gets through the other side. */
-  readonly passing: PortSet;
-}
-
-/** Judges a snapshot by the rules of networking.k8s.io/v1 NetworkPolicy. Indexes are built when first needed. */
+/**
+ * Judges a snapshot. Pairs that only NetworkPolicies apply to are judged from their openings, which is fast, and the
+ * others by sending connections through the tiers. Indexes are built when first needed.
+ */
 export class Evaluator {
   readonly snapshot: Snapshot;
   readonly level: Level;
@@ -61,6 +54,7 @@ export class Evaluator {
   readonly #named: Map<string, Endpoint[]>;
   readonly #policies: Map<string, NetworkPolicy[]>;
   readonly #sides = { Ingress: new Map<string, Side>(), Egress: new Map<string, Side>() };
+  #builtIndex: PolicyIndex | undefined;
 
   constructor(snapshot: Snapshot, level: Level = "namespaces") {
     this.snapshot = snapshot;
@@ -78,77 +72,66 @@ export class Evaluator {
 
   /** The open pairs of different names, sorted. They are found source by source, so stopping early saves the rest. */
   *reach({ from, to, ports = ALL_PORTS }: ReachFilter = {}): Generator<Connection> {
-    const sources = this.#subset(from);
-    const relevant = (opening: Opening) => intersect(portsAt(opening, undefined), ports).length > 0;
-    const candidatesOf = candidateFinder({
-      sources,
-      destinations: this.#subset(to),
-      egress: (source) => this.openings("Egress", source).filter(relevant),
-      ingress: (destination) => this.openings("Ingress", destination).filter(relevant),
-      compatible: (egress, ingress) => {
-        const shared = (this.level === "workloads" ? sharedPorts : through)(egress, ingress, undefined);
-        return intersect(shared, ports).length > 0;
-      },
-    });
+    const [sources, destinations] = [this.#subset(from), this.#subset(to)];
+    const candidatesOf = this.#candidateFinder(sources, destinations, ports);
     for (const [name, pods] of Map.groupBy(sources.endpoints, ({ name }) => name)) {
-      const reached = new Map<string, PortSet>();
+      const reached = new Map<string, Access>();
       for (const source of pods) {
         for (const destination of candidatesOf(source)) {
           if (destination.name === name) continue;
-          const open = intersect(this.#between(source, destination), ports);
-          if (open.length > 0) reached.set(destination.name, union(reached.get(destination.name) ?? NO_PORTS, open));
+          const access = this.#between(source, destination, ports);
+          if (access.ports.length === 0 && access.unknown.length === 0) continue;
+          reached.set(destination.name, together(access, reached.get(destination.name)));
         }
       }
-      for (const to of [...reached.keys()].sort()) yield { from: name, to, ports: reached.get(to) ?? NO_PORTS };
+      for (const to of [...reached.keys()].sort()) {
+        const { ports, unknown, doubts } = reached.get(to) as Access;
+        yield unknown.length > 0
+          ? { from: name, to, ports, unknown: { ports: unknown, doubts } }
+          : { from: name, to, ports };
+      }
     }
   }
 
-  /** The ports of one pair: `verdict(from, to).ports` without the reasons. */
-  ports(from: string, to: string): PortSet {
-    let ports = NO_PORTS;
-    for (const source of this.endpoints(from)) {
-      for (const destination of this.endpoints(to)) ports = union(ports, this.#between(source, destination));
-    }
-    return ports;
+  /** The ports that surely pass between one pair. */
+  ports(from: End, to: End): PortSet {
+    return this.access(from, to).ports;
+  }
+
+  /** What passes between one pair: the verdict without its reasons. */
+  access(from: End, to: End, asked: PortSet = ALL_PORTS): Access {
+    if (typeof from !== "string" || typeof to !== "string") return accessOf(this.sides(from, to), asked);
+    return this.endpoints(from)
+      .flatMap((source) => this.endpoints(to).map((destination) => this.#between(source, destination, asked)))
+      .reduce(together, { ports: NO_PORTS, unknown: NO_PORTS, doubts: [] });
   }
 
   /** Judges one pair, which may be a name and itself, on the `asked` ports. */
-  verdict(from: string, to: string, asked: PortSet = ALL_PORTS): Verdict {
-    const [sources, destinations] = [this.endpoints(from), this.endpoints(to)];
-    const egress = new Map<Opening, Allowance>();
-    const ingress = new Map<Opening, Allowance>();
-    const usable = (opening: Opening) => this.level === "workloads" || canBeUsed(opening);
-    let example: Verdict["example"];
-    for (const source of sources) {
-      for (const destination of destinations) {
-        const note = (side: Map<Opening, Allowance>, opening: Opening, passing: PortSet) => {
-          const ports = intersect(portsAt(opening, destination.pod), asked);
-          if (ports.length > 0) side.set(opening, merged({ rule: opening.rule, ports, passing }, side.get(opening)));
-        };
-        const outs = this.openings("Egress", source, destination).filter(usable);
-        const ins = this.openings("Ingress", destination, source).filter(usable);
-        for (const out of outs) note(egress, out, NO_PORTS);
-        for (const into of ins) note(ingress, into, NO_PORTS);
-        for (const out of outs) {
-          for (const into of ins) {
-            const passing = intersect(through(out, into, destination), asked);
-            if (passing.length === 0) continue;
-            note(egress, out, passing);
-            note(ingress, into, passing);
-            example ??= {
-              from: source.pod?.labels ?? podMeeting(out, into) ?? {},
-              to: destination.pod?.labels ?? podMeeting(into, out) ?? {},
-            };
-          }
-        }
-      }
-    }
-    return {
-      ports: [...egress.values()].map(({ passing }) => passing).reduce(union, NO_PORTS),
-      egress: this.#sideVerdict("Egress", sources, egress),
-      ingress: this.#sideVerdict("Ingress", destinations, ingress),
-      example,
-    };
+  verdict(from: End, to: End, asked: PortSet = ALL_PORTS): Verdict {
+    const isolating = (type: PolicyType, end: End) => [
+      ...new Set(this.#ends(end).flatMap((own) => (isOutside(own) ? [] : this.#index.isolating(type, own)))),
+    ];
+    return verdictOf(this.sides(from, to), asked, {
+      egress: isolating("Egress", from),
+      ingress: isolating("Ingress", to),
+    });
+  }
+
+  /** The connections that one side allows under every tier. No policy applies to an end outside the pod network. */
+  allowed(type: PolicyType, own: Endpoint | OutsideEnd, peer: Endpoint | OutsideEnd): SideAccess {
+    return isOutside(own) ? NO_POLICY : this.#index.allowed(type, own, peer);
+  }
+
+  /** Both sides, for each pair of endpoints that the two ends stand for. */
+  sides(from: End, to: End): Sides[] {
+    const labelsOf = (end: Endpoint | OutsideEnd) => (isOutside(end) ? undefined : end.pod?.labels);
+    return this.#ends(from).flatMap((source) =>
+      this.#ends(to).map((destination) => ({
+        egress: this.allowed("Egress", source, destination),
+        ingress: this.allowed("Ingress", destination, source),
+        labels: { from: labelsOf(source), to: labelsOf(destination) },
+      })),
+    );
   }
 
   /**
@@ -159,12 +142,54 @@ export class Evaluator {
     return this.#named.get(name) ?? (this.level === "namespaces" ? [endpoint(impliedNamespace(name))] : []);
   }
 
-  /** The ways out of or into `own`: those that `peer` can use, or all. */
+  /** What NetworkPolicies alone open out of or into `own`: the openings that `peer` can use, or all of them. */
   openings(type: PolicyType, own: Endpoint, peer?: Endpoint): Opening[] {
     return this.#side(type, own).openings(own, peer);
   }
 
-  #between(source: Endpoint, destination: Endpoint): PortSet {
+  get #index(): PolicyIndex {
+    this.#builtIndex ??= new PolicyIndex(this.snapshot);
+    return this.#builtIndex;
+  }
+
+  #isPlain(type: PolicyType, own: Endpoint): boolean {
+    return this.snapshot.otherPolicies.length === 0 || this.#index.otherPolicies(type, own).length === 0;
+  }
+
+  #ends(end: End): readonly (Endpoint | OutsideEnd)[] {
+    return typeof end === "string" ? this.endpoints(end) : [end];
+  }
+
+  #candidateFinder(sources: Population, destinations: Population, ports: PortSet) {
+    const openings = (type: PolicyType) => (own: Endpoint) =>
+      (this.#isPlain(type, own) ? this.openings(type, own) : this.#index.widestOpenings(type, own)).filter(
+        (opening) => intersect(portsAt(opening, undefined), ports).length > 0,
+      );
+    const candidatesOf = candidateFinder({
+      sources,
+      destinations,
+      egress: openings("Egress"),
+      ingress: openings("Ingress"),
+      compatible: (egress, ingress) => {
+        const shared = (this.level === "workloads" ? sharedPorts : through)(egress, ingress, undefined);
+        return intersect(shared, ports).length > 0;
+      },
+    });
+    if (this.snapshot.otherPolicies.length === 0) return candidatesOf;
+    // Openings speak of pods, and to the other APIs a host-network pod is a node.
+    const onNodes = destinations.endpoints.filter(({ pod }) => pod?.hostNetwork);
+    return (source: Endpoint) =>
+      source.pod?.hostNetwork ? destinations.endpoints : new Set([...candidatesOf(source), ...onNodes]);
+  }
+
+  #between(source: Endpoint, destination: Endpoint, asked: PortSet): Access {
+    if (!this.#isPlain("Egress", source) || !this.#isPlain("Ingress", destination)) {
+      return accessOf(this.sides(source, destination), asked);
+    }
+    return { ports: intersect(this.#plainPorts(source, destination), asked), unknown: NO_PORTS, doubts: NO_DOUBTS };
+  }
+
+  #plainPorts(source: Endpoint, destination: Endpoint): PortSet {
     const ins = this.openings("Ingress", destination, source);
     if (ins.length === 0) return NO_PORTS;
     let ports = NO_PORTS;
@@ -181,20 +206,6 @@ export class Evaluator {
     const side = this.#sides[type].get(name) ?? new Side(this.#policies.get(name) ?? [], type, this.#population);
     this.#sides[type].set(name, side);
     return side;
-  }
-
-  #sideVerdict(type: PolicyType, own: readonly Endpoint[], allowances: Map<Opening, Allowance>): SideVerdict {
-    const byRule = new Map<string | undefined, Allowance>();
-    for (const allowance of allowances.values()) {
-      const key = allowance.rule && `${allowance.rule.policy.metadata.name} ${allowance.rule.index}`;
-      byRule.set(key, merged(allowance, byRule.get(key)));
-    }
-    const allowedBy = [...byRule.values()];
-    return {
-      ports: allowedBy.map(({ ports }) => ports).reduce(union, NO_PORTS),
-      isolatedBy: [...new Set(own.flatMap((each) => this.#side(type, each).isolating(each)))],
-      allowedBy,
-    };
   }
 
   #subset(wanted: ReachFilter["from"]): Population {
@@ -220,22 +231,24 @@ function podMeeting({ own }: Opening, other: Opening): Labels | undefined {
   return witness({ all: [...own.all, ...other.peer.pods], none: own.none });
 }
 
-/** A selector that contradicts itself opens nothing. */
-function canBeUsed({ own, peer }: Opening): boolean {
-  return witness(own) !== undefined && witness({ all: peer.pods, none: [] }) !== undefined;
+function together(a: Access, b: Access | undefined): Access {
+  if (!b) return a;
+  const ports = union(a.ports, b.ports);
+  const unknown = subtract(union(a.unknown, b.unknown), ports);
+  return { ports, unknown, doubts: unknown.length > 0 ? distinctDoubts([...a.doubts, ...b.doubts]) : NO_DOUBTS };
 }
 
-function merged(a: Allowance, b: Allowance | undefined): Allowance {
-  return b ? { rule: a.rule, ports: union(a.ports, b.ports), passing: union(a.passing, b.passing) } : a;
-}
-
-function endpointsOf({ namespaces, workloads }: Snapshot, level: Level): Endpoint[] {
+function endpointsOf({ namespaces, workloads, otherPolicies }: Snapshot, level: Level): Endpoint[] {
   if (level === "namespaces") return [...namespaces.values()].map((namespace) => endpoint(namespace));
-  // Replicas are alike, and are judged once.
-  const distinct = new Map(
-    workloads.map((pod) => [JSON.stringify([pod.namespace, pod.name, pod.labels, pod.namedPorts]), pod]),
+  // Replicas are alike, and are judged once, unless a rule can tell them apart by where they run.
+  const readsPlaces = otherPolicies.some(({ rules }) =>
+    [...rules.Ingress, ...rules.Egress].some(({ peers }) =>
+      peers.some((it) => (it.pods && it.blocks) || it.nodeLabels),
+    ),
   );
-  return [...distinct.values()].map((pod) =>
+  const identity = ({ namespace, name, labels, namedPorts, hostNetwork, instance }: Workload) =>
+    JSON.stringify([namespace, name, labels, namedPorts, hostNetwork, readsPlaces && instance]);
+  return [...new Map(workloads.map((pod) => [identity(pod), pod])).values()].map((pod) =>
     endpoint(namespaces.get(pod.namespace) ?? impliedNamespace(pod.namespace), pod),
   );
 }

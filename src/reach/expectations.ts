@@ -1,14 +1,16 @@
 import type { Finding } from "../stack/model/finding.ts";
 import { hasStrayPunctuation, nameFilter } from "../stack/model/name-filter.ts";
 import type { Expectation } from "../stack/model/stack.ts";
+import { someOf } from "../wording.ts";
 import { withBlocksCoveringPods } from "./address-blocks.ts";
-import { openingKey } from "./candidates.ts";
-import { policyName } from "./caveats.ts";
-import { Evaluator } from "./evaluator.ts";
-import type { Opening } from "./openings.ts";
-import { Population, selects } from "./population.ts";
+import { alike } from "./alike.ts";
+import { accessChanges } from "./change.ts";
+import { type Access, Evaluator } from "./evaluator.ts";
+import { policyName } from "./openings.ts";
+import { type Doubt, doubtInWords } from "./ordered-policy.ts";
 import { ALL_PORTS, formatPorts, intersect, type PortSet, portSet, portsPhrase, subtract } from "./ports.ts";
 import { NO_GATE, type Snapshot } from "./snapshot.ts";
+import { ruleInWords } from "./tiers.ts";
 
 /** An expectation reports this many broken pairs, and then that there are more. */
 export const MAX_PAIRS = 20;
@@ -22,27 +24,49 @@ type Problem = Pick<Finding, "severity" | "namespace" | "message">;
 
 /**
  * Checks `expect` entries between different namespaces. A broken one is an error. One that depends on an external
- * namespace that the snapshot lacks, or on whether an address block covers pods, is a warning.
+ * namespace that the snapshot lacks, on a rule that is not understood, or on whether an address block covers pods,
+ * is a warning.
  */
 export function checkExpectations(snapshot: Snapshot, expectations: readonly Expectation[]): ExpectationFinding[] {
   if (expectations.length === 0) return [];
   const evaluator = new Evaluator(snapshot);
-  const widest = withBlocksCoveringPods(snapshot);
+  // Cilium never lets an address block match a pod.
+  const widest = snapshot.plugin === "cilium" ? undefined : withBlocksCoveringPods(snapshot);
   const worstCase = widest && new Evaluator(widest);
   return expectations.flatMap((expectation, index) => {
     const problems = new Check(evaluator, expectation).problems(worstCase);
-    return problems.map((problem) => ({ ...problem, rule: "expectation", name: describe(expectation), index }));
+    return problems.map((problem) => ({
+      ...problem,
+      rule: "expectation",
+      name: describeExpectation(expectation),
+      index,
+    }));
   });
 }
 
-/** The `never` entries that speak of this pair of namespaces, on whichever ports. */
-export function forbidding(expectations: readonly Expectation[], from: string, to: string): string[] {
+/** The `never` entries that speak of this pair of namespaces, on any of these ports. */
+export function forbidding(
+  expectations: readonly Expectation[],
+  from: string,
+  to: string,
+  ports = ALL_PORTS,
+): string[] {
   return expectations
     .filter((it) => it.reach === "never" && from !== to && nameFilter([it.from])(from) && nameFilter([it.to])(to))
-    .map(describe);
+    .filter((it) => intersect(it.ports ? portSet(it.ports) : ALL_PORTS, ports).length > 0)
+    .map(describeExpectation);
 }
 
-function describe({ from, to, reach, ports }: Expectation): string {
+/** The `never` entries that forbid some of the access that a change opens, or may open. */
+export function newlyBroken(before: Snapshot, after: Snapshot, expectations: readonly Expectation[]): string[] {
+  if (!expectations.some(({ reach }) => reach === "never")) return [];
+  const changes = accessChanges(before, after).filter(
+    ({ from, to }) => after.namespaces.has(from) && after.namespaces.has(to),
+  );
+  return [...new Set(changes.flatMap(({ from, to, gained }) => forbidding(expectations, from, to, gained)))];
+}
+
+export function describeExpectation({ from, to, reach, ports }: Expectation): string {
   return `${from} ${reach} reaches ${to}${ports ? ` on ${formatPorts(portSet(ports))}` : ""}`;
 }
 
@@ -80,16 +104,25 @@ class Check {
       this.#expectation.reach === "never"
         ? this.#openPairs()
         : this.#closedPairs(sources.filter(known), destinations.filter(known));
-    const broken = found.take(MAX_PAIRS + 1).toArray();
-    if (broken.length > MAX_PAIRS) {
-      broken[MAX_PAIRS] = this.#problem("error", "", `is broken by more pairs than these ${MAX_PAIRS}.`);
-    }
+    const { broken, unknown } = this.#firstOfEach(found);
     const unseen = [...sources.filter(hasOther(destinations)), ...destinations.filter(hasOther(sources))];
     const unjudged = [...new Set(unseen.filter((name) => !known(name)))].map((name) =>
       this.#problem("warning", name, `cannot be judged for ${name}, which is external and not in this source.`),
     );
-    const doubts = worstCase && broken.length === 0 ? this.#addressDoubts(worstCase) : [];
-    return [...broken, ...unjudged, ...doubts];
+    const doubts = worstCase && broken.length + unknown.length === 0 ? this.#addressDoubts(worstCase) : [];
+    return [...broken, ...unknown, ...unjudged, ...doubts];
+  }
+
+  /** The search goes on past any number of unknown pairs, since a broken one may follow. */
+  #firstOfEach(problems: Iterable<Problem>): Record<"broken" | "unknown", Problem[]> {
+    const [broken, unknown]: [Problem[], Problem[]] = [[], []];
+    for (const problem of problems) {
+      const [list, fate] = problem.severity === "error" ? [broken, "is broken by"] : [unknown, "cannot be judged for"];
+      if (list.length < MAX_PAIRS) list.push(problem);
+      else list[MAX_PAIRS] ??= this.#problem(problem.severity, "", `${fate} more pairs than these ${MAX_PAIRS}.`);
+      if (broken.length > MAX_PAIRS) break;
+    }
+    return { broken, unknown };
   }
 
   #addressDoubts(worstCase: Evaluator): Problem[] {
@@ -98,16 +131,24 @@ class Check {
     if (!pair) return [];
     const why =
       "holds only if address blocks cover no pods, which is up to the network plugin. " +
-      `Otherwise ${pair.from} reaches ${pair.to} on ${portsPhrase(pair.ports)}.`;
+      `Otherwise ${pair.from} reaches ${pair.to} on ${portsPhrase(pair.ports.length > 0 ? pair.ports : (pair.unknown?.ports ?? []))}.`;
     return [this.#problem("warning", pair.from, why)];
   }
 
   *#openPairs(): Generator<Problem> {
-    for (const { from, to, ports } of this.#evaluator.reach({ from: this.#from, to: this.#to, ports: this.#ports })) {
+    const open = this.#evaluator.reach({ from: this.#from, to: this.#to, ports: this.#ports });
+    for (const { from, to, ports, unknown } of open) {
+      if (unknown && ports.length === 0) {
+        yield this.#unknown(from, to, unknown.ports, unknown.doubts);
+        continue;
+      }
       const through = this.#evaluator
         .verdict(from, to, ports)
-        .ingress.allowedBy.filter(({ passing }) => passing.length > 0)
-        .map(({ rule }) => (rule ? policyName(rule.policy) : `pods in ${to} that no policy selects`));
+        .ingress.decidedBy.filter(({ action, passing }) => action === "allow" && passing.length > 0)
+        .map(({ rule }) => {
+          if (!rule) return `pods in ${to} that no policy selects`;
+          return rule.plain ? policyName(rule.plain.policy) : ruleInWords(rule);
+        });
       const why = `is broken: ${from} reaches ${to} on ${portsPhrase(ports)}, through ${[...new Set(through)].join(", ")}.`;
       yield this.#problem("error", from, why);
     }
@@ -126,61 +167,43 @@ class Check {
     const destinationClasses = alike(this.#evaluator, destinations, "Ingress", sources);
     for (const sourceClass of alike(this.#evaluator, sources, "Egress", destinations)) {
       for (const destinationClass of destinationClasses) {
-        let shortfall: string | undefined;
+        let access: Access | undefined;
         for (const [from, to] of pairs(sourceClass, destinationClass)) {
-          shortfall ??= this.#shortfall(from, to);
-          if (shortfall === undefined) break;
-          yield this.#problem("error", from, `is broken: ${from} cannot reach ${to}${shortfall}.`);
+          access ??= this.#evaluator.access(from, to, this.#ports);
+          const shortfall = this.#shortfall(from, to, access);
+          if (!shortfall) break;
+          yield shortfall;
         }
       }
     }
   }
 
-  #shortfall(from: string, to: string): string | undefined {
-    const open = intersect(this.#evaluator.ports(from, to), this.#ports ?? ALL_PORTS);
-    if (!this.#ports) return open.length > 0 ? undefined : "";
-    const missing = subtract(this.#ports, open);
-    return missing.length > 0 ? ` on ${portsPhrase(missing)}` : undefined;
+  #shortfall(from: string, to: string, { ports, unknown, doubts }: Access): Problem | undefined {
+    const unsure = subtract(this.#ports ?? ALL_PORTS, ports);
+    if (this.#ports ? unsure.length === 0 : ports.length > 0) return undefined;
+    const denied = subtract(unsure, unknown);
+    if (this.#ports ? denied.length === 0 : unknown.length > 0) return this.#unknown(from, to, unknown, doubts);
+    return this.#problem(
+      "error",
+      from,
+      `is broken: ${from} cannot reach ${to}${this.#ports ? ` on ${portsPhrase(denied)}` : ""}.`,
+    );
+  }
+
+  #unknown(from: string, to: string, ports: PortSet, doubts: readonly Doubt[]): Problem {
+    const why = someOf(doubts.map(doubtInWords), 3);
+    return this.#problem(
+      "warning",
+      from,
+      `cannot be judged: whether ${from} reaches ${to} on ${portsPhrase(ports)} is unknown, because ${why}.`,
+    );
   }
 
   #problem(severity: Problem["severity"], namespace: string, predicate: string): Problem {
-    return { severity, namespace, message: `The expectation "${describe(this.#expectation)}" ${predicate}` };
+    return { severity, namespace, message: `The expectation "${describeExpectation(this.#expectation)}" ${predicate}` };
   }
 }
 
 function* pairs(sources: string[], destinations: string[]): Generator<[string, string]> {
   for (const from of sources) for (const to of destinations) if (from !== to) yield [from, to];
-}
-
-/**
- * Groups the namespaces that `others` cannot tell apart, so that one pair answers for two whole groups: they have the
- * same openings in direction `type`, and the same openings of the others take them in.
- */
-function alike(evaluator: Evaluator, names: string[], type: "Ingress" | "Egress", others: string[]): string[][] {
-  const everyone = new Population(evaluator.names.flatMap((name) => evaluator.endpoints(name)));
-  const ids = new Map<string, number>();
-  const idOf = (opening: Opening) => {
-    const key = openingKey(opening);
-    ids.set(key, ids.get(key) ?? ids.size);
-    return ids.get(key);
-  };
-  // An opening to the namespace itself alone is different in each, and plays no part between two of them.
-  const outward = (direction: typeof type, name: string) =>
-    evaluator
-      .endpoints(name)
-      .flatMap((own) =>
-        evaluator.openings(direction, own).filter(({ peer }) => !(selects(peer, own) && everyone.hasAtMostOne(peer))),
-      );
-  const theirs = others.flatMap((name) => outward(type === "Ingress" ? "Egress" : "Ingress", name));
-  const takingIn = everyone.lookup(new Map(theirs.map((opening) => [idOf(opening), opening])), ([, { peer }]) => peer);
-  const signature = (name: string) =>
-    JSON.stringify([
-      outward(type, name).map(idOf).sort(),
-      evaluator.endpoints(name).flatMap((own) =>
-        takingIn(own)
-          .map(([id]) => id)
-          .sort(),
-      ),
-    ]);
-  return [...Map.groupBy(names, signature).values()];
 }

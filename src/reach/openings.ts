@@ -25,7 +25,11 @@ export interface RuleReference {
   readonly index: number;
 }
 
-const EVERYONE: Selection = { namespaces: [], pods: [] };
+export const EVERYONE: Selection = { namespaces: [], pods: [] };
+
+export function policyName({ metadata }: NetworkPolicy): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
 
 export function isolates(policy: NetworkPolicy, type: PolicyType): boolean {
   return policyTypes(policy.spec).includes(type);
@@ -86,6 +90,6 @@ function selection({ namespaceSelector, podSelector }: Peer, { metadata }: Netwo
   };
 }
 
-function inNamespace(name: string): Requirement[] {
+export function inNamespace(name: string): Requirement[] {
   return [{ key: NAME_LABEL, operator: "In", values: [name] }];
 }

@@ -92,3 +92,23 @@ export function doubtInWords({ rule, reason }: Doubt): string {
 export function distinctDoubts(doubts: readonly Doubt[]): Doubt[] {
   return [...new Map(doubts.map((doubt) => [doubtInWords(doubt), doubt])).values()];
 }
+
+/** Every selection of pods in a policy, be it of the policy's own pods or of peers. */
+export function selectionsIn({ subjects, rules }: OrderedPolicy): Selection[] {
+  const inRules = [...rules.Ingress, ...rules.Egress].flatMap(({ own = [], peers }) => [
+    ...own,
+    ...peers.flatMap(({ pods }) => pods ?? []),
+  ]);
+  return [...subjects, ...inRules];
+}
+
+/** The namespace labels that these policies select by, each with one policy that does. */
+export function namespaceKeysRead(policies: readonly OrderedPolicy[]): Map<string, string> {
+  return new Map(
+    policies.flatMap((policy) =>
+      selectionsIn(policy).flatMap(({ namespaces }) =>
+        namespaces.map(({ key }) => [key, `${policy.kind} ${policy.name}`] as const),
+      ),
+    ),
+  );
+}

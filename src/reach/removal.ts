@@ -1,15 +1,23 @@
-import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objects.ts";
+import type { NetworkPolicy, PolicyType, Requirement } from "../kube/objects.ts";
+import { policyTypes } from "../kube/policy-spec.ts";
 import { requirements } from "../kube/selector.ts";
-import { blockHolds } from "./address-blocks.ts";
-import { isolates, type Opening, type OpenPorts, policyOpenings, portsAt, rulePorts, rulesOf } from "./openings.ts";
-import { type Endpoint, endpoint, Population } from "./population.ts";
-import { intersect, NO_PORTS, type PortSet, subtract, union, wholeProtocol } from "./ports.ts";
+import { blocksOverlap } from "./address-blocks.ts";
+import { type AddressRule, addressConnections, addressRules } from "./address-rules.ts";
+import { connectionsAllowedBy, stoppedPorts } from "./allowed-connections.ts";
+import { isolates, policyOpenings } from "./openings.ts";
+import { type Doubt, NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER, type OrderedPolicy } from "./ordered-policy.ts";
+import { type Endpoint, endpoint, Population, selects } from "./population.ts";
+import type { PortSet } from "./ports.ts";
 import { Side } from "./side.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { witness } from "./witness.ts";
 
-/** A way in which deleting `policy`, along with the others, would change what is allowed. */
-export type RemovalEffect = { readonly policy: NetworkPolicy; readonly direction: PolicyType } & (
+/** A way in which deleting `policy`, along with the others, would change what is allowed. With `doubt`, it only may. */
+export type RemovalEffect = {
+  readonly policy: NetworkPolicy;
+  readonly direction: PolicyType;
+  readonly doubt?: Doubt;
+} & (
   | { readonly kind: "unisolates" }
   | { readonly kind: "closes"; readonly peer: string; readonly ports: PortSet }
   | { readonly kind: "closes-addresses"; readonly cidr: string }
@@ -20,14 +28,20 @@ export type RemovalEffect = { readonly policy: NetworkPolicy; readonly direction
  *
  * No effects is a proof: on each side alone, every pod with any labels keeps exactly its access to every namespace of
  * the snapshot and to every address. That is stronger than an unchanged `reach`, which shows neither which pods
- * connect nor what one side allows while the other denies. It errs toward an effect: address blocks and named ports
- * are compared with caution, and a pod that loses its last policy counts even if that policy allowed everything.
+ * connect nor what one side allows while the other denies. A pod that loses its last policy counts as an effect even
+ * if that policy allowed everything.
+ *
+ * The proof is about NetworkPolicies alone: they allow the same, and isolate the same pods. So it holds whatever other
+ * tiers and APIs say, understood or not, and none of their rules ever stands in for a policy that is deleted.
  */
 export function removalEffects(snapshot: Snapshot, removed: readonly NetworkPolicy[]): RemovalEffect[] {
   const population = new Population([...snapshot.namespaces.values()].map((namespace) => endpoint(namespace)));
   const byNamespace = (policies: readonly NetworkPolicy[]) =>
     Map.groupBy(policies, ({ metadata }) => metadata.namespace);
   const [all, going] = [byNamespace(snapshot.policies), byNamespace(removed)];
+  const tied = snapshot.otherPolicies.filter(
+    ({ tier, order }) => tier.name === NETWORK_POLICY_TIER.name && order === NETWORK_POLICY_ORDER,
+  );
   return population.endpoints.flatMap((own) => {
     const leaving = going.get(own.name);
     if (!leaving) return [];
@@ -35,9 +49,36 @@ export function removalEffects(snapshot: Snapshot, removed: readonly NetworkPoli
     const staying = all.get(own.name)?.filter(({ metadata }) => !names.has(metadata.name)) ?? [];
     return (["Ingress", "Egress"] as const).flatMap((direction) => {
       const remainder = new Remainder(own, staying, direction, population);
-      return leaving.filter((policy) => isolates(policy, direction)).flatMap((policy) => remainder.lacks(policy) ?? []);
+      const doubt = doubtAboutOrder(tied, own, direction);
+      const coveringNothing = doubt && new Remainder(own, staying.map(withoutRules), direction, population);
+      return leaving
+        .filter((policy) => isolates(policy, direction))
+        .flatMap((policy) => {
+          const effect = remainder.lacks(policy);
+          if (effect) return effect;
+          const feared = coveringNothing?.lacks(policy);
+          return feared ? { ...feared, doubt } : [];
+        });
     });
   });
+}
+
+function withoutRules(policy: NetworkPolicy): NetworkPolicy {
+  return { ...policy, spec: { podSelector: policy.spec.podSelector, policyTypes: policyTypes(policy.spec) } };
+}
+
+/** Calico sorts policies of one order by name, so a denial can come after one NetworkPolicy and before its like. */
+function doubtAboutOrder(tied: readonly OrderedPolicy[], own: Endpoint, direction: PolicyType): Doubt | undefined {
+  for (const { kind, name, subjects, rules } of tied) {
+    const rule = rules[direction].find(({ action }) => action !== "allow");
+    if (rule && subjects.some((subject) => selects(subject, own))) {
+      return {
+        rule: `${kind} ${name} ${rule.place}`,
+        reason: "has the same order as NetworkPolicies, so their names can matter",
+      };
+    }
+  }
+  return undefined;
 }
 
 /** The policies that would stay on one side of one namespace. */
@@ -47,20 +88,15 @@ class Remainder {
   readonly #population: Population;
   readonly #side: Side;
   readonly #selectors: Requirement[][];
-  readonly #addressRules: (OpenPorts & { pods: Requirement[]; peers: Peer[] })[];
+  readonly #addressRules: AddressRule[];
 
   constructor(own: Endpoint, policies: readonly NetworkPolicy[], direction: PolicyType, population: Population) {
     this.#own = own;
     this.#direction = direction;
     this.#population = population;
     this.#side = new Side(policies, direction, population);
-    const selectors = this.#side.isolating(own).map(({ spec }) => requirements(spec.podSelector));
-    this.#selectors = [...new Map(selectors.map((selector) => [JSON.stringify(selector), selector])).values()];
-    this.#addressRules = policies.flatMap((policy) =>
-      rulesOf(policy, direction)
-        .filter(({ peers }) => addressBlocks(peers).length > 0)
-        .map(({ peers, ports }) => ({ ...rulePorts(ports), pods: requirements(policy.spec.podSelector), peers })),
-    );
+    this.#selectors = this.#side.oneForEachSelector.map(({ spec }) => requirements(spec.podSelector));
+    this.#addressRules = policies.flatMap((policy) => addressRules(policy, direction));
   }
 
   lacks(policy: NetworkPolicy): RemovalEffect | undefined {
@@ -68,76 +104,19 @@ class Remainder {
     const pods = requirements(policy.spec.podSelector);
     if (witness({ all: pods, none: this.#selectors })) return { ...where, kind: "unisolates" };
     for (const opening of policyOpenings(policy, this.#direction)) {
+      const wanted = connectionsAllowedBy(opening, this.#direction);
       for (const peer of this.#population.members(opening.peer)) {
-        const ports = lostPorts(opening, this.#side.openings(this.#own, peer));
+        const staying = this.#side.openings(this.#own, peer).filter(({ rule }) => rule);
+        const ports = stoppedPorts(wanted, [staying.flatMap((each) => connectionsAllowedBy(each, this.#direction))]);
         if (ports.length > 0) return { ...where, kind: "closes", peer: peer.name, ports };
       }
     }
-    for (const { peers, ports } of rulesOf(policy, this.#direction)) {
-      const lost = addressBlocks(peers).find((block) => {
-        const covering = this.#addressRules.filter(
-          (rule) => !witness({ all: pods, none: [rule.pods] }) && coversBlock(rule.peers, block),
-        );
-        return uncovered(rulePorts(ports), covering).length > 0;
-      });
-      if (lost) return { ...where, kind: "closes-addresses", cidr: lost === ANY_ADDRESS ? "any" : lost.cidr };
-    }
-    return undefined;
+    const lost = addressRules(policy, this.#direction).find((rule) => {
+      const near = this.#addressRules.filter(
+        ({ block }) => !block || (rule.block && blocksOverlap(block.cidr, rule.block.cidr)),
+      );
+      return stoppedPorts(addressConnections(rule), [near.flatMap(addressConnections)]).length > 0;
+    });
+    return lost && { ...where, kind: "closes-addresses", cidr: lost.block?.cidr ?? "any" };
   }
-}
-
-/** The ports on which some pair of pods can use `opening` and none of the `others`. */
-function lostPorts(opening: Opening, others: Opening[]): PortSet {
-  const ruled = others.filter(({ rule }) => rule);
-  const escapes = (covering: Opening[]) => witness({ all: bothEnds(opening), none: covering.map(bothEnds) });
-  // Within a piece, each of the others covers every port or none.
-  let pieces = [opening.ports];
-  for (const { ports } of ruled) {
-    pieces = pieces
-      .flatMap((piece) => [subtract(piece, ports), intersect(piece, ports)])
-      .filter((piece) => piece.length > 0);
-  }
-  const parts: OpenPorts[] = [
-    ...pieces.map((ports) => ({ ports, namedPorts: [] })),
-    ...opening.namedPorts.map((named) => ({ ports: NO_PORTS, namedPorts: [named] })),
-  ];
-  return parts
-    .filter((part) => escapes(ruled.filter((other) => uncovered(part, [other]).length === 0)))
-    .map((part) => portsAt(part, undefined))
-    .reduce(union, NO_PORTS);
-}
-
-/** The two pods of a connection as one set of labels, so that one search can choose both. */
-function bothEnds({ own, peer }: Opening): Requirement[] {
-  const under = (end: string) => (requirement: Requirement) => ({ ...requirement, key: `${end} ${requirement.key}` });
-  return [...own.all.map(under("own")), ...peer.pods.map(under("peer"))];
-}
-
-/** A named port is covered by the same name, or by its whole protocol. */
-function uncovered({ ports, namedPorts }: OpenPorts, covering: OpenPorts[]): PortSet {
-  const names = covering.flatMap((each) => each.namedPorts);
-  const needed = namedPorts
-    .filter(({ name, protocol }) => !names.some((other) => other.name === name && other.protocol === protocol))
-    .reduce((all, { protocol }) => union(all, [wholeProtocol(protocol)]), ports);
-  return covering.reduce((left, each) => subtract(left, each.ports), needed);
-}
-
-type Block = NonNullable<Peer["ipBlock"]>;
-
-/** What a rule without peers allows outside the cluster, in either address family. */
-const ANY_ADDRESS: Block = { cidr: "" };
-
-function addressBlocks(peers: Peer[]): Block[] {
-  return peers.length === 0 ? [ANY_ADDRESS] : peers.flatMap(({ ipBlock }) => ipBlock ?? []);
-}
-
-function coversBlock(peers: Peer[], inner: Block): boolean {
-  const outside = (hole: string) =>
-    !(blockHolds(hole, inner.cidr) || blockHolds(inner.cidr, hole)) ||
-    inner.except?.some((own) => blockHolds(own, hole));
-  return addressBlocks(peers).some(
-    (outer) =>
-      outer === ANY_ADDRESS ||
-      (inner !== ANY_ADDRESS && blockHolds(outer.cidr, inner.cidr) && (outer.except ?? []).every(outside)),
-  );
 }

@@ -14,6 +14,8 @@ interface Group {
 
 /** One direction of one namespace's policies, indexed so that thousands of them cost no more to ask than three. */
 export class Side {
+  /** One policy for each pod selector. Together these isolate the same pods as all of the policies do. */
+  readonly oneForEachSelector: readonly NetworkPolicy[];
   readonly #groupsOf: (own: Endpoint) => Group[];
   readonly #unisolated: Opening;
   #leavesPodsOpen: boolean | undefined;
@@ -29,10 +31,11 @@ export class Side {
       return { ...group, openings, openingsTo: population.lookup(openings, ({ peer }) => peer) };
     });
     this.#groupsOf = population.lookup(groups, ({ pods }) => ({ namespaces: [], pods }));
+    this.oneForEachSelector = bySelector.flatMap(({ policies }) => policies.slice(0, 1));
     this.#unisolated = unisolatedOpening(bySelector.map(({ pods }) => pods));
   }
 
-  /** The policies that select the endpoint or, for a whole namespace, some pod in it. */
+  /** The policies that select the endpoint. In an index of whole namespaces, these are all that select any pod. */
   isolating(own: Endpoint): NetworkPolicy[] {
     return this.#groupsOf(own).flatMap(({ policies }) => policies);
   }

@@ -16,6 +16,8 @@ export interface Surroundings {
   readonly apiServer?: { readonly addresses: readonly string[]; readonly ports: readonly number[] };
   /** Objects that an operator may turn into pods that the source lacks. */
   readonly customResources: readonly ObjectName[];
+  /** Fields that a NetworkPolicy does not have, with paths such as `spec.podSelector.app`. The API server drops them. */
+  readonly ignoredFields: readonly { readonly namespace: string; readonly name: string; readonly path: string }[];
   /** The network plugin, if the source shows that it is one that reads NetworkPolicies in its own way. */
   readonly plugin?: "cilium";
   /** The kinds, such as `Service`, that were asked for and that the login may not list. */
@@ -35,6 +37,7 @@ export function surroundingsOf(source: Partial<Surroundings>): Surroundings {
     nodes: source.nodes ?? [],
     apiServer: source.apiServer,
     customResources: source.customResources ?? [],
+    ignoredFields: source.ignoredFields ?? [],
     plugin: source.plugin,
     forbidden: source.forbidden ?? [],
     unjudged: source.unjudged ?? [],

@@ -56,6 +56,13 @@ export function witness({ all, none }: PodCondition): Labels | undefined {
   return Object.fromEntries([...choices].flatMap(([key, [value]]) => (value === undefined ? [] : [[key, value]])));
 }
 
+const OPPOSITE = { In: "NotIn", NotIn: "In", Exists: "DoesNotExist", DoesNotExist: "Exists" } as const;
+
+/** The requirement that holds exactly where this one does not. */
+export function negated(requirement: Requirement): Requirement {
+  return { ...requirement, operator: OPPOSITE[requirement.operator] };
+}
+
 function holds({ operator, values = [] }: Requirement, value: string | undefined): boolean {
   if (operator === "Exists" || operator === "DoesNotExist") return (value !== undefined) === (operator === "Exists");
   return (value !== undefined && values.includes(value)) === (operator === "In");

@@ -72,6 +72,7 @@ export class Inventory {
   readonly #workloads = new Map<string | DeclaredWorkload, DeclaredWorkload>();
   readonly #surroundings = new SurroundingObjects();
   readonly #customResources: ObjectName[] = [];
+  readonly #ignoredFields = new Map<string, string[]>();
   readonly #inhabited = new Set<string>();
   readonly #notes = new Map<keyof typeof NOTES, string[]>();
   /** How many Kubernetes objects and lists it has met, of any kind. */
@@ -124,6 +125,10 @@ export class Inventory {
     ];
     return {
       ...surroundings,
+      ignoredFields: policies.flatMap((policy) => {
+        const { namespace, name } = policy.metadata;
+        return this.#ignoredFields.get(policyName(policy))?.map((path) => ({ namespace, name, path })) ?? [];
+      }),
       customResources: this.#customResources,
       namespaces: [...this.#namespaces.values()],
       policies,
@@ -221,11 +226,11 @@ export class Inventory {
 
   #addPolicy(policy: NetworkPolicy, issues: z.core.$ZodIssue[]): void {
     const name = policyName(policy);
-    for (const issue of issues) {
-      for (const key of issue.code === "unrecognized_keys" ? issue.keys : []) {
-        append(this.#notes, "unknownField", `${name} ${z.core.toDotPath([...issue.path, key])}`);
-      }
-    }
+    const paths = issues.flatMap((issue) =>
+      issue.code === "unrecognized_keys" ? issue.keys.map((key) => z.core.toDotPath([...issue.path, key])) : [],
+    );
+    for (const path of paths) append(this.#notes, "unknownField", `${name} ${path}`);
+    this.#ignoredFields.set(name, paths);
     const earlier = this.#policies.get(name);
     if (earlier && !sameSpec(earlier.spec, policy.spec)) append(this.#notes, "redefined", name);
     this.#policies.set(name, policy);

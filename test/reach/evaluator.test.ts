@@ -101,7 +101,7 @@ test("a Namespace cannot forge another's name label", () => {
 test("a verdict gives each side's own answer and the rule behind it", () => {
   const into = policy("b/in", { ingress: [{ from: [peer("c")] }, { from: [peer("a")], ports: [{ port: 443 }] }] });
   const out = allowTo("a/out", [peer("b")], [{ port: 80 }]);
-  expect(new Evaluator(snapshotOf({ namespaces, policies: [into, out] })).verdict("a", "b")).toEqual({
+  expect(new Evaluator(snapshotOf({ namespaces, policies: [into, out] })).verdict("a", "b")).toMatchObject({
     ports: [],
     egress: {
       ports: tcp(80),

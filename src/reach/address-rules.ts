@@ -1,0 +1,46 @@
+import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objects.ts";
+import { requirements } from "../kube/selector.ts";
+import {
+  type AllowedConnections,
+  about,
+  addressCondition,
+  connectionsAllowedBy,
+  EVERY_POD,
+  onPorts,
+  podSubjects,
+} from "./allowed-connections.ts";
+import { isolates, type OpenPorts, rulePorts, rulesOf, unisolatedOpening } from "./openings.ts";
+
+/** What a NetworkPolicy's rule allows outside the cluster. Without a block, that is every address of either family. */
+export interface AddressRule extends OpenPorts {
+  readonly pods: Requirement[];
+  readonly block: Peer["ipBlock"];
+}
+
+export function addressRules(policy: NetworkPolicy, direction: PolicyType): AddressRule[] {
+  return rulesOf(policy, direction).flatMap(({ peers, ports }) => {
+    const blocks = peers.length === 0 ? [undefined] : peers.flatMap(({ ipBlock }) => ipBlock ?? []);
+    return blocks.map((block) => ({
+      ...rulePorts(ports),
+      pods: about(podSubjects(direction).own, requirements(policy.spec.podSelector)),
+      block,
+    }));
+  });
+}
+
+/** On Cilium no block takes in a node, so only a rule without peers holds the connections that lack this fact. */
+const MATCHED_BY_ADDRESS = about("address", [{ key: "counts", operator: "Exists" }]);
+
+export function addressConnections(rule: AddressRule): AllowedConnections[] {
+  const { all, none } = rule.block ? addressCondition(rule.block) : EVERY_POD;
+  return onPorts({ all: [...rule.pods, ...all, ...(rule.block ? MATCHED_BY_ADDRESS : [])], none }, rule);
+}
+
+/** Everything that one namespace's NetworkPolicies allow outside the cluster. */
+export function outsideConnections(policies: readonly NetworkPolicy[], direction: PolicyType): AllowedConnections[] {
+  const selectors = policies.filter((it) => isolates(it, direction)).map(({ spec }) => requirements(spec.podSelector));
+  return [
+    ...connectionsAllowedBy(unisolatedOpening(selectors), direction),
+    ...policies.flatMap((policy) => addressRules(policy, direction)).flatMap(addressConnections),
+  ];
+}

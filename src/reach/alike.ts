@@ -1,0 +1,47 @@
+import type { PolicyType } from "../kube/objects.ts";
+import { openingKey } from "./candidates.ts";
+import type { Evaluator } from "./evaluator.ts";
+import type { Opening } from "./openings.ts";
+import { selectionsIn } from "./ordered-policy.ts";
+import { Population, selects } from "./population.ts";
+
+/**
+ * Groups the namespaces that `others` cannot tell apart, so that one pair answers for two whole groups. They have the
+ * same openings in direction `type`, the same openings of the others take them in, and so do the same selectors in the
+ * policies of other APIs.
+ */
+export function alike(evaluator: Evaluator, names: string[], type: PolicyType, others: string[]): string[][] {
+  const everyone = new Population(evaluator.names.flatMap((name) => evaluator.endpoints(name)));
+  const ids = new Map<string, number>();
+  const idOf = (opening: Opening) => {
+    const key = openingKey(opening);
+    ids.set(key, ids.get(key) ?? ids.size);
+    return ids.get(key);
+  };
+  // An opening to the namespace itself alone is different in each, and plays no part between two of them.
+  const outward = (direction: typeof type, name: string) =>
+    evaluator
+      .endpoints(name)
+      .flatMap((own) =>
+        evaluator.openings(direction, own).filter(({ peer }) => !(selects(peer, own) && everyone.hasAtMostOne(peer))),
+      );
+  const theirs = others.flatMap((name) => outward(type === "Ingress" ? "Egress" : "Ingress", name));
+  const takingIn = everyone.lookup(new Map(theirs.map((opening) => [idOf(opening), opening])), ([, { peer }]) => peer);
+  const selections = evaluator.snapshot.otherPolicies.flatMap(selectionsIn);
+  const selecting = everyone.lookup(selections.entries(), ([, selection]) => selection);
+  const signature = (name: string) =>
+    JSON.stringify([
+      outward(type, name).map(idOf).sort(),
+      evaluator.endpoints(name).flatMap((own) =>
+        selecting(own)
+          .map(([id]) => id)
+          .sort(),
+      ),
+      evaluator.endpoints(name).flatMap((own) =>
+        takingIn(own)
+          .map(([id]) => id)
+          .sort(),
+      ),
+    ]);
+  return [...Map.groupBy(names, signature).values()];
+}

@@ -1,0 +1,71 @@
+import { isDeepStrictEqual } from "node:util";
+import { outsideConnections } from "./address-rules.ts";
+import { type AllowedConnections, portsOf, throughBoth, without } from "./allowed-connections.ts";
+import { Evaluator } from "./evaluator.ts";
+import { ANYONE_OUTSIDE } from "./outside.ts";
+import type { PortSet } from "./ports.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+export interface PairChange {
+  /** A namespace, or `(outside)` for addresses outside the cluster. The two ends may be one namespace. */
+  readonly from: string;
+  readonly to: string;
+  /** The ports on which some pods gain access, or may gain it. */
+  readonly gained: PortSet;
+  readonly lost: PortSet;
+  /** The connections behind `gained`. */
+  readonly opened: readonly AllowedConnections[];
+}
+
+/**
+ * How access differs, for pods with any labels, between two snapshots that differ only in their NetworkPolicies and
+ * namespaces. Advice is checked with this: no change is a proof that access is the same.
+ */
+export function accessChanges(before: Snapshot, after: Snapshot): PairChange[] {
+  const policiesIn = ({ policies }: Snapshot) => Map.groupBy(policies, ({ metadata }) => metadata.namespace);
+  const [oldPolicies, newPolicies] = [policiesIn(before), policiesIn(after)];
+  const touched = new Set(
+    [...before.namespaces.keys(), ...after.namespaces.keys()].filter(
+      (name) =>
+        !isDeepStrictEqual(before.namespaces.get(name)?.labels, after.namespaces.get(name)?.labels) ||
+        !isDeepStrictEqual(oldPolicies.get(name), newPolicies.get(name)),
+    ),
+  );
+  const [earlier, later] = [new Evaluator(before), new Evaluator(after)];
+  const betweenPods = pairsWith(touched, [earlier, later]).flatMap(([from, to]) =>
+    change(from, to, routes(earlier, from, to), routes(later, from, to)),
+  );
+  const withOutside = [...touched].flatMap((name) =>
+    (["Ingress", "Egress"] as const).flatMap((type) => {
+      const [from, to] = type === "Ingress" ? [ANYONE_OUTSIDE.name, name] : [name, ANYONE_OUTSIDE.name];
+      const allowed = (policies: typeof oldPolicies) => [outsideConnections(policies.get(name) ?? [], type)];
+      return change(from, to, allowed(oldPolicies), allowed(newPolicies));
+    }),
+  );
+  return [...betweenPods, ...withOutside];
+}
+
+function pairsWith(touched: ReadonlySet<string>, evaluators: readonly Evaluator[]): [string, string][] {
+  const isTouched = (name: string) => touched.has(name);
+  const open = evaluators.flatMap((it) => [...it.reach({ from: isTouched }), ...it.reach({ to: isTouched })]);
+  const pairs = [...open, ...[...touched].map((name) => ({ from: name, to: name }))];
+  return [...new Map(pairs.map(({ from, to }): [string, [string, string]] => [`${from} ${to}`, [from, to]])).values()];
+}
+
+/** The connections that surely pass, and those that may. Each sort is compared with its like. */
+function routes(evaluator: Evaluator, from: string, to: string): AllowedConnections[][] {
+  const { namespaces } = evaluator.snapshot;
+  const sides = namespaces.has(from) && namespaces.has(to) ? evaluator.sides(from, to) : [];
+  return (["certain", "possible"] as const).map((bound) =>
+    sides.flatMap(({ egress, ingress }) => throughBoth(egress[bound], ingress[bound])),
+  );
+}
+
+function change(from: string, to: string, before: AllowedConnections[][], after: AllowedConnections[][]): PairChange[] {
+  if (isDeepStrictEqual(before, after)) return [];
+  const opened = after.flatMap((sets, sort) => without(sets, before[sort] ?? []));
+  const closed = before.flatMap((sets, sort) => without(sets, after[sort] ?? []));
+  return opened.length + closed.length > 0
+    ? [{ from, to, gained: portsOf(opened), lost: portsOf(closed), opened }]
+    : [];
+}
