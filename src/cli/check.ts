@@ -1,8 +1,8 @@
 import { hubSizeFindings } from "../hub/manifests.ts";
-import { idleWaiverFindings } from "../rules/audit/idle-waivers.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
 import { underMode } from "../rules/under-mode.ts";
+import { idleWaiverFindings } from "../rules/waivers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { type LoadedStack, loadStack } from "../stack/config/load.ts";
 import { ConfigError, type PlacedProblem } from "../stack/config/problem.ts";

@@ -17,6 +17,7 @@ export const stackCommands: Command[] = [
 
   command("render", "print a stack's manifests as YAML")
     .addOption(stacks().makeOptionMandatory())
+    .option("--unowned", "print short-lived namespaces that no stack owns, for Helm or Argo CD to apply")
     .action(async (options) => (await import("./render.ts")).render(options)),
 
   command("pack-config", "print a stack's settings for pulumi's --policy-pack-config")

@@ -1,174 +1,133 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
-import pLimit from "p-limit";
-import { parseConfig } from "../../stack/config/parse.ts";
-import { stackModel } from "../../stack/config/stack-model.ts";
-import type { Enforcement, FleetSettings } from "../../stack/model/mode.ts";
-import type { Rancher } from "../../stack/model/rancher-ids.ts";
-import type { Platform, Tower, Waiver } from "../../stack/model/stack.ts";
-import { type CheckedStack, checkBeforeApply, rethrowForPulumi } from "../checks/before-apply.ts";
-import { providerArgs } from "./kubernetes.ts";
-import { registerAccounts, registerTenancy } from "./tenancy.ts";
-import type { GuardArgs, Pods, Port, ProjectArgs } from "./values.ts";
+import { quote } from "../../wording.ts";
+import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
+import { identityOf, providerAddress, resolveAddress } from "./cluster-address.ts";
+import type { ClusterArgs } from "./cluster-args.ts";
+import { type Declaration, tooLate } from "./declaration.ts";
+import { assertPlain } from "./inputs.ts";
+import { inBackground, isMocked, perRun } from "./program-run.ts";
+import { declareShared } from "./shared-clusters.ts";
 
-export interface ClusterArgs {
-  /** The kubeconfig context. Default: the stack's `kubernetes:context`. There is no falling back to the current one. */
-  readonly context?: string;
-  /** Sets apart the resources of each cluster in a program that has several. Default: none. */
-  readonly name?: string;
-  /** The kind of cluster. Default: `kubernetes`. */
-  readonly platform?: Platform;
-  /** Scrapers and agents that may reach every namespace. Default: none. */
-  readonly systemPeers?: readonly {
-    readonly namespace: string;
-    readonly pods?: Pods;
-    readonly ports?: readonly Port[];
-  }[];
-  /** Gates, as `target/gate`, that may close although other stacks have joined them. Default: none. */
-  readonly closeGates?: readonly string[];
-  /** How long the deletion of one namespace may take. Default: `10m`. */
-  readonly teardownTimeout?: string;
-  /** Findings to let pass for a time, each with its reason. Default: none. */
-  readonly waivers?: readonly Waiver[];
-  /** The Ansible Tower that makes joins of strategy `tower`. Default: none. */
-  readonly tower?: Partial<Tower> & Pick<Tower, "url" | "joinTemplate">;
-  /** Has the API server decide who may join, for the whole cluster. Default: false. */
-  readonly guard?: boolean | GuardArgs;
-  /** Roles for pipelines and who holds them, by name. Default: none. */
-  readonly projects?: Readonly<Record<string, ProjectArgs>>;
-  /** The Rancher in which the projects are made too. Default: none. */
-  readonly rancher?: Rancher;
-  /** The cluster's name and labels, as `enforcement` selects it. Default: no labels. */
-  readonly cluster?: FleetSettings["cluster"];
-  /** Where the rules warn, and where they refuse. Default: they refuse. */
-  readonly enforcement?: Enforcement;
-  /** Tower's token, which is kept secret. `TOWER_OAUTH_TOKEN` comes first. Default: the stack's `nsjoin:towerToken`. */
-  readonly towerToken?: pulumi.Input<string>;
-}
-
-/** A namespace's entry in a stack's config, as its components have filled it in. */
-export interface Declaration {
-  readonly gates: Record<string, object>;
-  readonly joins: { readonly to: string }[];
-}
-
-class NsjoinProvider extends pulumi.ProviderResource {
-  constructor(name: string) {
-    super("nsjoin", name, {});
-  }
-}
-
-/** A resource that waits for its step holds far more memory than one that is done. */
-const NAMESPACES_AT_ONCE = 64;
-
-let defaultCluster: Cluster | undefined;
+const run = perRun(() => ({
+  default: undefined as Cluster | undefined,
+  byProvider: new Map<pulumi.ProviderResource, Cluster>(),
+}));
 
 /**
  * Where namespaces go, and the settings that they share. All of a cluster's namespaces, gates and joins are declared
  * together, with no `await` between them, so that they are checked as one stack before any of them is applied.
  */
 export class Cluster {
+  /** The kubeconfig context. It is empty if a kubeconfig or a provider decides it. */
   readonly context: string;
-  /** The Kubernetes provider of the namespaces, which their workloads can share. */
-  readonly provider: KubernetesProvider;
-  /** @internal */
-  readonly nsjoinProvider: pulumi.ProviderResource;
-  /** @internal */
-  readonly towerToken: pulumi.Output<string> | undefined;
-  /** @internal The last resource of each of its namespaces, by name. */
-  readonly lastResources = new Map<string, Promise<pulumi.Resource>>();
-  /** @internal The guard and the projects, which every namespace waits for. */
-  readonly prerequisites: pulumi.Resource[] = [];
   readonly #name: string | undefined;
-  readonly #settings: object;
-  readonly #declarations = new Map<string, Declaration>();
-  readonly #limit = pLimit(Number.POSITIVE_INFINITY);
-  #checked: Promise<CheckedStack> | undefined;
+  readonly #kubeconfig: pulumi.Input<string> | undefined;
+  readonly #declarations: Declaration[] = [];
+  #resolve: () => Promise<ResolvedCluster>;
+  #provider: KubernetesProvider | undefined;
+  #checked: Promise<void> | undefined;
   #isSealed = false;
+  /** Whether no program made it, so that it may turn out to be the same as another. */
+  #isShared = false;
 
   constructor(args: ClusterArgs = {}) {
-    const { context = new pulumi.Config("kubernetes").get("context"), name, towerToken, ...settings } = args;
-    if (!context) {
+    const { kubeconfig: ownKubeconfig, towerToken, ...plain } = args;
+    assertPlain("The Cluster", plain);
+    const { context: ownContext, name, ...settings } = plain;
+    const hasAddress = ownContext !== undefined || ownKubeconfig !== undefined;
+    const { context, kubeconfig } = hasAddress ? { context: ownContext, kubeconfig: ownKubeconfig } : stackAddress();
+    if (!context && kubeconfig === undefined) {
       throw new pulumi.RunError(
-        "Set kubernetes:context, or give the Cluster a context. Without one, the current context would be used, whatever it is.",
+        "Set kubernetes:context, or give the Cluster a context or a kubeconfig. Without one, the current context would be used, whatever it is.",
       );
     }
-    this.context = context;
+    this.context = context ?? "";
     this.#name = name;
-    this.#settings = settings;
-    this.towerToken = towerToken ? pulumi.secret(towerToken) : new pulumi.Config("nsjoin").getSecret("towerToken");
-    this.provider = new KubernetesProvider(name ?? "cluster", providerArgs(context));
-    this.nsjoinProvider = new NsjoinProvider(name ?? "cluster");
+    this.#kubeconfig = kubeconfig;
+    this.#resolve = async () => ({ address: await resolveAddress(context, kubeconfig), name, towerToken, settings });
     // These are applied even if no namespace is declared.
-    if (args.guard || args.projects) this.#checked = this.#checkDeclarations().catch(rethrowForPulumi);
+    if (args.guard || args.projects) this.#checked = this.#applyOnNextTurn();
   }
 
-  /** The cluster of namespaces that name none. */
+  /** The cluster of namespaces that name none and have no Kubernetes provider. */
   static default(): Cluster {
-    defaultCluster ??= new Cluster();
-    return defaultCluster;
+    const state = run();
+    state.default ??= new Cluster();
+    state.default.#isShared = true;
+    return state.default;
   }
 
-  /** @internal For a stack that was read whole from config, and has been checked already. */
-  static ofCheckedStack(context: string, checked: CheckedStack): Cluster {
-    const cluster = new Cluster({ context });
-    // Only here: in a user's program one namespace may wait for another, which might never get its turn.
-    cluster.#limit.concurrency = NAMESPACES_AT_ONCE;
-    cluster.#checked = Promise.resolve(cluster.#withPrerequisites(checked));
+  /** @internal The cluster that a Kubernetes provider leads to. */
+  static behind(provider: pulumi.ProviderResource): Cluster {
+    const { byProvider } = run();
+    const known = byProvider.get(provider);
+    if (known) return known;
+    // The address comes from the provider, so this kubeconfig is never read.
+    const cluster = new Cluster({ kubeconfig: "" });
+    cluster.#isShared = true;
+    cluster.#provider = provider as KubernetesProvider;
+    cluster.#resolve = () => resolveProvider(provider);
+    byProvider.set(provider, cluster);
     return cluster;
   }
 
-  /** @internal The name of the Pulumi resource for a live object, which never depends on a component's name. */
-  resourceName(object: string): string {
-    return this.#name ? `${this.#name}/${object}` : object;
+  /** A Kubernetes provider for workloads in this cluster. It has Pulumi's default settings, and none of nsjoin's. */
+  get provider(): KubernetesProvider {
+    if (this.#provider) return this.#provider;
+    this.#provider = new KubernetesProvider(`${this.#name ?? "cluster"}-workloads`, {
+      context: this.context || undefined,
+      // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.
+      kubeconfig: this.#kubeconfig === undefined ? "" : pulumi.secret(this.#kubeconfig),
+    });
+    run().byProvider.set(this.#provider, this);
+    return this.#provider;
+  }
+
+  /** Resolves once the namespaces that have been declared have passed their checks, and rejects with what is wrong. */
+  checked(): Promise<void> {
+    return this.#checked ?? Promise.resolve();
   }
 
   /** @internal */
-  declare(name: string, declaration: Declaration): Promise<CheckedStack> {
-    this.assertOpen(`The namespace "${name}"`);
-    if (this.#declarations.has(name)) throw new pulumi.RunError(`The namespace "${name}" is declared twice.`);
-    this.#declarations.set(name, declaration);
-    this.#checked ??= this.#checkDeclarations().catch(rethrowForPulumi);
-    return this.#checked;
+  declare(declaration: Declaration): void {
+    if (this.#isShared) {
+      this.#checked = declareShared(declaration, this.#resolve);
+      return;
+    }
+    if (this.#isSealed) throw tooLate(`The namespace ${quote(declaration.name)}`);
+    this.#declarations.push(declaration);
+    this.#checked ??= this.#applyOnNextTurn();
   }
 
-  /** @internal Registers one namespace's resources when its turn comes, which lasts until the last of them is done. */
-  registerWithinLimit(register: () => pulumi.Resource): Promise<pulumi.Resource> {
-    return new Promise((resolve, reject) => {
-      this.#limit(() => {
-        const last = register();
-        resolve(last);
-        return new Promise((done) => last.urn.apply(done));
-      }).catch(reject);
+  #applyOnNextTurn(): Promise<void> {
+    return inBackground(async () => {
+      await nextTurn();
+      this.#isSealed = true;
+      for (const declaration of this.#declarations) declaration.isSealed = true;
+      await applyDeclarations(this.#declarations, await this.#resolve());
     });
   }
+}
 
-  /** @internal */
-  assertOpen(what: string): void {
-    if (!this.#isSealed) return;
+/** Where the stack's default Kubernetes provider leads. */
+function stackAddress(): { context?: string; kubeconfig?: pulumi.Output<string> } {
+  const config = new pulumi.Config("kubernetes");
+  if (config.get("cluster")) {
     throw new pulumi.RunError(
-      `${what} comes too late. Declare all of a cluster's namespaces, gates and joins together, with no await or apply between them.`,
+      "nsjoin cannot follow kubernetes:cluster. Remove that key, and name a context that has the cluster.",
     );
   }
+  const kubeconfig = config.getSecret("kubeconfig");
+  return { context: config.get("context") ?? (isMocked() && !kubeconfig ? "mock" : undefined), kubeconfig };
+}
 
-  async #checkDeclarations(): Promise<CheckedStack> {
-    await nextTurn();
-    this.#isSealed = true;
-    const targets = [...this.#declarations.values()].flatMap(({ joins }) => joins.map(({ to }) => to));
-    const external = [...new Set(targets)].filter((name) => !this.#declarations.has(name));
-    const locate = () => ({ file: "nsjoin components" });
-    const { config } = parseConfig(
-      { ...this.#settings, external, namespaces: Object.fromEntries(this.#declarations) },
-      locate,
-    );
-    const stack = stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config);
-    return this.#withPrerequisites(await checkBeforeApply(stack, this.context, locate));
-  }
-
-  #withPrerequisites(checked: CheckedStack): CheckedStack {
-    this.prerequisites.push(...registerTenancy(checked.stack, this));
-    registerAccounts(checked, this);
-    return checked;
-  }
+/** A provider that leads to the stack's own cluster adds no name, so passing one there changes no URN. */
+async function resolveProvider(provider: pulumi.ProviderResource): Promise<ResolvedCluster> {
+  const address = await providerAddress(provider);
+  const { context, kubeconfig } = stackAddress();
+  if (identityOf(address) === identityOf(await resolveAddress(context, kubeconfig))) return { address };
+  const name = pulumi.resourceName(provider);
+  return { address, name, providerName: `nsjoin-${name}` };
 }

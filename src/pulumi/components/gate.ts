@@ -1,22 +1,17 @@
+import type * as pulumi from "@pulumi/pulumi";
 import { gateLabel } from "../../stack/model/labels.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
-import { Deferred, GATE_TYPE, type PartOptions } from "./deferred.ts";
+import { quote } from "../../wording.ts";
+import { Deferred, GATE_TYPE, type PartOptions, partOptions, providersIn } from "./deferred.ts";
+import { assertPlain } from "./inputs.ts";
 import type { Namespace } from "./namespace.ts";
-import type { Pods, Port } from "./values.ts";
+import type { GateSettings } from "./values.ts";
 
-export interface GateArgs {
+export interface GateArgs extends GateSettings {
   /** The target that the gate opens. */
   readonly namespace: Namespace;
-  /** The name by which joins ask for it. Default: `default`. */
+  /** The name by which joins ask for it. A profile's gate of that name is added to. Default: `default`. */
   readonly name?: string;
-  /** The pods that joiners may reach. Default: every pod. */
-  readonly pods?: Pods;
-  /** The ports that joiners may reach. Default: every port. */
-  readonly ports?: readonly Port[];
-  /** Namespaces that the gate refuses, whatever their labels. Default: none. */
-  readonly deny?: readonly string[];
-  /** Under restricted egress, lets the gate's pods out to its inbound joiners. Default: false. */
-  readonly reachJoiners?: boolean;
 }
 
 /** A target's consent to be joined: one policy, however many namespaces join. */
@@ -24,12 +19,16 @@ export class Gate extends Deferred {
   /** The label that a joiner carries. */
   readonly label: string;
   /** @internal */
-  readonly registered: Promise<unknown>;
+  readonly registered: Promise<pulumi.Inputs>;
 
-  constructor(resourceName: string, { namespace, name = DEFAULT_GATE, ...gate }: GateArgs, options?: PartOptions) {
-    super(GATE_TYPE, resourceName, {}, { ...options, parent: namespace });
-    this.label = gateLabel(namespace.plainName, name);
-    this.registered = namespace.registered;
-    namespace.addGate(name, gate, this);
+  constructor(resourceName: string, args: GateArgs, options?: PartOptions) {
+    assertPlain(`The gate ${quote(resourceName)}`, args);
+    const { namespace, name = DEFAULT_GATE, ...keys } = args;
+    super(GATE_TYPE, resourceName, {}, partOptions(namespace, options));
+    const { declaration } = namespace;
+    declaration.addGate(name, { keys, component: this });
+    for (const provider of providersIn(options)) declaration.providers.add(provider);
+    this.label = gateLabel(declaration.name, name);
+    this.registered = declaration.last.promise.then(() => ({ label: this.label }));
   }
 }

@@ -1,38 +1,34 @@
-import { DEFAULT_GATE, type Direction, type Strategy } from "../../stack/model/stack.ts";
-import { towerRules } from "../../stack/model/tower-rules.ts";
-import { Deferred, JOIN_TYPE, type PartOptions } from "./deferred.ts";
+import type * as pulumi from "@pulumi/pulumi";
+import { splitGate } from "../../stack/model/names.ts";
+import { DEFAULT_GATE } from "../../stack/model/stack.ts";
+import { quote } from "../../wording.ts";
+import { Deferred, JOIN_TYPE, type PartOptions, partOptions, providersIn } from "./deferred.ts";
+import { assertPlain } from "./inputs.ts";
 import type { Namespace } from "./namespace.ts";
-import { registerTowerRule } from "./resources.ts";
-import type { Pods } from "./values.ts";
+import type { JoinSettings } from "./values.ts";
 
-export interface JoinArgs {
+export interface JoinArgs extends JoinSettings {
   /** The namespace that joins. Everything that the join creates lives in it or on it. */
   readonly joiner: Namespace;
-  /** The target: a namespace of this program, or the name of a long-lived one that another stack owns. */
+  /** The target: a Namespace of this program, or `target` or `target/gate`, which another stack may own. */
   readonly to: Namespace | string;
-  /** The name of the target's gate. Default: `default`. */
-  readonly gate?: string;
-  /** `outbound` is joiner to target, and `inbound` is target to joiner. Default: `outbound`. */
-  readonly direction?: Direction;
-  /** The joiner's pods that the target may reach and, under restricted egress, that may go out. Default: every pod. */
-  readonly pods?: Pods;
-  /** `tower` has the cluster's Ansible Tower write the old pair of policies. Default: `native`. */
-  readonly strategy?: Strategy;
 }
 
 /** Lets one namespace through another's gate, without writing to the target. */
 export class Join extends Deferred {
   /** @internal */
-  readonly registered: Promise<unknown>;
+  readonly registered: Promise<pulumi.Inputs>;
 
-  constructor(resourceName: string, { joiner, to, gate = DEFAULT_GATE, ...join }: JoinArgs, options?: PartOptions) {
-    super(JOIN_TYPE, resourceName, {}, { ...options, parent: joiner });
-    const { direction = "outbound", strategy = "native" } = join;
-    const target = typeof to === "string" ? to : to.plainName;
-    joiner.addJoin({ ...join, gate, to: target }, this);
-    const rules = towerRules(joiner.plainName, { to: target, direction, strategy });
-    this.registered = joiner.checked.then(({ stack }) =>
-      Promise.all([joiner.registered, ...rules.map((rule) => registerTowerRule(rule, stack, joiner.cluster, this))]),
-    );
+  constructor(resourceName: string, args: JoinArgs, options?: PartOptions) {
+    assertPlain(`The join ${quote(resourceName)}`, args);
+    const { joiner, to, ...settings } = args;
+    super(JOIN_TYPE, resourceName, {}, partOptions(joiner, options));
+    const { declaration } = joiner;
+    const keys = { ...settings, to: typeof to === "string" ? to : to.declaration.name };
+    const { to: target, gate = settings.gate ?? DEFAULT_GATE } = splitGate(keys.to);
+    const declaredTarget = typeof to === "string" ? undefined : to.declaration;
+    declaration.addJoin(`${target}/${gate}`, { keys, component: this, target: declaredTarget });
+    for (const provider of providersIn(options)) declaration.providers.add(provider);
+    this.registered = declaration.complete.promise.then(() => ({ joiner: declaration.name, target, gate }));
   }
 }

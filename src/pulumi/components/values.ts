@@ -1,5 +1,6 @@
 import type { LabelSelector } from "../../kube/objects.ts";
 import type { RbacRule, Subject } from "../../kube/rbac.ts";
+import type { Direction, Strategy } from "../../stack/model/stack.ts";
 
 /** The labels, or the whole selector, that pick some pods. It must not be empty: leave the argument out to mean every pod. */
 export type Pods = Readonly<Record<string, string>> | LabelSelector;
@@ -12,6 +13,99 @@ export interface SelectionArgs {
   /** Default: every pod. */
   readonly pods?: Pods;
   /** Default: every port. */
+  readonly ports?: readonly Port[];
+}
+
+/** What a gate opens, and to whom. */
+export interface GateSettings {
+  /** The pods that joiners may reach. Default: every pod. */
+  readonly pods?: Pods;
+  /** The ports that joiners may reach. Default: every port. */
+  readonly ports?: readonly Port[];
+  /** The pods of a joiner that the gate admits. Default: every pod. */
+  readonly from?: Pods;
+  /** Patterns, with `*` and `?`, of the namespaces that may join. Default: any namespace. */
+  readonly allow?: readonly string[];
+  /** Names and patterns of namespaces that may not join. Default: none. */
+  readonly deny?: readonly string[];
+  /** Under restricted egress, lets the gate's pods out to its inbound joiners. Default: false. */
+  readonly reachJoiners?: boolean;
+}
+
+/** How a namespace joins a target. */
+export interface JoinSettings {
+  /** The name of the target's gate, unless `to` names it. Default: `default`. */
+  readonly gate?: string;
+  /** `outbound` is joiner to target, and `inbound` is target to joiner. Default: `outbound`. */
+  readonly direction?: Direction;
+  /** The joiner's pods that the target may reach and, under restricted egress, that may go out. Default: every pod. */
+  readonly pods?: Pods;
+  /** The joiner's ports that the target may reach. On an outbound join, the ports to go out to. Default: every port. */
+  readonly ports?: readonly Port[];
+  /** `tower` has the cluster's Ansible Tower write the old pair of policies. Default: `native`. */
+  readonly strategy?: Strategy;
+  /** A date, or a time with its zone. The join ends at the first `up` or sweep after it. Default: never. */
+  readonly expires?: string;
+  /** Why the join exists, for reviewers and auditors. Default: none. */
+  readonly reason?: string;
+}
+
+/** A namespace whose pods may reach every namespace of the cluster, or only those that admit it. */
+export interface SystemPeerArgs {
+  /** The namespace to admit. */
+  readonly namespace: string;
+  /** The name by which `admit` asks for the peer. Default: its namespace. */
+  readonly name?: string;
+  /** Lets the peer reach only the namespaces that admit it. Default: false. */
+  readonly optIn?: boolean;
+  /** Its pods to admit. Default: every pod. */
+  readonly pods?: Pods;
+  /** The ports that those pods may reach. Default: every port. */
+  readonly ports?: readonly Port[];
+}
+
+/** Lets an opt-in system peer reach some of a namespace's pods. */
+export interface AdmissionArgs extends SelectionArgs {
+  /** The peer's name. */
+  readonly peer: string;
+}
+
+/** Amounts by resource, such as `{ cpu: "500m", pods: 50 }`. */
+export type Quantities = Readonly<Record<string, string | number>>;
+
+/** The bounds of each container. */
+export interface LimitsArgs {
+  /** The requests of a container that states none. */
+  readonly defaultRequest?: Quantities;
+  /** The limits of a container that states none. */
+  readonly default?: Quantities;
+  /** The least that a container may request. */
+  readonly min?: Quantities;
+  /** The highest limits that a container may have. */
+  readonly max?: Quantities;
+  /** How many times its request a container's limit may be. */
+  readonly maxLimitRequestRatio?: Quantities;
+}
+
+/** What a namespace or join gets when it does not say. */
+export interface DefaultsArgs {
+  /** The direction of a join. Default: `outbound`. */
+  readonly direction?: Direction;
+  /** The strategy of a join. Default: `native`. */
+  readonly strategy?: Strategy;
+  /** The egress of a namespace. Default: `open`. */
+  readonly egress?: "open" | "restricted" | EgressArgs;
+}
+
+/** What must never, or always, be reachable. */
+export interface ExpectationArgs {
+  /** A pattern of the namespaces that connect. */
+  readonly from: string;
+  /** A pattern of the namespaces that they connect to. */
+  readonly to: string;
+  /** Whether no such pair may connect, or every pair must. */
+  readonly reach: "never" | "always";
+  /** The ports in question, by number. Default: any port. */
   readonly ports?: readonly Port[];
 }
 

@@ -75,13 +75,13 @@ export function projectEntries(project: Project): Entries {
  * The config that Pulumi handed to the program, which may come from an environment or another file. Pulumi changes
  * unquoted dates and numbers on the way, so wherever the files say the same, their entry is used.
  */
-export function deliveredEntries(delivered: Record<string, string>, fromFiles: Entries): Entries {
+export function deliveredEntries(delivered: Record<string, string>, fromFiles: Entries, origin: string): Entries {
   return new Map(
     Object.entries(delivered).map(([key, text]) => {
       const value = /^[[{]/.test(text) ? parseJsonOrText(text) : text;
       const written = fromFiles.get(key);
       if (written && (written.problems([]).length > 0 || saysTheSame(written.value, value))) return [key, written];
-      return [key, { value, locate: () => ({ file: "Pulumi config" }), problems: () => [] }];
+      return [key, { value, locate: () => ({ file: origin }), problems: () => [] }];
     }),
   );
 }

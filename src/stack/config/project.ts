@@ -15,6 +15,7 @@ export interface ProjectFiles {
 }
 
 const EXTENSIONS = ["yaml", "yml"];
+const QUALIFIED_NAME = /^(?:\w[\w.-]*\/(?:([\w.-]+)\/)?)?([\w.-]{1,100})$/;
 
 /** A Pulumi project: its name, its own file, and where it keeps its stack files. */
 export class Project {
@@ -54,12 +55,21 @@ export class Project {
   noSuchStack(stack: string): Failure {
     const names = this.stackNames();
     const known = names.length > 0 ? ` Its stacks: ${someOf(names)}.` : "";
-    return new Failure(`The project has no ${this.stackPath(stack)}.${didYouMean(stack, names)}${known}`);
+    return new Failure(`The project has no ${this.stackPath(stack)}.${didYouMean(this.ownName(stack), names)}${known}`);
+  }
+
+  /** The last part of `stack`, `organization/stack` or `organization/project/stack`, which names the stack's file. */
+  ownName(stack: string): string {
+    const [, project = this.name, name] = QUALIFIED_NAME.exec(stack) ?? [];
+    if (!name) throw new Failure(`${quote(stack)} is not the name of a stack.`);
+    if (project === this.name) return name;
+    throw new Failure(
+      `${quote(stack)} is a stack of the Pulumi project ${quote(project)}, and ${this.file.path} is of ${quote(this.name)}. Name that project's folder with --cwd.`,
+    );
   }
 
   #stackStem(stack: string): string {
-    if (!/^[\w.-]{1,100}$/.test(stack)) throw new Failure(`${quote(stack)} is not the name of a stack.`);
-    return posix.join(this.stackFolder, `Pulumi.${stack}`);
+    return posix.join(this.stackFolder, `Pulumi.${this.ownName(stack)}`);
   }
 
   #open(stem: string): YamlFile | undefined {

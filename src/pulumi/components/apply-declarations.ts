@@ -1,0 +1,96 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import * as pulumi from "@pulumi/pulumi";
+import { stackModel } from "../../stack/config/stack-model.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+import { quote } from "../../wording.ts";
+import { checkBeforeApply } from "../checks/before-apply.ts";
+import { areDifferent, type ClusterAddress, clientOf, createDestination, providerAddress } from "./cluster-address.ts";
+import { registerConfigRecord } from "./config-record.ts";
+import type { Declaration } from "./declaration.ts";
+import { declaredConfig } from "./declared-config.ts";
+import type { Destination } from "./destination.ts";
+import { assertProgramIsSound } from "./program-run.ts";
+import { registerNamespace, registerPrerequisites } from "./register-stack.ts";
+
+/** A cluster of a program, once its address is at hand. */
+export interface ResolvedCluster {
+  readonly address: ClusterAddress;
+  readonly name?: string;
+  readonly providerName?: string;
+  readonly towerToken?: pulumi.Input<string>;
+  /** The Cluster's arguments that are keys of a stack's config. */
+  readonly settings?: Record<string, unknown>;
+}
+
+/**
+ * Checks a cluster's declarations as one stack, and registers them. A label may be an Output of another of these
+ * namespaces, so waiting for every Output first could deadlock. The namespaces whose Outputs have arrived go ahead, and
+ * the whole stack is checked again before each later group.
+ */
+export async function applyDeclarations(declarations: readonly Declaration[], cluster: ResolvedCluster): Promise<void> {
+  const { address, settings = {} } = cluster;
+  const client = clientOf(address);
+  const context = client?.context ?? address.context ?? "";
+  const arrived = new Set<Declaration>();
+  const waiting = new Map(
+    declarations.map((declaration) => [
+      declaration,
+      Promise.all([declaration.resolveOutputs(), assertProviders(declaration, address)]).then(() =>
+        arrived.add(declaration),
+      ),
+    ]),
+  );
+  const lastResources = new Map(declarations.map(({ name, last }) => [name, last.promise]));
+  const towerJoins: Promise<unknown>[] = [];
+  let destination: Destination | undefined;
+  do {
+    if (waiting.size > 0) await Promise.race(waiting.values());
+    await nextTurn();
+    const ready = [...waiting.keys()].filter((declaration) => arrived.has(declaration));
+    for (const declaration of ready) waiting.delete(declaration);
+
+    assertProgramIsSound();
+    const { config, locate } = declaredConfig(declarations, settings);
+    const stack = stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config);
+    const checked = await checkBeforeApply(waiting.size > 0 ? withoutAlways(stack) : stack, context, locate);
+    assertProgramIsSound();
+
+    if (!destination) {
+      destination = createDestination({ ...cluster, context, kubeconfig: address.kubeconfig, lastResources });
+      registerPrerequisites(checked, destination);
+    }
+    for (const declaration of ready) {
+      const { last, towerRules } = registerNamespace(declaration.name, checked, destination, declaration);
+      declaration.last.resolve(last);
+      towerJoins.push(towerRules.then(() => declaration.complete.resolve()));
+    }
+    if (waiting.size === 0) {
+      registerConfigRecord(
+        cluster.providerName ?? cluster.name ?? "cluster",
+        { context, config },
+        await Promise.all(lastResources.values()),
+      );
+    }
+  } while (waiting.size > 0);
+  await Promise.all(towerJoins);
+}
+
+/** What must always be reachable may depend on a label that is still to come. The other expectations keep their index. */
+function withoutAlways(stack: Stack): Stack {
+  const inert = { from: "-", to: "-", reach: "never" } as const;
+  return {
+    ...stack,
+    expect: stack.expect.map((expectation) => (expectation.reach === "always" ? inert : expectation)),
+  };
+}
+
+async function assertProviders({ name, providers }: Declaration, address: ClusterAddress): Promise<void> {
+  for (const provider of providers) {
+    // Passing a cluster is the way out for a provider that nsjoin cannot follow, so that is no fault here.
+    const other = await providerAddress(provider).catch(() => undefined);
+    if (!other || !areDifferent(address, other)) continue;
+    throw new pulumi.RunError(
+      `The provider ${quote(pulumi.resourceName(provider))} leads to another cluster than that of the namespace ${quote(name)}. Remove the provider, or give the Namespace that provider and no cluster.`,
+    );
+  }
+}

@@ -1,0 +1,60 @@
+import * as pulumi from "@pulumi/pulumi";
+import { MockMonitor } from "@pulumi/pulumi/runtime/mocks.js";
+import { Failure } from "../../failure.ts";
+import { resolveInput } from "./inputs.ts";
+import { NsjoinResource } from "./kubernetes.ts";
+
+/** One run of a Pulumi program. With the Automation API, one process has many runs, in turn and at once. */
+
+/** The provider refuses a resource of this type, which makes the engine stop. */
+const REFUSAL_TYPE = "nsjoin:index:Refusal";
+
+/** Makes a getter of a value that each run has for itself. */
+export function perRun<T>(create: () => T): () => T {
+  const values = new WeakMap<object, T>();
+  return () => {
+    // Under mocks there is no stack resource, and each call of setMocks makes a new monitor.
+    const run = pulumi.runtime.getStackResource() ?? pulumi.runtime.getMonitor();
+    if (!run) throw new Error("nsjoin's components need a running Pulumi program, or pulumi.runtime.setMocks.");
+    if (!values.has(run)) values.set(run, create());
+    return values.get(run) as T;
+  };
+}
+
+/** Whether a unit test stands in for the engine, in which case there is no cluster to ask. */
+export function isMocked(): boolean {
+  return pulumi.runtime.getMonitor() instanceof MockMonitor;
+}
+
+const failure = perRun(() => {
+  const state: { error?: unknown; hasStoppedEngine?: boolean } = {};
+  resolveInput(pulumi.runtime.getStackResource()?.outputs).catch((error) => Object.assign(state, { error }));
+  return state;
+});
+
+/** Throws what the program threw, if it did: its declarations are then incomplete, and must not be applied. */
+export function assertProgramIsSound(): void {
+  const { error } = failure();
+  if (error) throw error;
+}
+
+/**
+ * Keeps the run open until `work` has registered its resources, and stops the engine if it fails. The Automation API
+ * would otherwise report an inline program as complete, even after an unhandled rejection, and the engine would delete
+ * every resource that had not been registered. Under mocks, a failure is left to reject the promise that is returned.
+ */
+export function inBackground<T>(work: () => Promise<T>): Promise<T> {
+  const state = failure();
+  const release = pulumi.runtime.rpcKeepAlive();
+  const result = work();
+  if (isMocked()) return result.finally(release);
+  result
+    .catch((error) => {
+      const isExplained = error instanceof Failure || pulumi.RunError.isInstance(error);
+      pulumi.log.error(isExplained ? error.message : (error?.stack ?? String(error)));
+      if (!state.hasStoppedEngine) new NsjoinResource(REFUSAL_TYPE, "nsjoin");
+      state.hasStoppedEngine = true;
+    })
+    .finally(release);
+  return result;
+}
