@@ -1,0 +1,88 @@
+// dev/run node test/e2e/release/record.ts CHECKOUT
+// Applies this folder's stacks with the code of a release, and saves what it leaves for the upgrade test. CHECKOUT is a
+// checkout of that release with its packages installed.
+import { execFileSync } from "node:child_process";
+import { globSync, readFileSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { gzipSync } from "node:zlib";
+import { Sandbox } from "../../../dev/sandbox.ts";
+import { PLACEMENT, PLACEMENT_BINDING, POLICY, SET_BINDING } from "../../../src/hub/objects.ts";
+import { collectionPath } from "../../../src/kube/paths.ts";
+import { rancherProjectId } from "../../../src/stack/model/rancher-ids.ts";
+import { TOKEN } from "../../tower/stand-in.ts";
+import { namespaceObject } from "../harness/objects.ts";
+import { RANCHER_CRDS } from "../harness/rancher.ts";
+import { World } from "../harness/world.ts";
+import {
+  CONTEXTS,
+  layOutStacks,
+  objectsOf,
+  SAVED_FILE,
+  SAVED_TOWER_URL,
+  type Saved,
+  startTower,
+  title,
+} from "./saved.ts";
+
+/** A definition that accepts any object of a kind. */
+function definition(type: { apiVersion: string; kind: string }) {
+  const [group, version] = type.apiVersion.split("/");
+  const plural = collectionPath(type).split("/").at(-1);
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const versions = [{ name: version, served: true, storage: true, schema }];
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, names: { kind: type.kind, plural }, scope: "Namespaced", versions },
+  };
+}
+
+if (!process.argv[2]) throw new Error("Name the folder of the release's checkout.");
+const release = resolve(process.argv[2]);
+const prerequisites = [
+  ...RANCHER_CRDS,
+  ...[POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING].map(definition),
+  ...["policies", "c-m-abcde", ...["web", "previews", "reviewers"].map(rancherProjectId)].map((it) =>
+    namespaceObject(it),
+  ),
+];
+
+const world = await new World().start({ contexts: CONTEXTS });
+const tower = await startTower(world);
+try {
+  await world.create(...prerequisites);
+  await world.kubectl("wait", "crd", "--all", "--for=condition=Established");
+  const given = new Set(prerequisites.map(title));
+  const made = async () => (await objectsOf(world)).filter((object) => !given.has(title(object)));
+  const newProject = (name: string) => new Sandbox(join(world.folder, name), world.cluster.kubeconfig, release);
+  const stacks = layOutStacks(world, tower.url, newProject);
+  const read = (path: string) => readFileSync(path, "utf8").replaceAll(tower.url, SAVED_TOWER_URL);
+
+  const backends: Saved["backends"] = {};
+  for (const stack of stacks) {
+    await stack.pulumi("stack", "init", "--no-select");
+    if (stack.name === "platform") await stack.pulumi("config", "set", "--secret", "nsjoin:towerToken", TOKEN);
+    await stack.up();
+    writeFileSync(join(import.meta.dirname, `stacks/Pulumi.${stack.name}.yaml`), read(stack.file));
+    const cwd = stack.sandbox.folder;
+    const paths = globSync(["state/.pulumi/meta.yaml", "state/.pulumi/stacks/*/*.json"], { cwd });
+    backends[stack.name] = Object.fromEntries(paths.map((path) => [path, read(join(cwd, path))]));
+  }
+  const objects = await made();
+  await Promise.all(stacks.map((stack) => stack.destroy()));
+
+  const saved: Saved = {
+    commit: execFileSync("git", ["-C", release, "rev-parse", "--short", "HEAD"], { encoding: "utf8" }).trim(),
+    cluster: (await world.namespace("kube-system"))?.metadata.uid ?? "",
+    prerequisites,
+    objects,
+    backends,
+    afterDestroy: (await made()).map(title),
+  };
+  writeFileSync(SAVED_FILE, gzipSync(JSON.stringify(saved), { level: 9 }));
+  console.log(`Saved ${objects.length} objects and ${stacks.length} states of ${saved.commit} in ${SAVED_FILE}.`);
+} finally {
+  tower.stop();
+  await world.stop();
+}
