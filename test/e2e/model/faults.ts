@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { Agent, createServer, request } from "node:https";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import type { World } from "../harness/world.ts";
+
+export interface Fault {
+  /** `busy` refuses three writes, and `outage` every write from then on. A kill is of Pulumi and all its plugins. */
+  readonly kind: "kill before" | "kill after" | "busy" | "reset" | "lost answer" | "outage";
+  /** Which of the run's writes to the cluster it strikes, counted from 1. */
+  readonly atWrite: number;
+}
+
+/** Serves a world's API server on another port, with one fault. `kubeconfig` is where to write the way there. */
+export async function startFaultyProxy(world: World, fault: Fault, kubeconfig: string, kill: () => void) {
+  const [cert, key] = ["crt", "key"].map((ending) => readFileSync(join(world.folder, `cluster/apiserver.${ending}`)));
+  const agent = new Agent({ ca: cert, keepAlive: true });
+  const lastStruck = { busy: fault.atWrite + 2, outage: Number.POSITIVE_INFINITY }[String(fault.kind)] ?? fault.atWrite;
+  const writing = new Set<Promise<unknown>>();
+  let writes = 0;
+
+  const server = createServer({ cert, key }, (incoming, outgoing) => {
+    const { method, headers, url = "" } = incoming;
+    const isWrite = method !== "GET" && !/dryRun=|reviews(\?|$)/.test(url);
+    const strike = isWrite && ++writes >= fault.atWrite && writes <= lastStruck ? fault.kind : undefined;
+    if (strike === "kill before") return kill();
+    if (strike === "reset") return void outgoing.destroy();
+    if (strike === "busy" || strike === "outage") {
+      const status = { apiVersion: "v1", kind: "Status", status: "Failure", code: 503, message: "The server is busy." };
+      outgoing.writeHead(503, { "retry-after": "0", "content-type": "application/json" });
+      return void outgoing.end(JSON.stringify(status));
+    }
+    const onward = request(world.cluster.server + url, { method, headers, agent }, (answer) => {
+      if (!strike) {
+        outgoing.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
+        return void answer.pipe(outgoing);
+      }
+      if (strike === "kill after") kill();
+      outgoing.destroy();
+    });
+    if (isWrite) writing.add(new Promise((resolve) => onward.on("close", resolve)));
+    onward.on("error", () => outgoing.destroy());
+    outgoing.on("close", () => outgoing.writableFinished || onward.destroy());
+    incoming.pipe(onward);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+
+  const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  writeFileSync(kubeconfig, readFileSync(world.cluster.kubeconfig, "utf8").replace(world.cluster.server, url));
+  return {
+    /** Resolves to whether the fault struck. A run with few writes can end before it does. */
+    async stop(): Promise<boolean> {
+      server.close().closeAllConnections();
+      await Promise.all(writing);
+      agent.destroy();
+      return writes >= fault.atWrite;
+    },
+  };
+}
