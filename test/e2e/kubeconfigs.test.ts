@@ -75,7 +75,7 @@ const plugin = (status: object, rest: object = {}) => ({
 });
 /** Go sends nothing for loopback to the environment's proxy. 0.0.0.0 is not loopback to it, and still is this machine. */
 const notLoopback = () =>
-  files(config({ token }, { server: `https://0.0.0.0:${port}`, "tls-server-name": "localhost" }));
+  files(config({ token }, { server: `https://0.0.0.0:${port}`, "tls-server-name": "kubernetes" }));
 
 const REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
@@ -89,7 +89,10 @@ async function trace(whoAmI: () => Promise<{ status: { userInfo: object } }>) {
 }
 
 test.each<[string, () => NodeJS.ProcessEnv, string?, string[]?]>([
-  ["the same user and cluster in two files", () => files(config(), config({ token: "no" }, { server: "no" }))],
+  [
+    "the same user and cluster in two files",
+    () => files(config(), config({ token: "wrong" }, { server: `${world.cluster.server}/wrong` })),
+  ],
   ["a missing file in KUBECONFIG", () => ({ KUBECONFIG: `${file("absent")}::${files(config()).KUBECONFIG}` })],
   ["an empty file and one with only a comment", () => files("", "# later\n", config())],
   [
@@ -106,7 +109,7 @@ test.each<[string, () => NodeJS.ProcessEnv, string?, string[]?]>([
   ],
   ["a byte order mark and CRLF", () => files(`\uFEFF${config().replaceAll("\n", "\r\n")}`)],
   ["UTF-16", () => files(Buffer.from(`\uFEFF${config()}`, "utf16le"))],
-  ["a server without a scheme", () => files(config({ token }, { server: `127.0.0.1:${port}` }))],
+
   [
     "insecure-skip-tls-verify",
     () => files(config({ token }, { "certificate-authority": null, "insecure-skip-tls-verify": true })),
@@ -167,7 +170,7 @@ test.each<[string, () => NodeJS.ProcessEnv, string?, string[]?]>([
       ),
     "carol",
   ],
-  ["a token beside a plugin", () => files(config({ token, ...plugin({ token: "no" }) }))],
+  ["a token beside a plugin", () => files(config({ token, ...plugin({ token: "wrong" }) }))],
   [
     "HTTPS_PROXY with a password",
     () => ({ ...notLoopback(), HTTPS_PROXY: `http://me:p%40ss@${proxies.http}` }),

@@ -20,10 +20,10 @@ test("in a pod with no kubeconfig, nsjoin uses the pod's service account, as kub
 
   const refusal = 'User "system:serviceaccount:default:default" cannot list resource "namespaces"';
   expect((await inPod("kubectl", "get", "namespaces")).output).toContain(refusal);
-  expect((await inPod("nsjoin", "expired")).output).toContain(refusal);
+  expect((await inPod("nsjoin", "expired", "--cluster")).output).toContain(refusal);
 
   expect((await inPod("kubectl", "get", "namespaces", "--context=prod")).status).toBe(1);
-  expect((await inPod("nsjoin", "expired", "--context=prod")).output).toContain(
+  expect((await inPod("nsjoin", "expired", "--cluster", "--context=prod")).output).toContain(
     'This pod\'s service account is the context "inClusterContext".',
   );
 });

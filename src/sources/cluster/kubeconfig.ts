@@ -92,7 +92,7 @@ export function findContext(wanted?: string, kubeconfig?: string): Context {
     throw new Failure(`The kubeconfig has no server for ${quote(clusterName)}, the cluster of context ${quote(name)}.`);
   }
   const user = files.flatMap((file) => file.users ?? []).find((entry) => entry.name === userName)?.user ?? {};
-  return { name: found.name, cluster: { ...cluster, server: serverUrl(cluster, user) }, user, isServiceAccount: false };
+  return { name: found.name, cluster: { ...cluster, server: serverUrl(cluster) }, user, isServiceAccount: false };
 }
 
 /** The contents of a certificate or key, which a kubeconfig gives in base64 or as a path. */
@@ -152,12 +152,9 @@ function parse(text: string, place: string, folder: string): Kubeconfig {
   return file;
 }
 
-/** A server may be written as `host:port`. It then speaks TLS if the context has any setting for TLS. */
-function serverUrl(cluster: ClusterEntry, user: UserEntry): string {
-  const usesTls = Object.entries({ ...cluster, ...user }).some(
-    ([key, value]) => value && /^(certificate-authority|client-certificate|insecure-skip)/.test(key),
-  );
-  const url = cluster.server.includes("://") ? cluster.server : `${usesTls ? "https" : "http"}://${cluster.server}`;
+/** For kubectl, a server that is written as `host:port` speaks plain HTTP. */
+function serverUrl(cluster: ClusterEntry): string {
+  const url = cluster.server.includes("://") ? cluster.server : `http://${cluster.server}`;
   if (!URL.canParse(url)) throw new Failure(`The kubeconfig's server ${quote(cluster.server)} is not a URL.`);
   return url.replace(/\/+$/, "");
 }

@@ -1,6 +1,7 @@
 import http from "node:http";
 import https from "node:https";
-import { createSecureContext } from "node:tls";
+import { checkServerIdentity, createSecureContext } from "node:tls";
+import { urlToHttpOptions } from "node:url";
 import { type Credentials, credentialsOf, impersonationHeaders } from "./credentials.ts";
 import { type Context, dataOrFile } from "./kubeconfig.ts";
 import { proxyFor } from "./proxy.ts";
@@ -75,6 +76,9 @@ export class Transport {
     if (!proxy) return new (this.#isSecure ? https : http).Agent(options);
     if (proxy.protocol.startsWith("socks")) {
       const { SocksProxyAgent } = await import("socks-proxy-agent");
+      // This agent does not tell TLS the server's IP address, so the certificate would be checked for "localhost".
+      const name = cluster["tls-server-name"] || urlToHttpOptions(new URL(cluster.server)).hostname || "";
+      options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
       // With socks5h the proxy resolves the server's name, as it does for kubectl.
       return new SocksProxyAgent(proxy.href.replace(/^socks5:/, "socks5h:"), options);
     }
