@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { constants, tmpdir } from "node:os";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { styleText } from "node:util";
 import { parseDocument } from "yaml";
@@ -8,13 +7,9 @@ import type { KubeObject } from "../src/kube/objects.ts";
 import { NAMESPACES, namespacePath, policiesPath } from "../src/kube/paths.ts";
 import { startLocalCluster } from "./local-cluster.ts";
 import { ROOT, Sandbox } from "./sandbox.ts";
+import { scratchFolder } from "./scratch-folder.ts";
 
-const folder = mkdtempSync(join(tmpdir(), "nsjoin-demo-"));
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-  process.on(signal, () => process.exit(128 + constants.signals[signal]));
-}
-// The servers and commands put their own listeners ahead of this one, so they have been stopped by the time it runs.
-process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
+const folder = scratchFolder("nsjoin-demo-");
 
 // The pack's loader makes a cache folder there.
 process.env.TMPDIR = folder;

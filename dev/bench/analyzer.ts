@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { medianOf, timed, timedNsjoin } from "./measure.ts";
 import { writeCluster } from "./old-way-cluster.ts";
-import { type Section, seconds, times } from "./section.ts";
+import { atLeast, type Section, seconds, sized } from "./section.ts";
 
-const PREVIEWS = 240;
+const PREVIEWS = sized(240);
 const WORKLOAD_PAIR = /^(\S+)\[Deployment\] => (\S+)\[Deployment\] : (.*)$/gm;
 
 export const analyzer: Section = {
@@ -27,11 +27,11 @@ export const analyzer: Section = {
     const differing = ourPairs.symmetricDifference(theirPairs).size;
     const ratio = theirs.seconds / ours.seconds;
     return [
-      { name: "nsjoin", value: seconds(ours.seconds) },
-      { name: "network-config-analyzer", value: seconds(theirs.seconds) },
-      { name: "faster by", value: times(ratio), target: { text: "at least 50", met: ratio >= 50 } },
+      { name: `\`reach --workloads\` at N = ${PREVIEWS}, median of 5`, value: seconds(ours.seconds) },
+      { name: "network-config-analyzer on the same file, once", value: seconds(theirs.seconds) },
+      atLeast("nsjoin is faster by", ratio, 50),
       {
-        name: "pairs that differ",
+        name: "pairs of workloads on which they differ",
         value: `${differing} of ${theirPairs.size}`,
         target: { text: "none", met: differing === 0 && theirPairs.size > 0 },
       },

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { dump as toYaml } from "js-yaml";
 import { timedNsjoin } from "./measure.ts";
 import { oldWayCluster, openPairs } from "./old-way-cluster.ts";
-import { megabytes, type Section, seconds } from "./section.ts";
+import { megabytes, type Section, seconds, sized } from "./section.ts";
 
-const PREVIEWS = 10_000;
+const PREVIEWS = sized(10_000);
 
 export const dump: Section = {
   name: "dump",

@@ -5,10 +5,10 @@ import { parseConfig } from "../../src/stack/config/parse.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { allPolicies, namespaceManifests } from "../../src/stack/manifests/stack.ts";
 import { median } from "./measure.ts";
-import { previews, Rig, TARGET, UP } from "./rig.ts";
-import { atMost, type Section, seconds } from "./section.ts";
+import { DESTROY, previews, Rig, TARGET, UP } from "./rig.ts";
+import { atMost, number, type Section, seconds, sized } from "./section.ts";
 
-const JOINERS = 5000;
+const JOINERS = sized(5000);
 
 /**
  * Each turn has a name of its own, as pull requests do. The namespace controller waits five seconds before it acts on a
@@ -16,10 +16,10 @@ const JOINERS = 5000;
  */
 async function upAndDestroy(rig: Rig, first: number): Promise<{ seconds: number; up: number }> {
   const runs = [];
-  for (let turn = 0; turn < 3; turn++) {
+  for (let turn = 0; turn < sized(3); turn++) {
     rig.declare("preview", previews(1, first + turn));
     const up = await rig.time("pulumi", UP);
-    const destroy = await rig.time("pulumi", ["destroy", "--yes", "--skip-preview"]);
+    const destroy = await rig.time("pulumi", DESTROY);
     runs.push({ seconds: up.seconds + destroy.seconds, up: up.seconds });
   }
   return median(runs);
@@ -46,16 +46,22 @@ export const joiners: Section = {
   description: "up and destroy of a one-preview stack, when its target has 5,000 joiners and when it has none",
   run: (scratch) =>
     Rig.use(scratch, async (rig) => {
-      await rig.stack("platform", TARGET);
+      await rig.stack("platform", "separate", TARGET);
       await rig.sandbox.run("pulumi", UP);
-      await rig.stack("preview", previews(1), ["payments"]);
+      await rig.stack("preview", "separate", previews(1), ["payments"]);
       const alone = await upAndDestroy(rig, JOINERS);
       await addJoiners(rig);
       const crowded = await upAndDestroy(rig, 2 * JOINERS);
       return [
-        { name: "no other joiners", value: `${seconds(alone.seconds)}, of which up ${seconds(alone.up)}` },
-        { name: "5,000 joiners", value: `${seconds(crowded.seconds)}, of which up ${seconds(crowded.up)}` },
-        atMost("slower by", crowded.seconds / alone.seconds, 1.2),
+        {
+          name: "`up` and `destroy` of a one-preview stack, median of 3",
+          value: `${seconds(alone.seconds)}, of which up ${seconds(alone.up)}`,
+        },
+        {
+          name: `when its target has ${number(JOINERS)} joiners`,
+          value: `${seconds(crowded.seconds)}, of which up ${seconds(crowded.up)}`,
+        },
+        atMost("ratio", crowded.seconds / alone.seconds, 1.2),
       ];
     }),
 };

@@ -5,15 +5,15 @@ import { poll } from "../../src/sources/cluster/termination.ts";
 import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { lineChart } from "./line-chart.ts";
 import { ROOT } from "./measure.ts";
-import { LARGE_STACK, previews, Rig, TARGET, UP } from "./rig.ts";
-import type { Section } from "./section.ts";
+import { previews, Rig, TARGET, UP } from "./rig.ts";
+import { IS_SMOKE_TEST, type Section, sized } from "./section.ts";
 
-const [BATCH, BATCHES] = [25, 4];
+const [BATCH, BATCHES] = [sized(25), sized(4)];
 
 /** Has batches of previews come and go, and counts the policies in `payments` before the first and after each. */
 function policiesLeft(scratch: string, comeAndGo: (rig: Rig, batch: Record<string, object>) => Promise<void>) {
   return Rig.use(scratch, async (rig) => {
-    await rig.stack("bench", TARGET);
+    await rig.stack("bench", "compact", TARGET);
     await rig.sandbox.run("pulumi", UP);
     const count = async () => (await rig.cluster.client.list(policiesPath("payments"))).length;
     const points: [number, number][] = [[0, await count()]];
@@ -28,7 +28,7 @@ function policiesLeft(scratch: string, comeAndGo: (rig: Rig, batch: Record<strin
 async function byNsjoin(rig: Rig, batch: Record<string, object>): Promise<void> {
   for (const namespaces of [{ ...TARGET, ...batch }, TARGET]) {
     rig.declare("bench", namespaces);
-    await rig.sandbox.run("pulumi", UP, LARGE_STACK);
+    await rig.sandbox.run("pulumi", UP);
   }
 }
 
@@ -52,7 +52,7 @@ export const leftovers: Section = {
       { name: "nsjoin", colour: "#0369a1", points: await policiesLeft(scratch, byNsjoin) },
     ];
     const chart = lineChart("Policies left in a long-lived namespace", "previews made and deleted", series);
-    writeFileSync(join(ROOT, "docs", "leftovers.svg"), chart);
+    if (!IS_SMOKE_TEST) writeFileSync(join(ROOT, "docs", "leftovers.svg"), chart);
     return series.map(({ name, points }) => ({ name, value: points.map(([x, y]) => `${y} after ${x}`).join(", ") }));
   },
 };

@@ -1,46 +1,83 @@
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, cpus, loadavg, tmpdir, totalmem } from "node:os";
+import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
+import { Argument, Command, Option } from "commander";
 import { columns } from "../../src/wording.ts";
+import { ROOT } from "../sandbox.ts";
+import { scratchFolder } from "../scratch-folder.ts";
 import { analyzer } from "./analyzer.ts";
+import { destroy, large, join as oneJoin, plain, up } from "./compact.ts";
 import { dump } from "./dump.ts";
 import { joiners } from "./joiners.ts";
 import { leftovers } from "./leftovers.ts";
-import { ROOT } from "./measure.ts";
 import { pack } from "./pack.ts";
+import { publish, table } from "./page.ts";
 import { prune } from "./prune.ts";
 import { scale } from "./scale.ts";
-import type { Figure, Section } from "./section.ts";
+import { IS_SMOKE_TEST, type Section, seconds } from "./section.ts";
+import { separate, tuned } from "./separate.ts";
 import { startup } from "./startup.ts";
-import { up } from "./up.ts";
 
-const SECTIONS: Section[] = [startup, scale, dump, analyzer, prune, up, joiners, pack, leftovers];
+const SECTIONS: Section[] = [
+  up,
+  oneJoin,
+  destroy,
+  large,
+  plain,
+  pack,
+  separate,
+  tuned,
+  joiners,
+  leftovers,
+  startup,
+  scale,
+  dump,
+  analyzer,
+  prune,
+];
 
-const wanted = process.argv.slice(2);
-if (wanted.some((name) => !SECTIONS.some((section) => section.name === name))) {
-  const list = columns(SECTIONS.map(({ name, description }) => [`  ${name}`, description]));
-  console.error(`usage: npm run bench -- [SECTION…]\n${list}`);
-  process.exit(2);
-}
+const command = new Command("npm run bench --")
+  .description("Builds nsjoin and times it. Exits with 1 if a target is missed or a section fails.")
+  .addArgument(new Argument("[sections...]", "default: all of them").choices(SECTIONS.map(({ name }) => name)))
+  .option("--write", "put each table into docs/reference/benchmarks.md as soon as it is measured")
+  .addOption(new Option("--smoke", "only show that the sections work, on tiny inputs").conflicts("write"))
+  .addHelpText("after", `\nSections:\n${columns(SECTIONS.map(({ name, description }) => [`  ${name}`, description]))}`)
+  .parse();
+const wanted = SECTIONS.filter(({ name }) => command.args.length === 0 || command.args.includes(name));
 
 console.error("Building nsjoin");
 execFileSync(process.execPath, ["dev/build.js"], { cwd: ROOT, stdio: "inherit" });
 const memory = Math.round(totalmem() / 2 ** 30);
-console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory} GiB, Node ${process.version}`);
+const machine = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()} with ${memory} GiB and Node ${process.versions.node}`;
 
-for (const section of SECTIONS.filter(({ name }) => wanted.length === 0 || wanted.includes(name))) {
-  console.log(`\n${section.name}: ${section.description} (load average ${loadavg()[0]?.toFixed(1)})`);
-  const scratch = mkdtempSync(join(tmpdir(), "nsjoin-bench-"));
+const folder = scratchFolder("nsjoin-bench-");
+
+for (const section of wanted) {
+  console.log(`\n${section.name}: ${section.description} (load average ${loadavg()[0]?.toFixed(1)})\n`);
+  const started = performance.now();
+  const scratch = mkdtempSync(join(folder, `${section.name}-`));
   try {
     const figures = await section.run(scratch);
-    console.log(columns(figures.map(row)));
+    const took = seconds((performance.now() - started) / 1000);
+    if (IS_SMOKE_TEST) {
+      console.log(
+        table(
+          figures.map(({ name, value }) => ({ name, value })),
+          `A smoke test of ${took}. These are not measurements.`,
+        ),
+      );
+      continue;
+    }
+    const text = table(figures, `\`npm run bench -- ${section.name}\` took ${took} on ${machine}.`);
+    console.log(text);
+    if (command.opts().write) publish(section.name, text);
     if (figures.some(({ target }) => target && !target.met)) process.exitCode = 1;
+  } catch (error) {
+    // One broken section must not cost the figures of those after it.
+    console.error(error);
+    process.exitCode = 1;
   } finally {
     rmSync(scratch, { recursive: true });
   }
-}
-
-function row({ name, value, target }: Figure): string[] {
-  return [`  ${name}`, value, target ? `${target.met ? "met" : "MISSED"}: ${target.text}` : ""];
 }

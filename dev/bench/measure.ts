@@ -1,7 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { ROOT } from "../sandbox.ts";
+import { sized } from "./section.ts";
 
-export const ROOT = join(import.meta.dirname, "../..");
+export { ROOT };
+
 /** The built command, as users get it. */
 export const NSJOIN = join(ROOT, "dist/src/cli/main.js");
 
@@ -41,7 +44,7 @@ export function timedNsjoin(args: string[]): Run & { peakBytes: number } {
 
 /** The run of median length among `count` of them. */
 export function medianOf<Result extends Run>(count: number, run: () => Result): Result {
-  return median(Array.from({ length: count }, run));
+  return median(Array.from({ length: sized(count) }, run));
 }
 
 export function median<Result extends Timed>(runs: Result[]): Result {
@@ -58,6 +61,6 @@ export async function mediansInTurn<Name extends string>(
   jobs: Record<Name, () => Promise<Timed>>,
 ): Promise<Record<Name, Timed>> {
   const entries = Object.entries<() => Promise<Timed>>(jobs).map(([name, job]) => ({ name, job, runs: [] as Timed[] }));
-  for (let turn = 0; turn < count; turn++) for (const { job, runs } of entries) runs.push(await job());
+  for (let turn = 0; turn < sized(count); turn++) for (const { job, runs } of entries) runs.push(await job());
   return Object.fromEntries(entries.map(({ name, runs }) => [name, median(runs)])) as Record<Name, Timed>;
 }

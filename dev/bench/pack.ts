@@ -1,42 +1,43 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { mediansInTurn } from "./measure.ts";
-import { LARGE_STACK, previews, Rig, TARGET, UP } from "./rig.ts";
-import { atMost, type Section, seconds, times } from "./section.ts";
+import { PACK, previews, Rig, TARGET, TUNED, UP } from "./rig.ts";
+import { atMost, number, type Section, seconds, sized } from "./section.ts";
 
 /** What any pack costs: Pulumi starts it, and sends it every resource three times. */
-function writeIdlePack(rig: Rig): void {
-  mkdirSync(join(rig.sandbox.folder, "idle"));
-  rig.write("idle/PulumiPolicy.yaml", { runtime: "nodejs" });
-  rig.write("idle/package.json", { name: "idle", version: "1.0.0" });
-  const policy = '{ name: "idle", description: "Judges nothing.", validateResource() {} }';
-  rig.write("idle/index.js", `new (require("@pulumi/policy").PolicyPack)("idle", { policies: [${policy}] });`);
+function writeEmptyPack(rig: Rig): void {
+  mkdirSync(join(rig.sandbox.folder, "empty"));
+  rig.write("empty/PulumiPolicy.yaml", { runtime: "nodejs" });
+  rig.write("empty/package.json", { name: "empty", version: "1.0.0" });
+  const policy = '{ name: "empty", description: "Judges nothing.", validateResource() {} }';
+  rig.write("empty/index.js", `new (require("@pulumi/policy").PolicyPack)("empty", { policies: [${policy}] });`);
 }
 
-async function compare(rig: Rig, which: string) {
-  const preview = (...flags: string[]) => rig.time("pulumi", ["preview", ...flags], LARGE_STACK);
-  const { without, ours, idle } = await mediansInTurn(5, {
-    without: () => preview(),
-    ours: () => preview("--policy-pack", "policy-pack"),
-    idle: () => preview("--policy-pack", "idle"),
+async function compare(rig: Rig, what: string) {
+  const { ours, empty } = await mediansInTurn(5, {
+    ours: () => rig.time("pulumi", ["preview", ...PACK]),
+    empty: () => rig.time("pulumi", ["preview", "--policy-pack", "empty"]),
   });
   return [
-    { name: `100 ${which}, without`, value: seconds(without.seconds) },
-    { name: "with the pack", value: seconds(ours.seconds) },
-    atMost("slower by", ours.seconds / without.seconds, 1.3),
-    { name: "a pack that judges nothing is slower by", value: times(idle.seconds / without.seconds) },
+    { name: `\`preview\` of ${what}, with an empty pack, median of 5`, value: seconds(empty.seconds) },
+    { name: "with nsjoin's pack", value: seconds(ours.seconds) },
+    atMost("ratio", ours.seconds / empty.seconds, 1.1),
   ];
 }
 
 export const pack: Section = {
   name: "pack",
-  description: "a preview of 100 namespaces, before and after they are applied, with the policy pack and without",
+  description: "a preview with the policy pack, against one with a pack that judges nothing",
   run: (scratch) =>
     Rig.use(scratch, async (rig) => {
-      await rig.stack("bench", { ...TARGET, ...previews(100) });
-      writeIdlePack(rig);
-      const before = await compare(rig, "new");
-      await rig.sandbox.run("pulumi", UP, LARGE_STACK);
-      return [...before, ...(await compare(rig, "applied"))];
+      const [few, many] = [sized(100), sized(1000)];
+      writeEmptyPack(rig);
+      await rig.stack("compact", "compact", { ...TARGET, ...previews(many) });
+      const compact = await compare(rig, `${number(many)} new namespaces in the compact form`);
+      await rig.stack("separate", "separate", { ...TARGET, ...previews(few) });
+      const fresh = await compare(rig, `${few} new namespaces in the separate form`);
+      // This run is not timed.
+      await rig.sandbox.run("pulumi", UP, TUNED);
+      return [...compact, ...fresh, ...(await compare(rig, `the same ${few} once they are applied`))];
     }),
 };

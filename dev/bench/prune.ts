@@ -7,12 +7,14 @@ import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
 import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { startLocalCluster } from "../local-cluster.ts";
 import { NSJOIN, timed } from "./measure.ts";
-import { type Section, seconds, times } from "./section.ts";
+import { type Section, seconds, sized, times } from "./section.ts";
 
 /** How many times as long as prune kubectl may run. */
 const CUT_OFF = 5;
 const TEAMS = Array.from({ length: 10 }, (_, i) => `team-${i}`);
-const STALE = TEAMS.flatMap((into) => Array.from({ length: 500 }, (_, i) => towerPolicy({ into, from: `pr-${i}` })));
+const STALE = TEAMS.flatMap((into) =>
+  Array.from({ length: sized(500) }, (_, i) => towerPolicy({ into, from: `pr-${i}` })),
+);
 const DEFAULTS = TEAMS.flatMap((namespace) =>
   Object.entries(defaultSpecs("kubernetes")).map(
     ([name, spec]): NetworkPolicy => ({
@@ -62,11 +64,15 @@ export const prune: Section = {
       if (status !== 0 && !wasStopped) throw new Error(`kubectl delete failed: ${error?.message ?? status}`);
       const over = wasStopped ? "over " : "";
       return [
-        { name: "nsjoin prune --yes", value: seconds(own) },
-        { name: "kubectl delete -f", value: over + seconds(plain) },
-        { name: "faster by", value: over + times(plain / own), target: { text: "at least 3", met: plain / own >= 3 } },
-        { name: "kubectl delete -f --wait=false", value: seconds(unwaiting) },
-        { name: "faster than that by", value: times(unwaiting / own) },
+        { name: "`nsjoin prune --cluster --yes`, with its reading, proof, backup and rechecks", value: seconds(own) },
+        { name: "`kubectl delete -f`", value: over + seconds(plain) },
+        {
+          name: "prune is faster by",
+          value: over + times(plain / own),
+          target: { text: "at least 3", met: plain / own >= 3 },
+        },
+        { name: "`kubectl delete -f --wait=false`", value: seconds(unwaiting) },
+        { name: "prune is faster than that by", value: times(unwaiting / own) },
       ];
     } finally {
       await stop();

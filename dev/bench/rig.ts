@@ -1,11 +1,16 @@
-import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { NAMESPACES } from "../../src/kube/paths.ts";
 import { type LocalCluster, startLocalCluster } from "../local-cluster.ts";
-import { processTree, Sandbox } from "../sandbox.ts";
+import { processTree, ROOT, Sandbox } from "../sandbox.ts";
 
-/** The manual's settings for large stacks. */
-export const LARGE_STACK = { PULUMI_SKIP_CHECKPOINTS: "true", PULUMI_PARALLEL: "64" };
+export type Form = "separate" | "compact";
+
+/** The manual's settings for a large stack in the separate form. They give up crash safety. */
+export const TUNED = { PULUMI_SKIP_CHECKPOINTS: "true", PULUMI_PARALLEL: "64" };
+export const PACK = ["--policy-pack", join(ROOT, "dist/policy-pack")];
 export const UP = ["up", "--yes", "--skip-preview"];
+export const DESTROY = ["destroy", "--yes", "--skip-preview"];
 
 export const TARGET = { payments: { lifetime: "long-lived", gates: { default: {} } } };
 
@@ -14,7 +19,7 @@ export function previews(count: number, first = 0): Record<string, object> {
   return Object.fromEntries(Array.from({ length: count }, (_, index) => [`pr-${first + index}`, entry]));
 }
 
-/** A new control plane, and a project to run against it. */
+/** A new control plane, and a project that runs the built package against it, as an installed nsjoin runs. */
 export class Rig {
   readonly cluster: LocalCluster;
   readonly sandbox: Sandbox;
@@ -22,12 +27,27 @@ export class Rig {
   private constructor(cluster: LocalCluster, folder: string) {
     this.cluster = cluster;
     this.sandbox = new Sandbox(folder, cluster.kubeconfig);
+    // dev/run turns on Node's compile cache, which an installed nsjoin does not have.
+    this.sandbox.env.NODE_COMPILE_CACHE = undefined;
+    const provider = join(ROOT, "dist/src/pulumi/provider/main.js");
+    chmodSync(provider, 0o755);
+    mkdirSync(join(folder, "bin"));
+    symlinkSync(provider, join(folder, "bin/pulumi-resource-nsjoin"));
+    this.write(
+      "program.js",
+      `export { applyStack as default } from ${JSON.stringify(join(ROOT, "dist/src/index.js"))};`,
+    );
+    const project = readFileSync(join(folder, "Pulumi.yaml"), "utf8");
+    this.write("Pulumi.yaml", project.replace("src/program.ts", "program.js").replace("src/pulumi/provider", "bin"));
   }
 
   static async use<T>(scratch: string, work: (rig: Rig) => Promise<T>): Promise<T> {
     const folder = mkdtempSync(join(scratch, "rig-"));
     const cluster = await startLocalCluster({ folder: join(folder, "cluster"), contexts: ["bench"] });
-    return work(new Rig(cluster, join(folder, "project"))).finally(() => cluster.stop());
+    return work(new Rig(cluster, join(folder, "project"))).finally(async () => {
+      await cluster.stop();
+      rmSync(folder, { recursive: true });
+    });
   }
 
   write(path: string, content: object | string): void {
@@ -35,16 +55,31 @@ export class Rig {
   }
 
   /** Makes and selects a stack whose namespaces are in an included file, which `declare` rewrites. */
-  async stack(name: string, namespaces: object, external: string[] = []): Promise<void> {
+  async stack(name: string, form: Form, namespaces: object, external: string[] = []): Promise<void> {
     mkdirSync(join(this.sandbox.folder, "stacks", name));
     this.declare(name, namespaces);
-    const config = { "kubernetes:context": "bench", "nsjoin:include": [`${name}/*.yaml`], "nsjoin:external": external };
+    const config = {
+      "kubernetes:context": "bench",
+      "nsjoin:resources": form,
+      "nsjoin:include": [`${name}/*.yaml`],
+      "nsjoin:external": external,
+    };
     this.write(`stacks/Pulumi.${name}.yaml`, { config });
     await this.sandbox.run("pulumi", ["stack", "init", name]);
   }
 
   declare(stack: string, namespaces: object): void {
     this.write(`stacks/${stack}/namespaces.yaml`, namespaces);
+  }
+
+  /** Throws unless this many previews are in the cluster, each joined and with its three default policies. */
+  async expectPreviews(count: number): Promise<void> {
+    const { client } = this.cluster;
+    const joined = await client.list(NAMESPACES, { labelSelector: "payments.gate.nsjoin/default" });
+    const policies = await client.list("/apis/networking.k8s.io/v1/networkpolicies");
+    const { length } = policies.filter(({ metadata }) => metadata.namespace?.startsWith("pr-"));
+    if (joined.length === count && length === 3 * count) return;
+    throw new Error(`There should be ${count} previews, but ${joined.length} are joined, with ${length} policies.`);
   }
 
   /** Times a command that must succeed, and notes the most memory that any one of its processes held. */

@@ -1,6 +1,6 @@
 import { medianOf, timedNsjoin } from "./measure.ts";
 import { openPairs, writeCluster } from "./old-way-cluster.ts";
-import { megabytes, type Section, seconds, times } from "./section.ts";
+import { atMost, memoryUnder, number, type Section, seconds, sized } from "./section.ts";
 
 export const scale: Section = {
   name: "scale",
@@ -11,19 +11,15 @@ export const scale: Section = {
       const run = medianOf(3, () => timedNsjoin(["reach", "--workloads", "--json", "--files", folder]));
       const pairs = JSON.parse(run.stdout).length;
       if (pairs !== openPairs(previews)) throw new Error(`Found ${pairs} pairs, not ${openPairs(previews)}.`);
-      return { ...run, value: `${seconds(run.seconds)}, ${pairs} pairs` };
+      return { ...run, value: `${seconds(run.seconds)}, ${number(pairs)} pairs` };
     };
-    const [small, large] = [measure(1000), measure(10_000)];
-    const ratio = large.seconds / small.seconds;
+    const [few, many] = [sized(1000), sized(10_000)];
+    const [small, large] = [measure(few), measure(many)];
     return [
-      { name: "1,000 previews", value: small.value },
-      { name: "10,000 previews", value: large.value },
-      { name: "slower by", value: times(ratio), target: { text: "at most 12", met: ratio <= 12 } },
-      {
-        name: "peak memory at 10,000",
-        value: megabytes(large.peakBytes),
-        target: { text: "under 1500 MB", met: large.peakBytes < 1.5e9 },
-      },
+      { name: `\`reach --workloads\` at N = ${number(few)}, median of 3`, value: small.value },
+      { name: `at N = ${number(many)}`, value: large.value },
+      atMost("ratio", large.seconds / small.seconds, 12),
+      memoryUnder(`peak memory at N = ${number(many)}`, large.peakBytes, 1.5e9),
     ];
   },
 };

@@ -14,7 +14,7 @@ export interface Figure {
 }
 
 export function seconds(amount: number): string {
-  return `${amount.toPrecision(3)} s`;
+  return `${amount < 100 ? amount.toPrecision(3) : number(Math.round(amount))} s`;
 }
 
 export function times(ratio: number): string {
@@ -22,10 +22,31 @@ export function times(ratio: number): string {
 }
 
 export function megabytes(bytes: number): string {
-  return `${Math.round(bytes / 1e6)} MB`;
+  return `${number(Math.round(bytes / 1e6))} MB`;
 }
 
 /** A ratio with a ceiling. */
 export function atMost(name: string, ratio: number, limit: number): Figure {
   return { name, value: `${ratio.toFixed(2)} times`, target: { text: `at most ${limit}`, met: ratio <= limit } };
+}
+
+/** A ratio with a floor. */
+export function atLeast(name: string, ratio: number, limit: number): Figure {
+  return { name, value: times(ratio), target: { text: `at least ${limit}`, met: ratio >= limit } };
+}
+
+export function memoryUnder(name: string, bytes: number, limit: number): Figure {
+  return { name, value: megabytes(bytes), target: { text: `under ${megabytes(limit)}`, met: bytes < limit } };
+}
+
+/** With `--smoke` the sections only show that they work, on small inputs and with one run of each job. */
+export const IS_SMOKE_TEST = process.argv.includes("--smoke");
+
+/** The size of an input. */
+export function sized(count: number): number {
+  return IS_SMOKE_TEST ? Math.ceil(count / 200) : count;
+}
+
+export function number(amount: number): string {
+  return amount.toLocaleString("en");
 }

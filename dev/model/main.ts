@@ -1,12 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { availableParallelism, constants } from "node:os";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import pMap from "p-map";
 import { World } from "../../test/e2e/harness/world.ts";
 import { describeFailure, playSequence } from "../../test/e2e/model/player.ts";
 import { ROOT } from "../sandbox.ts";
+import { scratchFolder } from "../scratch-folder.ts";
 
 interface Played {
   readonly seed: number;
@@ -44,12 +45,9 @@ const latest = new Map(earlier.map((played) => [played.seed, played]));
 const remaining = Array.from({ length: count }, (_, index) => index + 1).filter((seed) => !latest.get(seed)?.passed);
 const commit = execFileSync("git", ["-C", ROOT, "describe", "--always", "--dirty"], { encoding: "utf8" }).trim();
 
+process.env.TMPDIR = scratchFolder("nsjoin-model-");
 const world = new World();
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-  process.on(signal, () => process.exit(128 + constants.signals[signal]));
-}
 process.on("exit", () => {
-  if (world.folder) rmSync(world.folder, { recursive: true, force: true, maxRetries: 10 });
   const all = [...latest.values()];
   const failed = all.filter(({ passed }) => !passed).map(({ seed }) => seed);
   const runs = all.reduce((sum, played) => sum + played.runs, 0);

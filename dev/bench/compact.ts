@@ -1,0 +1,138 @@
+import { NAMESPACES } from "../../src/kube/paths.ts";
+import { firstUp, kubectlApply, oldWay } from "./first-up.ts";
+import { mediansInTurn } from "./measure.ts";
+import { DESTROY, PACK, previews, Rig, TARGET, UP } from "./rig.ts";
+import { atLeast, atMost, megabytes, memoryUnder, number, type Section, seconds, sized } from "./section.ts";
+
+/** The sections on the compact form. All run with Pulumi's default settings and with the pack. */
+
+const [TEN, HUNDRED, THOUSAND, TEN_THOUSAND] = [sized(10), sized(100), sized(1000), sized(10_000)];
+
+const compactUp = (scratch: string, count: number) => Rig.use(scratch, (rig) => firstUp(rig, "compact", count));
+
+export const up: Section = {
+  name: "up",
+  description: "the first up of 1,000 namespaces in the compact form, against kubectl",
+  async run(scratch) {
+    const { ours, kubectl } = await mediansInTurn(3, {
+      ours: () => compactUp(scratch, THOUSAND),
+      kubectl: () => Rig.use(scratch, (rig) => kubectlApply(rig, THOUSAND)),
+    });
+    return [
+      { name: `first \`up\` of ${number(THOUSAND)}, median of 3`, value: seconds(ours.seconds) },
+      { name: "`kubectl apply --server-side` of `render`'s output", value: seconds(kubectl.seconds) },
+      atMost("ratio", ours.seconds / kubectl.seconds, 1.5),
+    ];
+  },
+};
+
+export const large: Section = {
+  name: "large",
+  description: "the first up of 10,000 namespaces in the compact form, against that of 1,000",
+  async run(scratch) {
+    const [few, many] = [await compactUp(scratch, THOUSAND), await compactUp(scratch, TEN_THOUSAND)];
+    return [
+      {
+        name: `first \`up\` of ${number(THOUSAND)}, once`,
+        value: `${seconds(few.seconds)}, ${megabytes(few.peakBytes)}`,
+      },
+      { name: `first \`up\` of ${number(TEN_THOUSAND)}, once`, value: seconds(many.seconds) },
+      atMost("ratio", many.seconds / few.seconds, 12),
+      memoryUnder(`the largest process at ${number(TEN_THOUSAND)}`, many.peakBytes, 2e9),
+    ];
+  },
+};
+
+/** Applies a stack, and returns the jobs that preview one more join in it, and then apply that join. */
+async function oneMoreJoin(rig: Rig, count: number) {
+  await firstUp(rig, "compact", count);
+  let gates = 0;
+  const declare = () => {
+    const names = ["default", ...Array.from({ length: 3 }, (_, index) => `gate-${index}`)];
+    const joins = names.slice(0, gates + 1).map((gate) => `payments/${gate}`);
+    const payments = { ...TARGET.payments, gates: Object.fromEntries(names.map((name) => [name, {}])) };
+    rig.declare("bench", { ...previews(count), payments, "pr-0": { lifetime: "short-lived", joins } });
+  };
+  // The gates come in a run of their own, so that each timed run has one join as its only change.
+  declare();
+  await rig.sandbox.run("pulumi", UP);
+  return {
+    preview() {
+      gates++;
+      declare();
+      return rig.time("pulumi", ["preview", ...PACK]);
+    },
+    async up() {
+      const run = await rig.time("pulumi", [...UP, ...PACK]);
+      const labelSelector = `payments.gate.nsjoin/gate-${gates - 1}`;
+      const joiners = await rig.cluster.client.list(NAMESPACES, { labelSelector });
+      if (joiners.length !== 1) throw new Error("The new join was not applied.");
+      return run;
+    },
+  };
+}
+
+export const join: Section = {
+  name: "join",
+  description: "preview and up of one new join in a compact stack of 1,000, against the same in a stack of 10",
+  run: (scratch) =>
+    Rig.use(scratch, (first) =>
+      Rig.use(scratch, async (second) => {
+        const [small, big] = [await oneMoreJoin(first, TEN), await oneMoreJoin(second, THOUSAND)];
+        const jobs = { smallPreview: small.preview, bigPreview: big.preview, smallUp: small.up, bigUp: big.up };
+        const { smallPreview, bigPreview, smallUp, bigUp } = await mediansInTurn(3, jobs);
+        const rows = (verb: string, few: number, many: number) => [
+          { name: `\`${verb}\` of one new join in a stack of ${TEN}, median of 3`, value: seconds(few) },
+          { name: `in a stack of ${number(THOUSAND)}`, value: seconds(many) },
+          atMost("ratio", many / few, 2),
+        ];
+        return [
+          ...rows("preview", smallPreview.seconds, bigPreview.seconds),
+          ...rows("up", smallUp.seconds, bigUp.seconds),
+        ];
+      }),
+    ),
+};
+
+/** Times the deletion of the previews that `apply` makes, and checks that they are gone when the command ends. */
+function deletion(scratch: string, apply: (rig: Rig) => Promise<unknown>, command: string, args: string[]) {
+  return Rig.use(scratch, async (rig) => {
+    await apply(rig);
+    const run = await rig.time(command, args);
+    await rig.expectPreviews(0);
+    return run.seconds;
+  });
+}
+
+export const destroy: Section = {
+  name: "destroy",
+  description: "destroy of 1,000 namespaces in the compact form, against kubectl delete",
+  async run(scratch) {
+    const names = Object.keys(previews(THOUSAND));
+    const ours = await deletion(scratch, (rig) => firstUp(rig, "compact", THOUSAND), "pulumi", DESTROY);
+    const kubectl = await deletion(scratch, (rig) => kubectlApply(rig, THOUSAND), "kubectl", [
+      "delete",
+      "namespace",
+      ...names,
+    ]);
+    return [
+      { name: `\`destroy\` of ${number(THOUSAND)}, once`, value: seconds(ours) },
+      { name: "`kubectl delete` of the same namespaces, once", value: seconds(kubectl) },
+      atMost("ratio", ours / kubectl, 1.5),
+    ];
+  },
+};
+
+export const plain: Section = {
+  name: "plain",
+  description: "the first up of 100 namespaces in the compact form, against a plain Pulumi program",
+  async run(scratch) {
+    const ours = await compactUp(scratch, HUNDRED);
+    const theirs = await Rig.use(scratch, (rig) => oldWay(rig, HUNDRED));
+    return [
+      { name: `first \`up\` of ${HUNDRED}, once`, value: seconds(ours.seconds) },
+      { name: "the old way, without a pack, once", value: seconds(theirs.seconds) },
+      atLeast("nsjoin is faster by", theirs.seconds / ours.seconds, 3),
+    ];
+  },
+};
