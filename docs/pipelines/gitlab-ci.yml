@@ -1,5 +1,7 @@
 # Each environment has these variables, scoped to it: KUBECONFIG (of type File), PULUMI_BACKEND_URL,
-# PULUMI_CONFIG_PASSPHRASE and PGPASSWORD. Those of dev, staging and prod must also be protected.
+# PULUMI_CONFIG_PASSPHRASE and PGPASSWORD. Those of dev, staging and prod must also be protected, and so must the
+# KUBECONFIG of dev-sweep, staging-sweep and prod-sweep, which is all that those three need.
+# Make two schedules: one every 15 minutes with the variable SWEEP_ONLY=true, and one each night without it.
 
 workflow:
   rules:
@@ -31,7 +33,7 @@ default:
   rules:
     - if: $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
 
-.nightly:
+.scheduled:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
 
@@ -42,28 +44,59 @@ check:
   rules:
     - if: $CI_MERGE_REQUEST_IID
   script:
-    - nsjoin check --stack "$STACK"
+    # To see which observed connections a change would cut, add a line here that fills flows/$STACK with recordings.
     # A merged-results pipeline has the target's head. Any other has only where the branch left it.
-    - nsjoin diff --stack "$STACK" --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}" --format markdown > "diff-$STACK.md"
-    - cat "diff-$STACK.md"
+    - |
+      status=0
+      flows=()
+      if [[ -d flows/$STACK ]]; then flows=(--flows "flows/$STACK"); fi
+      base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+      : > "diff-$STACK.md"
+      nsjoin check --stack "$STACK" || status=$?
+      if (( status != 0 )); then printf '**nsjoin check fails for %s.** Its log says why.\n\n' "$STACK" > "diff-$STACK.md"; fi
+      nsjoin diff --stack "$STACK" --base "$base" --format markdown "${flows[@]}" >> "diff-$STACK.md" || status=$?
+      cat "diff-$STACK.md"
+      exit "$status"
+  # This runs even if the job fails before its script.
+  after_script:
+    - if [[ ! -s diff-$STACK.md ]]; then echo "**There is no access diff for $STACK.** The log of its check says why." > "diff-$STACK.md"; fi
   artifacts:
+    when: always
     paths: [diff-*.md]
 
+# Keeps one note up to date, even when check fails.
 # COMMENT_TOKEN is a project access token with the Reporter role and the api scope, scoped to this environment.
 comment:
-  extends: .own-merge-request
   stage: check
   needs: [check]
+  rules:
+    - if: $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+      when: always
+  resource_group: comment-$CI_MERGE_REQUEST_IID
   environment: { name: comment, action: prepare }
   variables:
     GIT_STRATEGY: none
   before_script: []
   script:
-    - awk 'FNR == 1 { print "" } 1' diff-*.md > comment.md
-    - >-
-      printf 'PRIVATE-TOKEN: %s' "$COMMENT_TOKEN" |
-      curl --fail --silent --show-error --output /dev/null --header @- --data-urlencode body@comment.md
-      "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+    - |
+      api() { printf 'PRIVATE-TOKEN: %s' "$COMMENT_TOKEN" | curl --fail --silent --show-error --header @- "$@"; }
+      json() { node --print "const json = JSON.parse(fs.readFileSync('answer.json')); $1"; }
+      notes=$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes
+      { echo '<!-- nsjoin -->'; awk 'FNR == 1 { print "" } 1' diff-*.md; } > comment.md
+      if (( $(wc -c < comment.md) > 1000000 )); then
+        printf '<!-- nsjoin -->\nThe access diff is too long for a note. It is in the artifacts of the check jobs.\n' > comment.md
+      fi
+      api --output answer.json "$CI_API_V4_URL/user"
+      author=$(json 'String(json.id)')
+      # Anyone can write the mark, so the note must also be this token's own.
+      id=
+      for (( page = 1; ; page++ )); do
+        api --output answer.json "$notes?sort=asc&per_page=100&page=$page"
+        id=$(json "String(json.find((note) => note.author.id === $author && note.body.startsWith('<!-- nsjoin -->'))?.id ?? '')")
+        if [[ $id || $(json 'String(json.length)') != 100 ]]; then break; fi
+      done
+      if [[ $id ]]; then method=PUT; else method=POST; fi
+      api --output /dev/null --request "$method" --data-urlencode body@comment.md "$notes${id:+/$id}"
 
 preview:
   extends: [.each-stack, .own-merge-request]
@@ -125,21 +158,30 @@ prod:
   needs: [staging]
   variables: { STACK: prod }
 
+# Ends the joins and grants that have lapsed in each environment's cluster. It needs no state, and takes no lock.
+lapsed:
+  extends: [.each-stack, .scheduled]
+  stage: apply
+  environment: { name: $STACK-sweep, action: prepare }
+  script:
+    - nsjoin pipeline sweep < /dev/null
+
+# Removes the previews that have expired.
 sweep:
-  extends: .nightly
+  extends: .scheduled
   stage: apply
   resource_group: sweep
   environment: { name: previews/sweep, action: prepare }
   script:
     - nsjoin expired --cluster --stacks > expired.txt
-    - nsjoin pipeline sweep < expired.txt
+    - nsjoin pipeline sweep --only-previews < expired.txt
 
 # A finding, or a namespace that is still past its date, fails the job.
 audit:
   extends: .each-stack
   stage: audit
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $SWEEP_ONLY != "true"
       when: always
   environment: { name: $STACK-review, action: verify }
   script:

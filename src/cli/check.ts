@@ -1,3 +1,4 @@
+import { Failure } from "../failure.ts";
 import { hubSizeFindings } from "../hub/manifests.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
@@ -6,29 +7,33 @@ import { idleWaiverFindings } from "../rules/waivers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { type LoadedStack, loadStack } from "../stack/config/load.ts";
 import { ConfigError, type PlacedProblem } from "../stack/config/problem.ts";
+import { Project, type ProjectFiles } from "../stack/config/project.ts";
+import type { StackConfig } from "../stack/config/schema.ts";
 import { type Finding, isError } from "../stack/model/finding.ts";
 import { decideMode } from "../stack/model/mode.ts";
-import { counted } from "../wording.ts";
+import { counted, printable } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 
 /** Pulumi passes all config in one environment variable, and Linux refuses one that is larger. */
 const CONFIG_LIMIT = 128 * 1024;
 
-export function check(options: CommonOptions & { stack: string[] }): void {
+/** With Pulumi's default settings, a first `up` of this many separate namespaces takes over half a minute. */
+const COMPACT_FROM = 50;
+
+export function check(options: CommonOptions & { stack?: string[] }): void {
+  const files = projectOnDisk(options.cwd);
   const problems: PlacedProblem[] = [];
   const findings: (Finding & { stack: string })[] = [];
+  const notes: { stack: string; message: string }[] = [];
+  const stacks: Record<string, Pick<StackConfig, "namespaces">> = {};
   const report: string[] = [];
-  for (const name of options.stack) {
+  for (const name of options.stack ?? everyStack(files)) {
     try {
-      const loaded = loadStack(projectOnDisk(options.cwd), name);
-      const found = [
-        ...underMode(stackFindings(loaded.stack, Date.now()), decideMode(loaded.stack).mode),
-        ...expectationFindings(loaded.stack),
-        ...idleWaiverFindings(loaded.stack.waivers),
-        ...sizeFindings(loaded),
-        ...hubSizeFindings(loaded.stack),
-      ];
+      const loaded = loadStack(files, name);
+      const found = findingsOf(loaded);
       findings.push(...found.map((finding) => ({ stack: name, ...finding })));
+      notes.push(...notesOn(loaded).map((message) => ({ stack: name, message })));
+      stacks[name] = { namespaces: loaded.config.namespaces ?? {} };
       report.push(...found.map((finding) => formatPlacedFinding(finding, loaded.locate)), summary(loaded, found));
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
@@ -36,9 +41,45 @@ export function check(options: CommonOptions & { stack: string[] }): void {
     }
   }
   if (problems.length > 0) console.error(new ConfigError(problems).message);
-  print(options, { problems, findings }, () => report.join("\n"));
+  print(options, { problems, findings, notes, stacks }, () => report.join("\n"));
+  for (const { stack, message } of notes) console.error(printable(`note: ${stack}: ${message}`));
   if (problems.length > 0) process.exitCode = EXIT_FAILURE;
   else if (findings.some(isError)) process.exitCode = EXIT_FINDINGS;
+}
+
+function everyStack(files: ProjectFiles): string[] {
+  const project = new Project(files);
+  const names = project.stackNames();
+  if (names.length > 0) return names;
+  throw new Failure(`There is no stack to check: ${files.where} has no ${project.stackPath("NAME")}.`);
+}
+
+function findingsOf(loaded: LoadedStack): Finding[] {
+  const { stack } = loaded;
+  return [
+    ...underMode(stackFindings(stack, Date.now()), decideMode(stack).mode),
+    ...expectationFindings(stack),
+    ...idleWaiverFindings(stack.waivers),
+    ...sizeFindings(loaded),
+    ...hubSizeFindings(stack),
+  ];
+}
+
+/** What is worth knowing, and no fault of the stack. */
+function notesOn({ config, stack, environments }: LoadedStack): string[] {
+  const notes: string[] = [];
+  if (stack.namespaces.length >= COMPACT_FROM && !config.resources && !stack.hub) {
+    notes.push(
+      `With ${stack.namespaces.length} namespaces, pulumi up is far quicker with nsjoin:resources: compact, and the move rewrites no object. ` +
+        "To keep one Pulumi resource for each object, and end this note, write nsjoin:resources: separate.",
+    );
+  }
+  if (environments.length > 0) {
+    notes.push(
+      `Config from the ESC environment ${environments.join(", ")} was not read. pulumi preview checks that too.`,
+    );
+  }
+  return notes;
 }
 
 function sizeFindings({ size: { file, bytes } }: LoadedStack): Finding[] {

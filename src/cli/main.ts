@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { Failure } from "../failure.ts";
 import { printable } from "../wording.ts";
@@ -9,8 +10,12 @@ import { fleetCommands } from "./fleet-commands.ts";
 import { reviewCommands } from "./review-commands.ts";
 import { stackCommands } from "./stack-commands.ts";
 
+// The package finds its own manifest by name, both in a clone and in dist/.
+const { version } = createRequire(import.meta.url)("nsjoin/package.json");
+
 const program = new Command("nsjoin")
   .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
+  .version(version)
   .exitOverride();
 for (const command of [...stackCommands, ...accessCommands, ...reviewCommands, ...auditCommands, ...fleetCommands]) {
   program.addCommand(command.exitOverride());

@@ -11,8 +11,8 @@ export const stackCommands: Command[] = [
     .option("--name <name>", "the Pulumi project; two that share a cluster need different names", "nsjoin")
     .action(async (options) => (await import("./init.ts")).init(options)),
 
-  command("check", "validate a stack's config, rules and expectations, offline")
-    .addOption(stacks().makeOptionMandatory())
+  command("check", "validate the config, rules and expectations of a stack, or of every stack, offline")
+    .addOption(stacks())
     .action(async (options) => (await import("./check.ts")).check(options)),
 
   command("render", "print a stack's manifests as YAML")

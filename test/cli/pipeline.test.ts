@@ -1,8 +1,10 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { ROOT, Sandbox } from "../../dev/sandbox.ts";
+import { close, open, up } from "../../src/cli/pipeline/jobs.ts";
+import { stackNames, sweep } from "../../src/cli/pipeline/sweep.ts";
 
 /** What the jobs decide, with a script in Pulumi's place. test/e2e/pipelines.test.ts runs them with the real one. */
 
@@ -26,6 +28,7 @@ function job(args: string[], input = "") {
 beforeEach(() => {
   sandbox = new Sandbox(mkdtempSync(join(tmpdir(), "nsjoin-jobs-")), "");
   mkdirSync(file("bin"));
+  Object.assign(sandbox.env, { KUBECONFIG: file("no-kubeconfig"), KUBERNETES_SERVICE_HOST: "" });
   sandbox.env.PATH = `${file("bin")}:${process.env.PATH}`;
   writeFileSync(
     file("stacks/preview.template.yaml"),
@@ -63,18 +66,42 @@ test("sweep leaves other stacks alone, keeps the state of one that fails, and go
   expect(calls()).toEqual(["destroy --stack=pr-1", "destroy --stack=pr-3", "stack rm --stack=pr-3"]);
 });
 
-test.each([
-  [["sweep"], "pr-1\nnsjoin/pr-2: all expired\n", "Line 2 of standard input"],
-  [["sweep", "--prefix="], "pr-1\n", "--prefix is empty."],
-  [["close", ""], "", "The branch or number is empty."],
-  [["close", "pr-1"], "", "close takes the number or branch that open was given."],
-  [["open", "1", "--template", "none.yaml"], "", "There is no template none.yaml"],
-  [["up", "--stack", "typo"], "", "The project has no stacks/Pulumi.typo.yaml."],
-  [["up"], "", "required option '-s, --stack <name>'"],
-])("pipeline %j refuses bad input, and Pulumi changes nothing", async (args, input, message) => {
+test("with no stack to remove and no cluster to sweep, sweep fails", async () => {
+  expect(await job(["sweep"]).result).toMatchObject({ status: 2, output: expect.stringContaining("kubeconfig") });
+});
+
+const options = () => ({ cwd: sandbox.folder, prefix: "pr-", secretsProvider: "default" });
+
+/** Lets a job run in this process, with the stand-in as its Pulumi. */
+function inProcess(): void {
+  vi.stubEnv("PATH", sandbox.env.PATH);
+  const folder = process.cwd();
+  process.chdir(sandbox.folder);
+  onTestFinished(() => {
+    process.chdir(folder);
+    vi.unstubAllEnvs();
+  });
+}
+
+test.each<[string, () => unknown]>([
+  ["Line 2 of standard input", () => stackNames("pr-1\nnsjoin/pr-2: all expired\n")],
+  ["--prefix is empty.", () => sweep({ ...options(), prefix: "" })],
+  ["The branch or number is empty.", () => close("", options())],
+  ["close takes the number or branch that open was given.", () => close("pr-1", options())],
+  ["There is no template none.yaml", () => open("1", { ...options(), template: "none.yaml" })],
+  ["nsjoin pack-config for typo failed", () => up({ ...options(), stack: "typo" })],
+])("a job refuses bad input with %j, and Pulumi changes nothing", async (message, run) => {
   standIn(["pr-1"]);
-  const { status, output } = await job(args, input).result;
-  expect([status, output, calls()]).toEqual([2, expect.stringContaining(message), []]);
+  inProcess();
+  await expect(async () => run()).rejects.toThrow(message);
+  expect(calls()).toEqual([]);
+});
+
+test("with an organization, each Pulumi command gets the stack's name in it", async () => {
+  standIn(["acme/pr-1"]);
+  inProcess();
+  await close("1", { ...options(), org: "acme" });
+  expect(calls()).toEqual(["destroy --stack=acme/pr-1", "stack rm --stack=acme/pr-1"]);
 });
 
 test("a backend that cannot be read is not taken for one without the stack", async () => {

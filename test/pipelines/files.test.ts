@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { ROOT, Sandbox } from "../../dev/sandbox.ts";
 import { PIPELINES, pipelineFile, Runner } from "./runner.ts";
 
@@ -45,10 +45,14 @@ test("the GitLab file and the GitHub action fit their schemas, and shellcheck pa
       stdout: "ok -- validation done\n",
     });
   }
-  const jobs = Object.values<{ script?: string[]; before_script?: string[] }>(pipelineFile(schemas["gitlab-ci"]));
+  const jobs = Object.values<Partial<Record<"before_script" | "script" | "after_script", string[]>>>(
+    pipelineFile(schemas["gitlab-ci"]),
+  );
   const steps: { run?: string }[] = pipelineFile(schemas["github-actions"]).runs.steps;
   const scripts = [
-    ...jobs.map(({ before_script = [], script = [] }) => [...before_script, ...script].join("\n")),
+    ...jobs.map(({ before_script = [], script = [], after_script = [] }) =>
+      [...before_script, ...script, ...after_script].join("\n"),
+    ),
     ...steps.map(({ run }) => run),
   ].filter(Boolean);
   // The two excluded notes say only that one script's variables do not reach the next.
@@ -94,19 +98,30 @@ async function pullRequest(entry: string): Promise<{ runner: Runner; base: strin
 }
 
 const JOINER = "web: { lifetime: long-lived, joins: [api] }";
+const NEVER = "  nsjoin:expect: [{ from: web, to: api, reach: never }]";
 const OPENED = /\| `web` \| `api` \|.*TCP\/80/;
+
+/** Puts a stand-in for gh on the runner's PATH, and returns what GitHub tells the comment job. */
+function withGh(runner: Runner, result: string) {
+  const bin = join(runner.sandbox.folder, "bin");
+  mkdirSync(bin);
+  const gh = '#!/bin/sh\nif [ "$2" = --paginate ]; then printf "$EARLIER"; else echo "$@"; cat comment.md; fi\n';
+  writeFileSync(join(bin, "gh"), gh, { mode: 0o755 });
+  runner.sandbox.env.PATH = `${bin}:${process.env.PATH}`;
+  return {
+    "github.token": "token",
+    "github.repository": "acme/platform",
+    "github.event.number": "12",
+    "needs.check.result": result,
+  };
+}
 
 test("on GitHub, the check needs no credential, and the comment job gives its diff to gh", async () => {
   const { runner } = await pullRequest(JOINER);
   expect(await runner.github("check", "check", { "matrix.stack": "dev" })).toMatchObject({ status: 0 });
   expect(runner.written("GITHUB_STEP_SUMMARY")).toMatch(OPENED);
 
-  const bin = join(runner.sandbox.folder, "bin");
-  mkdirSync(bin);
-  const gh = '#!/bin/sh\nif [ "$2" = --paginate ]; then printf "$EARLIER"; else echo "$@"; cat comment.md; fi\n';
-  writeFileSync(join(bin, "gh"), gh, { mode: 0o755 });
-  runner.sandbox.env.PATH = `${bin}:${process.env.PATH}`;
-  const context = { "github.token": "token", "github.repository": "acme/platform", "github.event.number": "12" };
+  const context = withGh(runner, "success");
   const { output } = await runner.github("check", "comment", context);
   expect(output).toContain("POST repos/acme/platform/issues/12/comments --field body=@comment.md\n<!-- nsjoin -->\n");
   expect(output).toMatch(OPENED);
@@ -120,37 +135,55 @@ test("on GitHub, the check needs no credential, and the comment job gives its di
   expect((await runner.github("check", "comment", context)).output).toContain("too long for a comment");
 });
 
-test("on GitLab, the check needs no credential, and the comment job posts its diff as a note", async () => {
-  const { runner, base } = await pullRequest(JOINER);
-  expect(await runner.gitlab("check", { STACK: "dev", CI_MERGE_REQUEST_DIFF_BASE_SHA: base })).toMatchObject({
-    status: 0,
-  });
+test("on GitLab, a failed check still makes a diff, and the comment job keeps one note of its own up to date", async () => {
+  const { runner, base } = await pullRequest(`${JOINER}\n${NEVER}`);
+  const checked = await runner.gitlab("check", { STACK: "dev", CI_MERGE_REQUEST_DIFF_BASE_SHA: base });
+  expect(checked.status, checked.output).toBe(1);
+  const { check, comment } = pipelineFile("gitlab-ci.yml");
+  expect([check.artifacts.when, comment.rules[0].when]).toEqual(["always", "always"]);
 
-  const notes: unknown[] = [];
+  // A full page of other people's notes, each of which imitates the mark.
+  const notes = Array.from({ length: 100 }, (_, id) => ({ id, author: { id: 1 }, body: "<!-- nsjoin -->" }));
+  const writes: unknown[] = [];
   const server = createServer(async (request, response) => {
-    const body = new URLSearchParams(await text(request)).get("body");
-    notes.push([request.method, request.url, request.headers["private-token"], body]);
-    response.writeHead(201).end();
+    const { pathname, searchParams } = new URL(request.url ?? "", "http://localhost");
+    const body = new URLSearchParams(await text(request)).get("body") ?? "";
+    if (request.headers["private-token"] !== "secret") return void response.writeHead(401).end();
+    if (request.method !== "GET") writes.push([request.method, pathname, body]);
+    if (request.method === "POST") notes.push({ id: 500, author: { id: 7 }, body });
+    const page = Number(searchParams.get("page"));
+    response.end(JSON.stringify(pathname.endsWith("/user") ? { id: 7 } : notes.slice(100 * (page - 1), 100 * page)));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const result = await runner.gitlab("comment", {
+  onTestFinished(() => void server.close());
+  const variables = {
     CI_API_V4_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/api/v4`,
     CI_MERGE_REQUEST_PROJECT_ID: "3",
     CI_MERGE_REQUEST_IID: "12",
     COMMENT_TOKEN: "secret",
     no_proxy: "127.0.0.1",
-  });
-  server.close();
-  expect(result).toMatchObject({ status: 0, output: "" });
-  expect(notes).toEqual([
-    ["POST", "/api/v4/projects/3/merge_requests/12/notes", "secret", expect.stringMatching(OPENED)],
+  };
+  for (const _ of ["first push", "second push"]) {
+    expect(await runner.gitlab("comment", variables)).toMatchObject({ status: 0, output: "" });
+  }
+  const body = expect.stringMatching(new RegExp(`^<!-- nsjoin -->.*check fails for dev.*${OPENED.source}`, "s"));
+  expect(writes).toEqual([
+    ["POST", "/api/v4/projects/3/merge_requests/12/notes", body],
+    ["PUT", "/api/v4/projects/3/merge_requests/12/notes/500", body],
   ]);
 });
 
-test("a change that check refuses fails the job", async () => {
+test("on GitHub, a change that check refuses fails the job, and its comment says so", async () => {
   const { runner } = await pullRequest("web: { lifetime: long-lived, joins: [apy] }");
   const { status, output } = await runner.github("check", "check", { "matrix.stack": "dev" });
   expect([status, output]).toEqual([2, expect.stringContaining('Did you mean "api"?')]);
+  const { check, comment } = pipelineFile("github/workflows/nsjoin-check.yml").jobs;
+  for (const condition of [check.steps.at(-1).if, comment.if]) expect(condition).toContain("!cancelled()");
+
+  const context = withGh(runner, "failure");
+  expect((await runner.github("check", "comment", context)).output).toContain("**nsjoin check fails for dev.**");
+  rmSync(join(runner.sandbox.folder, "diff-dev.md"));
+  expect((await runner.github("check", "comment", context)).output).toContain("a stack may be missing below");
 });
 
 test("a re-run of the up workflow stops before it can apply an old commit", async () => {

@@ -7,22 +7,32 @@ import { run } from "./process.ts";
 const PACK = resolve(import.meta.dirname, "../../../policy-pack");
 const CLI = resolve(import.meta.dirname, `../main${extname(import.meta.filename)}`);
 
+/** Pulumi's usual log has several lines for each resource that it refreshes. This one has only what changes or fails. */
+const ONLY_CHANGES = ["--diff", "--suppress-outputs"];
+
 /** The Pulumi CLI, on one project and the backend that the environment names. */
 export class Pulumi {
   readonly #folder: string;
+  readonly #organization: string | undefined;
 
-  constructor(folder: string) {
+  /** Stacks are those of `organization`, or else of the backend's default one. */
+  constructor(folder: string, organization?: string) {
     this.#folder = folder;
+    this.#organization = organization;
   }
 
   async stacks(): Promise<string[]> {
-    const listed: { name: string }[] = JSON.parse(await this.#run(["stack", "ls"], ["--json"], true));
+    const flags = ["--json", ...(this.#organization ? [`--organization=${this.#organization}`] : [])];
+    const listed: { name: string }[] = JSON.parse(await this.#run(["stack", "ls"], flags, true));
     // Pulumi Cloud puts the organization first.
     return listed.map(({ name }) => name.slice(name.lastIndexOf("/") + 1));
   }
 
   async create(stack: string, secretsProvider: string): Promise<void> {
-    await this.#run(["stack", "init"], [`--stack=${stack}`, `--secrets-provider=${secretsProvider}`, "--no-select"]);
+    await this.#run(
+      ["stack", "init"],
+      [this.#stackFlag(stack), `--secrets-provider=${secretsProvider}`, "--no-select"],
+    );
   }
 
   /** The pack gets the stack's own settings, such as its waivers. */
@@ -36,7 +46,8 @@ export class Pulumi {
     try {
       const file = join(folder, "pack-config.json");
       writeFileSync(file, settings);
-      await this.#run([verb], [`--stack=${stack}`, `--policy-pack=${PACK}`, `--policy-pack-config=${file}`, ...flags]);
+      const pack = [`--policy-pack=${PACK}`, `--policy-pack-config=${file}`];
+      await this.#run([verb], [this.#stackFlag(stack), ...pack, ...ONLY_CHANGES, ...flags]);
     } finally {
       rmSync(folder, { recursive: true });
     }
@@ -44,8 +55,12 @@ export class Pulumi {
 
   /** Neither step is forced, so a stack whose destroy fails keeps its state for the next try. */
   async remove(stack: string): Promise<void> {
-    await this.#run(["destroy"], [`--stack=${stack}`, "--yes", "--skip-preview"]);
-    await this.#run(["stack", "rm"], [`--stack=${stack}`, "--yes", "--remove-backups"]);
+    await this.#run(["destroy"], [this.#stackFlag(stack), "--yes", "--skip-preview", ...ONLY_CHANGES]);
+    await this.#run(["stack", "rm"], [this.#stackFlag(stack), "--yes", "--remove-backups"]);
+  }
+
+  #stackFlag(stack: string): string {
+    return `--stack=${this.#organization ? `${this.#organization}/` : ""}${stack}`;
   }
 
   #run(verb: readonly string[], flags: readonly string[], capture = false): Promise<string> {

@@ -32,18 +32,30 @@ jobs:
       - uses: ./.github/actions/nsjoin
         with:
           offline: true
-      - run: nsjoin check --stack "$STACK"
-      - run: nsjoin diff --stack "$STACK" --base HEAD^1 --format markdown | tee "diff-$STACK.md" >> "$GITHUB_STEP_SUMMARY"
+      # To see which observed connections a change would cut, add a step here that fills flows/$STACK with recordings.
+      - run: |
+          status=0
+          flows=()
+          if [[ -d flows/$STACK ]]; then flows=(--flows "flows/$STACK"); fi
+          : > "diff-$STACK.md"
+          nsjoin check --stack "$STACK" || status=$?
+          if (( status != 0 )); then printf '**nsjoin check fails for %s.** Its log says why.\n\n' "$STACK" > "diff-$STACK.md"; fi
+          nsjoin diff --stack "$STACK" --base HEAD^1 --format markdown "${flows[@]}" >> "diff-$STACK.md" || status=$?
+          if [[ ! -s diff-$STACK.md ]]; then echo "**There is no access diff for $STACK.** The log of nsjoin check says why." > "diff-$STACK.md"; fi
+          cat "diff-$STACK.md" >> "$GITHUB_STEP_SUMMARY"
+          exit "$status"
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: diff-${{ matrix.stack }}
           path: diff-${{ matrix.stack }}.md
           overwrite: true
 
-  # The one job that may write to the pull request runs none of its code.
+  # The one job that may write to the pull request runs none of its code. A change that fails needs its comment most.
   comment:
     needs: check
     if: >-
+      !cancelled() &&
       github.event.pull_request.head.repo.full_name == github.repository &&
       github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-latest
@@ -59,8 +71,12 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
           NUMBER: ${{ github.event.number }}
+          RESULT: ${{ needs.check.result }}
         run: |
-          awk 'FNR == 1 { print "" } 1' diff-*.md > comment.md
+          shopt -s nullglob
+          : > comment.md
+          if [[ $RESULT != success ]]; then echo "**The nsjoin check run failed**, so a stack may be missing below." > comment.md; fi
+          awk 'FNR == 1 { print "" } 1' diff-*.md < /dev/null >> comment.md
           if (( $(wc -c < comment.md) > 65000 )); then
             echo "The access diff is too long for a comment. It is in the summary of the nsjoin check run." > comment.md
           fi

@@ -2,7 +2,8 @@ name: nsjoin preview
 on:
   pull_request:
     types: [opened, reopened, synchronize]
-  # Unlike pull_request, this fires for a pull request that has a conflict. It checks out the default branch.
+  # Unlike pull_request, this fires for a pull request that has a conflict. GitHub blocks it in public repositories unless
+  # an Actions policy allows it. Where it stays blocked, delete it and add closed to the types above.
   pull_request_target:
     types: [closed]
 
@@ -21,7 +22,7 @@ concurrency:
 jobs:
   open:
     if: >-
-      github.event_name == 'pull_request' &&
+      github.event.action != 'closed' &&
       github.event.pull_request.head.repo.full_name == github.repository &&
       github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-latest
@@ -47,16 +48,17 @@ jobs:
 
   close:
     if: >-
-      github.event_name == 'pull_request_target' &&
+      github.event.action == 'closed' &&
       github.event.pull_request.head.repo.full_name == github.repository &&
       github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     environment: previews
     steps:
-      # Never give this step a ref: the job holds secrets, and must not run the pull request's code.
+      # Never give this step another ref: the job holds secrets, and must not run the pull request's code.
       - uses: actions/checkout@v4
         with:
+          ref: ${{ github.event.repository.default_branch }}
           persist-credentials: false
       - uses: ./.github/actions/nsjoin
         with:
