@@ -7,6 +7,7 @@ import { accessCommands } from "./access-commands.ts";
 import { auditCommands } from "./audit-commands.ts";
 import { EXIT_FAILURE } from "./command.ts";
 import { fleetCommands } from "./fleet-commands.ts";
+import { flowCommands } from "./flow-commands.ts";
 import { reviewCommands } from "./review-commands.ts";
 import { stackCommands } from "./stack-commands.ts";
 
@@ -17,7 +18,14 @@ const program = new Command("nsjoin")
   .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
   .version(version)
   .exitOverride();
-for (const command of [...stackCommands, ...accessCommands, ...reviewCommands, ...auditCommands, ...fleetCommands]) {
+for (const command of [
+  ...stackCommands,
+  ...accessCommands,
+  ...reviewCommands,
+  ...auditCommands,
+  ...flowCommands,
+  ...fleetCommands,
+]) {
   program.addCommand(command.exitOverride());
 }
 

@@ -248,7 +248,31 @@ const DRIFT = {
   },
 } as const satisfies Entries;
 
-const ALL = { ...PACK, ...CONFIG, ...JOINS, ...MISTAKES, ...DRIFT };
+/** These find access that recorded traffic did not use, in `audit --flows`. */
+const UNUSED = {
+  "unused-join": {
+    severity: "warning",
+    description: "No recorded traffic used a join.",
+    fix: "Ask the joiner's team, and then remove the join or give it an expires.",
+  },
+  "unused-gate": {
+    severity: "warning",
+    description: "No recorded traffic came in through a gate.",
+    fix: "Ask the target's team, and then remove the gate and its joins.",
+  },
+  "unused-port": {
+    severity: "warning",
+    description: "No recorded traffic used a port that a gate or an admit entry lists.",
+    fix: "Ask the namespace's team, and then take the port off the list.",
+  },
+  "unused-peer": {
+    severity: "warning",
+    description: "No recorded traffic came in from a system peer.",
+    fix: "Remove the admit entry or, if no namespace needs the peer, the entry under systemPeers.",
+  },
+} as const satisfies Entries;
+
+const ALL = { ...PACK, ...CONFIG, ...JOINS, ...MISTAKES, ...DRIFT, ...UNUSED };
 
 export type RuleName = keyof typeof ALL;
 

@@ -14,6 +14,7 @@ export interface SourceRequest {
   readonly context?: string;
   /** Whether to read pods and pod templates too. */
   readonly workloads?: boolean;
+  readonly services?: boolean;
 }
 
 export interface Source {

@@ -1,9 +1,10 @@
 import { posix } from "node:path";
 import { quote } from "../../wording.ts";
-import { type Entry, fileEntry } from "./entries.ts";
+import { type Entry, fileEntry, projectEntries, stackEntries } from "./entries.ts";
 import { isOverlay, joinDeclarations } from "./overlays.ts";
 import { ConfigError, type PlacedProblem, placed } from "./problem.ts";
 import type { Project } from "./project.ts";
+import { PREFIX } from "./secrets.ts";
 import { isMap } from "./shapes.ts";
 import { YamlFile } from "./yaml-file.ts";
 
@@ -53,4 +54,12 @@ function includedPaths(include: Entry, project: Project, found: PlacedProblem[])
     return matches;
   });
   return new Set(paths);
+}
+
+/** The files that a stack includes, whether or not the rest of its config is valid. */
+export function includedFiles(project: Project, stack: string): string[] {
+  const file = project.stackFile(stack);
+  const key = `${PREFIX}include`;
+  const include = (file && stackEntries(file, project).get(key)) ?? projectEntries(project).get(key);
+  return include && Array.isArray(include.value) ? [...includedPaths(include, project, [])] : [];
 }

@@ -1,0 +1,163 @@
+import type { LabelSelector } from "../../kube/objects.ts";
+import { matches } from "../../kube/selector.ts";
+import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/ports.ts";
+import type { PodEnd } from "../../reach/traffic/recording.ts";
+import type { LoadedStack } from "../../stack/config/load.ts";
+import type { StackConfig } from "../../stack/config/schema.ts";
+import { consentFault } from "../../stack/model/consent.ts";
+import { DEFAULT_GATE, type Gate, type Namespace } from "../../stack/model/stack.ts";
+import { type Forbids, type PodNeed, portOf } from "./needs.ts";
+import { bySelector, type Proposal, portsOf, sharedSelector, stemFor } from "./proposal.ts";
+
+/** Proposes gates and joins for traffic between two namespaces of the stack. */
+export class JoinPlanner {
+  readonly #defaults: StackConfig["defaults"];
+  readonly #namespaces: ReadonlyMap<string, Namespace>;
+  readonly #proposal: Proposal;
+  readonly #forbids: Forbids;
+  /** The joins that exist or are proposed, as `joiner target/gate`. A gate can be joined only once. */
+  readonly #joined: Set<string>;
+  readonly #callbackGates = new Map<string, string>();
+
+  constructor({ stack, config }: Pick<LoadedStack, "stack" | "config">, proposal: Proposal, forbids: Forbids) {
+    this.#defaults = config.defaults;
+    this.#namespaces = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
+    this.#proposal = proposal;
+    this.#forbids = forbids;
+    this.#joined = new Set(
+      stack.namespaces.flatMap(({ name, joins, lapsedJoins }) =>
+        [...joins, ...lapsedJoins].map(({ to, gate }) => `${name} ${to}/${gate}`),
+      ),
+    );
+  }
+
+  plan(needs: readonly PodNeed[]): void {
+    for (const [name, ofTarget] of Map.groupBy(needs, ({ to }) => to.namespace)) {
+      const target = this.#namespace(name);
+      const withoutGate = [...Map.groupBy(ofTarget, ({ from }) => from.namespace)].flatMap(([name, ofPair]) => {
+        const client = this.#namespace(name);
+        if (client.lifetime === "short-lived" || target.lifetime === "long-lived")
+          return this.#joinExisting(client, target, ofPair);
+        this.#joinInbound(target, client, ofPair);
+        return [];
+      });
+      this.#addGates(target, withoutGate);
+    }
+  }
+
+  /** Joins the narrowest gates that the target has for these needs, and returns the needs that none of them serves. */
+  #joinExisting(joiner: Namespace, target: Namespace, needs: readonly PodNeed[]): PodNeed[] {
+    const narrowestFirst = target.gates.toSorted((a, b) => widthOf(a) - widthOf(b));
+    const faultOf = (gate: Gate) => {
+      const name = `${target.name}/${gate.name}`;
+      const hasLapsed = joiner.lapsedJoins.some((join) => join.to === target.name && join.gate === gate.name);
+      return hasLapsed ? `Its join to ${name} has lapsed.` : consentFault(joiner.name, name, gate);
+    };
+    const isUsable = (gate: Gate) =>
+      !faultOf(gate) &&
+      !this.#joined.has(`${joiner.name} ${target.name}/${gate.name}`) &&
+      !this.#forbids(joiner.name, target.name, portsAtMost(gate));
+    const chosen = new Map<PodNeed, Gate>();
+    const rest = needs.filter((need) => {
+      const serving = narrowestFirst.filter((gate) => serves(gate, need));
+      const gate = serving.find(isUsable);
+      // A new gate beside one that refuses this joiner would overrule a choice that someone has made.
+      const refusal = serving.map(faultOf).find(Boolean);
+      if (gate) chosen.set(need, gate);
+      else if (refusal) this.#proposal.giveUp([need], refusal);
+      return !gate && !refusal;
+    });
+    const joined: Gate[] = [];
+    for (const [need, gate] of [...chosen].sort(([, a], [, b]) => widthOf(b) - widthOf(a))) {
+      if (!joined.some((wider) => serves(wider, need))) joined.push(gate);
+    }
+    for (const gate of joined) this.#join(joiner.name, target.name, gate.name);
+    return rest;
+  }
+
+  /** One gate for each choice of pods and each set of joiners, so that no joiner gets a port that it did not use. */
+  #addGates(target: Namespace, needs: readonly PodNeed[]): void {
+    const joinersOf = (some: readonly PodNeed[]) => [...new Set(some.map(({ from }) => from.namespace))].sort();
+    for (const { pods, items } of bySelector(needs, ({ to }) => to)) {
+      const byPort = [...Map.groupBy(items, ({ protocol, port }) => `${protocol}/${port}`).values()];
+      const groups = [...Map.groupBy(byPort, (some) => joinersOf(some).join()).values()].map((group) => group.flat());
+      for (const group of groups) {
+        const stem = stemFor(pods, group) + (pods && groups.length > 1 ? `-${group[0]?.port}` : "");
+        const allow = target.gates.some((gate) => gate.allow) ? joinersOf(group) : undefined;
+        const name = this.#addGate(target, stem, { pods, ports: portsOf(group), allow });
+        for (const joiner of joinersOf(group)) this.#join(joiner, target.name, name);
+      }
+    }
+  }
+
+  /** A long-lived namespace may not join a short-lived one, so the short-lived server joins its client, inbound. */
+  #joinInbound(joiner: Namespace, client: Namespace, needs: readonly PodNeed[]): void {
+    const isRestricted = client.egress.kind === "restricted";
+    const existing = client.gates.find(
+      (gate) =>
+        !consentFault(joiner.name, gate.name, gate) &&
+        !this.#joined.has(`${joiner.name} ${client.name}/${gate.name}`) &&
+        (!isRestricted || (gate.reachJoiners && needs.every(({ from }) => selects(gate.pods, from)))),
+    );
+    let gate = existing?.name ?? this.#callbackGates.get(client.name);
+    if (!gate) {
+      // The gate is there to be joined inbound. Port 9 is "discard", so that joining it outbound gains nothing.
+      gate = this.#addGate(client, "callbacks", { ports: [9], reachJoiners: isRestricted || undefined });
+      this.#callbackGates.set(client.name, gate);
+    }
+    const pods = sharedSelector(needs.map(({ to }) => to));
+    this.#join(joiner.name, client.name, gate, { direction: "inbound", pods, ports: portsOf(needs) });
+  }
+
+  #addGate(target: Namespace, stem: string, gate: object): string {
+    const name = this.#proposal.freeName(
+      target.name,
+      "gates",
+      stem,
+      target.gates.map(({ name }) => name),
+    );
+    this.#proposal.add(target.name, { gates: { [name]: gate } });
+    return name;
+  }
+
+  #join(joiner: string, target: string, gate: string, keys?: object): void {
+    this.#joined.add(`${joiner} ${target}/${gate}`);
+    const to = gate === DEFAULT_GATE ? target : `${target}/${gate}`;
+    const { direction = "outbound", strategy = "native" } = this.#defaults ?? {};
+    const spelledOut = {
+      ...(direction !== "outbound" && { direction: "outbound" }),
+      ...(strategy !== "native" && { strategy: "native" }),
+      ...keys,
+    };
+    this.#proposal.add(joiner, { joins: [Object.keys(spelledOut).length > 0 ? { to, ...spelledOut } : to] });
+  }
+
+  #namespace(name: string): Namespace {
+    return this.#namespaces.get(name) as Namespace;
+  }
+}
+
+/** Whether a selector surely takes these pods. */
+export function selects(selector: LabelSelector | undefined, { labels }: PodEnd): boolean {
+  return !selector || (labels !== undefined && matches(selector, labels));
+}
+
+function serves(gate: Gate, need: PodNeed): boolean {
+  const isPort = (port: NonNullable<Gate["ports"]>[number]) =>
+    "name" in port
+      ? need.to.declared?.namedPorts.some(
+          (it) => it.name === port.name && it.port === need.port && it.protocol === need.protocol,
+        )
+      : intersect([port], portOf(need)).length > 0;
+  return selects(gate.pods, need.to) && selects(gate.from, need.from) && (gate.ports?.some(isPort) ?? true);
+}
+
+/** A named port can have any number. */
+function portsAtMost({ ports }: Gate): PortSet {
+  return ports ? portSet(ports.map((port) => ("name" in port ? wholeProtocol(port.protocol) : port))) : ALL_PORTS;
+}
+
+function widthOf({ pods, ports }: Gate): number {
+  const count = ports?.reduce((sum, port) => sum + ("name" in port ? 1 : port.last - port.first + 1), 0) ?? 2 ** 18;
+  return 2 * count + (pods ? 0 : 1);
+}

@@ -1,0 +1,135 @@
+import ipaddr from "ipaddr.js";
+import type { LabelSelector, Labels, NetworkPolicy } from "../../kube/objects.ts";
+import { requirements, selectorKey } from "../../kube/selector.ts";
+import { type End, Evaluator } from "../evaluator.ts";
+import { ANYONE_OUTSIDE, addressEnd, apiServerEnd, type OutsideEnd } from "../outside.ts";
+import { endpoint } from "../population.ts";
+import { type PortSet, wholeProtocol } from "../ports.ts";
+import { impliedNamespace, type Snapshot, type Workload } from "../snapshot.ts";
+import type { Access, Verdict } from "../verdict.ts";
+import { witness } from "../witness.ts";
+import type { Traffic, TrafficEnd } from "./recording.ts";
+
+/** A pod, with labels to assume for its namespace if the snapshot lacks that namespace. */
+interface PodReading {
+  readonly pod: Workload;
+  readonly namespaceLabels?: Labels;
+}
+
+/** One thing that recorded traffic may have been. Where the flows leave something out, such as labels, there are several. */
+export interface Reading {
+  readonly from: PodReading | OutsideEnd;
+  readonly to: PodReading | OutsideEnd;
+  readonly ports: PortSet;
+}
+
+/** Whether policies have any say in this traffic, and the flows say enough to ask them. */
+export function isJudged({ from, outcome }: Traffic): boolean {
+  return outcome !== "denied" && from.kind !== "own-node" && !("address" in from);
+}
+
+/** Asks one snapshot's policies about recorded traffic. */
+export class TrafficJudge {
+  readonly snapshot: Snapshot;
+  readonly #evaluator: Evaluator;
+  readonly #policies: Map<string, NetworkPolicy[]>;
+
+  constructor(snapshot: Snapshot) {
+    this.snapshot = snapshot;
+    this.#evaluator = new Evaluator(snapshot);
+    this.#policies = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
+  }
+
+  /** The readings that the policies of this judge, or of `others`, can tell apart. */
+  readings(traffic: Traffic, ...others: TrafficJudge[]): Reading[] {
+    const { from, to, protocol, port } = traffic;
+    const namespaces = new Set([from, to].flatMap((end) => ("namespace" in end ? end.namespace : [])));
+    const policies = [this, ...others].flatMap((judge) =>
+      [...namespaces].flatMap((it) => judge.#policies.get(it) ?? []),
+    );
+    // Behind a Service, the pod's port can be any.
+    const ports = [to.kind === "service" ? wholeProtocol(protocol) : { protocol, first: port, last: port }];
+    const servers = this.#endReadings(to, traffic, policies).flatMap((server) => {
+      if (!("pod" in server) || (to.kind === "pod" && to.declared)) return server;
+      const namedPorts = portNames(policies).map((name) => ({ name, protocol, port }));
+      return namedPorts.length > 0 ? [server, { ...server, pod: { ...server.pod, namedPorts } }] : server;
+    });
+    return this.#endReadings(from, traffic, policies).flatMap((from) => servers.map((to) => ({ from, to, ports })));
+  }
+
+  access({ from, to, ports }: Reading): Access {
+    return this.#evaluator.access(this.#end(from), this.#end(to), ports);
+  }
+
+  verdict({ from, to, ports }: Reading): Verdict {
+    return this.#evaluator.verdict(this.#end(from), this.#end(to), ports);
+  }
+
+  #end(reading: PodReading | OutsideEnd): End {
+    if (!("pod" in reading)) return reading;
+    const { pod, namespaceLabels } = reading;
+    const implied = impliedNamespace(pod.namespace);
+    const assumed = { ...implied, labels: { ...namespaceLabels, ...implied.labels } };
+    return endpoint(namespaceLabels ? assumed : (this.snapshot.namespaces.get(pod.namespace) ?? implied), pod);
+  }
+
+  #endReadings(end: TrafficEnd, { blocks }: Traffic, policies: readonly NetworkPolicy[]): (PodReading | OutsideEnd)[] {
+    if (end.kind !== "pod" && end.kind !== "service") return this.#outsideReadings(end, blocks);
+    const { namespace, name } = end;
+    const known = end.kind === "pod" ? end : undefined;
+    const peers = policies.flatMap(({ spec }) => [
+      ...(spec.ingress ?? []).flatMap(({ from = [] }) => from),
+      ...(spec.egress ?? []).flatMap(({ to = [] }) => to),
+    ]);
+    const podLabels = known?.labels
+      ? [known.labels]
+      : [{}, ...examples([...policies.map(({ spec }) => spec), ...peers].map((it) => it.podSelector))];
+    const isListed = this.snapshot.namespaces.get(namespace)?.object !== undefined;
+    const namespaceLabels = [undefined, ...(isListed ? [] : examples(peers.map((peer) => peer.namespaceSelector)))];
+    return podLabels.flatMap((labels) => {
+      const pod = {
+        namespace,
+        name,
+        kind: "Pod",
+        labels,
+        namedPorts: known?.declared?.namedPorts ?? [],
+        hostNetwork: false,
+      };
+      return namespaceLabels.map((assumed) => ({ pod, namespaceLabels: assumed }));
+    });
+  }
+
+  #outsideReadings({ kind }: TrafficEnd, blocks: readonly string[]): OutsideEnd[] {
+    if (blocks.length === 0) return [kind === "api-server" ? apiServerEnd(this.snapshot) : ANYONE_OUTSIDE];
+    return [...new Set(blocks.flatMap(firstAndLast))].map((address) => {
+      const end = addressEnd(this.snapshot, address);
+      if (kind === "api-server") return { ...apiServerEnd(this.snapshot), addresses: [address] };
+      return kind === "node" && !end.kinds.includes("node") ? { ...end, kinds: ["node"] } : end;
+    });
+  }
+}
+
+/** Whether a reading rests on labels that were assumed for a namespace which the snapshot lacks. */
+export function assumesNamespace({ from, to }: Reading): boolean {
+  return [from, to].some((end) => "pod" in end && end.namespaceLabels);
+}
+
+/** Labels that match each selector, but for those that match everything. */
+function examples(selectors: readonly (LabelSelector | undefined)[]): Labels[] {
+  return [...new Map(selectors.map((selector) => [selectorKey(selector), requirements(selector)])).values()]
+    .filter((all) => all.length > 0)
+    .map((all) => witness({ all, none: [] }))
+    .filter((labels) => labels !== undefined);
+}
+
+function portNames(policies: readonly NetworkPolicy[]): string[] {
+  const ports = policies
+    .flatMap(({ spec }) => [...(spec.ingress ?? []), ...(spec.egress ?? [])])
+    .flatMap(({ ports = [] }) => ports);
+  return [...new Set(ports.flatMap(({ port }) => (typeof port === "string" ? port : [])))];
+}
+
+function firstAndLast(block: string): string[] {
+  const family = block.includes(":") ? ipaddr.IPv6 : ipaddr.IPv4;
+  return [family.networkAddressFromCIDR(block), family.broadcastAddressFromCIDR(block)].map(String);
+}

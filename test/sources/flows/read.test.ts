@@ -1,0 +1,61 @@
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { coverageInWords, coverageOf } from "../../../src/reach/traffic/coverage.ts";
+import { readFlows } from "../../../src/sources/flows/read.ts";
+import { folderOf, linesOf, opening, packet, recordingOf } from "./records.ts";
+
+const RECORDS = [
+  opening("shop/web", "pay/api:80"),
+  opening("shop/web", "pay/db:5432", { time: "2027-01-12T10:00:00Z" }),
+];
+const PLAIN = linesOf(RECORDS);
+
+test.each([
+  ["a byte-order mark and CRLF", "f.json", `\uFEFF${PLAIN.replaceAll("\n", "\r\n")}`],
+  ["no last line break", "f.json", PLAIN.trimEnd()],
+  ["jq's layout", "f.json", RECORDS.map((record) => JSON.stringify(record, null, 2)).join("\n")],
+  ["a list", "f.json", JSON.stringify(RECORDS)],
+  ["a list over several lines", "f.json", JSON.stringify(RECORDS, null, 4)],
+  ["gzip", "f.log.2.gz", gzipSync(PLAIN)],
+])("a log with %s gives what the plain one does", async (_, name, content) => {
+  expect(await readFlows([join(folderOf({ [name]: content }), name)])).toEqual(await recordingOf(RECORDS));
+});
+
+test("a result states its period, its lost events, and where its unreadable lines are", async () => {
+  const lost = { lost_events: { num_events_lost: "12" } };
+  const wrong = { flow: { ...RECORDS[0]?.flow, source: { identity: 9999, labels: 5 } } };
+  const folder = folderOf({ "a.jsonl": linesOf([...RECORDS, lost, '{"flow": {"ti', wrong]), LICENSE: "text" });
+  expect(
+    coverageInWords(coverageOf(await readFlows([folder])))
+      .join("\n")
+      .replaceAll(`${folder}/`, ""),
+  ).toBe(
+    [
+      "The flows (3 records from Hubble) cover 8 days, from 2027-01-04T09:00:00Z to 2027-01-12T10:00:00Z.",
+      "The recorder lost 12 events.",
+      "2 lines could not be read: a.jsonl:4 (not valid JSON), a.jsonl:5 (a field has the wrong kind of value).",
+      "These files were passed over, as their names are not those of logs: LICENSE.",
+    ].join("\n"),
+  );
+});
+
+test.each([
+  ["Jan  4 09:00:00.000: shop/web:40000 -> pay/api:80 to-endpoint FORWARDED\n", "no known format"],
+  ['{"kind": "List", "items": [{"kind": "Pod"}]}\n', "no known format"],
+  ["\n", "There is no flow record"],
+  [`${"[".repeat(100_000)}{}${"]".repeat(100_000)}`, "no known format"],
+])("a file that is no flow log is an error", async (text, message) => {
+  await expect(readFlows([folderOf({ "f.log": text })])).rejects.toThrow(message);
+});
+
+test("a log of more connections than are held at once counts each of them once", async () => {
+  const records = Array.from({ length: 45_000 }, (_, n) => ({
+    ...packet(`shop/web:${20_000 + n}`, "pay/api:80", { is_reply: false }).flow,
+    node_name: undefined,
+  }));
+  const { traffic } = await recordingOf(
+    records.flatMap((record, n) => (n % 1000 === 999 ? [record, records[n - 900]] : [record])),
+  );
+  expect(traffic).toMatchObject([{ port: 80, count: 45_000 }]);
+});
