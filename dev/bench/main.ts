@@ -9,6 +9,7 @@ import { scratchFolder } from "../scratch-folder.ts";
 import { analyzer } from "./analyzer.ts";
 import { destroy, large, join as oneJoin, plain, up } from "./compact.ts";
 import { dump } from "./dump.ts";
+import { flows } from "./flows.ts";
 import { joiners } from "./joiners.ts";
 import { leftovers } from "./leftovers.ts";
 import { pack } from "./pack.ts";
@@ -35,6 +36,7 @@ const SECTIONS: Section[] = [
   dump,
   analyzer,
   prune,
+  flows,
 ];
 
 const command = new Command("npm run bench --")

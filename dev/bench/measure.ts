@@ -33,7 +33,7 @@ export function timed(program: string, args: string[]): Run {
   return { seconds, stdout, report: output[3] ?? "" };
 }
 
-const REPORT_MEMORY =
+export const REPORT_MEMORY =
   'data:text/javascript,import { writeSync } from "node:fs";' +
   'process.on("exit", () => writeSync(3, String(process.resourceUsage().maxRSS * 1024)))';
 

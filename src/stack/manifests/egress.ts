@@ -50,9 +50,7 @@ function destinationRule(destination: Destination): EgressRule {
 }
 
 /** The namespaces whose `egress.apiServer` opens nothing until the cluster has said where its API server listens. */
-export function waitingForApiServer({ apiServer, namespaces, profiles, projects }: Stack): string[] {
-  // The admission policy of a project spells out the egress of the profile that the project requires.
-  const required = profiles.filter(({ name }) => projects.some(({ profile }) => profile === name));
-  const users = [...namespaces, ...required].filter(({ egress }) => egress.kind === "restricted" && egress.apiServer);
+export function waitingForApiServer({ apiServer, namespaces }: Stack): string[] {
+  const users = namespaces.filter(({ egress }) => egress.kind === "restricted" && egress.apiServer);
   return apiServer ? [] : users.map(({ name }) => name);
 }

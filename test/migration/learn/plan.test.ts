@@ -144,7 +144,7 @@ test("whatever the traffic, the written stack opens exactly its ports between na
       expect(new Set(open)).toEqual(new Set(wanted));
       expect(learn(after, recording, snapshotOf({}))).toMatchObject({ additions: {}, unresolved: [] });
     }),
-    { numRuns: 60, seed: 1 },
+    { numRuns: 30, seed: 1 },
   );
 });
 

@@ -118,11 +118,15 @@ export class Network {
   }
 
   /** Probes every port between different hosts. Anything but an answer or a refusal is an error. */
-  async sweep(sources: readonly string[] = this.pods, destinations: readonly string[] = sources): Promise<Sweep> {
+  async sweep(
+    sources: readonly string[] = this.pods,
+    destinations: readonly string[] = sources,
+    ports = this.ports,
+  ): Promise<Sweep> {
     const probeFrom = async (from: string) => {
       const targets = destinations
         .filter((to) => to !== from)
-        .flatMap((to) => this.ports.map((port) => ({ to, port, address: this.#host(to).address })));
+        .flatMap((to) => ports.map((port) => ({ to, port, address: this.#host(to).address })));
       const outcomes = await this.#host(from).probe(targets);
       return targets.map(({ to, port }, index) => {
         const [name, outcome] = [probeName(from, to, port), outcomes[index]];

@@ -30,7 +30,13 @@ test.each([
     [false],
   ],
   ["a port that gets a name", TO_API, { pay: pay({}), shop }, { pay: pay({ ports: ["http"] }), shop }, [false]],
-  ["isolation", TO_API, { pay: long({ adopt: true, isolate: false }), shop: long() }, { pay: long({ adopt: true }), shop: long() }, [true]],
+  [
+    "isolation",
+    TO_API,
+    { pay: long({ adopt: true, isolate: false }), shop: long() },
+    { pay: long({ adopt: true }), shop: long() },
+    [true],
+  ],
   [
     "a closed gate that another stack's namespace used",
     TO_API,
