@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
-import { type ProgramSettings, programSettings } from "../../stack/config/load.ts";
 import { type Locate, type ParsedConfig, parseConfig } from "../../stack/config/parse.ts";
 import { resolveProfiles } from "../../stack/config/profiles.ts";
+import { type ProgramSettings, programSettings } from "../../stack/config/program-settings.ts";
 import { Project } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { splitGate } from "../../stack/model/names.ts";

@@ -1,0 +1,36 @@
+import { didYouMean } from "../../wording.ts";
+import type { Locate } from "./parse.ts";
+import type { PlacedProblem } from "./problem.ts";
+import type { Project } from "./project.ts";
+import { stackSchema } from "./schema.ts";
+import { PREFIX, refuseSecrets, TOWER_TOKEN } from "./secrets.ts";
+import { type Delivered, nsjoinKeys, readConfig } from "./written-config.ts";
+
+/** What a stack's config gives to a program that declares its namespaces in code. */
+export interface ProgramSettings {
+  /** By key, without the prefix, and not yet checked. */
+  readonly values: Record<string, unknown>;
+  readonly locate: Locate;
+  readonly problems: readonly PlacedProblem[];
+  /** The keys that are written, and that only `applyStack` acts on. */
+  readonly unused: readonly string[];
+}
+
+const FOR_APPLY_STACK = ["namespaces", "include", "hub", "resources"].map((key) => PREFIX + key);
+const KNOWN = Object.keys(stackSchema.shape);
+
+export function programSettings(project: Project, name: string, delivered?: Delivered): ProgramSettings {
+  const { entries, shared, home } = readConfig(project, name, delivered);
+  // In a Pulumi project that is called nsjoin, the program's own keys have the same prefix. A near miss is still a slip.
+  const isOurs = (key: string) =>
+    project.name !== "nsjoin" || key === TOWER_TOKEN || didYouMean(key.slice(PREFIX.length), KNOWN) !== "";
+  const settings = new Map([...entries].filter(([key]) => isOurs(key) && !FOR_APPLY_STACK.includes(key)));
+  refuseSecrets(settings, delivered?.secretKeys ?? []);
+  const keys = nsjoinKeys(settings, shared, project);
+  return {
+    values: Object.fromEntries([...keys].map(([key, { value }]) => [key, value])),
+    locate: ([key, ...rest]) => keys.get(String(key))?.locate(rest) ?? home,
+    problems: [...keys].flatMap(([key, entry]) => entry.problems([key])),
+    unused: FOR_APPLY_STACK.filter((key) => entries.has(key)),
+  };
+}

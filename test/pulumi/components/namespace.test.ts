@@ -1,0 +1,228 @@
+import * as pulumi from "@pulumi/pulumi";
+import { expect, test } from "vitest";
+import { applyStack, Cluster, Gate, Join, Namespace } from "../../../src/index.ts";
+import { allPolicies, namespaceManifests } from "../../../src/stack/manifests/stack.ts";
+import { load } from "../../stack/config/project.ts";
+import { type MockedRun, mockedRun, unknownOutput } from "./mocked-run.ts";
+
+const LONG = { lifetime: "long-lived" } as const;
+const SHORT = { lifetime: "short-lived" } as const;
+
+const metadata = (run: MockedRun, name: string) => run.get("v1:Namespace", name).inputs.metadata;
+const parents = (run: MockedRun, namespace: string) =>
+  Object.fromEntries(
+    run
+      .ofType("NetworkPolicy")
+      .filter(({ inputs }) => inputs.metadata.namespace === namespace)
+      .map(({ inputs, parent }) => [inputs.metadata.name, parent]),
+  );
+
+test("the components register what a stack file with the same keys does", async () => {
+  const settings = {
+    systemPeers: [{ name: "scraper", namespace: "monitoring", optIn: true }],
+    dns: { cidrs: ["169.254.20.10/32"] },
+    apiServer: { cidrs: ["10.0.0.1/32"], ports: [6443] },
+    profiles: { small: { ...LONG, quota: { pods: 5 }, labels: { team: "a" } } },
+  };
+  const keys = {
+    profile: "small",
+    drop: ["labels.team"],
+    admit: [{ peer: "scraper", ports: ["metrics"] }],
+    inside: "closed",
+    expose: { web: { anyone: true, ports: [443] } },
+    egress: { apiServer: true, to: [{ cidrs: ["0.0.0.0/0"], except: ["10.0.0.0/8"], ports: [443] }] },
+    limits: { default: { memory: "1Gi" } },
+  } as const;
+  const gate = {
+    pods: { matchExpressions: [{ key: "db", operator: "Exists" as const }] },
+    from: { a: "b" },
+    allow: ["pr-*"],
+  };
+  const join = { to: "pay/db", direction: "both", ports: [80], expires: "2999-01-01", reason: "Tests" } as const;
+  const run = await mockedRun(() => {
+    const cluster = new Cluster(settings);
+    new Gate("db", { ...gate, name: "db", namespace: new Namespace("pay", { ...keys, cluster }) });
+    new Join("join", { ...join, joiner: new Namespace("pr-1", { ...SHORT, cluster }) });
+    return cluster;
+  });
+
+  const namespaces = { pay: { ...keys, gates: { db: gate } }, "pr-1": { ...SHORT, joins: [join] } };
+  const { stack } = load({ ...settings, namespaces });
+  const expected = stack.namespaces.flatMap((namespace) => allPolicies(namespaceManifests(namespace, stack)));
+  expect(run.ofType("NetworkPolicy")).toHaveLength(expected.length);
+  for (const { metadata, spec } of expected) {
+    expect(run.get("NetworkPolicy", `${metadata.namespace}/${metadata.name}`).inputs.spec).toEqual(spec);
+  }
+  expect(metadata(run, "pay").labels).not.toHaveProperty("team");
+  expect(run.ofType("ResourceQuota")).toMatchObject([{ inputs: { spec: { hard: { pods: "5" } } } }]);
+  expect(run.ofType("LimitRange")).toHaveLength(1);
+});
+
+test("each policy is under its own gate or join, whatever is inherited or has lapsed before it", async () => {
+  const inbound = { direction: "inbound" } as const;
+  const profiles = { preview: { ...SHORT, gates: { debug: {} }, joins: [{ to: "inherited", ...inbound }] } };
+  const run = await mockedRun(
+    () => {
+      const joiner = new Namespace("pr", { profile: "preview" });
+      new Gate("own gate", { namespace: joiner, name: "web" });
+      new Join("lapsed", { joiner, to: "old", ...inbound, expires: "2020-01-01" });
+      new Join("own join", { joiner, to: "api/v2", ...inbound });
+      return joiner.cluster;
+    },
+    { config: { profiles } },
+  );
+  expect(parents(run, "pr")).toMatchObject({
+    "default-deny": "pr",
+    "gate-debug": "pr/debug",
+    "gate-web": "own gate",
+    "allow-from-inherited": "pr joins inherited/default (inbound)",
+    "allow-from-api.v2": "own join",
+  });
+  expect(run.resources.filter(({ parent }) => parent === "lapsed")).toEqual([]);
+});
+
+test("a Tower join that the stack's defaults choose is registered, unless it has lapsed", async () => {
+  const config = {
+    defaults: { strategy: "tower" },
+    tower: { url: "https://tower.example.com", joinTemplate: "join" },
+    waivers: [{ rule: "*", namespace: "*", reason: "Migration", expires: new Date(Date.now() + 864e5).toISOString() }],
+  };
+  const run = await mockedRun(
+    () => {
+      const joiner = new Namespace("pr", SHORT);
+      new Join("in force", { joiner, to: "api" });
+      new Join("lapsed", { joiner, to: "old", expires: "2020-01-01" });
+      return joiner.cluster;
+    },
+    { config },
+  );
+  expect(run.ofType("TowerRule").map(({ parent }) => parent)).toEqual(["in force"]);
+});
+
+test("a program gets its stack's platform and defaults, and a Cluster's arguments come first", async () => {
+  const config = { platform: "openshift", defaults: { egress: "restricted" }, "shop:platform": "the program's own" };
+  const names = async (args: object) =>
+    Object.keys(
+      parents(
+        await mockedRun(() => new Namespace("a", { ...LONG, cluster: new Cluster(args) }).cluster, { config }),
+        "a",
+      ),
+    );
+  expect(await names({})).toEqual(expect.arrayContaining(["restrict-egress", expect.stringContaining("openshift")]));
+  expect((await names({ platform: "kubernetes", defaults: { egress: "open" } })).join()).not.toMatch(
+    /egress|openshift/,
+  );
+});
+
+test("a program cannot drop its stack's expectations", async () => {
+  const program = () => {
+    const cluster = new Cluster({ expect: [{ from: "x", to: "y", reach: "never" }] });
+    const to = new Namespace("pay", { ...LONG, cluster });
+    new Gate("gate", { namespace: to });
+    new Join("join", { joiner: new Namespace("pr", { ...SHORT, cluster }), to });
+    return cluster;
+  };
+  const config = { expect: [{ from: "pr*", to: "pay", reach: "never" }] };
+  await expect(mockedRun(program, { config })).rejects.toThrow("is broken: pr reaches pay");
+});
+
+test("a namespace needs a lifetime from itself or from a profile", async () => {
+  await expect(mockedRun(() => new Namespace("a", {}).cluster)).rejects.toThrow(/namespaces\.a.*lifetime/s);
+});
+
+test("labels and annotations take Outputs, even the name of another namespace of the same cluster", async () => {
+  const run = await mockedRun(() => {
+    const shop = new Namespace("shop", { ...LONG, labels: pulumi.output({ team: pulumi.output("a") }) });
+    new Namespace("pr", { ...SHORT, labels: { of: shop.name }, annotations: { note: Promise.resolve("b") } });
+    return shop.cluster;
+  });
+  expect([metadata(run, "shop"), metadata(run, "pr")]).toMatchObject([
+    { labels: { team: "a" } },
+    { labels: { of: "shop" }, annotations: { note: "b" } },
+  ]);
+});
+
+test("a label that a preview does not know is shown as unknown", async () => {
+  const labels = { id: unknownOutput(), "pod-security.kubernetes.io/enforce": unknownOutput(), team: "a" };
+  const run = await mockedRun(() => new Namespace("a", { ...LONG, labels }).cluster, { preview: true });
+  expect(metadata(run, "a").labels).toMatchObject({ id: pulumi.runtime.unknownValue, team: "a" });
+});
+
+test.each<[string, () => pulumi.Input<Record<string, pulumi.Input<string>>>]>([
+  ['labels["a"] is a secret', () => ({ a: pulumi.secret("hunter2") })],
+  ["labels is a secret", () => pulumi.secret({ a: "hunter2" })],
+  ["nsjoin/global", () => pulumi.output({ "nsjoin/global": "true" })],
+  ["not a label value", () => ({ a: pulumi.output("not a label value") })],
+])("an Output of labels is refused with %j", async (message, labels) => {
+  const error = await mockedRun(() => new Namespace("a", { ...LONG, labels: labels() }).cluster).catch(
+    (error) => error,
+  );
+  expect(error.message).toContain(message);
+  expect(error.message).not.toContain("hunter2");
+});
+
+test("an Output anywhere else is refused by its path", async () => {
+  await mockedRun(() => {
+    const output = pulumi.output("x") as never;
+    const namespace = new Namespace("a", LONG);
+    expect(() => new Namespace("b", { ...LONG, name: output })).toThrow("name is an Output, and must be a plain value");
+    expect(() => new Namespace("b", { ...LONG, quota: { pods: output } })).toThrow("quota.pods is an Output");
+    expect(() => new Gate("g", { namespace, ports: [80, output] })).toThrow('The gate "g": ports[1] is an Output');
+    expect(() => new Join("j", { joiner: namespace, to: output })).toThrow("to is an Output");
+    expect(() => new Cluster({ context: output })).toThrow("context is an Output");
+    return namespace.cluster;
+  });
+});
+
+test("protect covers the namespace, and none of the policies that an edit replaces or removes", async () => {
+  const run = await mockedRun(() => {
+    const namespace = new Namespace("a", SHORT, { protect: true });
+    new Gate("gate", { namespace });
+    new Join("join", { joiner: namespace, to: "api", direction: "both" });
+    return namespace.cluster;
+  });
+  expect([run.get("v1:Namespace", "a").protect, run.get("Claim", "a").protect]).toEqual([true, true]);
+  const parts = [...run.ofType("NetworkPolicy"), ...run.ofType("Gate"), ...run.ofType("Join")];
+  expect(parts.filter(({ protect }) => protect)).toEqual([]);
+});
+
+test("the components register their outputs", async () => {
+  await mockedRun(() => {
+    const namespace = new Namespace("a", LONG);
+    new Gate("gate", { namespace, name: "db" });
+    new Join("join", { joiner: namespace, to: "api/v2" });
+    return namespace.cluster;
+  });
+  // biome-ignore lint/suspicious/noExplicitAny: the mock monitor keeps outputs as protobuf structs.
+  const { resources } = pulumi.runtime.getMonitor() as any;
+  const outputs = (suffix: string) =>
+    [...resources.values()].find(({ urn }) => urn.endsWith(suffix)).state.toJavaScript();
+  expect(["index:Namespace::a", "Gate::gate", "Join::join"].map(outputs)).toEqual([
+    { name: "a" },
+    { label: "a.gate.nsjoin/db" },
+    { joiner: "a", target: "api", gate: "v2" },
+  ]);
+});
+
+test("a gate that comes after its cluster's check has begun is refused, and so is one that is declared twice", async () => {
+  await mockedRun(async () => {
+    const namespace = new Namespace("a", LONG);
+    new Gate("first", { namespace });
+    expect(() => new Gate("second", { namespace })).toThrow("The gate a/default is declared twice.");
+    await namespace.cluster.checked();
+    expect(() => new Gate("late", { namespace, name: "late" })).toThrow("comes too late");
+    return undefined;
+  });
+});
+
+test("applyStack leaves the stack trace settings as it found them, and needs no project folder", async () => {
+  const before = [Error.stackTraceLimit, Error.prepareStackTrace];
+  const run = await mockedRun(async () => void (await applyStack()), { config: { namespaces: { a: LONG } } });
+  expect(metadata(run, "a").annotations["nsjoin/owner"]).toBe("shop/dev");
+  expect([Error.stackTraceLimit, Error.prepareStackTrace]).toEqual(before);
+});
+
+test("a secret among a stack's settings is refused", async () => {
+  const options = { config: { platform: "openshift" }, secretKeys: ["nsjoin:platform"] };
+  await expect(mockedRun(() => new Namespace("a", LONG).cluster, options)).rejects.toThrow("This holds a secret");
+});
