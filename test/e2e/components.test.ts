@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { unknownValue } from "@pulumi/pulumi/runtime/rpc.js";
 import { beforeAll, expect, test } from "vitest";
 import type { KubeObject } from "../../src/kube/objects.ts";
 import { DEFAULTS, podObject } from "./harness/objects.ts";
@@ -7,17 +9,26 @@ import { useWorld } from "./harness/world.ts";
 
 // On 1.31 a deletion drains first, so a rename that went wrong would show in the pods too.
 const world = useWorld({ version: "1.31.4" });
+const remote = useWorld({ contexts: ["remote"] });
 let stack: TestStack;
 
+// biome-ignore lint/suspicious/noExplicitAny: the steps of a preview have the inputs of every type.
+let firstPreview: { steps: { urn: string; newState: any }[] };
+
+const variant = (name: string) => ({ VARIANT: name, REMOTE_KUBECONFIG: remote.cluster.kubeconfig });
+
 beforeAll(async () => {
-  stack = await stackOfProgram(world, "components");
+  stack = (await stackOfProgram(world, "components")).write({ profiles: { preview: { lifetime: "short-lived" } } });
+  stack.env = variant("first");
+  firstPreview = JSON.parse(await stack.pulumi("preview", "--json", ...PACK));
   await stack.up(...PACK);
 });
 
 async function identities(): Promise<unknown[]> {
   const objects = await Promise.all([
     ...["shop", "preview"].flatMap((name) => [world.namespace(name), world.policies(name)]),
-    world.client.list("/api/v1/namespaces/preview/pods"),
+    world.client.list<KubeObject>("/api/v1/namespaces/preview/pods"),
+    world.client.list<KubeObject>("/api/v1/namespaces/preview/configmaps"),
   ]);
   return objects
     .flat()
@@ -45,15 +56,47 @@ test.each([
   expect(dependencies).toContainEqual(expect.stringMatching(`nsjoin:index:Repair::${namespace}$`));
 });
 
-test("renaming components, or moving them to another parent, drains and deletes nothing", async () => {
+test("a namespace goes to its provider's cluster, with a kubeconfig and a label that the first preview did not know", async () => {
+  const planned = firstPreview.steps.find(({ urn }) => urn.endsWith("kubernetes:core/v1:Namespace::remote/edge"));
+  expect(planned?.newState.inputs.metadata.labels.origin).toBe(unknownValue);
+
+  const { metadata } = await world.client.request<KubeObject>("GET", "/api/v1/namespaces/preview/configmaps/by-output");
+  expect(await remote.labels("edge")).toMatchObject({ origin: metadata.uid });
+  expect([await world.namespace("edge"), await remote.policyNames("edge")]).toEqual([
+    undefined,
+    [...DEFAULTS, "gate-default", "gate-old"],
+  ]);
+  const token = /token"?: "?([\w.-]+)/.exec(readFileSync(remote.cluster.kubeconfig, "utf8"))?.[1];
+  expect(token).toBeDefined();
+  expect(await stack.pulumi("stack", "export")).not.toContain(token);
+});
+
+test("the commands refuse the program's stack file, and diff reads its preview", async () => {
+  const nsjoin = (...args: string[]) => stack.sandbox.start("nsjoin", args).result;
+  expect(await nsjoin("diff", "--stack", "dev", "--cluster")).toMatchObject({
+    status: 2,
+    output: expect.stringContaining("nsjoin diff --preview"),
+  });
+  stack.env = { ...variant("first"), PORT: "9090" };
+  world.write("plan.json", await stack.pulumi("preview", "--json", "--show-sames"), stack.sandbox);
+  const { status, stdout } = await nsjoin("diff", "--preview", "plan.json", "--context", "test");
+  expect([status, stdout]).toEqual([0, expect.stringMatching(/preview +shop .*9090/)]);
+});
+
+test("renaming components and moving them to another parent drains and deletes nothing", async () => {
   await world.create(podObject("preview", "app"));
   const before = await identities();
-  for (const variant of ["renamed", "moved"]) {
-    stack.env = { VARIANT: variant };
-    await stack.up();
-    expect(await identities()).toEqual(before);
-  }
+  stack.env = variant("moved");
+  await stack.up();
+  expect(await identities()).toEqual(before);
   expect(await world.annotations("shop")).toMatchObject({ "nsjoin/owner": "components/dev" });
+});
+
+test("the gates of a protected namespace were edited and removed in that run", async () => {
+  const gates = (await remote.policies("edge")).filter(({ metadata }) => metadata.name.startsWith("gate-"));
+  expect(gates).toMatchObject([
+    { metadata: { name: "gate-default" }, spec: { ingress: [{ ports: [{ port: 443 }] }] } },
+  ]);
 });
 
 test("without a refresh, up still restores a policy and a namespace that were deleted by hand", async () => {
@@ -66,7 +109,9 @@ test("without a refresh, up still restores a policy and a namespace that were de
 });
 
 test("after a move, destroy still deletes and releases", async () => {
+  await stack.pulumi("state", "unprotect", "--all", "--yes");
   await stack.destroy();
+  expect(await remote.namespace("edge")).toBeUndefined();
   expect(await world.namespace("preview")).toBeUndefined();
   expect(await world.policyNames("shop")).toEqual(DEFAULTS);
 });

@@ -94,10 +94,15 @@ export interface DestinationOptions {
 export function createDestination(options: DestinationOptions): Destination {
   const { context, kubeconfig, name, providerName = name ?? "cluster", towerToken, lastResources } = options;
   const ownKubeconfig = kubeconfig ? { kubeconfig } : {};
+  let kubernetes: KubernetesProvider | undefined;
   return {
     context,
     ...ownKubeconfig,
-    provider: new KubernetesProvider(providerName, { ...providerArgs(context), ...ownKubeconfig }),
+    // A compact stack may never need this provider, which takes over a second to start.
+    get provider() {
+      kubernetes ??= new KubernetesProvider(providerName, { ...providerArgs(context), ...ownKubeconfig });
+      return kubernetes;
+    },
     // While a provider's config is unknown, the engine previews its resources without calling it.
     nsjoinProvider: new NsjoinProvider("nsjoin", providerName, ownKubeconfig),
     towerToken: towerToken ? pulumi.secret(towerToken) : new pulumi.Config("nsjoin").getSecret("towerToken"),

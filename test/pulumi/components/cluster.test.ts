@@ -8,7 +8,7 @@ const LONG = { lifetime: "long-lived" } as const;
 const KUBECONFIG = "apiVersion: v1\nusers: [{ name: a, user: { token: hunter2 } }]\n";
 
 const contexts = (run: MockedRun) =>
-  Object.fromEntries(run.ofType("v1:Namespace").map((namespace) => [namespace.name, run.contextOf(namespace)]));
+  Object.fromEntries(run.ofType("core/v1:Namespace").map((namespace) => [namespace.name, run.contextOf(namespace)]));
 
 afterEach(() => void vi.unstubAllEnvs());
 
@@ -59,17 +59,9 @@ test("a join to a namespace of another cluster is refused", async () => {
     const to = new Namespace("api", { ...LONG, cluster: new Cluster({ name: "other", context: "other" }) });
     const joiner = new Namespace("web", LONG);
     new Join("join", { joiner, to });
-    return to.cluster.checked().then(() => joiner.cluster);
+    return joiner.cluster;
   };
-  const refused = () => {
-    const joiner = program();
-    // The default cluster fails while the other one is still being awaited.
-    Cluster.default()
-      .checked()
-      .catch(() => {});
-    return joiner;
-  };
-  await expect(mockedRun(refused)).rejects.toThrow('"web" cannot join "api", which is declared for another cluster');
+  await expect(mockedRun(program)).rejects.toThrow('"web" cannot join "api", which is declared for another cluster');
 });
 
 test("a cluster decides where nsjoin cannot follow the provider, and may not contradict one that it can", async () => {
@@ -117,7 +109,7 @@ test("the provider for workloads has none of nsjoin's settings, and leads a name
     return cluster;
   });
   expect(run.get("providers:kubernetes", "cluster-workloads").inputs).toEqual({ context: "dev", kubeconfig: "" });
-  expect(run.get("v1:Namespace", "a").provider).toBe("cluster");
+  expect(run.get("core/v1:Namespace", "a").provider).toBe("cluster");
 });
 
 test("each run has a default cluster of its own", async () => {

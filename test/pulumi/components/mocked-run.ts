@@ -72,7 +72,8 @@ export async function mockedRun(
     });
     return MockMonitor.prototype.registerResource.call(monitor, request, callback);
   };
-  await (await program())?.checked();
+  const cluster = await program();
+  await cluster?.checked().finally(waitForRPCs);
   await waitForRPCs();
   return run;
 }

@@ -8,7 +8,7 @@ import { type MockedRun, mockedRun, unknownOutput } from "./mocked-run.ts";
 const LONG = { lifetime: "long-lived" } as const;
 const SHORT = { lifetime: "short-lived" } as const;
 
-const metadata = (run: MockedRun, name: string) => run.get("v1:Namespace", name).inputs.metadata;
+const metadata = (run: MockedRun, name: string) => run.get("core/v1:Namespace", name).inputs.metadata;
 const parents = (run: MockedRun, namespace: string) =>
   Object.fromEntries(
     run
@@ -108,10 +108,8 @@ test("a program gets its stack's platform and defaults, and a Cluster's argument
         "a",
       ),
     );
-  expect(await names({})).toEqual(expect.arrayContaining(["restrict-egress", expect.stringContaining("openshift")]));
-  expect((await names({ platform: "kubernetes", defaults: { egress: "open" } })).join()).not.toMatch(
-    /egress|openshift/,
-  );
+  expect(await names({})).toEqual(expect.arrayContaining(["restrict-egress", "allow-from-system"]));
+  expect((await names({ platform: "kubernetes", defaults: { egress: "open" } })).join()).not.toMatch(/egress|system/);
 });
 
 test("a program cannot drop its stack's expectations", async () => {
@@ -181,7 +179,7 @@ test("protect covers the namespace, and none of the policies that an edit replac
     new Join("join", { joiner: namespace, to: "api", direction: "both" });
     return namespace.cluster;
   });
-  expect([run.get("v1:Namespace", "a").protect, run.get("Claim", "a").protect]).toEqual([true, true]);
+  expect([run.get("core/v1:Namespace", "a").protect, run.get("Claim", "a").protect]).toEqual([true, true]);
   const parts = [...run.ofType("NetworkPolicy"), ...run.ofType("Gate"), ...run.ofType("Join")];
   expect(parts.filter(({ protect }) => protect)).toEqual([]);
 });

@@ -1,0 +1,73 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { LocalWorkspace } from "@pulumi/pulumi/automation/index.js";
+import { beforeAll, expect, test } from "vitest";
+import { ROOT } from "../../dev/sandbox.ts";
+import type { PreviewService } from "../../docs/examples/preview-service.ts";
+import { Cluster, Join, Namespace } from "../../src/index.ts";
+import { GATES, LIFETIME_LABEL } from "../../src/stack/model/labels.ts";
+import { DEFAULTS } from "./harness/objects.ts";
+import { useWorld } from "./harness/world.ts";
+
+/** The manual's provisioning service, with its inline programs running in this process. */
+
+const world = useWorld();
+const providerFolder = join(ROOT, "src/pulumi/provider");
+let service: PreviewService;
+let kubeconfig: string;
+let envVars: Record<string, string>;
+
+beforeAll(async () => {
+  const metadata = {
+    name: "payments",
+    labels: { [LIFETIME_LABEL]: "long-lived" },
+    annotations: { [GATES]: "postgres" },
+  };
+  await world.create({ apiVersion: "v1", kind: "Namespace", metadata });
+  // The package's name leads to dist/, which a checkout need not have.
+  const example = readFileSync(join(ROOT, "docs/examples/preview-service.ts"), "utf8");
+  world.write("service.ts", example.replace('"nsjoin"', JSON.stringify(join(ROOT, "src/index.ts"))));
+  const { PreviewService } = await import(join(world.sandbox.folder, "service.ts"));
+  kubeconfig = readFileSync(world.cluster.kubeconfig, "utf8");
+  // Nothing may depend on the machine's own kubeconfig.
+  envVars = { ...(world.sandbox.env as Record<string, string>), KUBECONFIG: join(world.folder, "none") };
+  service = new PreviewService({ kubeconfig, providerFolder, envVars });
+});
+
+test("previews are opened at once, and one that is refused fails alone", async () => {
+  const results = await Promise.allSettled([
+    service.open("pr-1", ["payments/postgres"]),
+    service.open("pr-2", []),
+    service.open("pr-3", ["payments/postgre"]),
+  ]);
+  expect(results).toMatchObject([
+    { value: "pr-1" },
+    { value: "pr-2" },
+    { reason: { message: expect.stringContaining('has no gate "postgre"') } },
+  ]);
+  expect(await world.labels("pr-1")).toMatchObject({ "payments.gate.nsjoin/postgres": "outbound" });
+  expect(await world.annotations("pr-2")).toMatchObject({ "nsjoin/owner": "previews/pr-2" });
+  expect([await world.policyNames("pr-2"), await world.namespace("pr-3")]).toEqual([DEFAULTS, undefined]);
+});
+
+test("an inline program that awaits nothing is applied in full, and deletes nothing when it is refused", async () => {
+  const up = async (to: string) => {
+    const program = async () => {
+      const joiner = new Namespace("pr-2", { cluster: new Cluster({ kubeconfig }), lifetime: "short-lived" });
+      new Join("join", { joiner, to });
+    };
+    const options = { envVars: { ...envVars, PATH: `${providerFolder}:${envVars.PATH}` } };
+    const stack = await LocalWorkspace.selectStack({ projectName: "previews", stackName: "pr-2", program }, options);
+    return stack.up({ continueOnError: true });
+  };
+  await up("payments/postgres");
+  expect(await world.labels("pr-2")).toMatchObject({ "payments.gate.nsjoin/postgres": "outbound" });
+  const before = await world.versions("pr-2");
+  await expect(up("gone")).rejects.toThrow('The cluster has no namespace "gone"');
+  expect(await world.versions("pr-2")).toEqual(before);
+});
+
+test("closing one preview deletes its namespace, and leaves the other", async () => {
+  await service.close("pr-1");
+  expect([await world.namespace("pr-1"), await world.policyNames("pr-2")]).toEqual([undefined, DEFAULTS]);
+});
