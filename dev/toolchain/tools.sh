@@ -79,7 +79,7 @@ use_packages() {
 
 use_kubernetes() {
   local version=${NSJOIN_KUBERNETES:-1.34.3}
-  conda_env "kubernetes-$version" etcd "kubernetes-server=$version" "kubernetes-client=$version"
+  conda_env "kubernetes-$version" etcd openssl "kubernetes-server=$version" "kubernetes-client=$version"
   PATH=$cache/kubernetes-$version/bin:$PATH
 }
 
