@@ -1,57 +1,83 @@
 import { Failure } from "../failure.ts";
-import { markdown } from "../review/diff/markdown.ts";
+import { reviewAgainstBase } from "../review/diff/against-base.ts";
+import { failureMarkdown, markdown } from "../review/diff/markdown.ts";
+import { templateRevisions } from "../review/diff/preview-templates.ts";
 import { type Report, report, reviewJson } from "../review/diff/report.ts";
-import { isEmpty, type Review, reviewAgainstBase, reviewAgainstCluster } from "../review/diff/review.ts";
+import { isEmpty, type Review } from "../review/diff/review.ts";
 import { readRevision } from "../review/diff/revisions.ts";
-import { loadSource } from "../sources/load.ts";
 import { projectAtRef } from "../sources/project-at-ref.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { columns, printable } from "../wording.ts";
+import { readPreview } from "../sources/pulumi-preview.ts";
+import { type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { stackModel } from "../stack/config/stack-model.ts";
+import { printable } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
+import { tableText } from "./table-text.ts";
 
 export interface DiffOptions extends CommonOptions {
-  readonly stack: string[];
+  readonly stack?: string[];
   readonly base?: string;
+  readonly preview?: string;
   readonly cluster?: boolean;
   readonly context?: string;
   readonly format: "text" | "markdown";
+  readonly fold: boolean;
   readonly exitCode?: boolean;
 }
 
+interface Reviewed {
+  readonly review: Review;
+  readonly stacks: readonly string[];
+  readonly against: string;
+}
+
 export async function diff(options: DiffOptions): Promise<void> {
-  const stacks = [...new Set(options.stack)];
-  const { review, against } =
-    options.base === undefined ? await withCluster(options) : withBase(options.cwd, options.base, stacks);
   const asMarkdown = options.format === "markdown";
-  print(options, reviewJson(review), () =>
-    asMarkdown ? markdown(report(review), { stacks, against }, review.caveats) : plainText(report(review)),
-  );
+  const { review, ...heading } = await reviewed(options).catch((error) => {
+    const heading = { stacks: options.stack ?? ["the program"], against: options.base ?? "what is applied" };
+    if (asMarkdown && error instanceof Failure) print(options, {}, () => failureMarkdown(heading, error.message));
+    throw error;
+  });
+  print(options, options.json && reviewJson(review), () => {
+    const tables = report(review, options);
+    return asMarkdown ? markdown(tables, heading, review.caveats) : plainText(tables);
+  });
   if (!asMarkdown) printCaveats(review.caveats);
   if (options.exitCode && !isEmpty(review)) process.exitCode = EXIT_FINDINGS;
 }
 
-function withBase(folder: string, ref: string, stacks: string[]): { review: Review; against: string } {
-  const [base, current] = [projectAtRef(folder, ref), projectOnDisk(folder)];
-  const revisions = stacks.map((name) => readRevision(base, current, name));
-  const review = reviewAgainstBase(revisions);
-  const caveats = [...revisions.flatMap(({ caveats }) => caveats), ...review.caveats];
-  return { review: { ...review, caveats }, against: ref };
+async function reviewed(options: DiffOptions): Promise<Reviewed> {
+  const { cwd, base, preview, cluster } = options;
+  if (preview !== undefined) {
+    const { name, context, before, after } = readPreview(preview, options);
+    if (!cluster) return { review: reviewAgainstBase([{ before, after }]), stacks: [name], against: "its last update" };
+    const emptied = before && { ...before, config: {}, stack: stackModel(before.stack.owner, {}) };
+    return withCluster([after ?? emptied ?? []].flat(), context || undefined);
+  }
+  const stacks = [...new Set(options.stack)];
+  if (stacks.length === 0) throw new Failure("Say what to review: --stack NAME or, for a program, --preview FILE.");
+  const current = projectOnDisk(cwd);
+  if (cluster)
+    return withCluster(
+      stacks.map((name) => loadStack(current, name)),
+      options.context,
+    );
+  if (base === undefined) throw new Failure("Say what to compare with: --base REF or --cluster.");
+  const earlier = projectAtRef(cwd, base);
+  const revisions = [
+    ...stacks.map((name) => readRevision(earlier, current, name)),
+    ...templateRevisions(earlier, current),
+  ];
+  return { review: reviewAgainstBase(revisions), stacks, against: base };
 }
 
-async function withCluster(options: DiffOptions): Promise<{ review: Review; against: string }> {
-  const { observed, stacks } = options.cluster ? await loadSource(options) : { stacks: [] };
-  if (!observed) throw new Failure("Say what to compare with: --base REF or --cluster.");
-  const models = stacks.map(({ stack }) => stack);
-  return {
-    review: reviewAgainstCluster(observed, models),
-    against: `cluster ${options.context ?? stacks[0]?.context}`,
-  };
+async function withCluster(stacks: LoadedStack[], chosen: string | undefined): Promise<Reviewed> {
+  const { reviewLiveCluster } = await import("../review/diff/read-cluster.ts");
+  const { review, context } = await reviewLiveCluster(stacks, chosen);
+  return { review, stacks: stacks.map(({ name }) => name), against: `cluster ${context}` };
 }
 
 function plainText({ summary, tables }: Report): string {
-  const sections = tables.map(
-    ({ title, header, rows }) => `${title}:\n${columns([header.map((word) => word.toUpperCase()), ...rows])}`,
-  );
-  return printable([...sections, summary].join("\n\n"));
+  return printable([...tables.map((table) => `${table.title}:\n${tableText(table)}`), summary].join("\n\n"));
 }

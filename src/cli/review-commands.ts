@@ -10,11 +10,18 @@ function format(...choices: string[]): Option {
 }
 
 const diff = command("diff", "show what a change to a stack opens, closes and deletes")
-  .requiredOption("-s, --stack <name>", "the stack, as its files are now; repeatable", repeated)
+  .option("-s, --stack <name>", "the stack, as its files are now; repeatable", repeated)
+  .addOption(
+    new Option(
+      "--preview <file>",
+      "the output of pulumi preview --json --show-sames, for a program that uses the components",
+    ).conflicts(["stack", "base"]),
+  )
   .addOption(new Option("--base <ref>", "compare with this git commit, offline").conflicts(["cluster", "context"]))
   .option("--cluster", "compare with the live cluster")
   .option("--context <name>", "the kubeconfig context for --cluster (default: the stack's)")
   .addOption(format("text", "markdown"))
+  .option("--no-fold", "give each namespace its own row, even where many are alike")
   .option("--exit-code", "exit with 1 if anything changes")
   .action(async (options) => (await import("./diff.ts")).diff(options));
 

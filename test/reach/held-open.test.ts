@@ -3,14 +3,16 @@ import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../../src/kube/
 import { heldOpen, withOpen } from "../../src/reach/held-open.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import { reviewAgainstBase } from "../../src/review/diff/against-base.ts";
+import { reviewAgainstCluster } from "../../src/review/diff/against-cluster.ts";
 import { report } from "../../src/review/diff/report.ts";
-import { isEmpty, reviewAgainstBase, reviewAgainstCluster } from "../../src/review/diff/review.ts";
+import { isEmpty } from "../../src/review/diff/review.ts";
+import type { LoadedStack } from "../../src/stack/config/load.ts";
 import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
-import type { Stack } from "../../src/stack/model/stack.ts";
-import { long, stack } from "../review/diff/stacks.ts";
+import { loaded, long } from "../review/diff/stacks.ts";
 
 const inMode = (mode: string, shop: object = {}) =>
-  stack(
+  loaded(
     { shop: long({ adopt: true, gates: { default: { ports: [80] } }, ...shop }), web: long({ joins: ["shop"] }) },
     { enforcement: { mode } },
   );
@@ -28,9 +30,9 @@ function clusterWith(specs: Record<string, PolicySpec>) {
   );
   return snapshotOf({ namespaces: [namespace], policies });
 }
-const appliedOpen = stackSnapshot([withOpen(informing, ["shop"])]);
+const appliedOpen = stackSnapshot([withOpen(informing.stack, ["shop"])]);
 
-test.for<[string, Record<string, PolicySpec>, Stack, string[]]>([
+test.for<[string, Record<string, PolicySpec>, LoadedStack, string[]]>([
   ["without policies stays open", {}, informing, ["shop"]],
   [
     "that isolates only some pods stays open",
@@ -43,28 +45,31 @@ test.for<[string, Record<string, PolicySpec>, Stack, string[]]>([
   ["keeps its open egress", defaultSpecs("kubernetes"), inMode("inform", { egress: "restricted" }), ["shop"]],
   ["is closed by a stack that enforces", {}, enforcing, []],
 ])("an adopted namespace %s", ([, specs, model, open]) => {
-  expect(heldOpen(model, clusterWith(specs))).toEqual(open);
+  expect(heldOpen(model.stack, clusterWith(specs))).toEqual(open);
 });
 
 test("a namespace that was left open stays open on the next run", () => {
-  expect(heldOpen(informing, appliedOpen)).toEqual(["shop"]);
+  expect(heldOpen(informing.stack, appliedOpen)).toEqual(["shop"]);
 });
 
 test("going back to inform keeps every policy, and restores those that were deleted by hand", () => {
-  const enforced = stackSnapshot([enforcing]);
-  expect(heldOpen(informing, enforced)).toEqual([]);
-  expect(heldOpen(informing, { ...enforced, policies: [] })).toEqual([]);
-  expect(heldOpen(informing, { ...appliedOpen, policies: enforced.policies })).toEqual([]);
+  const enforced = stackSnapshot([enforcing.stack]);
+  expect(heldOpen(informing.stack, enforced)).toEqual([]);
+  expect(heldOpen(informing.stack, { ...enforced, policies: [] })).toEqual([]);
+  expect(heldOpen(informing.stack, { ...appliedOpen, policies: enforced.policies })).toEqual([]);
 });
 
 const rows = (review: Parameters<typeof report>[0], title: string) =>
-  report(review).tables.find((table) => table.title.startsWith(title))?.rows;
+  report(review)
+    .tables.find((table) => table.title.startsWith(title))
+    ?.rows.map((row) => row.slice(0, 4));
 
 test("diff with the cluster shows no change in inform mode, and what enforcing would close", () => {
   const review = reviewAgainstCluster(appliedOpen, [informing]);
   expect(isEmpty(review)).toBe(true);
   expect(rows(review, "Enforcing would close")).toContainEqual(["web", "shop", "all ports", "TCP/80"]);
-  expect(review.enforcingWouldClose).toEqual(reviewAgainstCluster(appliedOpen, [enforcing]).access);
+  const changes = (access: typeof review.access) => access.map(({ causes: _, ...change }) => change);
+  expect(changes(review.enforcingWouldClose)).toEqual(changes(reviewAgainstCluster(appliedOpen, [enforcing]).access));
 });
 
 test("diff with a commit shows a change of mode, and what it closes", () => {
@@ -72,7 +77,7 @@ test("diff with a commit shows a change of mode, and what it closes", () => {
   expect(rows(forward, "Enforcement")).toEqual([["nsjoin/dev", "inform", "enforce"]]);
   expect(rows(forward, "Enforcing closes")).toContainEqual(["web", "shop", "all ports", "TCP/80"]);
   const back = reviewAgainstBase([{ before: enforcing, after: informing }]);
-  expect([isEmpty(back), report(back).tables.map(({ title }) => title)]).toEqual([false, ["Enforcement"]]);
+  expect([isEmpty(back), report(back).tables.map(({ title }) => title)]).toEqual([false, ["Enforcement", "Settings"]]);
 });
 
 test("diff with a commit still shows a gate that widens in a namespace that may be open", () => {

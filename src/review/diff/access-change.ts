@@ -1,42 +1,97 @@
-import type { Requirement } from "../../kube/objects.ts";
+import type { PolicyType, Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
 import { type AllowedConnections, concerning, stoppedPorts } from "../../reach/allowed-connections.ts";
-import { type PortSet, portSet, portsPhrase } from "../../reach/ports.ts";
+import { type PortSet, portSet, portsPhrase, subtract } from "../../reach/ports.ts";
 
-/** `opened` if anything is gained, whatever is lost; `closed` if all is lost; otherwise `narrowed`. */
-export type ChangeKind = "opened" | "closed" | "narrowed";
+/**
+ * `opened` if some connection is gained. `narrowed` if some are lost, others stay and none is gained, and `closed` for
+ * any other loss, so a port that moves is both opened and closed. `unknown` if a rule that is not understood decides.
+ */
+export type ChangeKind = "opened" | "unknown" | "closed" | "narrowed";
 
-export interface AccessChange {
-  readonly kind: ChangeKind;
+/** The parties that stand for more than one namespace. Parentheses tell every party from a namespace's name. */
+export const ANYWHERE = "(anywhere)";
+export const ANY_NAMESPACE = "(any namespace)";
+export const EVERY_NAMESPACE = "(every namespace)";
+export const OWN_PODS = "(its own pods)";
+
+export function isParty(name: string): boolean {
+  return name.startsWith("(");
+}
+
+export interface AccessChange extends Difference {
   /** A namespace or, in parentheses, a description of others. */
   readonly from: string;
   readonly to: string;
-  /** The ports on which some pods gain access if `opened`, and otherwise those on which some lose it. */
+  /** The policies that let the connections through at each time. */
+  readonly policies: { readonly before: readonly PolicyUse[]; readonly after: readonly PolicyUse[] };
+}
+
+export interface PolicyUse {
+  readonly namespace: string;
+  readonly type: PolicyType;
+  /** Absent where the pods are open because no policy selects them. */
+  readonly policy?: string;
+}
+
+export interface Difference {
+  readonly kind: ChangeKind;
+  /** The ports on which some pods gain access if `opened`, and otherwise those on which some lose it, or may. */
   readonly ports: PortSet;
   /** The ways through, in words. */
   readonly before: readonly string[];
   readonly after: readonly string[];
+  /** The rules that make an `unknown` change so, in words. */
+  readonly doubts?: readonly string[];
 }
 
 /** The access between two parties at one time. */
 export interface Access {
   readonly routes: readonly AllowedConnections[];
-  /** A connection is allowed if it finds a passage in each. */
+  /** A connection is allowed if each side allows it. */
   readonly sides: readonly (readonly AllowedConnections[])[];
 }
 
-export type Difference = Omit<AccessChange, "from" | "to">;
-
-/** Compares for pods with any labels, so a gate that keeps its ports and takes in more pods has opened. */
-export function difference(before: Access, after: Access): Difference | undefined {
-  const gained = stoppedPorts(after.routes, before.sides);
-  const ports = gained.length > 0 ? gained : stoppedPorts(before.routes, after.sides);
-  if (ports.length === 0) return undefined;
-  const kind = gained.length > 0 ? "opened" : after.routes.length === 0 ? "closed" : "narrowed";
-  return { kind, ports, before: inWords(before.routes), after: inWords(after.routes) };
+/** What is surely allowed, and what may be. The two are the same object where no rule is in doubt. */
+export interface AccessBounds {
+  readonly certain: Access;
+  readonly possible: Access;
 }
 
-function inWords(routes: readonly AllowedConnections[]): string[] {
+export function exactly(access: Access): AccessBounds {
+  return { certain: access, possible: access };
+}
+
+/** Compares for pods with any labels, so a gate that keeps its ports and takes in more pods has opened. */
+export function differences(before: AccessBounds, after: AccessBounds): Difference[] {
+  const onlyIn = (one: Access, other: Access) => stoppedPorts(one.routes, other.sides);
+  const gained = onlyIn(after.certain, before.possible);
+  const lost = onlyIn(before.certain, after.possible);
+  const isExact = before.certain === before.possible && after.certain === after.possible;
+  const doubtful = (["certain", "possible"] as const).flatMap((bound) =>
+    isExact
+      ? []
+      : [
+          ...subtract(onlyIn(after[bound], before[bound]), gained),
+          ...subtract(onlyIn(before[bound], after[bound]), lost),
+        ],
+  );
+  const found: [ChangeKind, PortSet, keyof AccessBounds][] = [
+    ["opened", gained, "certain"],
+    [gained.length > 0 || after.possible.routes.length === 0 ? "closed" : "narrowed", lost, "certain"],
+    ["unknown", portSet(doubtful), "possible"],
+  ];
+  return found
+    .filter(([, ports]) => ports.length > 0)
+    .map(([kind, ports, bound]) => ({
+      kind,
+      ports,
+      before: inWords(before[bound].routes),
+      after: inWords(after[bound].routes),
+    }));
+}
+
+export function inWords(routes: readonly AllowedConnections[]): string[] {
   const merged = [...Map.groupBy(routes, ({ all, none }) => JSON.stringify([all, none])).values()].flatMap((alike) =>
     alike.slice(0, 1).map((route) => ({ ...route, ports: portSet(alike.flatMap(({ ports }) => ports)) })),
   );
@@ -51,12 +106,28 @@ function inWords(routes: readonly AllowedConnections[]): string[] {
 }
 
 function routeInWords({ all, none, ports }: AllowedConnections): string {
+  const isAbout = (end: "from" | "to", selector: readonly Requirement[]) =>
+    concerning(end, selector).length === selector.length;
   const pods = (end: "from" | "to") => {
     const wanted = selectorInWords(concerning(end, all));
-    const unwanted = none.map((selector) => selectorInWords(concerning(end, selector))).filter(Boolean);
-    const others = unwanted.length > 0 && `other than ${unwanted.join(" or ")}`;
+    const unwanted = none
+      .filter((selector) => isAbout(end, selector))
+      .map((it) => selectorInWords(concerning(end, it)));
+    const others = unwanted.length > 0 && `other than ${[...new Set(unwanted)].join(" or ")}`;
     return (wanted || others) && [end, "pods", wanted, others].filter(Boolean).join(" ");
   };
+  // A denial in another tier can speak of both pods at once, or of a port's name.
+  const exceptions = none
+    .filter((selector) => !isAbout("from", selector) && !isAbout("to", selector))
+    .map((selector) =>
+      (["from", "to", "port"] as const)
+        .map((subject) => [subject, selectorInWords(concerning(subject, selector))])
+        .flatMap(([subject, words]) =>
+          words ? `${subject === "port" ? "on the port" : `${subject} pods`} ${words}` : [],
+        )
+        .join(" "),
+    )
+    .filter(Boolean);
   const names = concerning("port", all).map(({ key }) => key);
   const denied = concerning("peer", all).flatMap((requirement) => (isDenial(requirement) && requirement.values) || []);
   return [
@@ -64,6 +135,7 @@ function routeInWords({ all, none, ports }: AllowedConnections): string {
     pods("from"),
     pods("to"),
     denied.length > 0 && `except ${denied.join(", ")}`,
+    exceptions.length > 0 && `but not ${exceptions.join(" or ")}`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -1,7 +1,11 @@
-import { type AllowedConnections, connectionsAllowedBy, throughBoth } from "../../reach/allowed-connections.ts";
+import type { PolicyType } from "../../kube/objects.ts";
+import { connectionsAllowedBy } from "../../reach/allowed-connections.ts";
+import type { SideAccess } from "../../reach/decisions.ts";
 import { Evaluator } from "../../reach/evaluator.ts";
+import type { Endpoint } from "../../reach/population.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
-import { type Access, type AccessChange, type Difference, difference } from "./access-change.ts";
+import { type AccessChange, type Difference, OWN_PODS, type PolicyUse } from "./access-change.ts";
+import { tieredDifferences } from "./tiered-access.ts";
 
 /** How access changes between namespaces that a snapshot holds. Only a pair with a `touched` end can change. */
 export function changesBetween(before: Snapshot, after: Snapshot, touched: ReadonlySet<string>): AccessChange[] {
@@ -13,29 +17,51 @@ export function changesBetween(before: Snapshot, after: Snapshot, touched: Reado
       for (const { from, to } of evaluator.reach(filter)) pairs.set(`${from} ${to}`, { from, to });
     }
   }
+  for (const name of touched) {
+    if (before.namespaces.has(name) && after.namespaces.has(name))
+      pairs.set(`${name} ${name}`, { from: name, to: name });
+  }
   // Thousands of joiners of one gate change in the same way.
-  const known = new Map<string, Difference | undefined>();
+  const known = new Map<string, Difference[]>();
   return [...pairs.values()].flatMap(({ from, to }) => {
     const [was, is] = [sides(earlier, from, to), sides(later, from, to)];
-    const key = JSON.stringify([was, is]);
-    if (!known.has(key)) known.set(key, difference(access(was), access(is)));
-    const found = known.get(key);
-    return found ? [{ from, to, ...found }] : [];
+    const key = JSON.stringify([was.map(signature), is.map(signature)]);
+    const found = known.get(key) ?? tieredDifferences(was, is);
+    known.set(key, found);
+    if (found.length === 0) return [];
+    const policies = { before: policiesUsed(earlier, from, to), after: policiesUsed(later, from, to) };
+    return found.map((difference) => ({ from: from === to ? OWN_PODS : from, to, policies, ...difference }));
   });
 }
 
-type Sides = [egress: AllowedConnections[], ingress: AllowedConnections[]];
-
-function sides(evaluator: Evaluator, from: string, to: string): Sides {
+/** Each end of a pair, with the direction that its own policies judge. Empty if the snapshot lacks either end. */
+function ends(evaluator: Evaluator, from: string, to: string): [PolicyType, own: Endpoint, peer: Endpoint][] {
   const find = (name: string) => (evaluator.snapshot.namespaces.has(name) ? evaluator.endpoints(name)[0] : undefined);
   const [source, destination] = [find(from), find(to)];
-  if (!source || !destination) return [[], []];
+  if (!source || !destination) return [];
   return [
-    evaluator.openings("Egress", source, destination).flatMap((opening) => connectionsAllowedBy(opening, "Egress")),
-    evaluator.openings("Ingress", destination, source).flatMap((opening) => connectionsAllowedBy(opening, "Ingress")),
+    ["Egress", source, destination],
+    ["Ingress", destination, source],
   ];
 }
 
-function access(sides: Sides): Access {
-  return { sides, routes: throughBoth(...sides) };
+function sides(evaluator: Evaluator, from: string, to: string): SideAccess[] {
+  return ends(evaluator, from, to).map(([type, own, peer]) => {
+    if (evaluator.snapshot.otherPolicies.length > 0) return evaluator.allowed(type, own, peer);
+    // With NetworkPolicies alone the openings say the same, and take a fraction of the time.
+    const allowed = evaluator.openings(type, own, peer).flatMap((opening) => connectionsAllowedBy(opening, type));
+    return { certain: allowed, possible: allowed, decisions: [] };
+  });
+}
+
+function signature({ certain, possible, decisions }: SideAccess): unknown {
+  return certain === possible ? certain : [certain, possible, decisions.flatMap(({ doubts }) => doubts)];
+}
+
+function policiesUsed(evaluator: Evaluator, from: string, to: string): PolicyUse[] {
+  return ends(evaluator, from, to).flatMap(([type, own, peer]) =>
+    evaluator
+      .openings(type, own, peer)
+      .map(({ rule }) => ({ namespace: own.name, type, policy: rule?.policy.metadata.name })),
+  );
 }

@@ -1,26 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
-import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../../kube/objects.ts";
-import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
-import { type AllowedConnections, about, connectionsAllowedBy, isPassable } from "../../reach/allowed-connections.ts";
-import { isolates, rulePorts, rulesOf, unisolatedOpening } from "../../reach/openings.ts";
+import type { NetworkPolicy, PolicyType } from "../../kube/objects.ts";
+import { throughBoth } from "../../reach/allowed-connections.ts";
+import { Evaluator } from "../../reach/evaluator.ts";
 import { ALL_PORTS, portsPhrase } from "../../reach/ports.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
 import { policy } from "../../stack/manifests/policy.ts";
-import { GLOBAL_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
-import { type AccessChange, difference, isDenial, selectorInWords } from "./access-change.ts";
-
-/** A passage on one namespace's own side, to or from the parties that `peer` describes. */
-interface Door extends AllowedConnections {
-  readonly peer: string;
-}
-
-interface Party {
-  readonly peer: string;
-  readonly facts: Requirement[];
-}
-
-const ANYWHERE: Party = { peer: "(anywhere)", facts: [] };
+import { GLOBAL_LABEL } from "../../stack/model/labels.ts";
+import { ALLOW_GLOBAL } from "../../stack/model/names.ts";
+import { type AccessChange, type Difference, differences, EVERY_NAMESPACE, exactly, inWords } from "./access-change.ts";
+import {
+  EVERYONE,
+  isAddressBlock,
+  type Party,
+  type PartyConnections,
+  partyConnections,
+  representatives,
+} from "./parties.ts";
+import { involvesOtherPolicies, tieredDifferences } from "./tiered-access.ts";
 
 /**
  * How the `touched` namespaces change towards parties that neither snapshot holds: addresses, the joiners that other
@@ -29,14 +26,21 @@ const ANYWHERE: Party = { peer: "(anywhere)", facts: [] };
 export function changesBeyond(before: Snapshot, after: Snapshot, touched: ReadonlySet<string>): AccessChange[] {
   const isHeld = (name: string) => before.namespaces.has(name) || after.namespaces.has(name);
   const [earlier, later] = [policiesByNamespace(before), policiesByNamespace(after)];
+  const evaluators = before.otherPolicies.length > 0 ? [new Evaluator(before), new Evaluator(after)] : [];
   return [...touched].flatMap((name) => {
     const [existed, exists] = [before.namespaces.has(name), after.namespaces.has(name)];
     const changes = (["Ingress", "Egress"] as const).flatMap((type) =>
-      sideChanges(name, type, doors(earlier(name), type, isHeld), doors(later(name), type, isHeld)),
+      sideChanges(
+        name,
+        type,
+        partyConnections(earlier(name), type, isHeld),
+        partyConnections(later(name), type, isHeld),
+        underTiers(evaluators, name, type),
+      ),
     );
     // A namespace that comes can only open, and one that goes can only close its ways in.
     const meant = changes.flatMap((change): AccessChange[] => {
-      if (!existed) return change.kind === "opened" ? [{ ...change, before: [] }] : [];
+      if (!existed) return change.kind === "opened" || change.kind === "unknown" ? [{ ...change, before: [] }] : [];
       if (exists) return [change];
       return change.kind !== "opened" && change.to === name ? [{ ...change, kind: "closed", after: [] }] : [];
     });
@@ -52,59 +56,59 @@ function policiesByNamespace({ namespaces, policies }: Snapshot): (name: string)
     namespaces.has(name) ? (grouped.get(name) ?? []) : defaults.map(([id, spec]) => policy(name, id, spec));
 }
 
-function sideChanges(name: string, type: PolicyType, before: Door[], after: Door[]): AccessChange[] {
-  const [was, is] = [Map.groupBy(before, ({ peer }) => peer), Map.groupBy(after, ({ peer }) => peer)];
-  return [...new Set([...was.keys(), ...is.keys()])].flatMap((peer) => {
-    const [earlier = [], later = []] = [was.get(peer), is.get(peer)];
-    if (isDeepStrictEqual(earlier, later)) return [];
-    const found = difference({ routes: earlier, sides: [before] }, { routes: later, sides: [after] });
-    return found ? [{ ...(type === "Ingress" ? { from: peer, to: name } : { from: name, to: peer }), ...found }] : [];
+/** How a party's access changes under every tier. Undefined where NetworkPolicies alone decide it. */
+type Tiered = (party: Party) => Difference[] | undefined;
+
+function sideChanges(
+  name: string,
+  type: PolicyType,
+  before: PartyConnections[],
+  after: PartyConnections[],
+  tiered: Tiered,
+): AccessChange[] {
+  const [was, is] = [Map.groupBy(before, ({ party }) => party.name), Map.groupBy(after, ({ party }) => party.name)];
+  const parties = new Map([EVERYONE, ...[...before, ...after].map(({ party }) => party)].map((it) => [it.name, it]));
+  const uses = (allowed: PartyConnections[]) => allowed.map(({ policy }) => ({ namespace: name, type, policy }));
+  return [...parties.values()].flatMap((party) => {
+    const [earlier = [], later = []] = [was.get(party.name), is.get(party.name)];
+    const plain = () =>
+      isDeepStrictEqual(earlier, later)
+        ? []
+        : differences(exactly({ routes: earlier, sides: [before] }), exactly({ routes: later, sides: [after] }));
+    const pair = type === "Ingress" ? { from: party.name, to: name } : { from: name, to: party.name };
+    const policies = { before: uses(earlier), after: uses(later) };
+    return (tiered(party) ?? plain().map((difference) => withOverlap(difference, earlier, after))).map(
+      (difference) => ({ ...pair, policies, ...difference }),
+    );
   });
 }
 
-function doors(policies: NetworkPolicy[], type: PolicyType, isHeld: (name: string) => boolean): Door[] {
-  const isolating = policies.filter((each) => isolates(each, type));
-  const selectors = new Map(isolating.map(({ spec }) => [JSON.stringify(spec.podSelector), spec.podSelector]));
-  const unisolated = connectionsAllowedBy(unisolatedOpening([...selectors.values()].map(requirements)), type);
-  const leadingTo = ({ peer, facts }: Party, passages: AllowedConnections[]) =>
-    passages.map((passage) => ({ ...passage, peer, all: [...passage.all, ...about("peer", facts)] }));
-  const ruled = isolating.flatMap((each) =>
-    rulesOf(each, type).flatMap(({ peers, ports }) => {
-      const own = { all: requirements(each.spec.podSelector), none: [] };
-      const passages = (pods: Requirement[]) =>
-        connectionsAllowedBy({ own, peer: { namespaces: [], pods }, ...rulePorts(ports) }, type);
-      if (peers.length === 0) return leadingTo(ANYWHERE, passages([]));
-      return peers.flatMap((peer) =>
-        parties(peer, isHeld).flatMap((party) => leadingTo(party, passages(requirements(peer.podSelector)))),
-      );
-    }),
+/** An address block that gives way to a smaller one has narrowed, although no rule names the old block any more. */
+function withOverlap(difference: Difference, lost: PartyConnections[], after: PartyConnections[]): Difference {
+  const isBlockGone = lost.every(({ party }) => isAddressBlock(party)) && difference.after.length === 0;
+  if (difference.kind !== "closed" || !isBlockGone) return difference;
+  const left = after.filter((each) => isAddressBlock(each.party) && throughBoth(lost, [each]).length > 0);
+  if (left.length === 0) return difference;
+  const ways = [...Map.groupBy(left, ({ party }) => party.name)].map(
+    ([name, routes]) => `${inWords(routes).join("; ")} for ${name}`,
   );
-  return [...leadingTo(ANYWHERE, unisolated), ...ruled].filter(isPassable);
+  return { ...difference, kind: "narrowed", after: ways };
 }
 
-function parties({ ipBlock, namespaceSelector }: Peer, isHeld: (name: string) => boolean): Party[] {
-  // No label's key holds a space, so no selector can speak of this one.
-  const place = (value: string): Requirement => ({ key: "is in", operator: "In", values: [value] });
-  if (ipBlock) {
-    const block = [ipBlock.cidr, ...(ipBlock.except ?? []).toSorted()].join(" except ");
-    return [{ peer: `(addresses ${block})`, facts: [place(block)] }];
-  }
-  if (!namespaceSelector) return [];
-  const facts = [place("a namespace"), ...requirements(namespaceSelector)];
-  const names = pinnedValues(namespaceSelector, NAME_LABEL);
-  if (!names) return [{ peer: namespacesInWords(requirements(namespaceSelector)), facts }];
-  return names
-    .filter((name) => !isHeld(name))
-    .map((name) => ({ peer: name, facts: [...facts, { key: NAME_LABEL, operator: "In", values: [name] }] }));
-}
-
-function namespacesInWords(selector: Requirement[]): string {
-  const [first, ...rest] = selector.filter((requirement) => !isDenial(requirement));
-  if (!first) return "(any namespace)";
-  const gate = rest.length === 0 && first.operator === "In" && parseGateLabel(first.key);
-  if (gate) return `(joiners of ${gate.target}/${gate.gate})`;
-  const words = selectorInWords([first, ...rest]);
-  return words === `${GLOBAL_LABEL}=true` ? "(global namespaces)" : `(namespaces with ${words})`;
+function underTiers(evaluators: readonly Evaluator[], name: string, type: PolicyType): Tiered {
+  return (party) => {
+    if (evaluators.length === 0) return undefined;
+    const judged = representatives(party).map((peer) =>
+      evaluators.map((evaluator) =>
+        evaluator.snapshot.namespaces.has(name)
+          ? evaluator.endpoints(name).map((own) => evaluator.allowed(type, own, peer))
+          : [],
+      ),
+    );
+    if (!judged.flat(2).some(involvesOtherPolicies)) return undefined;
+    const found = judged.flatMap(([before = [], after = []]) => tieredDifferences(before, after));
+    return [...new Map(found.map((difference) => [JSON.stringify(difference), difference])).values()];
+  };
 }
 
 /** The label works on the namespaces of every other stack too, through a default policy that each of them holds. */
@@ -114,5 +118,7 @@ function globalChange(name: string, before: Snapshot, after: Snapshot): AccessCh
   const [was, is] = [ways(before), ways(after)];
   if (was.length === is.length) return [];
   const kind = is.length > 0 ? "opened" : "closed";
-  return [{ kind, from: name, to: "(every namespace)", ports: ALL_PORTS, before: was, after: is }];
+  const use = { namespace: EVERY_NAMESPACE, type: "Ingress", policy: ALLOW_GLOBAL } as const;
+  const policies = { before: was.map(() => use), after: is.map(() => use) };
+  return [{ kind, from: name, to: EVERY_NAMESPACE, ports: ALL_PORTS, before: was, after: is, policies }];
 }

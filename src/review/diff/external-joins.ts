@@ -25,5 +25,12 @@ export function externalJoinChanges(earlier: Snapshot, later: Snapshot): JoinCha
   return [...joins]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .filter(([, { before, after }]) => before !== after)
-    .map(([, join]) => ({ kind: !join.after ? "closed" : join.before === "both" ? "narrowed" : "opened", ...join }));
+    .flatMap(([, join]) => kindsOf(join).map((kind) => ({ kind, ...join })));
+}
+
+/** A join that turns round opens one direction and closes the other. */
+function kindsOf({ before, after }: Omit<JoinChange, "kind">): ChangeKind[] {
+  if (!after) return ["closed"];
+  if (before === "both") return ["narrowed"];
+  return before && after !== "both" ? ["opened", "closed"] : ["opened"];
 }

@@ -1,26 +1,24 @@
 import type { Caveat } from "../../reach/snapshot.ts";
 import { printable, someOf } from "../../wording.ts";
-import type { Report, Table } from "./report.ts";
+import type { Report } from "./report.ts";
+import type { Table } from "./tables.ts";
 
 /** GitHub refuses a comment of over 65,536 characters. The difference is left for what a workflow adds. */
 const MAX_COMMENT_BYTES = 60_000;
 const MAX_CELL_LENGTH = 400;
+const MAX_ERROR_LINES = 20;
 
-export interface Comparison {
+export interface Heading {
   readonly stacks: readonly string[];
   /** A git ref, or a kubeconfig context. */
   readonly against: string;
 }
 
 /** A pull-request comment. If it would be too long, every table is cut to the same number of rows and says so. */
-export function markdown(
-  { summary, tables }: Report,
-  { stacks, against }: Comparison,
-  caveats: readonly Caveat[],
-): string {
+export function markdown({ summary, tables }: Report, heading: Heading, caveats: readonly Caveat[]): string {
   const comment = (maxRows: number) =>
     [
-      `### nsjoin: ${code(stacks.join(", "))} against ${code(against)}`,
+      title(heading),
       `**${summary}**`,
       ...caveats.map(({ message, subjects }) => `> ${message}: ${code(someOf(subjects, 5))}`),
       ...tables.map((each) => table(each, maxRows)),
@@ -35,14 +33,31 @@ export function markdown(
   return comment(fits);
 }
 
-function table({ title, header, rows }: Table, maxRows: number): string {
+/** The comment for a change that cannot be reviewed, so that an earlier comment is not left to stand for it. */
+export function failureMarkdown(heading: Heading, message: string): string {
+  const lines = message.split("\n").filter((line) => line.trim());
+  return [
+    title(heading),
+    "**This change could not be reviewed, so nothing is known of what it opens or deletes.**",
+    lines
+      .slice(0, MAX_ERROR_LINES)
+      .map((line) => `> ${code(line.trim())}`)
+      .join("<br>\n"),
+  ].join("\n\n");
+}
+
+function title({ stacks, against }: Heading): string {
+  return `### nsjoin: ${code(stacks.join(", "))} against ${code(against)}`;
+}
+
+function table({ title, header, rows, count = rows.length }: Table, maxRows: number): string {
   const line = (cells: readonly string[]) => `| ${cells.join(" | ")} |`;
   const left = rows.length - maxRows;
   return [
-    `#### ${title} (${rows.length})\n`,
+    `#### ${title} (${count})\n`,
     line(header),
     line(header.map(() => "---")),
-    ...rows.slice(0, maxRows).map((row) => line(row.map(code))),
+    ...rows.slice(0, maxRows).map((row) => line(row.map((cell) => cell && code(cell)))),
     ...(left > 0
       ? [`\n**${left} more are not shown.** Run \`nsjoin diff\` without \`--format\` to see them all.`]
       : []),

@@ -1,8 +1,9 @@
 import { Failure } from "../../failure.ts";
 import { projectEntries, stackEntries } from "../../stack/config/entries.ts";
-import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
-import { Project, type ProjectFiles } from "../../stack/config/project.ts";
+import { type LoadedStack, loadStackSettings } from "../../stack/config/load.ts";
+import type { Project, ProjectFiles } from "../../stack/config/project.ts";
 import { quote } from "../../wording.ts";
+import { projectIn } from "../diff/revisions.ts";
 
 /** The kubeconfig context that a stack names. It is read alone, so that a fault elsewhere cannot delay a revocation. */
 export function contextOf(project: Project, stack: string): string | undefined {
@@ -17,7 +18,7 @@ export function contextOf(project: Project, stack: string): string | undefined {
  * the caller's kubeconfig may have another context name.
  */
 export function bindingStacks(files: ProjectFiles, context: string, owners: readonly string[]): LoadedStack[] {
-  const project = files.glob("Pulumi.{yaml,yml}").length > 0 ? new Project(files) : undefined;
+  const project = projectIn(files);
   const names = project
     ?.stackNames()
     .filter((name) => owners.includes(`${project.name}/${name}`) || contextOf(project, name) === context);
@@ -27,5 +28,5 @@ export function bindingStacks(files: ProjectFiles, context: string, owners: read
         "Name the Pulumi project's folder with --cwd or, if its files are out of reach, add --skip-expectations.",
     );
   }
-  return names.map((name) => loadStack(files, name));
+  return names.map((name) => loadStackSettings(files, name));
 }

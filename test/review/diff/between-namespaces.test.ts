@@ -19,18 +19,22 @@ function packetByPacket(before: Snapshot, after: Snapshot) {
   const judged = PROBES.map((probe) => ({ probe, was: verdicts(before, probe), is: verdicts(after, probe) }));
   const gained = judged.filter(({ was, is }) => is.some((open, i) => open && !was[i])).map(({ probe }) => probe);
   const lost = judged.filter(({ was, is }) => was.some((open, i) => open && !is[i])).map(({ probe }) => probe);
-  if (gained.length > 0) return { kind: "opened", probes: gained };
-  if (lost.length === 0) return undefined;
-  return { kind: judged.some(({ is }) => is.includes(true)) ? "narrowed" : "closed", probes: lost };
+  const isLeft = gained.length === 0 && judged.some(({ is }) => is.includes(true));
+  return [
+    { kind: "opened", probes: gained },
+    { kind: isLeft ? "narrowed" : "closed", probes: lost },
+  ].filter(({ probes }) => probes.length > 0);
 }
 
 test("a pair changes exactly when, how and where some packet's fate does", async () => {
   const cluster = randomCluster({ namespaces: 2, policies: 4 });
   const kinds = new Set<string | undefined>();
   const agrees = (before: Snapshot, after: Snapshot) => {
-    const change = changesBetween(before, after, new Set(["n0", "n1"])).find(({ from }) => from === "n0");
-    expect(change && { kind: change.kind, probes: probesIn(change.ports) }).toEqual(packetByPacket(before, after));
-    kinds.add(change?.kind);
+    const changes = changesBetween(before, after, new Set(["n0", "n1"])).filter(({ from }) => from === "n0");
+    expect(changes.map(({ kind, ports }) => ({ kind, probes: probesIn(ports) }))).toEqual(
+      packetByPacket(before, after),
+    );
+    kinds.add(changes[0]?.kind);
   };
   await fc.assert(fc.property(cluster, cluster, agrees), seeded(100));
   expect(kinds).toEqual(new Set(["opened", "closed", "narrowed", undefined]));

@@ -1,19 +1,19 @@
 import { expect, test } from "vitest";
+import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
 import { markdown } from "../../../src/review/diff/markdown.ts";
 import { report } from "../../../src/review/diff/report.ts";
-import { reviewAgainstBase } from "../../../src/review/diff/review.ts";
-import { long, short, stack } from "./stacks.ts";
+import { loaded, long, short } from "./stacks.ts";
 
 const GITHUB_LIMIT = 65_536;
 
 test("a change too large for a comment keeps its totals and some of every table, and says what it leaves out", () => {
   const previews = (prefix: string) =>
-    stack({
+    loaded({
       pay: long({ gates: { default: {} } }),
       ...Object.fromEntries(Array.from({ length: 1000 }, (_, i) => [`${prefix}-${i}`, short({ joins: ["pay"] })])),
     });
   const review = reviewAgainstBase([{ before: previews("old"), after: previews("new") }]);
-  const comment = markdown(report(review), { stacks: ["dev"], against: "main" }, []);
+  const comment = markdown(report(review, { fold: false }), { stacks: ["dev"], against: "main" }, []);
   expect(Buffer.byteLength(comment)).toBeLessThan(GITHUB_LIMIT);
   expect(Buffer.byteLength(comment)).toBeGreaterThan(GITHUB_LIMIT * 0.9);
   expect(comment).toContain("Access: 1000 opened, 1000 closed. Namespaces: 1000 deleted, 1000 created.");

@@ -1,0 +1,53 @@
+import { isDeepStrictEqual } from "node:util";
+import type { AccessChange, PolicyUse } from "./access-change.ts";
+import type { Declarations, Part } from "./declarations.ts";
+import type { JoinChange } from "./external-joins.ts";
+import { fileAndLine, whereRemoved } from "./places.ts";
+
+/** The join, gate or other part of a config to which a change of access is due. */
+export interface Cause {
+  /** Such as `join payments/postgres`, `gate payments/postgres` or `policy allow-metrics`. */
+  readonly what: string;
+  /** Its file and line. Absent for what no stack declares. */
+  readonly where?: string;
+  /** The `reason` of a join or a grant. */
+  readonly reason?: string;
+}
+
+/** Of the parts that let a row's connections through, before or after, those that differ. If none does, all of them. */
+export function causesOf(change: AccessChange, earlier: Declarations, later: Declarations): Cause[] {
+  const byWhat = (declarations: Declarations, uses: readonly PolicyUse[]) =>
+    new Map(uses.flatMap((use) => declarations.parts(change, use)).map((part) => [part.what, part]));
+  const [was, is] = [byWhat(earlier, change.policies.before), byWhat(later, change.policies.after)];
+  const all = [...new Set([...is.keys(), ...was.keys()])];
+  // Open egress takes part in nearly every connection, and explains none that it does not change.
+  const telling = all.filter((what) => what !== "egress" || all.length === 1);
+  const differs = (what: string) =>
+    was.has(what) !== is.has(what) ||
+    (earlier.hasStacks && !isDeepStrictEqual(was.get(what)?.value, is.get(what)?.value));
+  const changed = (was.size > 0 && is.size > 0 ? all : telling).filter(differs);
+  return (changed.length > 0 ? changed : telling).flatMap((what) => {
+    const gone = was.get(what);
+    const present =
+      is.get(what) ??
+      (gone && (later.keyAt(gone) ?? later.lapsedJoin(change.from, what) ?? later.lapsedJoin(change.to, what)));
+    return causeAt(present, gone);
+  });
+}
+
+export function causesOfJoin(
+  { joiner, target, gate, after }: JoinChange,
+  earlier: Declarations,
+  later: Declarations,
+): Cause[] {
+  const gone = earlier.join(joiner, target, gate);
+  return causeAt(after ? later.join(joiner, target, gate) : later.lapsedJoin(joiner, gone.what), gone);
+}
+
+function causeAt(present: Part | undefined, gone: Part | undefined): Cause[] {
+  const part = present ?? gone;
+  if (!part) return [];
+  const place = part.path && part.owner?.locate(part.path);
+  const where = place && (present ? fileAndLine(place) : whereRemoved(place));
+  return [{ what: part.what, ...(where && { where }), ...(part.reason && { reason: part.reason }) }];
+}

@@ -1,0 +1,87 @@
+import { isDeepStrictEqual } from "node:util";
+import { caveats } from "../../reach/caveats.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import type { LoadedStack } from "../../stack/config/load.ts";
+import type { AccessChange } from "./access-change.ts";
+import { changesBetween } from "./between-namespaces.ts";
+import { changesBeyond } from "./beyond-namespaces.ts";
+import { causesOf, causesOfJoin } from "./causes.ts";
+import { Declarations } from "./declarations.ts";
+import { externalJoinChanges } from "./external-joins.ts";
+import { ACTIONS, type NamespaceChange } from "./namespace-changes.ts";
+import { type Never, neversBrokenBy, neversBrokenByJoin, neversOf } from "./nevers.ts";
+import type { Explained, Review } from "./review.ts";
+
+/** The network at one time, and the stacks that declare it. A live cluster has none. */
+export interface Network {
+  readonly snapshot: Snapshot;
+  readonly stacks: readonly LoadedStack[];
+}
+
+export type Comparison = Pick<Review, "before" | "after" | "namespaces" | "access" | "externalJoins" | "caveats">;
+
+/** How access differs between two networks, with the cause of each row. */
+export function compare(earlier: Network, later: Network, namespaces: readonly NamespaceChange[]): Comparison {
+  const [before, after] = [earlier.snapshot, later.snapshot];
+  const [was, is] = [new Declarations(before, earlier.stacks), new Declarations(after, later.stacks)];
+  const nevers = bindingNevers(earlier, later);
+  const inWords = (broken: readonly Never[]) => broken.map(({ text, where }) => `${text} (${where})`);
+  const touched = touchedNamespaces(before, after);
+  const access = [...changesBetween(before, after, touched), ...changesBeyond(before, after, touched)].map(
+    (change) => ({
+      ...change,
+      causes: causesOf(change, was, is),
+      breaks: change.kind === "opened" ? inWords(neversBrokenBy(nevers, change)) : [],
+    }),
+  );
+  // A namespace that is handed over takes its joins with it.
+  const handedOver = new Set(namespaces.filter(({ action }) => action === "handed-over").map(({ name }) => name));
+  const externalJoins = externalJoinChanges(before, after)
+    .filter((join) => join.after || !handedOver.has(join.joiner))
+    .map((join) => ({
+      ...join,
+      causes: causesOfJoin(join, was, is),
+      breaks: join.kind === "opened" ? inWords(neversBrokenByJoin(nevers, join)) : [],
+    }));
+  const concerned = new Set([
+    ...access.flatMap(({ from, to }) => [from, to]),
+    ...externalJoins.map(({ target }) => target),
+  ]);
+  const order = (a: string, b: string) => (a < b ? -1 : Number(a > b));
+  return {
+    before,
+    after,
+    namespaces: namespaces.toSorted(
+      (a, b) => ACTIONS.indexOf(a.action) - ACTIONS.indexOf(b.action) || order(a.name, b.name),
+    ),
+    access: access.sort((a, b) => order(a.from, b.from) || order(a.to, b.to)),
+    externalJoins,
+    // Named ports are compared by name here, and address blocks have rows of their own.
+    caveats: caveats(after, "namespaces", (name) => concerned.has(name)).filter(
+      ({ kind }) => kind !== "named-port" && kind !== "address-block",
+    ),
+  };
+}
+
+/** What the namespaces that are open in one network lose in the other. */
+export function accessLost(open: Network, enforced: Network): Explained<AccessChange>[] {
+  return compare(open, enforced, []).access.filter(({ kind }) => kind !== "opened");
+}
+
+/** A `never` that the change removes still marks the rows that break it, or one edit could hide another. */
+function bindingNevers(earlier: Network, later: Network): Never[] {
+  const of = ({ stacks }: Network) => stacks.flatMap(({ stack, locate }) => neversOf(stack, locate));
+  const removed = of(earlier).map((never) => ({ ...never, where: "removed by this change" }));
+  return [...new Map([...removed, ...of(later)].map((never) => [never.text, never])).values()];
+}
+
+/** The namespaces whose labels or policies are not the very same in both. */
+function touchedNamespaces(before: Snapshot, after: Snapshot): Set<string> {
+  const contents = ({ namespaces, policies }: Snapshot) => {
+    const grouped = Map.groupBy(policies, ({ metadata }) => metadata.namespace);
+    return (name: string) => [namespaces.get(name)?.labels, grouped.get(name)?.map(({ spec }) => spec)];
+  };
+  const [earlier, later] = [contents(before), contents(after)];
+  const names = new Set([...before.namespaces.keys(), ...after.namespaces.keys()]);
+  return new Set([...names].filter((name) => !isDeepStrictEqual(earlier(name), later(name))));
+}
