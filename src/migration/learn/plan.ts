@@ -1,7 +1,7 @@
 import { Failure } from "../../failure.ts";
 import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
 import { type Coverage, coverageOf } from "../../reach/traffic/coverage.ts";
-import { isJudged } from "../../reach/traffic/judge.ts";
+import { judgedTraffic } from "../../reach/traffic/judge.ts";
 import { type Recording, type Traffic, type TrafficRow, trafficRow } from "../../reach/traffic/recording.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { OWNER } from "../../stack/model/labels.ts";
@@ -35,11 +35,11 @@ export interface Learned {
 /** Works out what a stack lacks for the recorded traffic to pass once all of its namespaces are isolated. */
 export function learn(loaded: LoadedStack, recording: Recording, observed: Snapshot): Learned {
   if (loaded.stack.hub) throw new Failure("learn works on the stack of one cluster, and this stack has a hub.");
-  const source: Snapshot = recording.formats.includes("Hubble") ? { ...observed, plugin: "cilium" } : observed;
+  const source: Snapshot = recording.formats.join() === "Hubble" ? { ...observed, plugin: "cilium" } : observed;
   const own = new Map(loaded.stack.namespaces.map((namespace) => [namespace.name, namespace]));
   const isOwn = (end: Traffic["from"]) => (end.kind === "pod" || end.kind === "service") && own.has(end.namespace);
-  const traffic = recording.traffic
-    .filter((it) => isJudged(it) && (isOwn(it.from) || isOwn(it.to)))
+  const traffic = judgedTraffic(recording)
+    .filter((it) => isOwn(it.from) || isOwn(it.to))
     .map(withAssumedBlocks);
   const judge = judgeOfIsolated(loaded.stack, source);
   const forbids = forbidder(loaded.stack.expect);
@@ -107,6 +107,9 @@ function wayFor(need: Need, own: ReadonlyMap<string, Namespace>, stack: Stack, s
   if (from.kind !== "pod" || to.kind !== "pod") {
     if (need.blocks.length === 0 && !(to.kind === "api-server" && source.apiServer))
       return "The records have no address for it.";
+    if (source.plugin === "cilium" && (to.kind === "node" || to.kind === "api-server")) {
+      return "On Cilium no NetworkPolicy lets pods out to a node or the API server. That takes a CiliumNetworkPolicy with toEntities.";
+    }
     if (from.kind === "pod") return own.get(from.namespace)?.egress.kind === "restricted" ? "egress" : STILL_STOPPED;
     return "expose";
   }

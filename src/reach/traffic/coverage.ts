@@ -17,6 +17,7 @@ export interface Coverage {
 
 export function coverageOf({ records, formats, period, gaps }: Recording): Coverage {
   const length = period ? period.last - period.first : 0;
+  const days = period?.days ?? 0;
   const [unit = "second", size = 1000] = Object.entries(UNITS).find(([, size]) => length >= 2 * size) ?? [];
   return {
     records,
@@ -28,8 +29,11 @@ export function coverageOf({ records, formats, period, gaps }: Recording): Cover
           length: counted(Math.floor(length / size), unit),
         }
       : null,
-    isLongEnough: length >= ENOUGH_DAYS * UNITS.day,
-    gaps,
+    isLongEnough: length >= ENOUGH_DAYS * UNITS.day && days >= ENOUGH_DAYS,
+    gaps:
+      days < Math.floor(length / UNITS.day)
+        ? [`Only ${counted(days, "day")} of those ${days === 1 ? "has" : "have"} any record.`, ...gaps]
+        : gaps,
   };
 }
 

@@ -1,7 +1,7 @@
 import { equal, subtract, union } from "../ports.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { type Coverage, coverageOf } from "./coverage.ts";
-import { isJudged, TrafficJudge } from "./judge.ts";
+import { judgedTraffic, TrafficJudge } from "./judge.ts";
 import { type Recording, type Traffic, type TrafficRow, trafficRow } from "./recording.ts";
 
 export interface CutTraffic {
@@ -16,8 +16,7 @@ export function cutTraffic(
   changes: readonly { before: Snapshot; after: Snapshot }[],
 ): CutTraffic {
   const judges = changes.map(({ before, after }) => [new TrafficJudge(before), new TrafficJudge(after)] as const);
-  const cut = recording.traffic
-    .filter(isJudged)
+  const cut = judgedTraffic(recording)
     .toSorted((a, b) => (b.last ?? 0) - (a.last ?? 0) || b.count - a.count)
     .flatMap((traffic) => {
       const fates = judges.map(([before, after]) => fateOf(traffic, before, after));

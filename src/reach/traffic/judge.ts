@@ -1,4 +1,5 @@
 import ipaddr from "ipaddr.js";
+import { Failure } from "../../failure.ts";
 import type { LabelSelector, Labels, NetworkPolicy } from "../../kube/objects.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
 import { type End, Evaluator } from "../evaluator.ts";
@@ -8,7 +9,7 @@ import { type PortSet, wholeProtocol } from "../ports.ts";
 import { impliedNamespace, type Snapshot, type Workload } from "../snapshot.ts";
 import type { Access, Verdict } from "../verdict.ts";
 import { witness } from "../witness.ts";
-import type { Traffic, TrafficEnd } from "./recording.ts";
+import type { Recording, Traffic, TrafficEnd } from "./recording.ts";
 
 /** A pod, with labels to assume for its namespace if the snapshot lacks that namespace. */
 interface PodReading {
@@ -23,9 +24,15 @@ export interface Reading {
   readonly ports: PortSet;
 }
 
-/** Whether policies have any say in this traffic, and the flows say enough to ask them. */
-export function isJudged({ from, outcome }: Traffic): boolean {
-  return outcome !== "denied" && from.kind !== "own-node" && !("address" in from);
+/** The traffic that policies have a say in. Throws if that cannot be told, so that blind flows never pass for quiet ones. */
+export function judgedTraffic({ traffic }: Recording): Traffic[] {
+  const named = traffic.filter(({ from }) => !("address" in from));
+  if (named.length === 0 && traffic.length > 0) {
+    throw new Failure(
+      "No address in the flows is that of a known pod. Give --cluster, or --files with a dump of the pods, from the time of the recording.",
+    );
+  }
+  return named.filter(({ from, outcome }) => outcome !== "denied" && from.kind !== "own-node");
 }
 
 /** Asks one snapshot's policies about recorded traffic. */

@@ -48,7 +48,8 @@ export interface Recording {
   readonly traffic: readonly Traffic[];
   readonly records: number;
   readonly formats: readonly string[];
-  readonly period?: { readonly first: number; readonly last: number };
+  /** `days` counts the calendar days that have a record. */
+  readonly period?: { readonly first: number; readonly last: number; readonly days: number };
   /** What makes the recording incomplete, such as sampling, lost events and unreadable lines. */
   readonly gaps: readonly string[];
 }
@@ -66,7 +67,12 @@ export function placeName(end: TrafficEnd): string {
 
 /** The same with the workload's name, or with the addresses that the end had. */
 export function endName(end: TrafficEnd, { blocks }: Pick<Traffic, "blocks">): string {
-  if ("name" in end) return `${end.kind === "service" ? "Service " : ""}${placeName(end)}${end.name && `/${end.name}`}`;
+  if ("name" in end) {
+    // Behind Cilium's proxy a pod has labels and no name.
+    const labels = end.kind === "pod" ? end.labels : undefined;
+    const name = end.name || labels?.["app.kubernetes.io/name"] || labels?.app;
+    return `${end.kind === "service" ? "Service " : ""}${placeName(end)}${name ? `/${name}` : ""}`;
+  }
   return [
     placeName(end),
     ...(end.address ? [] : blocks.map((block) => block.replace(/^([\d.]+)\/32$|\/128$/, "$1"))),

@@ -4,7 +4,7 @@ import { rulePorts } from "../../reach/openings.ts";
 import { formatPorts, intersect, NO_PORTS, type PortSet, union } from "../../reach/ports.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { coverageOf, ENOUGH_DAYS } from "../../reach/traffic/coverage.ts";
-import { isJudged, TrafficJudge } from "../../reach/traffic/judge.ts";
+import { judgedTraffic, TrafficJudge } from "../../reach/traffic/judge.ts";
 import type { Recording } from "../../reach/traffic/recording.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { isManaged, PART, parseGateLabel } from "../../stack/model/labels.ts";
@@ -15,9 +15,9 @@ import { finding } from "../catalogue.ts";
 class Use {
   readonly #ports = new Map<string, PortSet>();
 
-  constructor({ traffic }: Recording, snapshot: Snapshot) {
+  constructor(recording: Recording, snapshot: Snapshot) {
     const judge = new TrafficJudge(snapshot);
-    for (const it of traffic.filter(isJudged)) {
+    for (const it of judgedTraffic(recording)) {
       if (it.from.kind !== "pod" || (it.to.kind !== "pod" && it.to.kind !== "service")) continue;
       const [client, server] = [it.from.namespace, it.to.namespace];
       if (client === server) continue;

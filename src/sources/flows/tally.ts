@@ -7,6 +7,7 @@ import type { Listener, Sighting } from "./sighting.ts";
 import { Totals } from "./totals.ts";
 
 const PLACES_NAMED = 5;
+const DAY = 86_400_000;
 
 /** Turns what the readers report into a recording. */
 export class Tally implements Listener {
@@ -20,6 +21,7 @@ export class Tally implements Listener {
   readonly #sampling = { oneIn: 1, isUnstated: false };
   readonly #unreadable = { lines: 0, places: [] as string[] };
   readonly #clusters = new Set<string>();
+  readonly #days = new Set<number>();
   #untimed = 0;
 
   constructor(source: Surroundings) {
@@ -35,6 +37,7 @@ export class Tally implements Listener {
     this.records++;
     if (first === undefined || last === undefined) this.#untimed++;
     else {
+      this.#days.add(Math.floor(last / DAY));
       this.#period.first = Math.min(this.#period.first, first);
       this.#period.last = Math.max(this.#period.last, last);
     }
@@ -66,7 +69,7 @@ export class Tally implements Listener {
       traffic,
       records: this.records,
       formats: [...this.formats].sort(),
-      period: this.#untimed < this.records ? this.#period : undefined,
+      period: this.#untimed < this.records ? { ...this.#period, days: this.#days.size } : undefined,
       gaps: this.#gaps(unnamed).filter((gap) => typeof gap === "string"),
     };
   }

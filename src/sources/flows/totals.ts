@@ -36,7 +36,7 @@ export class Totals {
       direct.flatMap(({ a, b, protocol }) => [socketKey(a, protocol), socketKey(b, protocol)]),
     );
     for (const [it, server] of this.#finder.find(batch)) {
-      if (server === "unknown" && ++this.serverUnknown > MAX_SERVER_UNKNOWN) continue;
+      if (server === "unknown" && endsOf(it.a, it.b) && ++this.serverUnknown > MAX_SERVER_UNKNOWN) continue;
       for (const side of ["a", "b"] as const) {
         const [from, to] = side === "a" ? [it.b, it.a] : [it.a, it.b];
         const [asked, answered] = side === "a" ? [it.passedFromB, it.passedFromA] : [it.passedFromA, it.passedFromB];

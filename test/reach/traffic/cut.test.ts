@@ -94,8 +94,17 @@ test("the joins, gates, ports and peers that no traffic used are found, and a sh
     'unused-peer agents/agents: The system peer "agents" reached no namespace as such',
   ]);
   expect(findings[0]?.message).toContain("too short to tell");
-  const later = opening("shop/web", "pay/api:80", { time: "2027-02-04T09:00:00Z" });
-  expect(unusedAccessFindings(source, await recordingOf([...records, later]))[0]?.message).toMatch(
-    /in the 31 days that the flows cover\.$/,
+  const later = [1, 2, 3, 4, 5, 6].map((day) =>
+    opening("shop/web", "pay/api:80", { time: `2027-02-0${day}T09:00:00Z` }),
   );
+  expect(unusedAccessFindings(source, await recordingOf([...records, ...later]))[0]?.message).toMatch(
+    /in the 33 days that the flows cover\.$/,
+  );
+});
+
+test("flows whose addresses name no pod are refused, and not taken to show that nothing is cut", async () => {
+  const entry =
+    "tcp 6 9 CLOSE src=10.1.0.1 dst=10.1.0.2 sport=40000 dport=80 src=10.1.0.2 dst=10.1.0.1 sport=80 dport=40000";
+  const recording = await recordingOf([entry]);
+  expect(() => cutTraffic(recording, [])).toThrow("No address in the flows is that of a known pod");
 });

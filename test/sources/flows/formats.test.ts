@@ -20,7 +20,7 @@ describe("Hubble", () => {
       packet("pay/api:8080", "node@10.0.0.1:40000"),
       packet("node@10.0.0.1:40000", "pay/api:8080", { source: { identity: 77, labels } }),
     ];
-    expect(await trafficOf(records)).toEqual(["connections shop pay/api TCP/8080 x1"]);
+    expect(await trafficOf(records)).toEqual(["connections shop/web pay/api TCP/8080 x1"]);
   });
 
   test("only a policy's drop is a denial, and it outweighs a point that forwarded the packet", async () => {
