@@ -5,10 +5,11 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { reference } from "../../dev/reference.ts";
-import { stackFindings } from "../../src/rules/stack-findings.ts";
+import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
+import { loadStack } from "../../src/stack/config/load.ts";
 import { isError } from "../../src/stack/model/finding.ts";
-import { load, PROJECT } from "../stack/config/project.ts";
-import { blocks, PAGES } from "./pages.ts";
+import { load, PROJECT, projectInMemory } from "../stack/config/project.ts";
+import { blocks, PAGES, statedStatus } from "./pages.ts";
 
 const everywhere = (language: string) =>
   PAGES.flatMap((page) => blocks(page, language).map((text) => ({ page, text })));
@@ -39,7 +40,23 @@ test("every link leads to a file, and to a heading in it, and the README lists e
   expect(listed).toEqual(expect.arrayContaining(PAGES.slice(1)));
 });
 
-test.each(everywhere("yaml").filter(({ text }) => /^(config|nsjoin):/m.test(text)))(
+const ENVIRONMENTS = "docs/guides/environments.md";
+
+test("the files of the three environments are valid together, and break no rule", () => {
+  const named = blocks(ENVIRONMENTS, "yaml").map((text) => [/^# ([\w./]+)/.exec(text)?.[1], text]);
+  const texts = Object.fromEntries(named);
+  const files = projectInMemory({ ...texts, "Pulumi.yaml": PROJECT + texts["Pulumi.yaml"] });
+  const stacks = ["dev", "staging", "prod"].map((name) => loadStack(files, name).stack);
+  expect(stacks.flatMap((stack) => [...stackFindings(stack, 0), ...expectationFindings(stack)])).toEqual([]);
+  const storefronts = stacks.map(({ namespaces }) => namespaces.find(({ name }) => name === "storefront"));
+  expect(storefronts.map((it) => [it?.quota?.pods, it?.admit.length])).toEqual([
+    ["20", 1],
+    ["20", 0],
+    ["200", 1],
+  ]);
+});
+
+test.each(everywhere("yaml").filter(({ page, text }) => page !== ENVIRONMENTS && /^(config|nsjoin):/m.test(text)))(
   "an example of config in $page is valid, and breaks no rule",
   ({ text }) => {
     const example = parse(text.replaceAll("{{name}}", "pr-1"));
@@ -53,8 +70,9 @@ test.each(everywhere("yaml").filter(({ text }) => /^(config|nsjoin):/m.test(text
 );
 
 const commands = everywhere("sh").flatMap(({ page, text }) =>
-  [...text.matchAll(/(?:^|^dev\/run |^npx --no |\$\()nsjoin ([^#|>)\n]*)/gm)].map(([, line = ""]) => ({
+  [...text.matchAll(/(?:^|^dev\/run |^npx --no |\$\()nsjoin ([^#|>)\n]*)(.*)/gm)].map(([, line = "", rest = ""]) => ({
     page,
+    status: statedStatus(rest),
     line: line.trim(),
   })),
 );
@@ -74,20 +92,20 @@ test("every nsjoin command in the manual exists, with its options", () => {
   }
 });
 
-test("the manual's commands that need only the shipped stacks run without a failure", () => {
+test("the manual's commands that need only the shipped stacks exit with the status that each states", () => {
   const folder = mkdtempSync(join(tmpdir(), "nsjoin-manual-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   for (const path of ["Pulumi.yaml", "stacks"]) cpSync(path, join(folder, path), { recursive: true });
-  // The README's commands build on a cluster, and have an end-to-end test of their own.
+  // The tutorial's commands build on a cluster, and have an end-to-end test of their own.
   const offline = commands.filter(
     ({ page, line }) =>
-      page !== "README.md" &&
+      page !== "docs/tutorial.md" &&
       /^new-stack|--stack (dev|staging|prod|pr-101)\b/.test(line) &&
-      !/--(cluster|base|files|live)|^(import|kubeconfig|pipeline)/.test(line),
+      !/--(cluster|base|files|flows|live)|^(import|kubeconfig|pipeline|grant|revoke|history)/.test(line),
   );
   expect(offline.length).toBeGreaterThan(3);
-  for (const { page, line } of offline) {
+  for (const { page, line, status: stated } of offline) {
     const { status, stderr } = spawnSync("sh", ["-c", `nsjoin ${line}`], { cwd: folder, encoding: "utf8" });
-    expect([0, 1], `${page}: ${line}\n${stderr}`).toContain(status);
+    expect(status, `${page}: ${line}\n${stderr}`).toBe(stated);
   }
 });

@@ -9,3 +9,8 @@ export function blocks(page: string, language: string): string[] {
     .filter((fence) => fence[2] === language)
     .map(([, indent, , text = ""]) => text.replace(new RegExp(`^${indent}`, "gm"), ""));
 }
+
+/** The status that a line of an example states for itself. A line that states none must exit with 0. */
+export function statedStatus(line: string): number {
+  return Number(/# exits with (\d)/.exec(line)?.[1] ?? 0);
+}

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { processTree, ROOT } from "../../dev/sandbox.ts";
-import { blocks } from "../docs/pages.ts";
+import { blocks, statedStatus } from "../docs/pages.ts";
 import { eventually } from "./harness/world.ts";
 
 const run = promisify(execFile);
@@ -46,7 +46,7 @@ test("on Ctrl-C the demo stops everything that it started, and removes its files
   expect(readdirSync(folder).filter((name) => name.startsWith("nsjoin-demo"))).toEqual([]);
 });
 
-test("the README's five minutes work as written", async () => {
+test("the tutorial's five minutes work as written", async () => {
   const folder = scratch();
   for (const path of ["Pulumi.yaml", "package.json", "dev", "src", "stacks", "policy-pack"]) {
     cpSync(join(ROOT, path), join(folder, path), { recursive: true, verbatimSymlinks: true });
@@ -54,10 +54,15 @@ test("the README's five minutes work as written", async () => {
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
   const inherited = Object.entries(process.env).filter(([key]) => !/^(KUBECONFIG|PULUMI_(BACKEND|CONFIG))/.test(key));
   const options = { cwd: folder, env: Object.fromEntries(inherited) };
-  const steps = blocks("README.md", "sh").find((block) => block.includes("dev/cluster up")) ?? "false";
+  const steps = blocks("docs/tutorial.md", "sh")
+    .flatMap((block) => block.trimEnd().split("\n"))
+    .map((line) => `status=0; { ${line}\n} || status=$?; test $status = ${statedStatus(line)}`)
+    .join("\n");
   const { stdout } = await run("bash", ["-e", "-c", steps], options).finally(() =>
     run("dev/cluster", ["down"], options),
   );
   expect(stdout).toMatch(/^pr-7 +payments +none +all ports$/m);
+  expect(stdout).toContain("payments.gate.nsjoin/default=outbound");
+  expect(stdout.match(/^(default-deny|allow-from-\S+|gate-\S+) {2}/gm)).toHaveLength(3 * 5);
   expect(existsSync(join(folder, ".cluster"))).toBe(false);
 });
