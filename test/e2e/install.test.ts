@@ -1,16 +1,15 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, globSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, globSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ROOT } from "../../dev/sandbox.ts";
 import { editorSchemas } from "../../src/stack/config/json-schema.ts";
-import { blocks } from "../docs/pages.ts";
+import { blocks, PAGES } from "../docs/pages.ts";
 import { DEFAULTS } from "./harness/objects.ts";
 import { useWorld } from "./harness/world.ts";
 
 const world = useWorld();
-const PACK = ["--policy-pack", "node_modules/nsjoin/dist/policy-pack"];
 const CONFIRMED = ["--yes", "--skip-preview", "--non-interactive"];
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 
@@ -78,9 +77,11 @@ describe("from npm pack", () => {
     await app.npm("install", "--ignore-scripts", join(source.path, `nsjoin-${manifest.version}.tgz`));
   });
 
-  test("the package holds compiled code and the schemas, and brings no development tooling", () => {
+  test("the package holds compiled code, the schemas and the manual, and brings no development tooling", () => {
     const files = globSync("**/*.*", { cwd: join(app.path, "node_modules/nsjoin"), exclude: ["node_modules"] });
-    expect(files.filter((path) => !/^dist\/(src|policy-pack)\/.*\.js$|^README|^LICENSE/.test(path)).sort()).toEqual([
+    expect(files).toEqual(expect.arrayContaining([...PAGES, "docs/pipelines/gitlab-ci.yml"]));
+    const rest = files.filter((path) => !/^dist\/(src|policy-pack)\/.*\.js$|^README|^LICENSE|^docs\//.test(path));
+    expect(rest.sort()).toEqual([
       "dist/namespaces.schema.json",
       "dist/policy-pack/PulumiPolicy.yaml",
       "dist/policy-pack/package.json",
@@ -113,6 +114,7 @@ describe("from npm pack", () => {
 
     const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "preview", "--stack", "dev");
     expect(output).toMatch(/nsjoin@v[\d.]+ \(local: .*node_modules\/nsjoin\/dist\/policy-pack\)/);
+    expect(output.split("\n").length, output).toBeLessThan(25);
     expect(await world.policyNames("example-api")).toEqual([...DEFAULTS, "gate-default"]);
     expect(await world.labels("example-client")).toMatchObject({ "example-api.gate.nsjoin/default": "outbound" });
     const joiners = await app.run("pulumi", "stack", "output", "joiners", "--json");
@@ -157,6 +159,7 @@ namespace.cluster.nsjoinProvider;
   });
 
   test("the command runs", async () => {
+    expect((await app.run("node_modules/.bin/nsjoin", "--version")).stdout).toBe(`${manifest.version}\n`);
     const { stdout } = await app.run("npx", "--no", "nsjoin", "reach", "--cluster", "--json");
     expect(JSON.parse(stdout)).toContainEqual({ from: "default", to: "kube-system", ports: "all" });
   });
@@ -168,9 +171,35 @@ namespace.cluster.nsjoinProvider;
     expect((await app.run(...tsc, "--module", "nodenext", "mistakes.mts")).output).toBe("");
   });
 
-  test("the manual's program, under ts-node, uses the components under the pack, up and destroy", async () => {
+  /** The pack as `pulumi policy publish` packs it, unpacked where it finds only the packages that it lists. */
+  async function publishedPack(): Promise<string> {
+    const pack = new Folder("published");
+    const packed = await pack.npm("pack", "--silent", join(app.path, "node_modules/nsjoin/dist/policy-pack"));
+    await pack.run("tar", "--extract", "--strip-components=1", "--file", packed.stdout.trim());
+    for (const name of Object.keys(JSON.parse(pack.read("package.json")).dependencies)) {
+      const link = join(pack.path, "node_modules", name);
+      mkdirSync(dirname(link), { recursive: true });
+      symlinkSync(join(app.path, "node_modules", name), link);
+    }
+    // Some of its files are loaded only for a waiver or a hub, so their imports are resolved here.
+    const imports = globSync("*.js", { cwd: pack.path }).flatMap((path) =>
+      [...pack.read(path).matchAll(/(?:from |import\()['"]([^'"\s]+)['"][;)]/g)].map(([, specifier]) => specifier),
+    );
+    expect(imports).toContain("@pulumi/policy");
+    expect(imports.filter((specifier) => specifier?.startsWith(".."))).toEqual([]);
+    await pack.run(
+      "node",
+      "--input-type=module",
+      "--eval",
+      `${JSON.stringify(imports)}.map((it) => import.meta.resolve(it))`,
+    );
+    return pack.path;
+  }
+
+  test("the manual's program, under ts-node, uses the components under the published pack, up and destroy", async () => {
+    const pack = ["--policy-pack", await publishedPack()];
     await app.run("pulumi", "stack", "init", "dev");
-    expect((await app.run("pulumi", "up", ...CONFIRMED, ...PACK)).output).toMatch(/nsjoin@v[\d.]+ \(local/);
+    expect((await app.run("pulumi", "up", ...CONFIRMED, ...pack)).output).toMatch(/nsjoin@v[\d.]+ \(local/);
     expect(await world.policyNames("shop")).toEqual([...DEFAULTS, "gate-api"]);
     expect(await world.labels("pr-101")).toMatchObject({ "shop.gate.nsjoin/api": "outbound" });
     expect(await world.kubectl("get", "configmaps", "-n", "pr-101", "-o", "name")).toContain("configmap/settings-");

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import type { Result } from "../../dev/sandbox.ts";
+import { LIFETIME_LABEL } from "../../src/stack/model/labels.ts";
 import { blocks } from "../docs/pages.ts";
 import { type Credentials, PIPELINES, Runner } from "../pipelines/runner.ts";
 import { DEFAULTS, podObject, target } from "./harness/objects.ts";
@@ -74,6 +75,7 @@ beforeAll(async () => {
     ...(await stateLogin("dev", "writer")),
     kubeconfig: await world.kubectl("config", "view", "--raw"),
   };
+  environments["dev-sweep"] = { ...environments.dev, backend: "file:///dev/null" };
   await world.sandbox.run("pulumi", ["stack", "init", "dev", "--no-select"], variables("dev"));
   dev = new TestStack("dev", world.sandbox).write(PLATFORM);
   world.write("stacks/preview.template.yaml", template("outbound"));
@@ -91,8 +93,9 @@ test("the up job applies an environment under the pack, and so makes the other j
 test("a pull request is previewed with read-only access to the cluster and to the state", async () => {
   dev.write({ ...PLATFORM, namespaces: { payments: target({ gates: { default: {}, postgres: { ports: [5432] } } }) } });
   const output = await passed(runner().gitlab("preview", { STACK: "dev" })).finally(() => dev.write(PLATFORM));
-  expect(output).toMatch(/NetworkPolicy payments\/gate-postgres create/);
+  expect(output).toMatch(/\+ .*NetworkPolicy: \(create\)\n.*payments\/gate-postgres/);
   expect(output).toMatch(/nsjoin@v[\d.]+ \(local/);
+  expect(output).not.toMatch(/NetworkPolicy: \((same|refresh)\)|refreshing/);
   expect(await world.policyNames("payments")).not.toContain("gate-postgres");
 });
 
@@ -159,7 +162,7 @@ test("a second pipeline on one stack is refused by the lock, which a killed job 
   expect(await keys("previews", "locks/")).toEqual([expect.stringContaining("/nsjoin/pr-1/")]);
 });
 
-test("the nightly sweep removes an expired stack that has no file, and reports the locked one", async () => {
+test("the sweep removes an expired stack that has no file, and reports the locked one", async () => {
   const { status, output } = await runner().github("nightly", "sweep");
   expect([status, output]).toEqual([
     2,
@@ -196,6 +199,34 @@ test("a preview outside the pipeline's project cannot be drained, and closing it
   world.write("stacks/preview.template.yaml", template("outbound"));
   await passed(runner().gitlab("open", gitlab(3)));
   expect(await passed(runner().gitlab("close", gitlab(3)))).toContain("Removed pr-3\n");
+});
+
+test("the lapsed job ends a grant that has run out, with no state, and the previews' sweep leaves that to it", async () => {
+  await world.create({
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: { name: "oncall", labels: { [LIFETIME_LABEL]: "long-lived" } },
+  });
+  await world.sandbox.run("nsjoin", [
+    "grant",
+    "oncall",
+    "payments",
+    "--for",
+    "1s",
+    "--reason",
+    "Incident",
+    "--stack",
+    "dev",
+  ]);
+  await eventually("the grant has lapsed", async () =>
+    (await world.nsjoin("expired", "--cluster")).stdout.includes("oncall"),
+  );
+  await passed(runner().gitlab("sweep"));
+  expect(await world.labels("oncall")).toHaveProperty(["payments.gate.nsjoin/default"]);
+
+  const output = await passed(runner().github("nightly", "lapsed", { "matrix.stack": "dev" }));
+  expect(output).toContain("Ended the join of oncall to payments/default");
+  expect(await world.labels("oncall")).not.toHaveProperty(["payments.gate.nsjoin/default"]);
 });
 
 test("with nothing expired, the sweep and the audit pass", async () => {
