@@ -15,7 +15,9 @@ import { stackCommands } from "./stack-commands.ts";
 const { version } = createRequire(import.meta.url)("nsjoin/package.json");
 
 const program = new Command("nsjoin")
-  .description("Reads nsjoin stacks and clusters. `pulumi up` does the writing.")
+  .description(
+    "Reads nsjoin stacks and clusters. `pulumi up` writes a stack, and only prune, grant, revoke and the sweep write beside it.",
+  )
   .version(version)
   .exitOverride();
 for (const command of [
