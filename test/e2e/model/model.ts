@@ -105,6 +105,12 @@ export class Model {
     return differences;
   }
 
+  /** The namespaces that a whole `destroy`, which said that it succeeded, has left in the stack's hands. */
+  judgeDestroy(held: Record<string, Held>): string[] {
+    const left = [...this.#tracked].filter((name) => held[name]?.status === "owned");
+    return left.map((name) => `${name} is still owned after a destroy that succeeded.`);
+  }
+
   /** Someone deleted the namespace, so the stack has no hold on it until a plain `up` makes it again. */
   deletedByHand(name: string): void {
     this.#tracked.delete(name);

@@ -86,6 +86,9 @@ class Player {
     }
     const { broken, status, declared } = await this.#run({ do: "up" });
     if (status !== 0) return [...broken, "A plain up failed."];
+    const isSeparate = this.#resources().some(({ type }) => type === TYPES.Namespace);
+    const shouldBeSeparate = this.#form === "separate" && Object.keys(declared).length > 0;
+    if (isSeparate !== shouldBeSeparate) broken.push(`The state is not in the ${this.#form} form.`);
     await this.#untilNoneIsTerminating();
     return [...broken, ...this.#model.judgePlainUp(declared, await observe(this.#world, this.names))];
   }
@@ -117,6 +120,10 @@ class Player {
     const wasCutShort = status === null || struck?.kind === "outage";
     const broken = this.#model.judgeRun({ verb, declared, preview, spared, wasCutShort }, before, await this.#look());
     if (struck?.kind === "busy" && output.includes("The server is busy.")) broken.push("A busy server failed the run.");
+    if (verb === "destroy" && status === 0 && (!flag || flag === "--refresh=false")) {
+      await this.#untilNoneIsTerminating();
+      broken.push(...this.#model.judgeDestroy(await observe(this.#world, this.names)));
+    }
     return { broken, status, declared };
   }
 
