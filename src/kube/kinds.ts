@@ -61,6 +61,11 @@ export function isPolicyKind(kind: string): boolean {
   return kind.endsWith("NetworkPolicy");
 }
 
+/** What Calico's policies refer to: their tiers, and the addresses that their selectors take in beside pods. */
+export const CALICO_SUPPORT_KINDS = ["Tier", "NetworkSet", "GlobalNetworkSet", "HostEndpoint"];
+
+export const CILIUM_GROUP = "cilium.io";
+
 /** A recipe for other objects, which can add policies or move them to another namespace. */
 export function isUnrendered(apiVersion: string, kind: string): boolean {
   const group = groupOf(apiVersion);

@@ -2,7 +2,7 @@ import type { PolicyType } from "../kube/objects.ts";
 import { openingKey } from "./candidates.ts";
 import type { Evaluator } from "./evaluator.ts";
 import type { Opening } from "./openings.ts";
-import { selectionsIn } from "./ordered-policy.ts";
+import { fitsPattern, selectionsIn } from "./ordered-policy.ts";
 import { Population, selects } from "./population.ts";
 
 /**
@@ -29,9 +29,11 @@ export function alike(evaluator: Evaluator, names: string[], type: PolicyType, o
   const takingIn = everyone.lookup(new Map(theirs.map((opening) => [idOf(opening), opening])), ([, { peer }]) => peer);
   const selections = evaluator.snapshot.otherPolicies.flatMap(selectionsIn);
   const selecting = everyone.lookup(selections.entries(), ([, selection]) => selection);
+  const patterns = selections.flatMap(({ patterns = [] }) => patterns);
   const signature = (name: string) =>
     JSON.stringify([
       outward(type, name).map(idOf).sort(),
+      evaluator.endpoints(name).flatMap(({ namespace }) => patterns.map((it) => fitsPattern(namespace.labels, it))),
       evaluator.endpoints(name).flatMap((own) =>
         selecting(own)
           .map(([id]) => id)

@@ -25,6 +25,7 @@ export interface RuleReference {
   readonly index: number;
 }
 
+export const EVERY_PORT: OpenPorts = { ports: ALL_PORTS, namedPorts: [] };
 export const EVERYONE: Selection = { namespaces: [], pods: [] };
 
 export function policyName({ metadata }: NetworkPolicy): string {
@@ -73,7 +74,7 @@ export function portsAt({ ports, namedPorts }: OpenPorts, destination: Workload 
 }
 
 export function rulePorts(ports: readonly PolicyPort[]): OpenPorts {
-  if (ports.length === 0) return { ports: ALL_PORTS, namedPorts: [] };
+  if (ports.length === 0) return EVERY_PORT;
   const ranges: PortRange[] = [];
   const namedPorts = [];
   for (const { protocol = "TCP", port, endPort } of ports) {

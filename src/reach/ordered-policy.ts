@@ -1,4 +1,4 @@
-import type { PolicyType, Requirement } from "../kube/objects.ts";
+import type { Labels, PolicyType, Requirement } from "../kube/objects.ts";
 import type { OpenPorts } from "./openings.ts";
 import type { Selection } from "./population.ts";
 
@@ -53,7 +53,22 @@ export interface OrderedRule extends OpenPorts {
 }
 
 export interface PodChoice extends Selection {
+  /** Further tests of labels, which a Kubernetes selector cannot express. */
+  readonly patterns?: readonly LabelPattern[];
   readonly doubt?: string;
+}
+
+export interface LabelPattern {
+  readonly of: "namespace" | "pod";
+  readonly key: string;
+  readonly test: "includes" | "startsWith" | "endsWith";
+  readonly text: string;
+  /** Whether the test must succeed or fail. It fails for a label that is absent. */
+  readonly holds: boolean;
+}
+
+export function fitsPattern(labels: Labels, { key, test, text, holds }: LabelPattern): boolean {
+  return (Object.hasOwn(labels, key) && labels[key]?.[test](text) === true) === holds;
 }
 
 /** The far ends that are not on the pod network. A host-network pod counts as its node. */
@@ -62,7 +77,7 @@ export const EVERY_OUTSIDE_KIND: readonly OutsideKind[] = ["world", "node", "api
 
 export interface RulePeer {
   /** The pods that it takes in, if any. */
-  readonly pods?: Selection;
+  readonly pods?: PodChoice;
   /** The other ends that it takes in, if any. */
   readonly outside?: readonly OutsideKind[];
   /** If given, the end must also be a node with these labels. */
@@ -94,7 +109,7 @@ export function distinctDoubts(doubts: readonly Doubt[]): Doubt[] {
 }
 
 /** Every selection of pods in a policy, be it of the policy's own pods or of peers. */
-export function selectionsIn({ subjects, rules }: OrderedPolicy): Selection[] {
+export function selectionsIn({ subjects, rules }: OrderedPolicy): PodChoice[] {
   const inRules = [...rules.Ingress, ...rules.Egress].flatMap(({ own = [], peers }) => [
     ...own,
     ...peers.flatMap(({ pods }) => pods ?? []),
@@ -106,9 +121,9 @@ export function selectionsIn({ subjects, rules }: OrderedPolicy): Selection[] {
 export function namespaceKeysRead(policies: readonly OrderedPolicy[]): Map<string, string> {
   return new Map(
     policies.flatMap((policy) =>
-      selectionsIn(policy).flatMap(({ namespaces }) =>
-        namespaces.map(({ key }) => [key, `${policy.kind} ${policy.name}`] as const),
-      ),
+      selectionsIn(policy)
+        .flatMap(({ namespaces, patterns = [] }) => [...namespaces, ...patterns.filter(({ of }) => of === "namespace")])
+        .map(({ key }) => [key, `${policy.kind} ${policy.name}`] as const),
     ),
   );
 }

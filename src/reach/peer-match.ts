@@ -2,7 +2,7 @@ import type { Requirement } from "../kube/objects.ts";
 import { satisfies } from "../kube/selector.ts";
 import { type Share, shareOf, shareOfAddresses, shareOfEveryone, shareOfPods } from "./address-blocks.ts";
 import { about, type Subject } from "./allowed-connections.ts";
-import type { AddressBlocks, RulePeer } from "./ordered-policy.ts";
+import { type AddressBlocks, fitsPattern, type PodChoice, type RulePeer } from "./ordered-policy.ts";
 import { isOutside, type OutsideEnd } from "./outside.ts";
 import { type Endpoint, type Selection, selects } from "./population.ts";
 
@@ -19,6 +19,8 @@ export interface Match {
   readonly facts: readonly Requirement[];
   readonly unknowns: readonly Unknown[];
 }
+
+export const SURE: Match = { facts: [], unknowns: [] };
 
 export interface Unknown {
   readonly reason: string;
@@ -41,15 +43,29 @@ export function selectionFacts(
   return end.pod ? [] : about(subject, selection.pods);
 }
 
+/** Undefined if the choice surely takes in no pod of the end. */
+export function matchChoice(choice: PodChoice, end: Endpoint | AnyPod, subject: Subject): Match | undefined {
+  const facts = selectionFacts(choice, end, subject);
+  if (!facts) return undefined;
+  const tests = (choice.patterns ?? []).map((pattern): Test => {
+    const labels = isAnyPod(end) ? undefined : end[pattern.of]?.labels;
+    const share = labels ? shareOf([labels], (each) => fitsPattern(each, pattern)) : "some";
+    return { share, key: pattern, reason: "tests part of a pod's label, which is judged only with --workloads" };
+  });
+  return afterTests({ facts, unknowns: choice.doubt ? [{ reason: choice.doubt, key: choice }] : [] }, tests);
+}
+
 /** Undefined if the peer surely does not take the end in. */
 export function matchPeer(peer: RulePeer, end: FarEnd, subject: Subject): Match | undefined {
-  const onPodNetwork = isAnyPod(end) || !isOutside(end);
-  const facts = onPodNetwork ? peer.pods && selectionFacts(peer.pods, end, subject) : [];
-  if (!facts) return undefined;
-  const tests = onPodNetwork ? podTests(peer, end) : outsideTests(peer, end);
+  const doubts: Test[] = peer.doubt ? [{ share: "some", reason: peer.doubt }] : [];
+  if (!isAnyPod(end) && isOutside(end)) return afterTests(SURE, [...outsideTests(peer, end), ...doubts]);
+  const match = peer.pods && matchChoice(peer.pods, end, subject);
+  return match && afterTests(match, [...podTests(peer, end), ...doubts]);
+}
+
+function afterTests({ facts, unknowns }: Match, tests: readonly Test[]): Match | undefined {
   if (tests.some(({ share }) => share === "none")) return undefined;
-  const unknowns = tests.filter(({ share }) => share === "some");
-  return { facts, unknowns: peer.doubt ? [...unknowns, { reason: peer.doubt }] : unknowns };
+  return { facts, unknowns: [...unknowns, ...tests.filter(({ share }) => share === "some")] };
 }
 
 type Test = Unknown & { readonly share: Share };

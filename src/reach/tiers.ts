@@ -2,7 +2,7 @@ import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objec
 import { requirements } from "../kube/selector.ts";
 import type { OPENSHIFT_PEER_LABELS } from "../stack/model/labels.ts";
 import { type AllowedConnections, onPorts, podSubjects } from "./allowed-connections.ts";
-import { type OpenPorts, policyName, portsAt, type RuleReference, rulePorts, rulesOf } from "./openings.ts";
+import { EVERY_PORT, type OpenPorts, policyName, portsAt, type RuleReference, rulePorts, rulesOf } from "./openings.ts";
 import {
   type Action,
   EVERY_OUTSIDE_KIND,
@@ -14,9 +14,17 @@ import {
   type Tier,
 } from "./ordered-policy.ts";
 import { isOutside, nodeEnd } from "./outside.ts";
-import { type FarEnd, isAnyPod, type Match, matchPeer, selectionFacts, type Unknown } from "./peer-match.ts";
+import {
+  type FarEnd,
+  isAnyPod,
+  type Match,
+  matchChoice,
+  matchPeer,
+  SURE,
+  selectionFacts,
+  type Unknown,
+} from "./peer-match.ts";
 import type { Endpoint } from "./population.ts";
-import { ALL_PORTS } from "./ports.ts";
 import type { Side } from "./side.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -74,8 +82,6 @@ export function matchedTiers(question: SideQuestion): Rank[][] {
 
 /** A policy's denial comes after every rule of its tier. */
 const LAST = Number.POSITIVE_INFINITY;
-const EVERY_PORT: OpenPorts = { ports: ALL_PORTS, namedPorts: [] };
-const SURE: Match = { facts: [], unknowns: [] };
 
 function plainLists(question: SideQuestion): RuleList[] {
   const { type, own, far, side, source } = question;
@@ -180,11 +186,7 @@ function rulesMatching(policy: OrderedPolicy, question: SideQuestion): MatchedRu
 }
 
 function ownMatches(choices: readonly PodChoice[], { own, type }: SideQuestion): Match[] {
-  return choices.flatMap((choice) => {
-    const facts = selectionFacts(choice, own, podSubjects(type).own);
-    const unknowns = choice.doubt ? [{ reason: choice.doubt, key: choice }] : [];
-    return facts ? [{ facts, unknowns }] : [];
-  });
+  return choices.flatMap((choice) => matchChoice(choice, own, podSubjects(type).own) ?? []);
 }
 
 function combinations(first: Match[], second: Match[]): Match[] {

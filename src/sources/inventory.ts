@@ -17,9 +17,11 @@ import { sameSpec } from "../kube/policy-spec.ts";
 import { LABEL_VALUE, requirements } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
 import { policyName } from "../reach/caveats.ts";
+import { selectionsIn } from "../reach/ordered-policy.ts";
 import type { Caveat, SnapshotParts } from "../reach/snapshot.ts";
 import type { ObjectName } from "../reach/surroundings.ts";
 import { printable, quote } from "../wording.ts";
+import { OtherPolicies } from "./policies/other-policies.ts";
 import { homeSchema, namespaceSchema, policySchema, type Read, strictPolicySchema } from "./schemas.ts";
 import { SurroundingObjects } from "./surrounding-objects.ts";
 import { type DeclaredWorkload, podsOf, workloadOf } from "./workload.ts";
@@ -47,7 +49,6 @@ const METADATA_FIELDS = [
 ];
 
 const NOTES = {
-  otherPolicy: "Policies of other APIs are not judged, and can allow or deny what NetworkPolicies do not",
   otherWorkload: "Pod templates of other APIs are not judged",
   unknownField: "Fields that their kind does not have are ignored, which can open more than their author meant",
   badLabel: "Label values that Kubernetes does not allow are taken as written, so they match only their exact like",
@@ -71,6 +72,7 @@ export class Inventory {
   /** By kind, namespace and name. One that leaves its name to the server can replace no other. */
   readonly #workloads = new Map<string | DeclaredWorkload, DeclaredWorkload>();
   readonly #surroundings = new SurroundingObjects();
+  readonly #otherPolicies = new OtherPolicies();
   readonly #customResources: ObjectName[] = [];
   readonly #ignoredFields = new Map<string, string[]>();
   readonly #inhabited = new Set<string>();
@@ -119,12 +121,16 @@ export class Inventory {
   parts(): SnapshotParts {
     const policies = [...this.#policies.values()];
     const surroundings = this.#surroundings.parts();
+    const { otherPolicies, plugin, unjudged } = this.#otherPolicies.parts();
     const selected = () => [
+      ...otherPolicies.flatMap(selectionsIn).flatMap(({ pods }) => pods.flatMap(({ values = [] }) => values)),
       ...policies.flatMap(({ spec }) => selectorValues(spec)),
       ...surroundings.services.flatMap(({ selector = {} }) => Object.values(selector)),
     ];
     return {
       ...surroundings,
+      otherPolicies,
+      plugin,
       ignoredFields: policies.flatMap((policy) => {
         const { namespace, name } = policy.metadata;
         return this.#ignoredFields.get(policyName(policy))?.map((path) => ({ namespace, name, path })) ?? [];
@@ -134,13 +140,10 @@ export class Inventory {
       policies,
       workloads: this.#wantsWorkloads ? podsOf([...this.#workloads.values()], new Set(selected())) : [],
       inhabited: [...this.#inhabited],
-      unjudged: [...this.#notes].map(
-        ([note, subjects]): Caveat => ({
-          kind: note === "otherPolicy" ? "other-policy" : "input",
-          message: NOTES[note],
-          subjects,
-        }),
-      ),
+      unjudged: [
+        ...unjudged,
+        ...[...this.#notes].map(([note, subjects]): Caveat => ({ kind: "input", message: NOTES[note], subjects })),
+      ],
     };
   }
 
@@ -172,6 +175,7 @@ export class Inventory {
       if (data) this.#inhabited.add(data.metadata.namespace || "default");
     } else {
       this.#addOther(object, apiVersion, kind, place);
+      this.#otherPolicies.add(groupOf(apiVersion), kind, object);
       this.#addSurrounding(object, apiVersion, kind, read);
     }
   }
@@ -197,8 +201,6 @@ export class Inventory {
       throw new Failure(`${place}\n  There is no kind ${quote(kind)}. Did you mean "${meant}"?`);
     } else if (kind === POLICY.kind && groupOf(apiVersion) === "") {
       throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
-    } else if (isPolicyKind(kind)) {
-      append(this.#notes, "otherPolicy", describe(`${kind}.${groupOf(apiVersion)}`, object));
     } else if (isUnrendered(apiVersion, kind)) {
       append(this.#notes, "unrendered", place);
     } else if (this.#wantsWorkloads && object.spec?.template?.spec?.containers) {

@@ -1,0 +1,161 @@
+import { z } from "zod";
+import type { PolicyType, Protocol } from "../../kube/objects.ts";
+import { EVERYONE, inNamespace, type OpenPorts } from "../../reach/openings.ts";
+import { NETWORK_POLICY_TIER, type OrderedPolicy, type OrderedRule } from "../../reach/ordered-policy.ts";
+import { PROTOCOLS, portSet, subtract, wholeProtocol } from "../../reach/ports.ts";
+import { labels, listOrNone, text, unsetOr } from "../schemas.ts";
+import { type AddressSet, calicoPeers, type Entity, entitySchema, selectedPods } from "./calico-peers.ts";
+import { both, calicoSelector } from "./calico-selector.ts";
+import { addressOrBlock, inBothDirections, type PolicyIdentity, strayField } from "./rule-parts.ts";
+
+const protocolName = unsetOr(z.coerce.string());
+const entity = z.preprocess((value) => value ?? {}, entitySchema);
+const ruleSchema = z.looseObject({
+  action: z.enum(["Allow", "Deny", "Pass", "Log"]),
+  protocol: protocolName,
+  notProtocol: protocolName,
+  ipVersion: unsetOr(z.int()),
+  source: entity,
+  destination: entity,
+  http: z.unknown().optional(),
+  icmp: z.unknown().optional(),
+  notICMP: z.unknown().optional(),
+  metadata: z.unknown().optional(),
+});
+
+const specSchema = z.object({
+  tier: unsetOr(text),
+  order: unsetOr(z.number()),
+  selector: unsetOr(text),
+  namespaceSelector: unsetOr(text),
+  serviceAccountSelector: unsetOr(text),
+  types: listOrNone(z.enum(["Ingress", "Egress"])),
+  ingress: listOrNone(ruleSchema),
+  egress: listOrNone(ruleSchema),
+  doNotTrack: unsetOr(z.boolean()),
+  preDNAT: unsetOr(z.boolean()),
+});
+const policySchema = z.object({ spec: specSchema.prefault({}) });
+
+export const tierSchema = z.object({
+  spec: z.object({ order: unsetOr(z.number()), defaultAction: unsetOr(z.enum(["Deny", "Pass"])) }).prefault({}),
+});
+
+export const addressSetSchema = z.object({
+  metadata: z.object({ labels: unsetOr(labels) }),
+  spec: z.object({ nets: listOrNone(addressOrBlock), expectedIPs: listOrNone(addressOrBlock) }).prefault({}),
+});
+
+/** What a policy can refer to in the rest of the source. */
+export interface CalicoContext {
+  readonly tiers: ReadonlyMap<string, z.infer<typeof tierSchema>["spec"]>;
+  readonly sets: readonly AddressSet[];
+}
+
+/** Calico's own API shows Kubernetes' policies again under these prefixes. */
+const MIRRORED = /(^|\/)(knp|kanp|kbanp|kcnp)\./;
+
+/** Reads a Calico NetworkPolicy or GlobalNetworkPolicy. Those that apply only to hosts give nothing. */
+export function calicoPolicies(
+  { kind, name, namespace }: PolicyIdentity,
+  object: unknown,
+  context: CalicoContext,
+): OrderedPolicy[] {
+  const { spec } = policySchema.parse(object);
+  if (spec.doNotTrack || spec.preDNAT || MIRRORED.test(name)) return [];
+  const tierName = spec.tier || "default";
+  const declared = context.tiers.get(tierName);
+  const isLost = tierName !== "default" && !declared;
+  const doubt = isLost
+    ? `is in the tier ${JSON.stringify(tierName)}, which the source lacks`
+    : spec.serviceAccountSelector && "selects its pods by service account";
+  const subjects = [
+    namespace
+      ? [{ namespaces: inNamespace(namespace), pods: [] }]
+      : calicoSelector(spec.namespaceSelector ?? "", "namespace"),
+    calicoSelector(spec.selector ?? "", "pod"),
+    [{ ...EVERYONE, doubt: doubt || undefined }],
+  ].reduce(both);
+  const types = typesOf(spec);
+  const rulesOf = (field: "ingress" | "egress") =>
+    types.includes(field === "ingress" ? "Ingress" : "Egress")
+      ? spec[field].flatMap((rule, index) => ruleOf(rule, field, index, namespace, context))
+      : [];
+  // A tier without an order comes last. One that is not known may come first, where it could overrule every other.
+  const order = isLost ? -Number.MAX_VALUE : (declared?.order ?? Number.MAX_VALUE);
+  return [
+    {
+      kind: `Calico ${kind}`,
+      name,
+      tier: tierName === "default" ? NETWORK_POLICY_TIER : { name: tierName, order },
+      order: spec.order ?? Number.MAX_VALUE,
+      sortedWith: kind,
+      subjects,
+      isolates: declared?.defaultAction === "Pass" ? [] : types,
+      rules: inBothDirections(rulesOf),
+    },
+  ];
+}
+
+function typesOf({ types, ingress, egress }: z.infer<typeof specSchema>): PolicyType[] {
+  if (types.length > 0) return types;
+  if (egress.length === 0) return ["Ingress"];
+  return ingress.length === 0 ? ["Egress"] : ["Ingress", "Egress"];
+}
+
+type Rule = z.infer<typeof ruleSchema>;
+
+function ruleOf(
+  rule: Rule,
+  field: "ingress" | "egress",
+  index: number,
+  home: string | undefined,
+  { sets }: CalicoContext,
+): OrderedRule[] {
+  if (rule.action === "Log") return [];
+  const [own, far] = field === "ingress" ? [rule.destination, rule.source] : [rule.source, rule.destination];
+  return [
+    {
+      place: `${field}[${index}]`,
+      action: ({ Allow: "allow", Deny: "deny", Pass: "pass" } as const)[rule.action],
+      own: selectedPods(own, home),
+      peers: calicoPeers(far, home, sets, rule.ipVersion),
+      ...portsOf(rule),
+      doubt: doubtAbout(rule, own),
+    },
+  ];
+}
+
+function doubtAbout(rule: Rule, own: Entity): string | undefined {
+  const { source, destination, http } = rule;
+  if (http) return "has layer 7 rules";
+  if (source.ports.length + source.notPorts.length > 0) return "matches source ports";
+  if (own.nets.length + own.notNets.length > 0) return "matches the addresses of its own pods";
+  const { ports, notPorts } = destination;
+  if (notPorts.length > 0 && [...ports, ...notPorts].some((port) => !NUMBERED.test(port)))
+    return "has both notPorts and named ports";
+  return strayField(rule, ruleSchema) ?? strayField(source, entitySchema) ?? strayField(destination, entitySchema);
+}
+
+const NUMBERED = /^(\d+)(?::(\d+))?$/;
+const PROTOCOL_NUMBERS: Record<Protocol, string> = { TCP: "6", UDP: "17", SCTP: "132" };
+
+function portsOf({ protocol, notProtocol, destination: { ports, notPorts } }: Rule): OpenPorts {
+  const is = (written: string, each: Protocol) => [each, PROTOCOL_NUMBERS[each]].includes(written.toUpperCase());
+  const protocols = PROTOCOLS.filter(
+    (each) => (!protocol || is(protocol, each)) && !(notProtocol && is(notProtocol, each)),
+  );
+  const numbered = (written: string[]) =>
+    portSet(
+      written.flatMap((port) => {
+        const [, first, last = first] = NUMBERED.exec(port) ?? [];
+        const range = { first: Math.max(1, Number(first)), last: Number(last) };
+        return range.first <= range.last ? protocols.map((protocol) => ({ protocol, ...range })) : [];
+      }),
+    );
+  const names = ports.filter((port) => !NUMBERED.test(port));
+  return {
+    ports: subtract(ports.length > 0 ? numbered(ports) : protocols.map(wholeProtocol), numbered(notPorts)),
+    namedPorts: names.flatMap((name) => protocols.map((protocol) => ({ name, protocol }))),
+  };
+}

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { EVERY_PORT, EVERYONE, inNamespace } from "../../reach/openings.ts";
+import {
+  EVERY_OUTSIDE_KIND,
+  type OrderedPolicy,
+  type OrderedRule,
+  type PodChoice,
+  type RulePeer,
+  type Tier,
+} from "../../reach/ordered-policy.ts";
+import { listOrNone, selectorSchema, unsetOr } from "../schemas.ts";
+import { ANY_END, inBothDirections, type PolicyIdentity, podsIn } from "./rule-parts.ts";
+
+/** Nothing is known of where such a policy stands, so it is put where it could overrule every other. */
+const UNKNOWN_TIER: Tier = { name: "unknown", order: Number.NEGATIVE_INFINITY };
+
+/** The kinds, of GKE and of OpenShift, that only govern egress to addresses outside the cluster. */
+const FOR_OUTSIDE_EGRESS = ["FQDNNetworkPolicy", "EgressNetworkPolicy"];
+
+/** A policy that may allow or deny anything for the pods of its namespace, or for all if it has none. */
+export function unreadPolicy({ kind, name, namespace }: PolicyIdentity, doubt: string): OrderedPolicy {
+  const isForOutside = FOR_OUTSIDE_EGRESS.includes(kind);
+  const peers: RulePeer[] = [isForOutside ? { outside: EVERY_OUTSIDE_KIND } : ANY_END];
+  const rules = inBothDirections((field) =>
+    isForOutside && field === "ingress"
+      ? []
+      : (["allow", "deny"] as const).map((action) => ({ place: field, action, peers, ...EVERY_PORT, doubt })),
+  );
+  return {
+    kind,
+    name,
+    tier: UNKNOWN_TIER,
+    order: 0,
+    sortedWith: "unread",
+    subjects: [homeOf(namespace)],
+    isolates: [],
+    rules,
+  };
+}
+
+function homeOf(namespace: string | undefined): PodChoice {
+  return namespace ? { namespaces: inNamespace(namespace), pods: [] } : EVERYONE;
+}
+
+const appliedTo = listOrNone(
+  z.object({ namespaceSelector: unsetOr(selectorSchema), podSelector: unsetOr(selectorSchema) }),
+);
+const antreaRule = z.object({ action: z.enum(["Allow", "Drop", "Reject", "Pass"]), appliedTo });
+const antreaSchema = z.object({
+  spec: z.object({ appliedTo, ingress: listOrNone(antreaRule), egress: listOrNone(antreaRule) }),
+});
+
+/** Of an Antrea policy, only the pods, directions and actions are read. That keeps the other answers definite. */
+export function antreaPolicy(identity: PolicyIdentity, object: unknown): OrderedPolicy {
+  const { spec } = antreaSchema.parse(object);
+  const doubt = "is Antrea's, whose rules nsjoin does not read";
+  const rules = inBothDirections((field) =>
+    spec[field].flatMap((rule, index): OrderedRule[] => {
+      // A rule that passes only skips other rules, and each of those may already be skipped.
+      if (rule.action === "Pass") return [];
+      const own = [...spec.appliedTo, ...rule.appliedTo].map((it) => podsIn(it.namespaceSelector, it.podSelector));
+      const action = rule.action === "Allow" ? "allow" : "deny";
+      return [{ place: `${field}[${index}]`, action, own, peers: [ANY_END], ...EVERY_PORT, doubt }];
+    }),
+  );
+  return { ...unreadPolicy(identity, doubt), kind: `Antrea ${identity.kind}`, rules };
+}
