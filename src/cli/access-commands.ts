@@ -9,8 +9,8 @@ const reach = withSource(command("reach", "list who can reach whom"))
   .action(async (options) => (await import("./reach.ts")).reach(options));
 
 const explain = withSource(command("explain", "say why traffic passes or not, and what would allow it"))
-  .argument("<from>", "a namespace, or NAMESPACE/WORKLOAD")
-  .argument("<to>", "another of the same sort")
+  .argument("<from>", "a namespace, NAMESPACE/WORKLOAD, an IP address, or api-server")
+  .argument("<to>", "any of those, or a Service as NAME.NAMESPACE.svc")
   .option("-p, --port <port>", "only this port, such as 80, 8000-8010 or 53/UDP; repeatable", repeated)
   .option("-w, --workloads", "judge workloads, as names with a slash do")
   .action(async (from, to, options) => (await import("./explain.ts")).explain(from, to, options));

@@ -1,11 +1,13 @@
 import { Failure } from "../failure.ts";
 import { caveats } from "../reach/caveats.ts";
 import { type Connection, Evaluator } from "../reach/evaluator.ts";
+import { byController } from "../reach/controllers.ts";
+import { distinctDoubts, doubtInWords, unknownJson } from "../reach/ordered-policy.ts";
 import { formatPorts, portsJson } from "../reach/ports.ts";
 import type { ExternalJoin } from "../reach/snapshot.ts";
 import { loadSource } from "../sources/load.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
-import { columns, didYouMean, quote } from "../wording.ts";
+import { columns, didYouMean, printable, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
 import { matchesNone } from "./namespace-globs.ts";
@@ -22,7 +24,8 @@ const MAX_ROWS = 2_000_000;
 
 export async function reach(options: ReachOptions): Promise<void> {
   const { snapshot } = await loadSource(options);
-  const evaluator = new Evaluator(snapshot, options.workloads ? "workloads" : "namespaces");
+  // Programs rely on the JSON naming a pod after its direct owner, where people know it by its Deployment.
+  const evaluator = new Evaluator(options.json ? snapshot : byController(snapshot), options.workloads ? "workloads" : "namespaces");
   const from = checkedFilter("--from", options.from, evaluator);
   const to = checkedFilter("--to", options.to, evaluator);
   const connections = evaluator
@@ -38,8 +41,14 @@ export async function reach(options: ReachOptions): Promise<void> {
     ({ joiner, target, direction }) =>
       (direction !== "inbound" && shown(joiner, target)) || (direction !== "outbound" && shown(target, joiner)),
   );
-  const rows = connections.map(({ from, to, ports }) => ({ from, to, ports: portsJson(ports) }));
-  print(options, rows, () => [connectionTable(connections, evaluator), joinTable(joins)].join("\n\n"));
+  const rows = connections.map(({ from, to, ports, unknown }) => ({
+    from,
+    to,
+    ports: portsJson(ports),
+    unknown: unknown && unknownJson(unknown.ports, unknown.doubts),
+  }));
+  const tables = () => [connectionTable(connections, evaluator), doubtList(connections), joinTable(joins)];
+  print(options, rows, () => tables().filter(Boolean).join("\n\n"));
   if (options.workloads && evaluator.names.length === 0) {
     console.error("note: The source has no pods or pod templates. Leave out --workloads to judge its namespaces.");
   }
@@ -62,8 +71,22 @@ function connectionTable(connections: Connection[], { level, names }: Evaluator)
   if (connections.length === 0) return `No connections found. The source has ${names.length} ${level}.`;
   return columns([
     ["FROM", "TO", "PORTS"],
-    ...connections.map(({ from, to, ports }) => [from, to, formatPorts(ports)]),
+    ...connections.map((connection) => [connection.from, connection.to, portsCell(connection)]),
   ]);
+}
+
+function portsCell({ ports, unknown }: Connection): string {
+  if (!unknown) return formatPorts(ports);
+  return `${ports.length > 0 ? `${formatPorts(ports)}; ` : ""}unknown: ${formatPorts(unknown.ports)}`;
+}
+
+const MAX_DOUBTS = 20;
+
+function doubtList(connections: Connection[]): string {
+  const lines = distinctDoubts(connections.flatMap(({ unknown }) => unknown?.doubts ?? [])).map((it) => `  ${doubtInWords(it)}.`);
+  if (lines.length === 0) return "";
+  const rest = lines.length > MAX_DOUBTS ? [`  There are ${lines.length - MAX_DOUBTS} more. --json names them for each pair.`] : [];
+  return printable(["The unknown ports depend on these rules:", ...lines.slice(0, MAX_DOUBTS), ...rest].join("\n"));
 }
 
 function joinTable(joins: ExternalJoin[]): string {

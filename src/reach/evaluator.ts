@@ -29,8 +29,8 @@ export interface Connection {
   readonly unknown?: { readonly ports: PortSet; readonly doubts: readonly Doubt[] };
 }
 
-/** A name of the evaluator's level, a pod or namespace given outright, or something outside the pod network. */
-export type End = string | Endpoint | OutsideEnd;
+/** A name of the evaluator's level, a pod or namespace given outright, something outside the pod network, or several. */
+export type End = string | Endpoint | OutsideEnd | readonly (Endpoint | OutsideEnd)[];
 
 export interface ReachFilter {
   /** Which names to take. Default: all. `nameFilter` makes one from globs. */
@@ -157,7 +157,7 @@ export class Evaluator {
   }
 
   #ends(end: End): readonly (Endpoint | OutsideEnd)[] {
-    return typeof end === "string" ? this.endpoints(end) : [end];
+    return typeof end === "string" ? this.endpoints(end) : [end].flat();
   }
 
   #candidateFinder(sources: Population, destinations: Population, ports: PortSet) {

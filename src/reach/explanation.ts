@@ -1,83 +1,131 @@
 import { Failure } from "../failure.ts";
 import type { Expectation } from "../stack/model/stack.ts";
-import { didYouMean, quote } from "../wording.ts";
 import { caveats } from "./caveats.ts";
-import { Evaluator, type SideVerdict, type Verdict } from "./evaluator.ts";
+import { type ResolvedEnd, resolveEnd, type Translation, translate } from "./ends.ts";
+import { type Access, Evaluator, type SideVerdict, type Verdict } from "./evaluator.ts";
 import { forbidding } from "./expectations.ts";
-import { NO_PORTS, type PortSet, subtract } from "./ports.ts";
+import { NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER } from "./ordered-policy.ts";
+import { isOutside } from "./outside.ts";
+import { formatPorts, NO_PORTS, type PortSet, portSet, subtract, union } from "./ports.ts";
 import { type Remedy, remedy } from "./remedy.ts";
 import type { Caveat, ExternalJoin, Snapshot } from "./snapshot.ts";
+import { ruleInWords } from "./tiers.ts";
 
-export interface Explanation {
+export interface Explanation extends Access {
   readonly from: string;
   readonly to: string;
-  /** The ports that were asked about, if any were. */
+  /** What the two names stand for. */
+  readonly ends: { readonly from: ResolvedEnd; readonly to: ResolvedEnd };
+  /** The ports that were asked about, if any were. Those of a Service have been translated to its pods' ports. */
   readonly asked?: PortSet;
-  /** `partial`: only some of the ports asked about pass. `unknown`: it is up to an external namespace. */
+  readonly translations?: readonly Translation[];
+  /**
+   * `partial`: only some of the ports asked about pass. `unknown`: it is up to an external namespace, or to a rule that
+   * is not understood.
+   */
   readonly outcome: "allowed" | "partial" | "denied" | "unknown";
-  /** The ports that are known to pass. */
-  readonly ports: PortSet;
   /** Absent for the side of an external namespace. */
   readonly egress?: SideVerdict;
   readonly ingress?: SideVerdict;
   readonly example?: Verdict["example"];
   readonly externalJoins: readonly ExternalJoin[];
   readonly remedy?: Remedy;
-  /** The `never` expectations about these two, which the remedy may break. */
+  /** The `never` expectations about these two. */
   readonly expectations: readonly string[];
+  readonly remarks: readonly string[];
   readonly caveats: readonly Caveat[];
 }
 
-export function namesWorkload(name: string): boolean {
-  return name.includes("/");
-}
-
-/** Why traffic passes or not, between two namespaces or two `namespace/workload` names. */
+/** Why traffic passes or not, and what would allow it. */
 export function explain(
   snapshot: Snapshot,
   from: string,
   to: string,
-  asked?: PortSet,
+  ports?: PortSet,
   expectations: readonly Expectation[] = [],
 ): Explanation {
-  const evaluator = new Evaluator(snapshot, namesWorkload(from) ? "workloads" : "namespaces");
-  for (const name of [from, to]) requireKnown(evaluator, name);
-  const namespaces = [namespaceOf(from), namespaceOf(to)] as const;
-  const verdict = evaluator.verdict(from, to, asked);
+  const judged = judge(snapshot, from, to, ports);
+  const { ends, asked, outcome } = judged;
+  const [source, destination] = [ends.from.namespace, ends.to.namespace];
+  const forbidden = source && destination ? forbidding(expectations, source, destination) : [];
+  if (outcome === "allowed" || outcome === "unknown") return { ...judged, expectations: forbidden };
+  const need = { from: ends.from.members, to: ends.to.members, ports: asked && subtract(asked, judged.ports) };
+  return { ...judged, expectations: forbidden, remedy: remedy(snapshot, need, expectations) ?? obstacle(snapshot, judged) };
+}
+
+/** The explanation without its advice. */
+export function judge(snapshot: Snapshot, from: string, to: string, ports?: PortSet): Explanation {
+  const ends = { from: resolveEnd(snapshot, from), to: resolveEnd(snapshot, to) };
+  const namespaces = [ends.from.namespace, ends.to.namespace];
+  if (namespaces.every((name) => name === undefined)) {
+    throw new Failure("Both ends are outside the pod network, where no policy applies. One end must be in a namespace.");
+  }
+  const translations = translate(ends.to, ports);
+  const asked = translations ? portSet(translations.flatMap(({ targets }) => targets)) : ports;
+  const verdict = new Evaluator(snapshot).verdict(ends.from.members, ends.to.members, asked);
+  const level = ends.to.members.some((each) => !isOutside(each) && !each.pod) ? "namespaces" : "workloads";
+  const isBetweenPods = !namespaces.includes(undefined);
   const question = {
     from,
     to,
+    ends,
     asked,
-    expectations: forbidding(expectations, ...namespaces),
-    caveats: caveats(snapshot, evaluator.level, (name) => namespaces.includes(name)),
+    translations,
+    expectations: [],
+    remarks: remarks(snapshot, ends, translations, verdict),
+    caveats: caveats(snapshot, level, (name) => namespaces.includes(name)).filter(({ kind }) => isBetweenPods || kind !== "address-block"),
   };
 
-  if (snapshot.external.has(from) || snapshot.external.has(to)) {
-    return {
-      ...question,
-      // Even the known side may select the external namespace by labels that this source lacks.
-      outcome: "unknown",
-      ports: NO_PORTS,
-      egress: snapshot.external.has(from) ? undefined : verdict.egress,
-      ingress: snapshot.external.has(to) ? undefined : verdict.ingress,
-      externalJoins: snapshot.externalJoins.filter((join) =>
-        [join.joiner, join.target].every((end) => namespaces.includes(end)),
-      ),
-    };
-  }
-  const missing = subtract(asked ?? NO_PORTS, verdict.ports);
-  const outcome = verdict.ports.length === 0 ? "denied" : missing.length > 0 ? "partial" : "allowed";
-  const fix = outcome === "allowed" ? undefined : remedy(evaluator, from, to, asked && missing);
-  return { ...question, ...verdict, outcome, externalJoins: [], remedy: fix };
+  const [hidesEgress, hidesIngress] = namespaces.map((name) => name !== undefined && snapshot.external.has(name));
+  if (!hidesEgress && !hidesIngress) return { ...question, ...verdict, outcome: outcomeOf(verdict, asked), externalJoins: [] };
+  return {
+    ...question,
+    // Even the known side may select the external namespace by labels that this source lacks.
+    outcome: "unknown",
+    ports: NO_PORTS,
+    unknown: NO_PORTS,
+    doubts: [],
+    egress: hidesEgress ? undefined : verdict.egress,
+    ingress: hidesIngress ? undefined : verdict.ingress,
+    externalJoins: snapshot.externalJoins.filter((join) => [join.joiner, join.target].every((end) => namespaces.includes(end))),
+  };
 }
 
-function namespaceOf(name: string): string {
-  return name.replace(/\/.*/, "");
+function outcomeOf({ ports, unknown }: Access, asked: PortSet | undefined): Explanation["outcome"] {
+  if (unknown.length > 0 && (asked || ports.length === 0)) return "unknown";
+  if (ports.length === 0) return "denied";
+  return subtract(asked ?? NO_PORTS, union(ports, unknown)).length > 0 ? "partial" : "allowed";
 }
 
-function requireKnown({ level, names, snapshot }: Evaluator, name: string): void {
-  const known = level === "workloads" ? names : [...names, ...snapshot.external];
-  if (known.includes(name)) return;
-  const what = level === "workloads" ? "workload" : "namespace";
-  throw new Failure(`The source has no ${what} ${quote(name)}.${didYouMean(name, known)}`);
+function remarks(snapshot: Snapshot, { from, to }: Explanation["ends"], translations: Translation[] | undefined, verdict: Verdict): string[] {
+  const mayBeNode = ({ members }: ResolvedEnd) =>
+    members.some((each) => isOutside(each) && [...each.kinds, ...(each.either ?? [])].includes("node"));
+  const isShort = verdict.ports.length === 0;
+  const sent = translations?.filter(({ port, targets }) => formatPorts(port) !== formatPorts(targets)) ?? [];
+  return [
+    from.remark,
+    to.remark,
+    ...sent.map(
+      ({ port, targets }) =>
+        `The Service ${to.service?.namespace}/${to.service?.name} sends ${formatPorts(port)} to ${formatPorts(targets)}, which is the port that policies see.`,
+    ),
+    isShort && mayBeNode(from) && "Traffic from a pod's own node is allowed whatever its NetworkPolicies say.",
+    isShort && snapshot.plugin === "cilium" && [from, to].some(mayBeNode) &&
+      "Cilium does not match a node's address with ipBlock, unless policy-cidr-match-mode is nodes. A CiliumNetworkPolicy can allow the entities kube-apiserver, host and remote-node.",
+  ].filter((remark) => typeof remark === "string");
+}
+
+/** Why no change to the two namespaces can help: a rule that comes before their policies denies the traffic. */
+function obstacle({ otherPolicies }: Snapshot, { egress, ingress, asked, ends }: Explanation): Remedy | undefined {
+  const comesFirst = (kind: string, name: string) =>
+    otherPolicies.some(
+      ({ tier, order, ...policy }) =>
+        policy.kind === kind && policy.name === name &&
+        (tier.order < NETWORK_POLICY_TIER.order || (tier.name === NETWORK_POLICY_TIER.name && order <= NETWORK_POLICY_ORDER)),
+    );
+  const rule = [...(egress?.decidedBy ?? []), ...(ingress?.decidedBy ?? [])].find(
+    ({ action, rule }) => action === "deny" && rule && (rule.place || rule.tier !== NETWORK_POLICY_TIER.name) && comesFirst(rule.kind, rule.policy),
+  )?.rule;
+  if (rule) return { kind: "withheld", reason: `${ruleInWords(rule)} comes before any join or NetworkPolicy. Only its owners can lift it.` };
+  return !asked && ends.from.namespace === undefined ? { kind: "withheld", reason: "Name the port to open with --port." } : undefined;
 }

@@ -1,6 +1,7 @@
 import type { Labels, PolicyType, Requirement } from "../kube/objects.ts";
 import type { OpenPorts } from "./openings.ts";
 import type { Selection } from "./population.ts";
+import { type PortSet, portsJson } from "./ports.ts";
 
 /**
  * A policy of an API whose rules have an order, and can deny: AdminNetworkPolicy and its kin, Cilium's and Calico's.
@@ -102,6 +103,11 @@ export interface Doubt {
 
 export function doubtInWords({ rule, reason }: Doubt): string {
   return `${rule} ${reason}`;
+}
+
+/** The form in which --json prints the unknown part of an answer. */
+export function unknownJson(ports: PortSet, doubts: readonly Doubt[]) {
+  return { ports: portsJson(ports), rules: doubts };
 }
 
 export function distinctDoubts(doubts: readonly Doubt[]): Doubt[] {

@@ -20,7 +20,7 @@ export interface Surroundings {
   readonly ignoredFields: readonly { readonly namespace: string; readonly name: string; readonly path: string }[];
   /** The network plugin, if the source shows that it is one that reads NetworkPolicies in its own way. */
   readonly plugin?: "cilium";
-  /** The kinds, such as `Service`, that were asked for and that the login may not list. */
+  /** What was asked for and the login may not read, such as `Service` or `Pod in shop`. */
   readonly forbidden: readonly string[];
   /** What the reader met and could not judge. `caveats()` adds what follows from the objects themselves. */
   readonly unjudged: readonly Caveat[];

@@ -60,13 +60,13 @@ const NOTES = {
 };
 
 export interface ReadOptions {
-  /** Whether to read pods and pod templates. With "if-allowed", a login that may not list them gets a caveat. */
+  /** Whether to read pods and pod templates. With "if-allowed", a forbidden list or a faulty one is only a caveat. */
   readonly workloads?: boolean | "if-allowed";
 }
 
 /** Collects and checks Kubernetes objects, from files or from an API server. */
 export class Inventory {
-  readonly #wantsWorkloads: boolean;
+  readonly #wantsWorkloads: ReadOptions["workloads"];
   readonly #namespaces = new Map<string, NamespaceObject>();
   readonly #policies = new Map<string, NetworkPolicy>();
   /** By kind, namespace and name. One that leaves its name to the server can replace no other. */
@@ -83,7 +83,7 @@ export class Inventory {
   objects = 0;
 
   constructor({ workloads = false }: ReadOptions) {
-    this.#wantsWorkloads = workloads !== false;
+    this.#wantsWorkloads = workloads;
   }
 
   /** Takes an object or a list of them. The items of a typed list may leave their type to `inherited`. */
@@ -169,8 +169,9 @@ export class Inventory {
       this.#addPolicy(policy, strict.error?.issues ?? []);
       this.#checkFields(object, policyName(policy));
     } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
-      const workload = this.#wantsWorkloads ? workloadOf(kind, read) : undefined;
-      if (workload) this.#addWorkload(workload, kind, object);
+      const add = () => this.#addWorkload(workloadOf(kind, read), kind, object);
+      if (this.#wantsWorkloads === true) add();
+      else if (this.#wantsWorkloads) this.#leniently(add);
       const { data } = homeSchema.safeParse(object);
       if (data) this.#inhabited.add(data.metadata.namespace || "default");
     } else {
@@ -186,10 +187,14 @@ export class Inventory {
     if (namespace && isCustom(apiVersion) && !isPolicyKind(kind)) {
       this.#customResources.push({ apiVersion, kind, namespace, name: String(object.metadata?.name) });
     }
+    this.#leniently(() => this.#surroundings.add(apiVersion, kind, read));
+  }
+
+  /** For objects that were not asked for outright, where a faulty one need not stop the run. */
+  #leniently(add: () => void): void {
     try {
-      this.#surroundings.add(apiVersion, kind, read);
+      add();
     } catch (error) {
-      // These objects change no answer about policies, so a faulty one need not stop the run.
       if (!(error instanceof Failure)) throw error;
       append(this.#notes, "malformed", error.message.replace(/\s+/g, " "));
     }
@@ -208,7 +213,8 @@ export class Inventory {
     }
   }
 
-  #addWorkload(workload: DeclaredWorkload, kind: string, object: Unchecked): void {
+  #addWorkload(workload: DeclaredWorkload | undefined, kind: string, object: Unchecked): void {
+    if (!workload) return;
     const subject = `${workload.namespace}/${workload.name}`;
     this.#checkValues(subject, Object.values(workload.labels));
     this.#checkFields(object, subject);

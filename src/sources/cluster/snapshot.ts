@@ -2,95 +2,91 @@ import {
   API_SERVICE,
   groupOf,
   INGRESS,
-  isPolicyKind,
+  CILIUM_GROUP,
+  ENDPOINT_SLICE,
   type Kind,
   LIMIT_KINDS,
   NAMESPACE,
   NODE,
-  OTHER_POLICY_GROUPS,
   POLICY,
   SERVICE,
   WEBHOOK_KINDS,
   WORKLOAD_KINDS,
 } from "../../kube/kinds.ts";
 import type { Caveat, SnapshotParts } from "../../reach/snapshot.ts";
-import { Inventory, type ReadOptions } from "../inventory.ts";
-import { type Client, hasStatus } from "./client.ts";
+import type { ReadOptions } from "../inventory.ts";
+import { namespacePath } from "../../kube/paths.ts";
+import { unreadPolicy } from "../policies/unread.ts";
+import type { Client } from "./client.ts";
+import { ObjectReader, servedPolicyKinds } from "./object-reader.ts";
 
 export interface ClusterReadOptions extends ReadOptions {
   /** Whether to read ResourceQuotas and LimitRanges, if the login may. */
   readonly limits?: boolean;
   /** Whether to read Services, Ingresses, webhooks, nodes and the API server's endpoints, if the login may. */
   readonly services?: boolean;
+  /**
+   * The namespaces that a question is about. Pods and Services are read only there, unless an address must be looked
+   * up. A login that may not list policies everywhere gets an answer from what it may read of these namespaces.
+   */
+  readonly near?: { readonly namespaces: readonly string[]; readonly hasAddress: boolean };
 }
-
-/** A log gets a line of progress for each this many objects, where a terminal gets one for each page. */
-const LOG_EVERY = 5000;
 
 const API_SERVER_ENDPOINTS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
 
+const WHAT_TO_ASK_FOR = "Ask the platform team for explain: true on your nsjoin project, or for the review role";
+
 /** Lists what bears on reach, page by page. A list that fails is an error, unless its kind is optional and forbidden. */
 export async function readCluster(client: Client, options: ClusterReadOptions): Promise<SnapshotParts> {
-  const inventory = new Inventory(options);
-  const forbidden: string[] = [];
-  const tolerate = (kind: string) => (error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-    forbidden.push(kind);
-  };
-  const add = async (kind: Kind) => inventory.add(await list(client, kind), `context ${client.context} ${kind.plural}`);
-
-  for (const kind of [POLICY, ...(await otherPolicyKinds(client))]) await add(kind);
-  for (const kind of options.workloads === true ? WORKLOAD_KINDS : []) await add(kind);
-  const optional = [
-    ...(options.workloads === "if-allowed" ? WORKLOAD_KINDS : []),
-    ...(options.limits ? LIMIT_KINDS : []),
-    ...(options.services ? [SERVICE, INGRESS, ...WEBHOOK_KINDS, API_SERVICE, NODE] : []),
-  ];
-  for (const kind of optional) await add(kind).catch(tolerate(kind.kind));
-  if (options.services) {
-    const endpoints = await client.get(API_SERVER_ENDPOINTS).catch(tolerate("EndpointSlice"));
-    inventory.add(endpoints ?? null, `context ${client.context} endpointslices`);
+  const reader = new ObjectReader(client, options);
+  const { near } = options;
+  const served = await servedPolicyKinds(client);
+  const unreadable = new Set<string>();
+  const unlisted: Kind[] = [];
+  if (!near) {
+    for (const kind of [POLICY, ...served]) await reader.list(kind);
+  } else {
+    for (const name of await reader.listOrNear(POLICY, near.namespaces)) unreadable.add(name);
+    for (const kind of served) if (!(await reader.tryList(kind))) unlisted.push(kind);
   }
+  await readSurroundings(reader, options);
   // Namespaces come last, so that one made meanwhile is not missing beside the policies that name it.
-  await add(NAMESPACE);
-
-  const parts = inventory.parts();
-  const message = "This login may not list some kinds of object, so whatever depends on them is not judged";
-  const unread: Caveat[] = forbidden.length > 0 ? [{ kind: "input", message, subjects: forbidden }] : [];
-  return { ...parts, forbidden, unjudged: [...(parts.unjudged ?? []), ...unread] };
-}
-
-async function list(client: Client, { apiVersion, plural }: Kind): Promise<unknown[]> {
-  const progress = (count: number) => `Reading ${client.context}: ${count} ${plural}`;
-  const onPage = (count: number) => {
-    if (process.stderr.isTTY) process.stderr.write(`${progress(count)}\r`);
-    else if (count > 0 && count % LOG_EVERY === 0) console.error(`${progress(count)} so far`);
-  };
-  const objects = await client.list(`${groupOf(apiVersion) ? "/apis" : "/api"}/${apiVersion}/${plural}`, { onPage });
-  console.error(progress(objects.length));
-  return objects;
-}
-
-interface Groups {
-  readonly groups: { readonly name: string; readonly versions: { readonly groupVersion: string }[] }[];
-}
-
-interface Resources {
-  readonly resources: { readonly name: string; readonly kind: string }[];
-}
-
-/** Asks the server what it serves, since the versions of these APIs vary. */
-async function otherPolicyKinds(client: Client): Promise<Kind[]> {
-  const { groups } = await client.request<Groups>("GET", "/apis");
-  const kinds = new Map<string, Kind>();
-  for (const { name: group, versions } of groups.filter(({ name }) => OTHER_POLICY_GROUPS.includes(name))) {
-    for (const { groupVersion: apiVersion } of versions) {
-      const { resources } = await client.request<Resources>("GET", `/apis/${apiVersion}`);
-      for (const { name: plural, kind } of resources) {
-        const isSubresource = plural.includes("/");
-        if (isPolicyKind(kind) && !isSubresource) kinds.set(`${group} ${kind}`, { apiVersion, kind, plural });
-      }
-    }
+  if (!near) await reader.list(NAMESPACE);
+  else if (!(await reader.tryList(NAMESPACE))) {
+    for (const name of near.namespaces) if (!(await reader.tryGet(namespacePath(encodeURIComponent(name)), NAMESPACE))) unreadable.add(name);
   }
-  return [...kinds.values()];
+
+  const parts = reader.inventory.parts();
+  const isRead = (name: string) => !unreadable.has(name);
+  const unseen = unlisted.map(({ kind }) => unreadPolicy({ kind, name: "(any)" }, "may exist, and this login may not list them"));
+  return {
+    ...parts,
+    namespaces: parts.namespaces?.filter(({ metadata }) => isRead(metadata.name)),
+    policies: parts.policies?.filter(({ metadata }) => isRead(metadata.namespace)),
+    otherPolicies: [...(parts.otherPolicies ?? []), ...unseen],
+    external: [...unreadable],
+    plugin: served.some(({ apiVersion }) => groupOf(apiVersion) === CILIUM_GROUP) ? "cilium" : undefined,
+    forbidden: reader.forbidden,
+    unjudged: [...(parts.unjudged ?? []), ...forbiddenCaveats(reader.forbidden, unreadable.size + unlisted.length > 0)],
+  };
+}
+
+async function readSurroundings(reader: ObjectReader, { workloads, limits, services, near }: ClusterReadOptions): Promise<void> {
+  const read = async (kind: Kind) => {
+    if (!near) await reader.tryList(kind);
+    else if (near.hasAddress) await reader.listOrNear(kind, near.namespaces);
+    else for (const namespace of new Set(near.namespaces)) await reader.tryList(kind, namespace);
+  };
+  for (const kind of workloads ? WORKLOAD_KINDS : []) await (workloads === true ? reader.list(kind) : read(kind));
+  for (const kind of [...(limits ? LIMIT_KINDS : []), ...(services ? [SERVICE] : [])]) await read(kind);
+  if (!services) return;
+  for (const kind of near ? [NODE] : [INGRESS, ...WEBHOOK_KINDS, API_SERVICE, NODE]) await reader.tryList(kind);
+  await reader.tryGet(API_SERVER_ENDPOINTS, ENDPOINT_SLICE);
+}
+
+function forbiddenCaveats(subjects: string[], lacksPolicies: boolean): Caveat[] {
+  const message = lacksPolicies
+    ? `This login may not read all of the policies and namespaces that the answer depends on. ${WHAT_TO_ASK_FOR}`
+    : "This login may not list some kinds of object, so whatever depends on them is not judged";
+  return subjects.length > 0 ? [{ kind: "input", message, subjects }] : [];
 }

@@ -1,0 +1,67 @@
+import { connectionsInWords } from "../reach/connection-words.ts";
+import type { SideVerdict } from "../reach/evaluator.ts";
+import type { Explanation } from "../reach/explanation.ts";
+import type { LiveDifference } from "../reach/live-difference.ts";
+import { policyName } from "../reach/openings.ts";
+import { unknownJson } from "../reach/ordered-policy.ts";
+import { portsJson } from "../reach/ports.ts";
+import type { Remedy } from "../reach/remedy.ts";
+import { ruleInWords } from "../reach/tiers.ts";
+
+/** Everything that `explain` prints. */
+export interface Answer extends Explanation {
+  /** What the stack was laid over, if the answer is for the state after `up`. */
+  readonly laidOver?: "cluster" | "files";
+  readonly live?: LiveDifference;
+}
+
+export function explanationJson(answer: Answer) {
+  const { from, to, outcome, ports, unknown, doubts, egress, ingress, translations, remedy, live } = answer;
+  return {
+    from,
+    to,
+    verdict: outcome,
+    ports: portsJson(ports),
+    unknown: unknown.length > 0 ? unknownJson(unknown, doubts) : undefined,
+    servicePorts: translations?.map(({ port, targets }) => ({ port: portsJson(port)[0], targets: portsJson(targets) })),
+    egress: egress ? sideJson(egress) : null,
+    ingress: ingress ? sideJson(ingress) : null,
+    example: answer.example,
+    externalJoins: answer.externalJoins,
+    remedy: remedy && remedyJson(remedy),
+    expectations: answer.expectations,
+    remarks: answer.remarks,
+    afterUp: answer.laidOver && true,
+    live: live && { verdict: live.outcome, ports: portsJson(live.ports), reasons: live.reasons },
+    caveats: answer.caveats,
+  };
+}
+
+function sideJson({ ports, isolatedBy, allowedBy, decidedBy }: SideVerdict) {
+  return {
+    ports: portsJson(ports),
+    isolatedBy: isolatedBy.map(policyName),
+    allowedBy: allowedBy.map(({ rule, ports, passing }) => ({
+      policy: rule ? policyName(rule.policy) : null,
+      rule: rule?.index ?? null,
+      ports: portsJson(ports),
+      passing: portsJson(passing),
+    })),
+    decidedBy: decidedBy.map(({ action, rule, ports, isCertain, passedBy }) => ({
+      action,
+      tier: rule?.tier ?? null,
+      kind: rule?.kind ?? null,
+      policy: rule?.policy ?? null,
+      rule: rule?.place ?? null,
+      ports: portsJson(ports),
+      certain: isCertain,
+      passedBy: passedBy.map(ruleInWords),
+    })),
+  };
+}
+
+function remedyJson(remedy: Remedy) {
+  if (!("opens" in remedy)) return remedy;
+  const opens = remedy.opens.map(({ from, to, gained, opened }) => ({ from, to, ports: portsJson(gained), ways: connectionsInWords(opened) }));
+  return { ...remedy, opens };
+}

@@ -1,0 +1,85 @@
+import { CALICO_SUPPORT_KINDS, groupOf, isPolicyKind, type Kind, OTHER_POLICY_GROUPS } from "../../kube/kinds.ts";
+import { Inventory, type ReadOptions } from "../inventory.ts";
+import { type Client, hasStatus } from "./client.ts";
+
+/** A log gets a line of progress for each this many objects, where a terminal gets one for each page. */
+const LOG_EVERY = 5000;
+
+/** Adds what it reads to an inventory, and keeps track of what the login may not read. */
+export class ObjectReader {
+  readonly inventory: Inventory;
+  readonly forbidden: string[] = [];
+  readonly #client: Client;
+
+  constructor(client: Client, options: ReadOptions) {
+    this.#client = client;
+    this.inventory = new Inventory(options);
+  }
+
+  async list({ apiVersion, plural }: Kind, namespace?: string): Promise<void> {
+    const { context } = this.#client;
+    const progress = (count: number) => `Reading ${context}: ${count} ${plural}`;
+    const onPage = (count: number) => {
+      if (process.stderr.isTTY) process.stderr.write(`${progress(count)}\r`);
+      else if (count > 0 && count % LOG_EVERY === 0) console.error(`${progress(count)} so far`);
+    };
+    const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+    const path = `${groupOf(apiVersion) ? "/apis" : "/api"}/${apiVersion}${scope}/${plural}`;
+    const objects = await this.#client.list(path, namespace ? {} : { onPage });
+    if (!namespace) console.error(progress(objects.length));
+    this.inventory.add(objects, `context ${context} ${plural}`);
+  }
+
+  /** False if the login may not list the kind. */
+  tryList(kind: Kind, namespace?: string): Promise<boolean> {
+    return this.#ifAllowed(this.list(kind, namespace), namespace ? `${kind.kind} in ${namespace}` : kind.kind);
+  }
+
+  /** Lists the kind everywhere, or else in each of these namespaces. Gives the namespaces where it could not. */
+  async listOrNear(kind: Kind, namespaces: readonly string[]): Promise<string[]> {
+    if (await this.tryList(kind)) return [];
+    const refused: string[] = [];
+    for (const namespace of new Set(namespaces)) if (!(await this.tryList(kind, namespace))) refused.push(namespace);
+    return refused;
+  }
+
+  tryGet(path: string, { kind }: Kind): Promise<boolean> {
+    const adding = this.#client.get(path).then((object) => this.inventory.add(object ?? null, `context ${this.#client.context} ${path}`));
+    return this.#ifAllowed(adding, `${kind} ${path.split("/").at(-1)}`);
+  }
+
+  async #ifAllowed(reading: Promise<void>, subject: string): Promise<boolean> {
+    try {
+      await reading;
+      return true;
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      this.forbidden.push(subject);
+      return false;
+    }
+  }
+}
+
+interface Groups {
+  readonly groups: { readonly name: string; readonly versions: { readonly groupVersion: string }[] }[];
+}
+
+interface Resources {
+  readonly resources: { readonly name: string; readonly kind: string }[];
+}
+
+/** Asks the server what it serves, since the versions of these APIs vary. */
+export async function servedPolicyKinds(client: Client): Promise<Kind[]> {
+  const { groups } = await client.request<Groups>("GET", "/apis");
+  const kinds = new Map<string, Kind>();
+  for (const { name: group, versions } of groups.filter(({ name }) => OTHER_POLICY_GROUPS.includes(name))) {
+    for (const { groupVersion: apiVersion } of versions) {
+      const { resources } = await client.request<Resources>("GET", `/apis/${apiVersion}`);
+      for (const { name: plural, kind } of resources) {
+        const isWanted = isPolicyKind(kind) || (group.endsWith("projectcalico.org") && CALICO_SUPPORT_KINDS.includes(kind));
+        if (isWanted && !plural.includes("/")) kinds.set(`${group} ${kind}`, { apiVersion, kind, plural });
+      }
+    }
+  }
+  return [...kinds.values()];
+}
