@@ -62,6 +62,11 @@ function sideJson({ ports, isolatedBy, allowedBy, decidedBy }: SideVerdict) {
 
 function remedyJson(remedy: Remedy) {
   if (!("opens" in remedy)) return remedy;
-  const opens = remedy.opens.map(({ from, to, gained, opened }) => ({ from, to, ports: portsJson(gained), ways: connectionsInWords(opened) }));
+  const opens = remedy.opens.map(({ from, to, gained, opened }) => ({
+    from,
+    to,
+    ports: portsJson(gained),
+    ways: connectionsInWords(opened),
+  }));
   return { ...remedy, opens };
 }

@@ -16,7 +16,10 @@ import type { Answer } from "./explain-json.ts";
 export function explanationText(answer: Answer): string {
   const { from, to, doubts, remedy } = answer;
   return [
-    [`${from} -> ${to}: ${headline(answer, answer.outcome)}`, ...doubts.map((doubt) => `  ${doubtInWords(doubt)}.`)].join("\n"),
+    [
+      `${from} -> ${to}: ${headline(answer, answer.outcome)}`,
+      ...doubts.map((doubt) => `  ${doubtInWords(doubt)}.`),
+    ].join("\n"),
     stateText(answer),
     sideText("egress", answer),
     sideText("ingress", answer),
@@ -30,7 +33,11 @@ export function explanationText(answer: Answer): string {
 
 function headline({ ports, unknown, asked }: Pick<Answer, "ports" | "unknown" | "asked">, outcome: string): string {
   if (outcome === "unknown" && unknown.length === 0) return outcome;
-  const sets: Record<string, PortSet> = { allowed: ports, unknown, denied: subtract(asked ?? NO_PORTS, union(ports, unknown)) };
+  const sets: Record<string, PortSet> = {
+    allowed: ports,
+    unknown,
+    denied: subtract(asked ?? NO_PORTS, union(ports, unknown)),
+  };
   const parts = Object.entries(sets).filter(([, set]) => set.length > 0);
   return parts.map(([word, set]) => `${word} on ${portsPhrase(set)}`).join(", ") || "denied";
 }
@@ -46,17 +53,26 @@ function stateText({ laidOver, live }: Answer): string | undefined {
 
 function sideText(direction: "egress" | "ingress", answer: Answer): string | undefined {
   const { from, to, ends, asked, [direction]: side } = answer;
-  const [title, own, peer] = direction === "egress" ? [`Egress from ${from}`, ends.from, to] : [`Ingress to ${to}`, ends.to, from];
+  const [title, own, peer] =
+    direction === "egress" ? [`Egress from ${from}`, ends.from, to] : [`Ingress to ${to}`, ends.to, from];
   if (own.namespace === undefined) return undefined;
   if (!side) return `${title}: unknown\n  The policies of ${own.namespace} are not in this source.`;
 
   const isDenied = side.ports.length + side.unknown.length === 0;
-  const passes = new Set(side.decidedBy.flatMap(({ passedBy }) => passedBy).map((rule) => `${rule.tier} tier: ${ruleInWords(rule)} passes it on.`));
-  const { rules = [], isolating = [] } = Object.groupBy(side.decidedBy, ({ rule }) => (rule && !rule.place ? "isolating" : "rules"));
+  const passes = new Set(
+    side.decidedBy
+      .flatMap(({ passedBy }) => passedBy)
+      .map((rule) => `${rule.tier} tier: ${ruleInWords(rule)} passes it on.`),
+  );
+  const { rules = [], isolating = [] } = Object.groupBy(side.decidedBy, ({ rule }) =>
+    rule && !rule.place ? "isolating" : "rules",
+  );
   const lines = [
     ...passes,
     ...rules.map((ruling) => rulingText(ruling, side)),
-    ...(side.ports.length === 0 && isolating.length > 0 ? isolationText(isolating, side, asked ? `${peer} on ${portsPhrase(asked)}` : peer) : []),
+    ...(side.ports.length === 0 && isolating.length > 0
+      ? isolationText(isolating, side, asked ? `${peer} on ${portsPhrase(asked)}` : peer)
+      : []),
   ];
   const verdict = isDenied ? "denied" : headline({ ...side, asked: undefined }, "");
   return [`${title}: ${verdict}`, ...lines.map((line) => `  ${line}`)].join("\n");
@@ -81,19 +97,27 @@ function isolationText(denials: readonly Ruling[], { isolatedBy, unknown }: Side
 
 function pairRemark({ ends, outcome, egress, ingress, example, externalJoins }: Answer): string | undefined {
   if (!egress || !ingress) {
-    const joins = externalJoins.map((join) => `${join.joiner} joins ${join.target} (gate ${join.gate}, ${join.direction}).`);
+    const joins = externalJoins.map(
+      (join) => `${join.joiner} joins ${join.target} (gate ${join.gate}, ${join.direction}).`,
+    );
     return joins.join("\n") || "This source shows no join between them.";
   }
   if (outcome === "denied" && egress.ports.length > 0 && ingress.ports.length > 0) {
     return "Each side allows something, but not for the same pods and port.";
   }
-  const chosen = (["from", "to"] as const).filter((end) => ends[end].members.some((each) => !isOutside(each) && !each.pod));
+  const chosen = (["from", "to"] as const).filter((end) =>
+    ends[end].members.some((each) => !isOutside(each) && !each.pod),
+  );
   if (!example || !chosen.some((end) => labelText(example[end]))) return undefined;
   return `For example, ${chosen.map((end) => `${end} a pod with ${labelText(example[end]) || "no labels"}`).join(" ")}.`;
 }
 
 function labelText(labels: Labels): string {
-  return oneLine(Object.entries(labels).map(([key, value]) => `${key}=${value}`).join(","));
+  return oneLine(
+    Object.entries(labels)
+      .map(([key, value]) => `${key}=${value}`)
+      .join(","),
+  );
 }
 
 function oneLine(text: string): string {
@@ -105,11 +129,16 @@ function remedyText(remedy: Remedy): string {
   if (remedy.kind === "evicted") {
     return `The gate ${remedy.gate} of ${remedy.target} lists ${remedy.joiner} under deny. Only ${remedy.target} can lift that.`;
   }
-  const opened = remedy.opens.flatMap(({ from, to, opened }) => connectionsInWords(opened).map((ways) => `  ${from} -> ${to} on ${oneLine(ways)}`));
-  const shown = opened.length > 8 ? [...opened.slice(0, 3), `  and ${opened.length - 4} more`, ...opened.slice(-1)] : opened;
-  const effect = opened.length > 0 ? `The change below opens only this, and closes nothing:\n${shown.join("\n")}\n\n` : "";
+  const opened = remedy.opens.flatMap(({ from, to, opened }) =>
+    connectionsInWords(opened).map((ways) => `  ${from} -> ${to} on ${oneLine(ways)}`),
+  );
+  const shown =
+    opened.length > 8 ? [...opened.slice(0, 3), `  and ${opened.length - 4} more`, ...opened.slice(-1)] : opened;
+  const effect =
+    opened.length > 0 ? `The change below opens only this, and closes nothing:\n${shown.join("\n")}\n\n` : "";
   const yaml = (value: unknown, flowLevel: number) => dump(value, { flowLevel, noRefs: true, lineWidth: -1 });
-  if (remedy.kind === "policies") return `${effect}To allow it, apply:\n\n${remedy.policies.map((policy) => yaml(policy, -1)).join("---\n")}`;
+  if (remedy.kind === "policies")
+    return `${effect}To allow it, apply:\n\n${remedy.policies.map((policy) => yaml(policy, -1)).join("---\n")}`;
   const { namespaces, external, replaces } = remedy;
   const where = external ? "each namespace's stack file" : "the stack file";
   const instead = replaces ? `, in place of the join to ${replaces}. Keep any expires and reason that it has` : "";

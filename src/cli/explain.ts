@@ -29,11 +29,20 @@ export async function explain(from: string, to: string, options: ExplainOptions)
     // A stack alone has no workloads, and asking for them outright gets the error that says so.
     workloads: options.cluster || options.files ? ("if-allowed" as const) : ends.some((end) => "name" in end),
     services: true,
-    near: { namespaces: ends.flatMap(({ namespace }) => namespace ?? []), hasAddress: ends.some(({ kind }) => kind === "address") },
+    near: {
+      namespaces: ends.flatMap(({ namespace }) => namespace ?? []),
+      hasAddress: ends.some(({ kind }) => kind === "address"),
+    },
   };
   const { observed, applied, ...source } = await loadSource(request);
   const snapshot = withStacksApiServer(source.snapshot, applied);
-  const explanation = explanationOf(snapshot, from, to, asked, applied.flatMap(({ expect }) => expect));
+  const explanation = explanationOf(
+    snapshot,
+    from,
+    to,
+    asked,
+    { expectations: applied.flatMap(({ expect }) => expect), configs: source.stacks.map(({ config }) => config) },
+  );
   const isOverlaid = observed !== undefined && applied.length > 0;
   const answer: Answer = {
     ...explanation,

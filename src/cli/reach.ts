@@ -1,7 +1,7 @@
 import { Failure } from "../failure.ts";
 import { caveats } from "../reach/caveats.ts";
-import { type Connection, Evaluator } from "../reach/evaluator.ts";
 import { byController } from "../reach/controllers.ts";
+import { type Connection, Evaluator } from "../reach/evaluator.ts";
 import { distinctDoubts, doubtInWords, unknownJson } from "../reach/ordered-policy.ts";
 import { formatPorts, portsJson } from "../reach/ports.ts";
 import type { ExternalJoin } from "../reach/snapshot.ts";
@@ -25,7 +25,10 @@ const MAX_ROWS = 2_000_000;
 export async function reach(options: ReachOptions): Promise<void> {
   const { snapshot } = await loadSource(options);
   // Programs rely on the JSON naming a pod after its direct owner, where people know it by its Deployment.
-  const evaluator = new Evaluator(options.json ? snapshot : byController(snapshot), options.workloads ? "workloads" : "namespaces");
+  const evaluator = new Evaluator(
+    options.json ? snapshot : byController(snapshot),
+    options.workloads ? "workloads" : "namespaces",
+  );
   const from = checkedFilter("--from", options.from, evaluator);
   const to = checkedFilter("--to", options.to, evaluator);
   const connections = evaluator
@@ -83,9 +86,14 @@ function portsCell({ ports, unknown }: Connection): string {
 const MAX_DOUBTS = 20;
 
 function doubtList(connections: Connection[]): string {
-  const lines = distinctDoubts(connections.flatMap(({ unknown }) => unknown?.doubts ?? [])).map((it) => `  ${doubtInWords(it)}.`);
+  const lines = distinctDoubts(connections.flatMap(({ unknown }) => unknown?.doubts ?? [])).map(
+    (it) => `  ${doubtInWords(it)}.`,
+  );
   if (lines.length === 0) return "";
-  const rest = lines.length > MAX_DOUBTS ? [`  There are ${lines.length - MAX_DOUBTS} more. --json names them for each pair.`] : [];
+  const rest =
+    lines.length > MAX_DOUBTS
+      ? [`  There are ${lines.length - MAX_DOUBTS} more. --json names them for each pair.`]
+      : [];
   return printable(["The unknown ports depend on these rules:", ...lines.slice(0, MAX_DOUBTS), ...rest].join("\n"));
 }
 

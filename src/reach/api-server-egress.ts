@@ -25,7 +25,7 @@ export function withApiServerEgress(snapshot: Snapshot, namespaces: readonly str
     place: "egress.apiServer",
     action: "allow",
     // That rule has address blocks, and on Cilium these match the API server only if it runs outside the cluster.
-    peers: snapshot.plugin === "cilium" ? ciliumPeers(snapshot) : [{ outside: ["apiServer"] }],
+    peers: snapshot.plugin === "cilium" ? ciliumPeers(snapshot) : [{ outside: ["apiServer" as const] }],
     ...(ranges ? { ports: portSet(ranges), namedPorts: [] } : EVERY_PORT),
   } as const;
   const policies = namespaces.map(

@@ -24,7 +24,8 @@ const SERVICE_FORMS = [
 
 export function parseEnd(text: string): WrittenEnd {
   if (ipaddr.IPv4.isValidFourPartDecimal(text) || ipaddr.IPv6.isValid(text)) return { kind: "address" };
-  if (ipaddr.isValidCIDR(text) && /[.:]/.test(text)) throw new Failure(`${quote(text)} is a block. Give one address in it.`);
+  if (ipaddr.isValidCIDR(text) && /[.:]/.test(text))
+    throw new Failure(`${quote(text)} is a block. Give one address in it.`);
   const { namespace, name } = SERVICE_FORMS.map((form) => form.exec(text)?.groups).find(Boolean) ?? {};
   if (namespace === "default" && name === "kubernetes") return { kind: "apiServer" };
   if (namespace && name) return { kind: "service", namespace, name };
@@ -46,13 +47,16 @@ export interface ResolvedEnd {
 export function resolveEnd(snapshot: Snapshot, text: string): ResolvedEnd {
   const written = parseEnd(text);
   const { namespaces, external } = snapshot;
-  if (written.namespace === undefined) return written.kind === "address" ? address(snapshot, text) : apiServer(snapshot);
+  if (written.namespace === undefined)
+    return written.kind === "address" ? address(snapshot, text) : apiServer(snapshot);
   const { namespace } = written;
   if (external.has(namespace)) return wholeNamespace(snapshot, namespace);
   if (written.kind !== "namespace") return inNamespace(snapshot, written);
   if (namespaces.has(namespace)) return wholeNamespace(snapshot, namespace);
   if (/^(kube-)?api-?server$/i.test(text)) return apiServer(snapshot);
-  throw new Failure(`The source has no namespace ${quote(text)}.${didYouMean(text, [...namespaces.keys(), ...external, API_SERVER])}`);
+  throw new Failure(
+    `The source has no namespace ${quote(text)}.${didYouMean(text, [...namespaces.keys(), ...external, API_SERVER])}`,
+  );
 }
 
 function wholeNamespace(snapshot: Snapshot, namespace: string): ResolvedEnd {
@@ -64,7 +68,10 @@ function pods(snapshot: Snapshot, namespace: string, workloads: readonly Workloa
   return { namespace, members: byController({ ...snapshot, workloads }).workloads.map((pod) => endpoint(home, pod)) };
 }
 
-function inNamespace(snapshot: Snapshot, { kind, namespace, name }: Extract<WrittenEnd, { name: string }>): ResolvedEnd {
+function inNamespace(
+  snapshot: Snapshot,
+  { kind, namespace, name }: Extract<WrittenEnd, { name: string }>,
+): ResolvedEnd {
   const namesOf = (pod: Workload) => [pod.controller, pod.name, pod.instance?.name];
   const workloads = snapshot.workloads.filter((pod) => pod.namespace === namespace && namesOf(pod).includes(name));
   if (kind === "workload" && workloads.length > 0) return pods(snapshot, namespace, workloads);
@@ -74,18 +81,26 @@ function inNamespace(snapshot: Snapshot, { kind, namespace, name }: Extract<Writ
     const remark = `This login may not list the ${kind}s of ${namespace}, so the answer is for any pod there.`;
     return { ...wholeNamespace(snapshot, namespace), remark };
   }
-  const known = (kind === "service" ? snapshot.services : byController(snapshot).workloads).map((it) => `${it.namespace}/${it.name}`);
+  const known = (kind === "service" ? snapshot.services : byController(snapshot).workloads).map(
+    (it) => `${it.namespace}/${it.name}`,
+  );
   const wanted = `${namespace}/${name}`;
-  throw new Failure(`The source has no ${kind === "service" ? "Service" : kind} ${quote(wanted)}.${didYouMean(wanted, known)}`);
+  throw new Failure(
+    `The source has no ${kind === "service" ? "Service" : kind} ${quote(wanted)}.${didYouMean(wanted, known)}`,
+  );
 }
 
 function service(snapshot: Snapshot, service: Service): ResolvedEnd {
   const { namespace, name, selector } = service;
   if (namespace === "default" && name === "kubernetes") return apiServer(snapshot);
   if (!selector) {
-    throw new Failure(`The Service ${namespace}/${name} selects no pods of its own. Give the address that it leads to.`);
+    throw new Failure(
+      `The Service ${namespace}/${name} selects no pods of its own. Give the address that it leads to.`,
+    );
   }
-  const selected = snapshot.workloads.filter((pod) => pod.namespace === namespace && matches({ matchLabels: selector }, pod.labels));
+  const selected = snapshot.workloads.filter(
+    (pod) => pod.namespace === namespace && matches({ matchLabels: selector }, pod.labels),
+  );
   if (selected.length > 0) return { ...pods(snapshot, namespace, selected), service };
   const standIn = { namespace, name, kind: "Service", labels: selector, namedPorts: [], hostNetwork: false };
   const remark = `The source has no pod of the Service ${namespace}/${name}, so the answer is for a pod with just its selector's labels.`;
@@ -97,7 +112,11 @@ function address(snapshot: Snapshot, text: string): ResolvedEnd {
   const owner = snapshot.services.find(({ addresses }) => addresses.some(isThis));
   if (owner) return { remark: `${text} is the Service ${owner.namespace}/${owner.name}.`, ...service(snapshot, owner) };
   const pod = snapshot.workloads.find(({ hostNetwork, instance }) => !hostNetwork && instance?.addresses.some(isThis));
-  if (pod) return { ...pods(snapshot, pod.namespace, [pod]), remark: `${text} is the pod ${pod.namespace}/${pod.instance?.name}.` };
+  if (pod)
+    return {
+      ...pods(snapshot, pod.namespace, [pod]),
+      remark: `${text} is the pod ${pod.namespace}/${pod.instance?.name}.`,
+    };
 
   const end = addressEnd(snapshot, text);
   if (end.kinds.includes("apiServer")) return { members: [end], remark: `${text} is the API server.` };
@@ -108,8 +127,11 @@ function address(snapshot: Snapshot, text: string): ResolvedEnd {
 }
 
 function apiServer(snapshot: Snapshot): ResolvedEnd {
-  const ports = snapshot.apiServer?.ports.map((targetPort): ServicePort => ({ protocol: "TCP", port: 443, targetPort }));
-  const remark = "The source does not show the API server's addresses and port. Policies see those, and not the Service's.";
+  const ports = snapshot.apiServer?.ports.map(
+    (targetPort): ServicePort => ({ protocol: "TCP", port: 443, targetPort }),
+  );
+  const remark =
+    "The source does not show the API server's addresses and port. Policies see those, and not the Service's.";
   const members = [apiServerEnd(snapshot)];
   return ports ? { members, service: { namespace: "default", name: "kubernetes", ports } } : { members, remark };
 }
@@ -137,12 +159,16 @@ export function translate({ service, members }: ResolvedEnd, asked: PortSet | un
   if (asked && subtract(asked, offered).length > 0) {
     // People know the API server by the port behind its Service as well.
     if (members.some((member) => "kinds" in member)) return undefined;
-    throw new Failure(`${title} has no port ${formatPorts(subtract(asked, offered))}. Its ports: ${formatPorts(offered)}.`);
+    throw new Failure(
+      `${title} has no port ${formatPorts(subtract(asked, offered))}. Its ports: ${formatPorts(offered)}.`,
+    );
   }
   return all
     .filter(({ port }) => intersect(port, asked ?? offered).length > 0)
     .map(({ port, targets, targetPort }) => {
       if (targets.length > 0) return { port, targets };
-      throw new Failure(`${title} sends ${formatPorts(port)} to the port named ${quote(targetPort)}, which none of its pods in the source has.`);
+      throw new Failure(
+        `${title} sends ${formatPorts(port)} to the port named ${quote(targetPort)}, which none of its pods in the source has.`,
+      );
     });
 }

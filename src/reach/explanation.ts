@@ -1,5 +1,4 @@
 import { Failure } from "../failure.ts";
-import type { Expectation } from "../stack/model/stack.ts";
 import { caveats } from "./caveats.ts";
 import { type ResolvedEnd, resolveEnd, type Translation, translate } from "./ends.ts";
 import { type Access, Evaluator, type SideVerdict, type Verdict } from "./evaluator.ts";
@@ -7,7 +6,7 @@ import { forbidding } from "./expectations.ts";
 import { NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER } from "./ordered-policy.ts";
 import { isOutside } from "./outside.ts";
 import { formatPorts, NO_PORTS, type PortSet, portSet, subtract, union } from "./ports.ts";
-import { type Remedy, remedy } from "./remedy.ts";
+import { type Constraints, type Remedy, remedy } from "./remedy.ts";
 import type { Caveat, ExternalJoin, Snapshot } from "./snapshot.ts";
 import { ruleInWords } from "./tiers.ts";
 
@@ -42,15 +41,19 @@ export function explain(
   from: string,
   to: string,
   ports?: PortSet,
-  expectations: readonly Expectation[] = [],
+  constraints: Constraints = {},
 ): Explanation {
   const judged = judge(snapshot, from, to, ports);
   const { ends, asked, outcome } = judged;
   const [source, destination] = [ends.from.namespace, ends.to.namespace];
-  const forbidden = source && destination ? forbidding(expectations, source, destination) : [];
+  const forbidden = source && destination ? forbidding(constraints.expectations ?? [], source, destination) : [];
   if (outcome === "allowed" || outcome === "unknown") return { ...judged, expectations: forbidden };
   const need = { from: ends.from.members, to: ends.to.members, ports: asked && subtract(asked, judged.ports) };
-  return { ...judged, expectations: forbidden, remedy: remedy(snapshot, need, expectations) ?? obstacle(snapshot, judged) };
+  return {
+    ...judged,
+    expectations: forbidden,
+    remedy: remedy(snapshot, need, constraints) ?? obstacle(snapshot, judged),
+  };
 }
 
 /** The explanation without its advice. */
@@ -58,7 +61,9 @@ export function judge(snapshot: Snapshot, from: string, to: string, ports?: Port
   const ends = { from: resolveEnd(snapshot, from), to: resolveEnd(snapshot, to) };
   const namespaces = [ends.from.namespace, ends.to.namespace];
   if (namespaces.every((name) => name === undefined)) {
-    throw new Failure("Both ends are outside the pod network, where no policy applies. One end must be in a namespace.");
+    throw new Failure(
+      "Both ends are outside the pod network, where no policy applies. One end must be in a namespace.",
+    );
   }
   const translations = translate(ends.to, ports);
   const asked = translations ? portSet(translations.flatMap(({ targets }) => targets)) : ports;
@@ -73,11 +78,14 @@ export function judge(snapshot: Snapshot, from: string, to: string, ports?: Port
     translations,
     expectations: [],
     remarks: remarks(snapshot, ends, translations, verdict),
-    caveats: caveats(snapshot, level, (name) => namespaces.includes(name)).filter(({ kind }) => isBetweenPods || kind !== "address-block"),
+    caveats: caveats(snapshot, level, (name) => namespaces.includes(name)).filter(
+      ({ kind }) => isBetweenPods || kind !== "address-block",
+    ),
   };
 
   const [hidesEgress, hidesIngress] = namespaces.map((name) => name !== undefined && snapshot.external.has(name));
-  if (!hidesEgress && !hidesIngress) return { ...question, ...verdict, outcome: outcomeOf(verdict, asked), externalJoins: [] };
+  if (!hidesEgress && !hidesIngress)
+    return { ...question, ...verdict, outcome: outcomeOf(verdict, asked), externalJoins: [] };
   return {
     ...question,
     // Even the known side may select the external namespace by labels that this source lacks.
@@ -87,7 +95,9 @@ export function judge(snapshot: Snapshot, from: string, to: string, ports?: Port
     doubts: [],
     egress: hidesEgress ? undefined : verdict.egress,
     ingress: hidesIngress ? undefined : verdict.ingress,
-    externalJoins: snapshot.externalJoins.filter((join) => [join.joiner, join.target].every((end) => namespaces.includes(end))),
+    externalJoins: snapshot.externalJoins.filter((join) =>
+      [join.joiner, join.target].every((end) => namespaces.includes(end)),
+    ),
   };
 }
 
@@ -97,7 +107,12 @@ function outcomeOf({ ports, unknown }: Access, asked: PortSet | undefined): Expl
   return subtract(asked ?? NO_PORTS, union(ports, unknown)).length > 0 ? "partial" : "allowed";
 }
 
-function remarks(snapshot: Snapshot, { from, to }: Explanation["ends"], translations: Translation[] | undefined, verdict: Verdict): string[] {
+function remarks(
+  snapshot: Snapshot,
+  { from, to }: Explanation["ends"],
+  translations: Translation[] | undefined,
+  verdict: Verdict,
+): string[] {
   const mayBeNode = ({ members }: ResolvedEnd) =>
     members.some((each) => isOutside(each) && [...each.kinds, ...(each.either ?? [])].includes("node"));
   const isShort = verdict.ports.length === 0;
@@ -110,7 +125,9 @@ function remarks(snapshot: Snapshot, { from, to }: Explanation["ends"], translat
         `The Service ${to.service?.namespace}/${to.service?.name} sends ${formatPorts(port)} to ${formatPorts(targets)}, which is the port that policies see.`,
     ),
     isShort && mayBeNode(from) && "Traffic from a pod's own node is allowed whatever its NetworkPolicies say.",
-    isShort && snapshot.plugin === "cilium" && [from, to].some(mayBeNode) &&
+    isShort &&
+      snapshot.plugin === "cilium" &&
+      [from, to].some(mayBeNode) &&
       "Cilium does not match a node's address with ipBlock, unless policy-cidr-match-mode is nodes. A CiliumNetworkPolicy can allow the entities kube-apiserver, host and remote-node.",
   ].filter((remark) => typeof remark === "string");
 }
@@ -120,12 +137,24 @@ function obstacle({ otherPolicies }: Snapshot, { egress, ingress, asked, ends }:
   const comesFirst = (kind: string, name: string) =>
     otherPolicies.some(
       ({ tier, order, ...policy }) =>
-        policy.kind === kind && policy.name === name &&
-        (tier.order < NETWORK_POLICY_TIER.order || (tier.name === NETWORK_POLICY_TIER.name && order <= NETWORK_POLICY_ORDER)),
+        policy.kind === kind &&
+        policy.name === name &&
+        (tier.order < NETWORK_POLICY_TIER.order ||
+          (tier.name === NETWORK_POLICY_TIER.name && order <= NETWORK_POLICY_ORDER)),
     );
   const rule = [...(egress?.decidedBy ?? []), ...(ingress?.decidedBy ?? [])].find(
-    ({ action, rule }) => action === "deny" && rule && (rule.place || rule.tier !== NETWORK_POLICY_TIER.name) && comesFirst(rule.kind, rule.policy),
+    ({ action, rule }) =>
+      action === "deny" &&
+      rule &&
+      (rule.place || rule.tier !== NETWORK_POLICY_TIER.name) &&
+      comesFirst(rule.kind, rule.policy),
   )?.rule;
-  if (rule) return { kind: "withheld", reason: `${ruleInWords(rule)} comes before any join or NetworkPolicy. Only its owners can lift it.` };
-  return !asked && ends.from.namespace === undefined ? { kind: "withheld", reason: "Name the port to open with --port." } : undefined;
+  if (rule)
+    return {
+      kind: "withheld",
+      reason: `${ruleInWords(rule)} comes before any join or NetworkPolicy. Only its owners can lift it.`,
+    };
+  return !asked && ends.from.namespace === undefined
+    ? { kind: "withheld", reason: "Name the port to open with --port." }
+    : undefined;
 }

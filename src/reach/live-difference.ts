@@ -16,11 +16,17 @@ export interface LiveDifference extends Pick<Explanation, "ports" | "unknown" | 
 }
 
 /** `after` explains the question in `applied`, which is the stack laid over `live`. */
-export function liveDifference(live: Snapshot, applied: Snapshot, after: Explanation, ports?: PortSet): LiveDifference | undefined {
+export function liveDifference(
+  live: Snapshot,
+  applied: Snapshot,
+  after: Explanation,
+  ports?: PortSet,
+): LiveDifference | undefined {
   const names = [...new Set([after.ends.from.namespace, after.ends.to.namespace])].filter((name) => name !== undefined);
   const missing = names.filter((name) => applied.namespaces.has(name) && !live.namespaces.has(name));
   const absent = { outcome: "absent", ports: NO_PORTS, unknown: NO_PORTS } as const;
-  if (missing.length > 0) return { ...absent, reasons: missing.map((name) => `The namespace ${name} does not exist yet.`) };
+  if (missing.length > 0)
+    return { ...absent, reasons: missing.map((name) => `The namespace ${name} does not exist yet.`) };
   if (names.some((name) => applied.external.has(name))) return undefined;
   let now: Explanation;
   try {
@@ -39,7 +45,9 @@ function labelChanges(live: Snapshot, applied: Snapshot, names: readonly string[
   const selected = [...live.policies, ...applied.policies]
     .filter(({ metadata }) => names.includes(metadata.namespace))
     .flatMap((policy) => [...rulesOf(policy, "Ingress"), ...rulesOf(policy, "Egress")])
-    .flatMap(({ peers }) => peers.flatMap(({ namespaceSelector }) => requirements(namespaceSelector).map(({ key }) => key)));
+    .flatMap(({ peers }) =>
+      peers.flatMap(({ namespaceSelector }) => requirements(namespaceSelector).map(({ key }) => key)),
+    );
   const keys = [...new Set([...selected, ...namespaceKeysRead(applied.otherPolicies).keys()])];
   return names.flatMap((name) =>
     keys.flatMap((key) => {

@@ -49,9 +49,17 @@ export function offers(snapshot: Snapshot, sources: Members, destinations: Membe
 function partyOf(members: Members): Party {
   const [first] = members;
   if (!first || isOutside(first)) return { name: first?.name ?? "", outside: first };
-  const [labels = {}, ...others] = members.flatMap((each) => (!isOutside(each) && each.pod ? [lastingLabels(each.pod)] : []));
-  const shared = Object.entries(labels).filter(([key, value]) => others.every((it) => matches({ matchLabels: { [key]: value } }, it)));
-  return { name: first.name, namespace: first.namespace, pods: shared.length > 0 ? Object.fromEntries(shared) : undefined };
+  const [labels = {}, ...others] = members.flatMap((each) =>
+    !isOutside(each) && each.pod ? [lastingLabels(each.pod)] : [],
+  );
+  const shared = Object.entries(labels).filter(([key, value]) =>
+    others.every((it) => matches({ matchLabels: { [key]: value } }, it)),
+  );
+  return {
+    name: first.name,
+    namespace: first.namespace,
+    pods: shared.length > 0 ? Object.fromEntries(shared) : undefined,
+  };
 }
 
 /** The joins that nsjoin's rules permit: through each gate that there is, and then through a new one. */
@@ -64,11 +72,17 @@ function joins(snapshot: Snapshot, source: Party, destination: Party, ports?: Po
   if (!sameStack && lifetimeOf(target) === "short-lived") return [];
 
   // An outbound join has a policy of its own to narrow only where the joiner's egress is restricted.
-  const narrowing = inbound ? selection(destination, ports) : isRestricted(snapshot, joiner) ? selection(source, ports) : {};
+  const narrowing = inbound
+    ? selection(destination, ports)
+    : isRestricted(snapshot, joiner)
+      ? selection(source, ports)
+      : {};
   const offer = (gate: string, gates?: Addition["gates"]): ConfigOffer => {
     const wanted: Direction = inbound ? "inbound" : "outbound";
     const present = joiner.labels[gateLabel(target.name, gate)];
-    const joins = [{ to: target.name, gate, direction: (present ?? wanted) === wanted ? wanted : "both", ...narrowing } as const];
+    const joins = [
+      { to: target.name, gate, direction: (present ?? wanted) === wanted ? wanted : "both", ...narrowing } as const,
+    ];
     return {
       kind: "config",
       namespaces: { ...(gates && { [target.name]: { gates } }), [joiner.name]: { joins } },
@@ -77,13 +91,18 @@ function joins(snapshot: Snapshot, source: Party, destination: Party, ports?: Po
     };
   };
   const existing = advertisedGates(annotationsOf(target));
-  const fresh = unusedName(ports && !inbound ? `port-${ports[0]?.first}` : DEFAULT_GATE, "gate", (it) => existing.includes(it));
+  const fresh = unusedName(ports && !inbound ? `port-${ports[0]?.first}` : DEFAULT_GATE, "gate", (it) =>
+    existing.includes(it),
+  );
   const gate = inbound
     ? { ...(isRestricted(snapshot, target) && { ...selection(source), reachJoiners: true }) }
     : { ...selection(destination, ports), ...(source.pods && { from: source.pods }) };
   // The default gate tends to be the widest, so a question about one port tries it last.
   const rank = (name: string) => Number((name === DEFAULT_GATE) === Boolean(ports));
-  return [...existing.toSorted((a, b) => rank(a) - rank(b)).map((name) => offer(name)), offer(fresh, { [fresh]: gate })];
+  return [
+    ...existing.toSorted((a, b) => rank(a) - rank(b)).map((name) => offer(name)),
+    offer(fresh, { [fresh]: gate }),
+  ];
 }
 
 /** Plain policies, for one side and then for both. The rules let only a gate open a long-lived namespace to another. */
@@ -109,13 +128,23 @@ function exposures(snapshot: Snapshot, source: OutsideEnd, destination: Party, p
   const home = destination.namespace;
   if (!home || !ports) return [];
   const cidrs = source.addresses.map(singleAddress);
-  const callers = [...(cidrs.length > 0 ? [cidrs] : []), ...(source.kinds.some((it) => it !== "world") ? [undefined] : [])];
+  const callers = [
+    ...(cidrs.length > 0 ? [cidrs] : []),
+    ...(source.kinds.some((it) => it !== "world") ? [undefined] : []),
+  ];
   const name = unusedName(`port-${ports[0]?.first}`, "port", (it) => hasPolicy(snapshot, home, exposePolicyName(it)));
   return callers.map((cidrs): Offer => {
     if (!isDeclared(home)) {
-      return { kind: "policies", policies: [plainPolicy(snapshot, "Ingress", destination, source.name, cidrs?.map(blockPeer), ports)] };
+      return {
+        kind: "policies",
+        policies: [plainPolicy(snapshot, "Ingress", destination, source.name, cidrs?.map(blockPeer), ports)],
+      };
     }
-    const exposure = { ...selection(destination), ports: configPorts(ports), ...(cidrs ? { cidrs } : { anyone: true }) };
+    const exposure = {
+      ...selection(destination),
+      ports: configPorts(ports),
+      ...(cidrs ? { cidrs } : { anyone: true }),
+    };
     return { kind: "config", namespaces: { [home.name]: { expose: { [name]: exposure } } } };
   });
 }
@@ -124,16 +153,35 @@ function waysOut(snapshot: Snapshot, source: Party, destination: OutsideEnd, por
   const home = source.namespace as SnapshotNamespace;
   const cidrs = destination.addresses.map(singleAddress);
   if (isDeclared(home) && isRestricted(snapshot, home)) {
-    const egress = destination.kinds.includes("apiServer") ? { apiServer: true } : { to: [{ cidrs, ...selection(source, ports) }] };
+    const egress = destination.kinds.includes("apiServer")
+      ? { apiServer: true }
+      : { to: [{ cidrs, ...selection(source, ports) }] };
     return [{ kind: "config", namespaces: { [home.name]: { egress } } }];
   }
   if (cidrs.length === 0) return [];
-  return [{ kind: "policies", policies: [plainPolicy(snapshot, "Egress", source, destination.name, cidrs.map(blockPeer), ports)] }];
+  return [
+    {
+      kind: "policies",
+      policies: [plainPolicy(snapshot, "Egress", source, destination.name, cidrs.map(blockPeer), ports)],
+    },
+  ];
 }
 
-function plainPolicy(snapshot: Snapshot, type: PolicyType, own: Party, other: string, peers: Peer[] | undefined, ports?: PortSet): NetworkPolicy {
+function plainPolicy(
+  snapshot: Snapshot,
+  type: PolicyType,
+  own: Party,
+  other: string,
+  peers: Peer[] | undefined,
+  ports?: PortSet,
+): NetworkPolicy {
   const home = own.namespace as SnapshotNamespace;
-  const stem = `${type === "Ingress" ? "ingress-from" : "egress-to"}-${other.toLowerCase().match(/[a-z\d]+/g)?.join("-") ?? "address"}`;
+  const stem = `${type === "Ingress" ? "ingress-from" : "egress-to"}-${
+    other
+      .toLowerCase()
+      .match(/[a-z\d]+/g)
+      ?.join("-") ?? "address"
+  }`;
   // Applied under a name that is taken, it would replace that policy.
   const name = fitName(unusedName(stem, stem, (it) => hasPolicy(snapshot, home, fitName(it))));
   const rule = { ...(peers && { [type === "Ingress" ? "from" : "to"]: peers }), ...onPorts(ports) };

@@ -1,4 +1,8 @@
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
+import type { StackConfig } from "../stack/config/schema.ts";
+import { revocationOf, revocationsInForce } from "../stack/lifecycle/grants.ts";
+import { quote } from "../wording.ts";
+import { configFault, joinedGate, keptNative, offeredJoin } from "./offer-in-config.ts";
 import { stackModel } from "../stack/config/stack-model.ts";
 import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
 import { advertisedConsent, consentFault } from "../stack/model/consent.ts";
@@ -9,7 +13,7 @@ import { withApiServerEgress } from "./api-server-egress.ts";
 import { accessChanges, type PairChange } from "./change.ts";
 import { Evaluator } from "./evaluator.ts";
 import { forbidding } from "./expectations.ts";
-import { type Addition, annotationsOf, isRestricted, type Members, type Offer, offers } from "./offers.ts";
+import { type Addition, annotationsOf, type ConfigOffer, isRestricted, type Members, type Offer, offers } from "./offers.ts";
 import { policyName } from "./openings.ts";
 import { ANYONE_OUTSIDE, isOutside } from "./outside.ts";
 import { endpoint } from "./population.ts";
@@ -32,32 +36,49 @@ export interface Need {
   readonly ports?: PortSet;
 }
 
-/** The first offer that works, has the target's consent, closes nothing, opens no other pair and breaks no `never`. */
-export function remedy(snapshot: Snapshot, need: Need, expectations: readonly Expectation[] = []): Remedy | undefined {
+/** What an offer must respect, from the stacks that were named. */
+export interface Constraints {
+  readonly expectations?: readonly Expectation[];
+  readonly configs?: readonly StackConfig[];
+}
+
+/**
+ * The first offer that works, has the target's consent, passes the stack's checks, closes nothing, opens no other pair
+ * and breaks no `never`.
+ */
+export function remedy(snapshot: Snapshot, need: Need, { expectations = [], configs = [] }: Constraints = {}): Remedy | undefined {
   const [from, to] = [need.from, need.to].map(([first]) => (first && !isOutside(first) ? first.namespace : undefined));
   const evicted = from && to && eviction(snapshot, from, to);
   if (evicted) return evicted;
 
+  let refusal: string | undefined;
   let objection: string | undefined;
   for (const offer of offers(snapshot, need.from, need.to, need.ports)) {
+    // Where somebody has decided against a join, another gate that exists may be used, but no way round is made.
+    if (refusal && (offer.kind !== "config" || Object.values(offer.namespaces).some(({ gates }) => gates))) break;
     const changed = withOffer(snapshot, offer);
     if (!works(changed, need)) continue;
-    // The target has decided who may join, and a way round that is no advice to give.
-    const refusal = lackOfConsent(snapshot, offer);
-    if (refusal) return { kind: "withheld", reason: refusal };
+    const refused = offer.kind === "config" ? decisionAgainst(snapshot, offer, configs) : undefined;
+    refusal ??= refused;
+    if (refused) continue;
     const opens = accessChanges(snapshot, changed);
-    const fault = faultOf(opens, from?.name, to?.name, expectations);
-    if (!fault) return { ...offer, opens };
-    objection = fault;
+    const final = offer.kind === "config" ? keptNative(offer, configs) : offer;
+    objection =
+      faultOf(opens, from?.name, to?.name, expectations) ??
+      (final.kind === "config" ? configs.map((config) => configFault(config, final)).find(Boolean) : undefined);
+    if (!objection) return { ...final, opens };
   }
-  return objection ? { kind: "withheld", reason: objection } : undefined;
+  const reason = refusal ?? objection;
+  return reason ? { kind: "withheld", reason } : undefined;
 }
 
 function eviction({ policies }: Snapshot, joiner: SnapshotNamespace, target: SnapshotNamespace): Remedy | undefined {
   const gate = advertisedGates(annotationsOf(target)).find((gate) =>
     policies
       .find((policy) => policyName(policy) === `${target.name}/${gatePolicyName(gate)}`)
-      ?.spec.ingress?.flatMap(({ from = [] }) => from.flatMap(({ namespaceSelector }) => requirements(namespaceSelector)))
+      ?.spec.ingress?.flatMap(({ from = [] }) =>
+        from.flatMap(({ namespaceSelector }) => requirements(namespaceSelector)),
+      )
       .some(({ key, operator, values }) => key === NAME_LABEL && operator === "NotIn" && values?.includes(joiner.name)),
   );
   return gate ? { kind: "evicted", target: target.name, gate, joiner: joiner.name } : undefined;
@@ -65,23 +86,35 @@ function eviction({ policies }: Snapshot, joiner: SnapshotNamespace, target: Sna
 
 function works(changed: Snapshot, { from, to, ports }: Need): boolean {
   const relabelled = (members: Members) =>
-    members.map((each) => (isOutside(each) ? each : endpoint(changed.namespaces.get(each.namespace.name) ?? each.namespace, each.pod)));
+    members.map((each) =>
+      isOutside(each) ? each : endpoint(changed.namespaces.get(each.namespace.name) ?? each.namespace, each.pod),
+    );
   const open = new Evaluator(changed).ports(relabelled(from), relabelled(to));
   return ports ? subtract(ports, open).length === 0 : open.length > 0;
 }
 
-function lackOfConsent({ namespaces }: Snapshot, offer: Offer): string | undefined {
-  const additions = offer.kind === "config" ? Object.entries(offer.namespaces) : [];
-  const faults = additions.flatMap(([joiner, { joins = [] }]) =>
-    joins.map(({ to, gate = DEFAULT_GATE }) =>
-      consentFault(joiner, `${to}/${gate}`, advertisedConsent(namespaces.get(to)?.object?.metadata.annotations, gate)),
-    ),
-  );
-  return faults.find(Boolean);
+/** The target's `allow`, a revocation, or the join's own `expires`. */
+function decisionAgainst({ namespaces }: Snapshot, offer: ConfigOffer, configs: readonly StackConfig[]): string | undefined {
+  const { joiner = "", join } = offeredJoin(offer) ?? {};
+  if (!join) return undefined;
+  const [target, gate, name] = [join.to, join.gate ?? DEFAULT_GATE, joinedGate(join)];
+  const home = namespaces.get(joiner)?.object;
+  const revocation = home && revocationOf({ target, gate }, revocationsInForce(home, Date.now()));
+  if (revocation) return `${revocation.by} revoked the join of ${joiner} to ${name}: ${quote(revocation.reason)}.`;
+  const declared = configs.flatMap((config) => config.namespaces?.[joiner]?.joins ?? []).find((it) => joinedGate(it) === name);
+  if (declared?.expires && !offer.replaces) {
+    return `The join of ${joiner} to ${name} lapsed at ${declared.expires}. To renew it, change its expires.`;
+  }
+  return consentFault(joiner, name, advertisedConsent(namespaces.get(target)?.object?.metadata.annotations, gate));
 }
 
 /** An end that is outside the cluster has no namespace. An offer for such a caller may say that it admits anyone. */
-function faultOf(changes: readonly PairChange[], from: string | undefined, to: string | undefined, expectations: readonly Expectation[]) {
+function faultOf(
+  changes: readonly PairChange[],
+  from: string | undefined,
+  to: string | undefined,
+  expectations: readonly Expectation[],
+) {
   const closed = changes.find(({ lost }) => lost.length > 0);
   if (closed) return `A policy that allowed it would also cut off traffic from ${closed.from} to ${closed.to}.`;
   const [broken] = changes
@@ -95,9 +128,19 @@ function faultOf(changes: readonly PairChange[], from: string | undefined, to: s
 /** The snapshot with the labels and policies that the offer would add. */
 function withOffer(snapshot: Snapshot, offer: Offer): Snapshot {
   if (offer.kind === "policies") return { ...snapshot, policies: [...snapshot.policies, ...offer.policies] };
-  const changed = Object.entries(offer.namespaces).reduce((all, [name, addition]) => withAddition(all, name, addition), snapshot);
-  const toApiServer = Object.entries(offer.namespaces).filter(([, { egress }]) => typeof egress === "object" && egress.apiServer);
-  return toApiServer.length > 0 ? withApiServerEgress(changed, toApiServer.map(([name]) => name)) : changed;
+  const changed = Object.entries(offer.namespaces).reduce(
+    (all, [name, addition]) => withAddition(all, name, addition),
+    snapshot,
+  );
+  const toApiServer = Object.entries(offer.namespaces).filter(
+    ([, { egress }]) => typeof egress === "object" && egress.apiServer,
+  );
+  return toApiServer.length > 0
+    ? withApiServerEgress(
+        changed,
+        toApiServer.map(([name]) => name),
+      )
+    : changed;
 }
 
 function withAddition(snapshot: Snapshot, name: string, addition: Addition): Snapshot {
@@ -116,13 +159,18 @@ function withAddition(snapshot: Snapshot, name: string, addition: Addition): Sna
     const egress = policy.spec.egress?.slice(base.egress?.length) ?? [];
     return egress.length > 0 ? [{ ...policy, spec: { ...policy.spec, egress } }] : [];
   });
-  const joinLabels = full.flatMap(({ namespace }) => Object.entries(namespace.metadata.labels ?? {})).filter(([key]) => parseGateLabel(key));
+  const joinLabels = full
+    .flatMap(({ namespace }) => Object.entries(namespace.metadata.labels ?? {}))
+    .filter(([key]) => parseGateLabel(key));
   const replaced = (addition.joins ?? []).flatMap(({ to, gate = DEFAULT_GATE }) =>
     (["allow-from", "allow-to"] as const).map((prefix) => `${name}/${joinPolicyName(prefix, to, gate)}`),
   );
   return {
     ...snapshot,
-    namespaces: new Map(snapshot.namespaces).set(name, { ...live, labels: { ...live.labels, ...Object.fromEntries(joinLabels) } }),
+    namespaces: new Map(snapshot.namespaces).set(name, {
+      ...live,
+      labels: { ...live.labels, ...Object.fromEntries(joinLabels) },
+    }),
     policies: [...snapshot.policies.filter((policy) => !replaced.includes(policyName(policy))), ...added],
   };
 }

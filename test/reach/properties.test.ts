@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Evaluator } from "../../src/reach/evaluator.ts";
 import { checkExpectations } from "../../src/reach/expectations.ts";
 import { intersect, NO_PORTS, subtract } from "../../src/reach/ports.ts";
-import { remedy } from "../../src/reach/remedy.ts";
+import { explain } from "../../src/reach/explanation.ts";
 import { removalEffects } from "../../src/reach/removal.ts";
 import type { Snapshot } from "../../src/reach/snapshot.ts";
 import { lines, tcp } from "./makers.ts";
@@ -140,7 +140,7 @@ test("a removal without effects changes no packet on either side", async () => {
 test("the policies offered for denied traffic allow it, and close nothing", async () => {
   const property = fc.property(randomCluster({ namespaces: 2, policies: 12 }), (snapshot) => {
     if (new Evaluator(snapshot).verdict("n0", "n1", tcp(80)).ports.length > 0) return;
-    const offer = remedy(new Evaluator(snapshot), "n0", "n1", tcp(80));
+    const offer = explain(snapshot, "n0", "n1", tcp(80)).remedy;
     const policies = [...snapshot.policies, ...(offer?.kind === "policies" ? offer.policies : [])];
     const probe = { protocol: "TCP", port: 80 } as const;
     expect(everyPacket(snapshot, "n0", "n1", probe).some((packet) => passes(policies, packet))).toBe(true);

@@ -70,18 +70,19 @@ test("null means unset, and a bare list item is a rule that allows everything", 
   expect(reach({ ingress: [null] })).toEqual(["a > b: all", "b > a: all"]);
 });
 
-test("other APIs' policies are named and never read as Kubernetes ones", () => {
-  const { policies, unjudged } = read(
+test("other APIs' policies are never read as Kubernetes ones, and one that cannot be read is named", () => {
+  const { policies, otherPolicies, unjudged } = read(
     policy({ selector: "all()" }, "projectcalico.org/v3"),
     object("cilium.io/v2", "CiliumNetworkPolicy", "c"),
     object("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy", "admin"),
   );
   expect(policies).toEqual([]);
-  expect(unjudged.flatMap(({ subjects }) => subjects)).toEqual([
-    "NetworkPolicy.projectcalico.org b/p",
-    "CiliumNetworkPolicy.cilium.io c",
-    "AdminNetworkPolicy.policy.networking.k8s.io admin",
+  expect([...new Set(otherPolicies.map(({ kind, name }) => `${kind} ${name}`))]).toEqual([
+    "Calico NetworkPolicy b/p",
+    "CiliumNetworkPolicy default/c",
+    "AdminNetworkPolicy admin",
   ]);
+  expect(unjudged.flatMap(({ subjects }) => subjects)).toEqual(["AdminNetworkPolicy admin"]);
 });
 
 test("a misspelt field and a second definition are judged as the server would store them, and named", () => {

@@ -44,7 +44,9 @@ export class ObjectReader {
   }
 
   tryGet(path: string, { kind }: Kind): Promise<boolean> {
-    const adding = this.#client.get(path).then((object) => this.inventory.add(object ?? null, `context ${this.#client.context} ${path}`));
+    const adding = this.#client
+      .get(path)
+      .then((object) => this.inventory.add(object ?? null, `context ${this.#client.context} ${path}`));
     return this.#ifAllowed(adding, `${kind} ${path.split("/").at(-1)}`);
   }
 
@@ -76,7 +78,8 @@ export async function servedPolicyKinds(client: Client): Promise<Kind[]> {
     for (const { groupVersion: apiVersion } of versions) {
       const { resources } = await client.request<Resources>("GET", `/apis/${apiVersion}`);
       for (const { name: plural, kind } of resources) {
-        const isWanted = isPolicyKind(kind) || (group.endsWith("projectcalico.org") && CALICO_SUPPORT_KINDS.includes(kind));
+        const isWanted =
+          isPolicyKind(kind) || (group.endsWith("projectcalico.org") && CALICO_SUPPORT_KINDS.includes(kind));
         if (isWanted && !plural.includes("/")) kinds.set(`${group} ${kind}`, { apiVersion, kind, plural });
       }
     }

@@ -1,9 +1,9 @@
 import {
   API_SERVICE,
-  groupOf,
-  INGRESS,
   CILIUM_GROUP,
   ENDPOINT_SLICE,
+  groupOf,
+  INGRESS,
   type Kind,
   LIMIT_KINDS,
   NAMESPACE,
@@ -13,9 +13,9 @@ import {
   WEBHOOK_KINDS,
   WORKLOAD_KINDS,
 } from "../../kube/kinds.ts";
+import { namespacePath } from "../../kube/paths.ts";
 import type { Caveat, SnapshotParts } from "../../reach/snapshot.ts";
 import type { ReadOptions } from "../inventory.ts";
-import { namespacePath } from "../../kube/paths.ts";
 import { unreadPolicy } from "../policies/unread.ts";
 import type { Client } from "./client.ts";
 import { ObjectReader, servedPolicyKinds } from "./object-reader.ts";
@@ -53,12 +53,15 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
   // Namespaces come last, so that one made meanwhile is not missing beside the policies that name it.
   if (!near) await reader.list(NAMESPACE);
   else if (!(await reader.tryList(NAMESPACE))) {
-    for (const name of near.namespaces) if (!(await reader.tryGet(namespacePath(encodeURIComponent(name)), NAMESPACE))) unreadable.add(name);
+    for (const name of near.namespaces)
+      if (!(await reader.tryGet(namespacePath(encodeURIComponent(name)), NAMESPACE))) unreadable.add(name);
   }
 
   const parts = reader.inventory.parts();
   const isRead = (name: string) => !unreadable.has(name);
-  const unseen = unlisted.map(({ kind }) => unreadPolicy({ kind, name: "(any)" }, "may exist, and this login may not list them"));
+  const unseen = unlisted.map(({ kind }) =>
+    unreadPolicy({ kind, name: "(any)" }, "may exist, and this login may not list them"),
+  );
   return {
     ...parts,
     namespaces: parts.namespaces?.filter(({ metadata }) => isRead(metadata.name)),
@@ -71,7 +74,10 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
   };
 }
 
-async function readSurroundings(reader: ObjectReader, { workloads, limits, services, near }: ClusterReadOptions): Promise<void> {
+async function readSurroundings(
+  reader: ObjectReader,
+  { workloads, limits, services, near }: ClusterReadOptions,
+): Promise<void> {
   const read = async (kind: Kind) => {
     if (!near) await reader.tryList(kind);
     else if (near.hasAddress) await reader.listOrNear(kind, near.namespaces);
