@@ -26,8 +26,7 @@ export async function explain(from: string, to: string, options: ExplainOptions)
   const asked = options.port && askedPorts(options.port);
   const request = {
     ...options,
-    // A stack alone has no workloads, and asking for them outright gets the error that says so.
-    workloads: options.cluster || options.files ? ("if-allowed" as const) : ends.some((end) => "name" in end),
+    workloads: ends.some(({ kind }) => kind !== "namespace") && (options.cluster || !!options.files || ends.some((end) => "name" in end)),
     services: true,
     near: {
       namespaces: ends.flatMap(({ namespace }) => namespace ?? []),
@@ -36,13 +35,10 @@ export async function explain(from: string, to: string, options: ExplainOptions)
   };
   const { observed, applied, ...source } = await loadSource(request);
   const snapshot = withStacksApiServer(source.snapshot, applied);
-  const explanation = explanationOf(
-    snapshot,
-    from,
-    to,
-    asked,
-    { expectations: applied.flatMap(({ expect }) => expect), configs: source.stacks.map(({ config }) => config) },
-  );
+  const explanation = explanationOf(snapshot, from, to, asked, {
+    expectations: applied.flatMap(({ expect }) => expect),
+    configs: source.stacks.map(({ config }) => config),
+  });
   const isOverlaid = observed !== undefined && applied.length > 0;
   const answer: Answer = {
     ...explanation,

@@ -18,7 +18,8 @@ export function offeredJoin({ namespaces }: ConfigOffer): { joiner: string; join
 /** A stack's default strategy would turn the offered join into Tower's, which opens far more. */
 export function keptNative(offer: ConfigOffer, configs: readonly StackConfig[]): ConfigOffer {
   const { joiner = "", join } = offeredJoin(offer) ?? {};
-  if (!join || !configs.some(({ defaults, namespaces }) => defaults?.strategy === "tower" && namespaces?.[joiner])) return offer;
+  if (!join || !configs.some(({ defaults, namespaces }) => defaults?.strategy === "tower" && namespaces?.[joiner]))
+    return offer;
   return { ...offer, namespaces: { ...offer.namespaces, [joiner]: { joins: [{ ...join, strategy: "native" }] } } };
 }
 
@@ -29,11 +30,16 @@ export function mergedInto(config: StackConfig, offer: ConfigOffer): StackConfig
     return [name, addition ? withAddition(declared, addition, offer.replaces) : declared];
   });
   const isJoiners = Object.hasOwn(config.namespaces ?? {}, offeredJoin(offer)?.joiner ?? "");
-  const external = offer.external && isJoiners && { external: [...new Set([...(config.external ?? []), offer.external])] };
+  const external = offer.external &&
+    isJoiners && { external: [...new Set([...(config.external ?? []), offer.external])] };
   return { ...config, namespaces: Object.fromEntries(merged), ...external };
 }
 
-function withAddition(declared: NamespaceConfig, { gates, joins, expose, egress, policies }: Addition, replaces?: string): NamespaceConfig {
+function withAddition(
+  declared: NamespaceConfig,
+  { gates, joins, expose, egress, policies }: Addition,
+  replaces?: string,
+): NamespaceConfig {
   const [own, added] = [declared.egress, egress].map((each) => (typeof each === "object" ? each : {}));
   return {
     ...declared,

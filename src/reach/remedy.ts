@@ -1,19 +1,27 @@
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
 import type { StackConfig } from "../stack/config/schema.ts";
-import { revocationOf, revocationsInForce } from "../stack/lifecycle/grants.ts";
-import { quote } from "../wording.ts";
-import { configFault, joinedGate, keptNative, offeredJoin } from "./offer-in-config.ts";
 import { stackModel } from "../stack/config/stack-model.ts";
+import { revocationOf, revocationsInForce } from "../stack/lifecycle/grants.ts";
 import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
 import { advertisedConsent, consentFault } from "../stack/model/consent.ts";
 import { advertisedGates, parseGateLabel } from "../stack/model/labels.ts";
 import { gatePolicyName, joinPolicyName } from "../stack/model/names.ts";
 import { DEFAULT_GATE, type Expectation } from "../stack/model/stack.ts";
+import { quote } from "../wording.ts";
 import { withApiServerEgress } from "./api-server-egress.ts";
 import { accessChanges, type PairChange } from "./change.ts";
 import { Evaluator } from "./evaluator.ts";
 import { forbidding } from "./expectations.ts";
-import { type Addition, annotationsOf, type ConfigOffer, isRestricted, type Members, type Offer, offers } from "./offers.ts";
+import { configFault, joinedGate, keptNative, offeredJoin } from "./offer-in-config.ts";
+import {
+  type Addition,
+  annotationsOf,
+  type ConfigOffer,
+  isRestricted,
+  type Members,
+  type Offer,
+  offers,
+} from "./offers.ts";
 import { policyName } from "./openings.ts";
 import { ANYONE_OUTSIDE, isOutside } from "./outside.ts";
 import { endpoint } from "./population.ts";
@@ -46,7 +54,11 @@ export interface Constraints {
  * The first offer that works, has the target's consent, passes the stack's checks, closes nothing, opens no other pair
  * and breaks no `never`.
  */
-export function remedy(snapshot: Snapshot, need: Need, { expectations = [], configs = [] }: Constraints = {}): Remedy | undefined {
+export function remedy(
+  snapshot: Snapshot,
+  need: Need,
+  { expectations = [], configs = [] }: Constraints = {},
+): Remedy | undefined {
   const [from, to] = [need.from, need.to].map(([first]) => (first && !isOutside(first) ? first.namespace : undefined));
   const evicted = from && to && eviction(snapshot, from, to);
   if (evicted) return evicted;
@@ -94,14 +106,20 @@ function works(changed: Snapshot, { from, to, ports }: Need): boolean {
 }
 
 /** The target's `allow`, a revocation, or the join's own `expires`. */
-function decisionAgainst({ namespaces }: Snapshot, offer: ConfigOffer, configs: readonly StackConfig[]): string | undefined {
+function decisionAgainst(
+  { namespaces }: Snapshot,
+  offer: ConfigOffer,
+  configs: readonly StackConfig[],
+): string | undefined {
   const { joiner = "", join } = offeredJoin(offer) ?? {};
   if (!join) return undefined;
   const [target, gate, name] = [join.to, join.gate ?? DEFAULT_GATE, joinedGate(join)];
   const home = namespaces.get(joiner)?.object;
   const revocation = home && revocationOf({ target, gate }, revocationsInForce(home, Date.now()));
   if (revocation) return `${revocation.by} revoked the join of ${joiner} to ${name}: ${quote(revocation.reason)}.`;
-  const declared = configs.flatMap((config) => config.namespaces?.[joiner]?.joins ?? []).find((it) => joinedGate(it) === name);
+  const declared = configs
+    .flatMap((config) => config.namespaces?.[joiner]?.joins ?? [])
+    .find((it) => joinedGate(it) === name);
   if (declared?.expires && !offer.replaces) {
     return `The join of ${joiner} to ${name} lapsed at ${declared.expires}. To renew it, change its expires.`;
   }

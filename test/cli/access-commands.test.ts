@@ -119,7 +119,7 @@ test.each([
     `--to "paymnets" matches none of the source's namespaces. Did you mean "payments"?`,
   ],
   ["explain pr-1 payments --stack dev --port 0", '--port "0" is not a port'],
-  ["explain pr-1 payments/db --stack dev", "write both ends as NAMESPACE/WORKLOAD"],
+  ["explain pr-1 payments/db --stack dev", "A stack has no workloads"],
 ])("%s exits with 2 and says why", (line, message) => {
   expect(nsjoin(line)).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining(message) });
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { explain } from "../../src/reach/explanation.ts";
+import { ALL_PORTS } from "../../src/reach/ports.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
@@ -27,6 +28,7 @@ const join = (to: string, gate: string, direction: string) => ({ joins: [{ to, g
 test("the remedy is a join through a gate that there is, a narrow one if a port is named", () => {
   expect(explain(snapshot, "idle", "payments").remedy).toEqual({
     kind: "config",
+    opens: [expect.objectContaining({ from: "idle", to: "payments", gained: ALL_PORTS, lost: [] })],
     namespaces: { idle: join("payments", "default", "outbound") },
   });
   expect(explain(snapshot, "idle", "payments", tcp(5432)).remedy).toMatchObject({
@@ -37,6 +39,7 @@ test("the remedy is a join through a gate that there is, a narrow one if a port 
 test("a target without a fitting gate is offered one for just those pods and ports", () => {
   expect(explain(snapshot, "pr/web", "vault/api", tcp(8200)).remedy).toEqual({
     kind: "config",
+    opens: [expect.objectContaining({ from: "pr", to: "vault", gained: tcp(8200), lost: [] })],
     namespaces: {
       vault: { gates: { "port-8200": { pods: { app: "api" }, ports: ["8200/TCP"] } } },
       pr: join("vault", "port-8200", "outbound"),

@@ -2,7 +2,8 @@ import type { Labels, NamespaceObject, NetworkPolicy, Peer, PolicyPort, PolicySp
 import { namespaceNamed } from "../../src/kube/selector.ts";
 import type { Connection } from "../../src/reach/evaluator.ts";
 import { formatPorts, type PortSet } from "../../src/reach/ports.ts";
-import type { Workload } from "../../src/reach/snapshot.ts";
+import { type Snapshot, snapshotOf, type Workload } from "../../src/reach/snapshot.ts";
+import { Inventory } from "../../src/sources/inventory.ts";
 
 export function namespace(name: string, labels: Labels = {}): NamespaceObject {
   return { apiVersion: "v1", kind: "Namespace", metadata: { name, labels } };
@@ -36,5 +37,38 @@ export function tcp(first: number, last = first): PortSet {
 }
 
 export function lines(connections: Iterable<Connection>): string[] {
-  return [...connections].map(({ from, to, ports }) => `${from} > ${to}: ${formatPorts(ports)}`);
+  return [...connections].map(
+    ({ from, to, ports, unknown }) => `${from} > ${to}: ${formatPorts(ports)}${unknown ? `, unknown ${formatPorts(unknown.ports)}` : ""}`,
+  );
+}
+
+/** The snapshot that these objects give when they are read from a file. */
+export function readObjects(...objects: unknown[]): Snapshot {
+  const inventory = new Inventory({ workloads: true });
+  for (const object of objects) inventory.add(object, "in.yaml");
+  return snapshotOf(inventory.parts());
+}
+
+/** `id` is `namespace/name`, or a name alone. */
+export function manifest(apiVersion: string, kind: string, id: string, spec: unknown, labels?: Labels) {
+  const [name, namespace] = id.split("/").reverse();
+  return { apiVersion, kind, metadata: { name, namespace, labels }, spec };
+}
+
+export function pod(id: string, labels: Labels = {}, spec: object = {}, podIP?: string) {
+  return { ...manifest("v1", "Pod", id, spec, labels), status: { podIP } };
+}
+
+export function adminPolicy(name: string, priority: number, spec: object) {
+  const whole = { priority, subject: { namespaces: {} }, ...spec };
+  return manifest("policy.networking.k8s.io/v1alpha1", "AdminNetworkPolicy", name, whole);
+}
+
+export function ciliumPolicy(id: string, spec: object) {
+  const kind = id.includes("/") ? "CiliumNetworkPolicy" : "CiliumClusterwideNetworkPolicy";
+  return manifest("cilium.io/v2", kind, id, { endpointSelector: {}, ...spec });
+}
+
+export function calicoPolicy(id: string, spec: object) {
+  return manifest("projectcalico.org/v3", id.includes("/") ? "NetworkPolicy" : "GlobalNetworkPolicy", id, spec);
 }

@@ -3,7 +3,7 @@ import type { LabelSelector, Labels, Peer, PolicyPort, Protocol, Requirement } f
 import type { PortSet } from "../../src/reach/ports.ts";
 import { type Snapshot, snapshotOf } from "../../src/reach/snapshot.ts";
 import { namespace, policy, workload } from "./makers.ts";
-import type { Packet, Pod } from "./one-packet.ts";
+import type { ClusterPods, ClusterPolicy, ClusterRule, Packet, Pod } from "./one-packet.ts";
 
 const NAME = "kubernetes.io/metadata.name";
 const POD_KEYS = ["app", "tier"];
@@ -26,9 +26,12 @@ const ALL_LABELS = POD_KEYS.reduce<Labels[]>(
   [{}],
 );
 
-/** A packet between every two sorts of pod, with a destination that gives the port every name. */
-export function* everyPacket(snapshot: Snapshot, from: string, to: string, probe: (typeof PROBES)[number]) {
-  const namedPorts = PORT_NAMES.map((name) => ({ name, ...probe }));
+/** Where rules can deny, a port's name can close it as well as open it. */
+export const EVERY_NAMING = [[], ...PORT_NAMES.map((name) => [name]), PORT_NAMES];
+
+/** A packet between every two sorts of pod, with a destination that gives the port these names. */
+export function* everyPacket(snapshot: Snapshot, from: string, to: string, probe: (typeof PROBES)[number], names = PORT_NAMES) {
+  const namedPorts = names.map((name) => ({ name, ...probe }));
   for (const source of ALL_LABELS) {
     for (const destination of ALL_LABELS) {
       yield {
@@ -108,6 +111,32 @@ export function randomCluster(size: { namespaces: number; policies: number; pods
         workloads: pods.map(([home, name, labels, namedPorts]) => workload(`${home}/${name}`, labels, { namedPorts })),
       }),
     );
+}
+
+/** The priorities differ unless `ties` is set. */
+export function randomClusterPolicies(most: number, ties = false): fc.Arbitrary<ClusterPolicy[]> {
+  const namespaces = selector(["env"], fc.oneof(requirement(["env"], VALUES), requirement([NAME], ["n0", "n1"])));
+  const podSelector = selector(POD_KEYS, requirement(POD_KEYS, VALUES));
+  const pods = fc.oneof<fc.Arbitrary<ClusterPods>[]>(
+    fc.constant({ namespaces: {} }),
+    fc.record({ namespaces }),
+    fc.record({ pods: fc.record({ namespaceSelector: namespaces, podSelector }) }),
+  );
+  const networks = fc.record({ networks: fc.subarray(["0.0.0.0/0", "203.0.113.0/24"] as const as ("0.0.0.0/0" | "203.0.113.0/24")[], { minLength: 1 }) });
+  const port = fc.oneof(fc.record({ name: fc.constantFrom(...PORT_NAMES) }), fc.record({ protocol, start: portNumber, end: fc.constant(82) }));
+  const some = <Item>(item: fc.Arbitrary<Item>) => fc.array(item, { minLength: 1, maxLength: 2 });
+  const rules = (peer: fc.Arbitrary<ClusterPods>): fc.Arbitrary<ClusterRule[]> =>
+    few(fc.record({ action: fc.constantFrom("Accept", "Deny", "Pass"), peers: some(peer), ports: maybe(some(port)) }), 3);
+  const policy = fc.record({
+    tier: fc.constantFrom("Admin", "Baseline"),
+    priority: fc.nat(ties ? 1 : 50),
+    subject: pods,
+    Ingress: rules(pods),
+    Egress: rules(fc.oneof(pods, pods, networks)),
+  });
+  return fc
+    .array(policy, { minLength: 1, maxLength: most, size: "max" })
+    .map((policies) => policies.map((each, index) => (ties ? each : { ...each, priority: each.priority * most + index })));
 }
 
 /** The same cases every time. REACH_SEED and REACH_RUNS try others, or more. */

@@ -1,14 +1,7 @@
 import { expect, test } from "vitest";
 import { Evaluator } from "../../src/reach/evaluator.ts";
-import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { Inventory } from "../../src/sources/inventory.ts";
-import { lines, namespace } from "../reach/makers.ts";
-
-function read(...objects: unknown[]) {
-  const inventory = new Inventory({ workloads: true });
-  for (const object of objects) inventory.add(object, "in.yaml");
-  return snapshotOf(inventory.parts());
-}
+import { lines, namespace, readObjects as read } from "../reach/makers.ts";
 
 const policy = (spec: unknown, apiVersion = "networking.k8s.io/v1") => ({
   apiVersion,
