@@ -26,7 +26,9 @@ export async function explain(from: string, to: string, options: ExplainOptions)
   const asked = options.port && askedPorts(options.port);
   const request = {
     ...options,
-    workloads: ends.some(({ kind }) => kind !== "namespace") && (options.cluster || !!options.files || ends.some((end) => "name" in end)),
+    workloads:
+      ends.some(({ kind }) => kind !== "namespace") &&
+      (options.cluster || !!options.files || ends.some((end) => "name" in end)),
     services: true,
     near: {
       namespaces: ends.flatMap(({ namespace }) => namespace ?? []),

@@ -14,7 +14,8 @@ export function alike(evaluator: Evaluator, names: string[], type: PolicyType, o
   const everyone = new Population(evaluator.names.flatMap((name) => evaluator.endpoints(name)));
   const ids = new Map<string, number>();
   const idOf = (opening: Opening) => {
-    const key = openingKey(opening);
+    // A rule that allows everything decides before the baseline does, and having no policy does not.
+    const key = `${opening.rule !== undefined} ${openingKey(opening)}`;
     ids.set(key, ids.get(key) ?? ids.size);
     return ids.get(key);
   };

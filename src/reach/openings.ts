@@ -4,8 +4,8 @@ import { NAME_LABEL, requirements } from "../kube/selector.ts";
 import type { PortRange } from "../stack/model/ports.ts";
 import type { Selection } from "./population.ts";
 import { ALL_PORTS, MAX_PORT, type PortSet, portSet, union, wholeProtocol } from "./ports.ts";
-import type { Workload } from "./snapshot.ts";
 import type { PodCondition } from "./witness.ts";
+import type { Workload } from "./workload.ts";
 
 /** One way through one side of a connection: `own` pods may talk with `peer` on these ports. */
 export interface Opening {

@@ -1,7 +1,15 @@
-import type { Labels, Requirement } from "../kube/objects.ts";
+import type { Labels, NamespaceObject, Requirement } from "../kube/objects.ts";
 import { satisfies } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
-import type { SnapshotNamespace, Workload } from "./snapshot.ts";
+import type { Workload } from "./workload.ts";
+
+export interface SnapshotNamespace {
+  readonly name: string;
+  /** With the name label, which the API server adds. */
+  readonly labels: Labels;
+  /** The Namespace as declared. Absent where a policy or workload only implies it, so its labels are not known. */
+  readonly object?: NamespaceObject;
+}
 
 /** One end of a connection: a pod that exists or, without `pod`, any pod that the namespace could hold. */
 export interface Endpoint {

@@ -1,9 +1,11 @@
-import type { Labels, NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import { NAME_LABEL } from "../kube/selector.ts";
 import type { Direction } from "../stack/model/stack.ts";
+import type { SnapshotNamespace } from "./population.ts";
 import { type Surroundings, surroundingsOf } from "./surroundings.ts";
 
 export type { Caveat, Workload } from "./surroundings.ts";
+export type { SnapshotNamespace };
 
 /** Everything that a source says about a cluster's network. Plain data: copy it with changes to ask "what if". */
 export interface Snapshot extends Surroundings {
@@ -13,14 +15,6 @@ export interface Snapshot extends Surroundings {
   readonly external: ReadonlySet<string>;
   /** The joins to those namespaces. What they open is up to gates that the snapshot cannot see. */
   readonly externalJoins: readonly ExternalJoin[];
-}
-
-export interface SnapshotNamespace {
-  readonly name: string;
-  /** With the name label, which the API server adds. */
-  readonly labels: Labels;
-  /** The Namespace as declared. Absent where a policy or workload only implies it, so its labels are not known. */
-  readonly object?: NamespaceObject;
 }
 
 /** A Tower join opens the whole target, so it must not be taken for a join of the default gate. */

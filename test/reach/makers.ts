@@ -38,7 +38,8 @@ export function tcp(first: number, last = first): PortSet {
 
 export function lines(connections: Iterable<Connection>): string[] {
   return [...connections].map(
-    ({ from, to, ports, unknown }) => `${from} > ${to}: ${formatPorts(ports)}${unknown ? `, unknown ${formatPorts(unknown.ports)}` : ""}`,
+    ({ from, to, ports, unknown }) =>
+      `${from} > ${to}: ${formatPorts(ports)}${unknown ? `, unknown ${formatPorts(unknown.ports)}` : ""}`,
   );
 }
 

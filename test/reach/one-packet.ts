@@ -41,11 +41,20 @@ export interface ClusterPolicy {
 type Direction = "Ingress" | "Egress";
 
 /** Cluster-wide policies of equal priority apply in the order of the list. */
-export function passes(policies: readonly NetworkPolicy[], packet: Packet, clusterWide: readonly ClusterPolicy[] = []): boolean {
+export function passes(
+  policies: readonly NetworkPolicy[],
+  packet: Packet,
+  clusterWide: readonly ClusterPolicy[] = [],
+): boolean {
   return sideAllows(policies, "Egress", packet, clusterWide) && sideAllows(policies, "Ingress", packet, clusterWide);
 }
 
-export function sideAllows(policies: readonly NetworkPolicy[], type: Direction, packet: Packet, clusterWide: readonly ClusterPolicy[] = []): boolean {
+export function sideAllows(
+  policies: readonly NetworkPolicy[],
+  type: Direction,
+  packet: Packet,
+  clusterWide: readonly ClusterPolicy[] = [],
+): boolean {
   return (
     tierSays(clusterWide, "Admin", type, packet) ??
     networkPoliciesSay(policies, type, packet) ??
@@ -54,15 +63,26 @@ export function sideAllows(policies: readonly NetworkPolicy[], type: Direction, 
   );
 }
 
-function tierSays(all: readonly ClusterPolicy[], tier: ClusterPolicy["tier"], type: Direction, packet: Packet): boolean | undefined {
+function tierSays(
+  all: readonly ClusterPolicy[],
+  tier: ClusterPolicy["tier"],
+  type: Direction,
+  packet: Packet,
+): boolean | undefined {
   const [own, other] = type === "Ingress" ? [packet.to, packet.from] : [packet.from, packet.to];
   for (const policy of all.filter((each) => each.tier === tier).sort((a, b) => a.priority - b.priority)) {
     if (!holds(policy.subject, own)) continue;
     for (const { action, peers, ports } of policy[type]) {
       const portMatches = ports?.some((port) =>
-        isPort("name" in port ? { protocol: packet.protocol, port: port.name } : { protocol: port.protocol, port: port.start, endPort: port.end }, packet),
+        isPort(
+          "name" in port
+            ? { protocol: packet.protocol, port: port.name }
+            : { protocol: port.protocol, port: port.start, endPort: port.end },
+          packet,
+        ),
       );
-      if (portMatches !== false && peers.some((peer) => holds(peer, other))) return action === "Pass" ? undefined : action === "Accept";
+      if (portMatches !== false && peers.some((peer) => holds(peer, other)))
+        return action === "Pass" ? undefined : action === "Accept";
     }
   }
   return undefined;

@@ -30,7 +30,13 @@ const ALL_LABELS = POD_KEYS.reduce<Labels[]>(
 export const EVERY_NAMING = [[], ...PORT_NAMES.map((name) => [name]), PORT_NAMES];
 
 /** A packet between every two sorts of pod, with a destination that gives the port these names. */
-export function* everyPacket(snapshot: Snapshot, from: string, to: string, probe: (typeof PROBES)[number], names = PORT_NAMES) {
+export function* everyPacket(
+  snapshot: Snapshot,
+  from: string,
+  to: string,
+  probe: (typeof PROBES)[number],
+  names = PORT_NAMES,
+) {
   const namedPorts = names.map((name) => ({ name, ...probe }));
   for (const source of ALL_LABELS) {
     for (const destination of ALL_LABELS) {
@@ -122,11 +128,21 @@ export function randomClusterPolicies(most: number, ties = false): fc.Arbitrary<
     fc.record({ namespaces }),
     fc.record({ pods: fc.record({ namespaceSelector: namespaces, podSelector }) }),
   );
-  const networks = fc.record({ networks: fc.subarray(["0.0.0.0/0", "203.0.113.0/24"] as const as ("0.0.0.0/0" | "203.0.113.0/24")[], { minLength: 1 }) });
-  const port = fc.oneof(fc.record({ name: fc.constantFrom(...PORT_NAMES) }), fc.record({ protocol, start: portNumber, end: fc.constant(82) }));
+  const networks = fc.record({
+    networks: fc.subarray(["0.0.0.0/0", "203.0.113.0/24"] as const as ("0.0.0.0/0" | "203.0.113.0/24")[], {
+      minLength: 1,
+    }),
+  });
+  const port = fc.oneof(
+    fc.record({ name: fc.constantFrom(...PORT_NAMES) }),
+    fc.record({ protocol, start: portNumber, end: fc.constant(82) }),
+  );
   const some = <Item>(item: fc.Arbitrary<Item>) => fc.array(item, { minLength: 1, maxLength: 2 });
   const rules = (peer: fc.Arbitrary<ClusterPods>): fc.Arbitrary<ClusterRule[]> =>
-    few(fc.record({ action: fc.constantFrom("Accept", "Deny", "Pass"), peers: some(peer), ports: maybe(some(port)) }), 3);
+    few(
+      fc.record({ action: fc.constantFrom("Accept", "Deny", "Pass"), peers: some(peer), ports: maybe(some(port)) }),
+      3,
+    );
   const policy = fc.record({
     tier: fc.constantFrom("Admin", "Baseline"),
     priority: fc.nat(ties ? 1 : 50),
@@ -136,7 +152,9 @@ export function randomClusterPolicies(most: number, ties = false): fc.Arbitrary<
   });
   return fc
     .array(policy, { minLength: 1, maxLength: most, size: "max" })
-    .map((policies) => policies.map((each, index) => (ties ? each : { ...each, priority: each.priority * most + index })));
+    .map((policies) =>
+      policies.map((each, index) => (ties ? each : { ...each, priority: each.priority * most + index })),
+    );
 }
 
 /** The same cases every time. REACH_SEED and REACH_RUNS try others, or more. */

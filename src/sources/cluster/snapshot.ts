@@ -83,7 +83,8 @@ async function readSurroundings(
     else if (near.hasAddress) await reader.listOrNear(kind, near.namespaces);
     else for (const namespace of new Set(near.namespaces)) await reader.tryList(kind, namespace);
   };
-  for (const kind of workloads ? WORKLOAD_KINDS : []) await (workloads === true && !near ? reader.list(kind) : read(kind));
+  for (const kind of workloads ? WORKLOAD_KINDS : [])
+    await (workloads === true && !near ? reader.list(kind) : read(kind));
   for (const kind of [...(limits ? LIMIT_KINDS : []), ...(services ? [SERVICE] : [])]) await read(kind);
   if (!services) return;
   for (const kind of near ? [NODE] : [INGRESS, ...WEBHOOK_KINDS, API_SERVICE, NODE]) await reader.tryList(kind);
