@@ -1,57 +1,93 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Failure } from "../../failure.ts";
-import { withOpen } from "../../reach/held-open.ts";
+import type { NamespaceObject } from "../../kube/objects.ts";
+import { type AppliedStack, appliedStack } from "../../reach/applied-stack.ts";
 import { expectationFindings } from "../../rules/stack-findings.ts";
+import { withApiServer } from "../../sources/cluster/api-server.ts";
+import { readAppliedStack } from "../../sources/cluster/applied-stack.ts";
 import { Client } from "../../sources/cluster/client.ts";
-import { readHeldOpen } from "../../sources/cluster/held-open.ts";
 import { readOutsiders } from "../../sources/cluster/outsiders.ts";
 import type { Locate } from "../../stack/config/parse.ts";
 import { ConfigError, placed } from "../../stack/config/problem.ts";
-import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
+import {
+  describeGrant,
+  describeRevocation,
+  type Grant,
+  grantKey,
+  grantsInForce,
+} from "../../stack/lifecycle/grants.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
-import { someOf } from "../../wording.ts";
-import { preflight } from "./preflight.ts";
+import { printable, someOf } from "../../wording.ts";
+import { type PreflightOptions, preflight } from "./preflight.ts";
 import { isUnchanged } from "./unchanged.ts";
 import { applyRules, report } from "./verdict.ts";
 
-/** A stack that has passed the rules and been held against its cluster. */
+/** A stack that has passed the rules and been held against its cluster, as it will be applied. */
 export interface CheckedStack {
   readonly stack: Stack;
   readonly namespaces: ReadonlyMap<string, Namespace>;
+  /** The live grants that have not become joins of `stack`, as `joiner/annotation key`. */
+  readonly endedGrants: readonly string[];
 }
 
-/** Throws unless a stack may be applied. The pack's rules run here too, since its flag can be forgotten. */
-export async function checkBeforeApply(stack: Stack, context: string, locate: Locate): Promise<CheckedStack> {
-  const client = new Client(context);
+/**
+ * Throws unless a stack may be applied. The pack's rules run here too, since its flag can be forgotten. Without a
+ * client, as under mocks or in the preview of a cluster that does not exist yet, only the config is checked.
+ */
+export async function checkBeforeApply(
+  written: Stack,
+  clientOrContext: Client | string | undefined,
+  locate: Locate,
+  options?: PreflightOptions,
+): Promise<CheckedStack> {
+  const client = typeof clientOrContext === "string" ? new Client(clientOrContext) : clientOrContext;
+  if (!client) {
+    await applyRules(written, locate, async () => false);
+    report(expectationFindings(written), locate);
+    return checkedStack(appliedStack(written), []);
+  }
+  if (client.usesServiceAccount) {
+    throw new Failure(
+      "This pod has no kubeconfig, and Pulumi's Kubernetes provider finds a context only in a kubeconfig. Write one, and set KUBECONFIG.",
+    );
+  }
+  const stack = await withApiServer(written, client);
   await applyRules(stack, locate, (policy, spec) => isUnchanged(client, policy, spec));
 
-  const { problems, warnings, live } = await preflight(stack, client);
-  for (const warning of warnings) pulumi.log.warn(warning);
+  const { problems, warnings, live } = await preflight(stack, client, options);
+  // The warnings say what the run will do, and a refused run does nothing.
   if (problems.length > 0) throw new ConfigError(problems.map((problem) => placed(locate(problem.path), problem)));
+  for (const warning of warnings) pulumi.log.warn(warning);
   const outsiders = await readOutsiders(stack, client);
   report(expectationFindings(stack, outsiders), locate);
 
-  const open = await readHeldOpen(stack, [...live.values()], client);
-  const applied = withOpen(stack, open);
-  if (open.length > 0) {
-    pulumi.log.warn(
-      `Left open until this cluster enforces: ${someOf(open)}. nsjoin diff --cluster shows what that would close.`,
-    );
-    const unmet = expectationFindings(applied, outsiders);
+  const applied = await readAppliedStack(stack, [...live.values()], client);
+  const differences = describeDifferences(applied);
+  for (const difference of differences) pulumi.log.warn(difference);
+  if (differences.length > 0) {
+    // What the cluster adds to the config must never stop a run, or a revocation would block every later change.
+    const unmet = expectationFindings(applied.stack, outsiders);
     report(
       unmet.map((finding) => ({ ...finding, severity: "warning" })),
       locate,
     );
   }
+  return checkedStack(applied, [...live.values()]);
+}
 
-  const namespaces = applied.namespaces.map((namespace): Namespace => {
-    const object = live.get(namespace.name);
-    const isKept = mustBeKept(namespace.annotations) || mustBeKept(object?.metadata.annotations);
-    return isKept ? { ...namespace, reclaim: "retain" } : namespace;
-  });
+function describeDifferences({ open, grants, revocations }: AppliedStack): string[] {
+  const leftOpen = `Left open until this cluster enforces: ${someOf(open)}. nsjoin diff --cluster shows what that would close.`;
+  const records = [...grants.map(describeGrant), ...revocations.map(describeRevocation)].map(printable);
+  return open.length > 0 ? [leftOpen, ...records] : records;
+}
+
+function checkedStack({ stack, grants }: AppliedStack, live: readonly NamespaceObject[]): CheckedStack {
+  const id = (grant: Grant) => `${grant.joiner}/${grantKey(grant)}`;
+  const kept = new Set(grants.map(id));
   return {
-    stack: { ...stack, namespaces },
-    namespaces: new Map(namespaces.map((namespace) => [namespace.name, namespace])),
+    stack,
+    namespaces: new Map(stack.namespaces.map((namespace) => [namespace.name, namespace])),
+    endedGrants: live.flatMap((joiner) => grantsInForce(joiner, Date.now()).map(id)).filter((it) => !kept.has(it)),
   };
 }
 

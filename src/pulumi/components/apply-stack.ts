@@ -2,6 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { loadStack } from "../../stack/config/load.ts";
 import { type StackOutputs, stackOutputs } from "../../stack/model/outputs.ts";
 import { checkBeforeApply, rethrowForPulumi } from "../checks/before-apply.ts";
+import { clientOf } from "./cluster-address.ts";
 import { registerConfigRecord } from "./config-record.ts";
 import { applyToHub } from "./hub.ts";
 import { deliveredConfig, programFiles, stackFileUse } from "./program-config.ts";
@@ -16,9 +17,9 @@ export function applyStack(): Promise<StackOutputs> {
 async function apply(): Promise<StackOutputs> {
   stackFileUse().isApplied = true;
   const loaded = loadStack(programFiles(), pulumi.getStack(), deliveredConfig());
-  const { context, config, stack, locate } = loaded;
+  const { context, config, stack, locate, hasNamespacesKey } = loaded;
   if (stack.hub) return applyToHub(loaded, stack.hub).then(() => stackOutputs(stack));
-  const checked = await checkBeforeApply(stack, context, locate);
+  const checked = await checkBeforeApply(stack, clientOf({ context, isKnown: true }), locate, { hasNamespacesKey });
   // The model also has the namespaces of projects' ServiceAccounts, which are registered with their projects.
   const names = Object.keys(config.namespaces ?? {}).sort();
   inBackground(async () => {

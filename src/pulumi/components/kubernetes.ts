@@ -1,7 +1,7 @@
 import type { ProviderArgs } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import type { KubeObject } from "../../kube/objects.ts";
-import { FIELD_MANAGER } from "../../kube/paths.ts";
+import { forced } from "../provider/field-managers.ts";
 
 export class NsjoinResource extends pulumi.CustomResource {}
 
@@ -28,7 +28,7 @@ export class KubernetesObject extends pulumi.CustomResource {
 
 export function providerArgs(context: string): ProviderArgs {
   return {
-    context,
+    context: context || undefined,
     // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.
     kubeconfig: "",
     // With one identifier for ever, no change here replaces a namespace. The claims notice a different cluster.
@@ -38,14 +38,4 @@ export function providerArgs(context: string): ProviderArgs {
     upsertExistingObjects: true,
     kubeClientSettings: { qps: 500, burst: 1000 },
   };
-}
-
-/** Has the provider apply as nsjoin's one field manager, and win over edits made by hand. */
-export function forced<T extends KubeObject>(object: T): T {
-  const annotations = {
-    ...object.metadata.annotations,
-    "pulumi.com/patchFieldManager": FIELD_MANAGER,
-    "pulumi.com/patchForce": "true",
-  };
-  return { ...object, metadata: { ...object.metadata, annotations } };
 }

@@ -3,9 +3,12 @@ import pLimit from "p-limit";
 import type { Join } from "../../stack/model/stack.ts";
 import { towerRules } from "../../stack/model/tower-rules.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
+import { ANNOUNCE_FUNCTION, type Announcement } from "../provider/types.ts";
 import { createDestination } from "./cluster-address.ts";
+import { isCompact, registerCompact, registerOwnership } from "./compact.ts";
 import { GATE_TYPE, JOIN_TYPE, NAMESPACE_TYPE, partOptions } from "./deferred.ts";
 import type { Destination } from "./destination.ts";
+import { isMocked } from "./program-run.ts";
 import { registerResources, registerTowerRule } from "./resources.ts";
 import { withoutStackTraces } from "./stack-traces.ts";
 import { registerAccounts, registerTenancy } from "./tenancy.ts";
@@ -28,14 +31,30 @@ export interface Registration {
 const NAMESPACES_AT_ONCE = 64;
 
 /**
- * Registers a stack file's namespaces, a limited number at a time. A user's program has no such limit, since its
- * namespaces can depend on each other, and a limit could deadlock.
+ * Registers a stack file's namespaces. Those of the separate form go a limited number at a time. A user's program has no
+ * such limit, since its namespaces can depend on each other, and a limit could deadlock.
  */
 export async function registerStack(names: readonly string[], checked: CheckedStack, context: string): Promise<void> {
-  const turns = new Map(names.map((name) => [name, Promise.withResolvers<pulumi.Resource>()]));
+  const { stack, endedGrants } = checked;
+  const compact = names.flatMap((name) => checked.namespaces.get(name) ?? []).filter((it) => isCompact(it, stack));
+  const compactNames = new Set(compact.map(({ name }) => name));
+  const separate = (all: readonly string[]) => all.filter((name) => !compactNames.has(name));
+  const turns = new Map(separate(names).map((name) => [name, Promise.withResolvers<pulumi.Resource>()]));
   const lastResources = new Map([...turns].map(([name, { promise }]) => [name, promise]));
   const destination = createDestination({ context, lastResources });
+
+  const namespaces = { compact: [...compactNames], separate: separate([...checked.namespaces.keys()]) };
+  const announcement: Announcement = { context, namespaces, endedGrants };
+  // As text, because the SDK's cost grows with the number of values.
+  const args = { json: JSON.stringify(announcement) };
+  if (!isMocked()) await pulumi.runtime.invoke(ANNOUNCE_FUNCTION, args, { provider: destination.nsjoinProvider });
+
+  if (stack.resources === "compact") destination.prerequisites.push(registerOwnership(stack, destination));
   registerPrerequisites(checked, destination);
+  if (stack.resources === "compact") {
+    const resource = Promise.resolve(withoutStackTraces(() => registerCompact(compact, stack, destination)));
+    for (const name of compactNames) lastResources.set(name, resource);
+  }
   const limit = pLimit(NAMESPACES_AT_ONCE);
   const register = (name: string) =>
     registerNamespace(name, checked, destination, { namespace: new pulumi.ComponentResource(NAMESPACE_TYPE, name) });

@@ -2,16 +2,18 @@ import { Namespace as NamespaceResource } from "@pulumi/kubernetes/core/v1/names
 import { NetworkPolicy as PolicyResource } from "@pulumi/kubernetes/networking/v1/networkPolicy.js";
 import * as pulumi from "@pulumi/pulumi";
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { allPolicies, namespaceManifests } from "../../stack/manifests/stack.ts";
+import { namespaceManifests } from "../../stack/manifests/stack.ts";
 import { towerPolicy } from "../../stack/manifests/tower.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
-import { memberBindings } from "../../tenancy/projects/manifests.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
-import { CLAIM_TYPE, type ClaimInputs, REPAIR_TYPE, type RepairInputs, TOWER_RULE_TYPE } from "../provider/types.ts";
+import { claimTerms } from "../provider/claim-terms.ts";
+import { forced, forcedContents } from "../provider/field-managers.ts";
+import { CLAIM_TYPE, NOTICE_TYPE, REPAIR_TYPE, TOWER_RULE_TYPE } from "../provider/types.ts";
+import { declaredNamespace, stackSettings } from "./declared-namespace.ts";
 import { GATE_TYPE, JOIN_TYPE } from "./deferred.ts";
-import type { Destination } from "./destination.ts";
-import { forced, KubernetesObject, NsjoinResource } from "./kubernetes.ts";
+import { type Destination, loginOf } from "./destination.ts";
+import { KubernetesObject, NsjoinResource } from "./kubernetes.ts";
 
 /** The components that a namespace's resources appear under. */
 export interface Parents {
@@ -23,9 +25,9 @@ export interface Parents {
 }
 
 /**
- * Registers what a namespace is made of: the claim, the Namespace, its policies and the repair, each after the one
- * before. Returns the last. The Kubernetes resources are deleted with the claim, so when the namespace leaves the stack
- * their provider deletes nothing, and the claim does it after checking whose the namespace is.
+ * Registers a namespace in the separate form: the claim, the Namespace, the objects in it and the repair, each after the
+ * one before. Returns the last. The Kubernetes provider deletes without asking whose an object is, and deletes what it
+ * has just replaced. Its resources are therefore all retained, and the claim and the repair do the deleting.
  */
 export function registerResources(
   name: string,
@@ -36,80 +38,55 @@ export function registerResources(
   const { stack, namespaces } = checked;
   const model = namespaces.get(name);
   if (!model) throw new Error(`The namespace "${name}" was not checked.`);
-  const { reclaim, adopt, handTo } = model;
-  const { context } = cluster;
   const manifests = namespaceManifests(model, stack);
+  const declared = declaredNamespace(model, manifests, stack);
   const resourceName = cluster.resourceName(name);
   const own = { parent: parents.namespace, provider: cluster.nsjoinProvider };
+  // Only the claim and the Namespace inherit `protect`, because an ordinary edit can remove any of the others.
+  const removable = { protect: false };
 
-  const { owner, teardownTimeout } = stack;
-  const { name: _, ...declared } = manifests.namespace.metadata;
-  const onRelease = {
-    keep: reclaim === "retain" ? manifests.base.map(forced) : [],
-    end: allPolicies({ ...manifests, base: [] }).map(({ metadata }) => metadata.name),
-  };
-  const claimInputs: ClaimInputs = {
-    context,
-    name,
-    owner,
-    declared,
-    onRelease,
-    reclaim,
-    adopt,
-    handTo,
-    teardownTimeout,
-  };
-  const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, { ...own, dependsOn: cluster.prerequisites });
-
-  // The claim is what retains. retainOnDelete makes a preview say so.
-  const options = (parent: pulumi.Resource | undefined, after: pulumi.Resource, isRetained: boolean) => ({
-    parent,
-    provider: cluster.provider,
-    dependsOn: after,
-    deletedWith: claim,
-    ...(isRetained && { retainOnDelete: true }),
+  // A preview says "retain" of the Namespace whatever becomes of it, so this line says when it would be deleted.
+  const sentence = `deleting the Claim deletes ${resourceName} and everything in it`;
+  const isDeleted = model.reclaim === "delete" && !model.handTo;
+  const notices = isDeleted ? [new NsjoinResource(NOTICE_TYPE, sentence, {}, { ...own, ...removable })] : [];
+  const claimInputs = { ...loginOf(cluster), ...claimTerms(declared, stackSettings(stack)) };
+  const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, {
+    ...own,
+    dependsOn: [...cluster.prerequisites, ...notices],
   });
-  const isHandedOver = handTo !== undefined;
-  const isRetained = isHandedOver || reclaim === "retain";
-  const object = forced(manifests.namespace);
-  const namespace = new NamespaceResource(resourceName, object, options(parents.namespace, claim, isRetained));
-  const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined, retain: boolean) =>
+
+  const { adopt: _, ...contents } = forcedContents(declared);
+  const retained = { parent: parents.namespace, provider: cluster.provider, retainOnDelete: true };
+  const namespace = new NamespaceResource(resourceName, contents.namespace, { ...retained, dependsOn: claim });
+  const inside = { ...retained, ...removable, dependsOn: namespace };
+  const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined) =>
     policies.map((policy) => {
       const args = { ...forced(policy), spec: { podSelector: {}, ...policy.spec } };
       const { name } = policy.metadata;
-      const aliases =
-        parent === parents.namespace
-          ? Object.hasOwn(model.policies, name)
-            ? underParts(parent)
-            : []
-          : [{ parent: parents.namespace }];
-      return new PolicyResource(`${resourceName}/${name}`, args, { ...options(parent, namespace, retain), aliases });
+      const ofRawPolicy = Object.hasOwn(model.policies, name) ? underParts(parent) : [];
+      const aliases = parent === parents.namespace ? ofRawPolicy : [{ parent: parents.namespace }];
+      return new PolicyResource(`${resourceName}/${name}`, args, { ...inside, parent, aliases });
     });
-  const policies = [
-    ...register(manifests.base, parents.namespace, isRetained),
-    ...manifests.gates.flatMap(({ gate, policies }) => register(policies, parents.gates.get(gate.name), isHandedOver)),
-    ...manifests.joins.flatMap(({ policies }, index) => register(policies, parents.joins[index], isHandedOver)),
+  const objects = [
+    ...register(manifests.base, parents.namespace),
+    ...manifests.gates.flatMap(({ gate, policies }) => register(policies, parents.gates.get(gate.name))),
+    ...manifests.joins.flatMap(({ policies }, index) => register(policies, parents.joins[index])),
+    ...[...declared.limits, ...declared.bindings].map(
+      (object) => new KubernetesObject(`${resourceName}/${object.metadata.name}`, object, inside),
+    ),
   ];
 
-  const bindings = memberBindings(model, stack).map(
-    (binding) =>
-      new KubernetesObject(
-        `${resourceName}/${binding.metadata.name}`,
-        binding,
-        options(parents.namespace, namespace, isHandedOver),
-      ),
+  return new NsjoinResource(
+    REPAIR_TYPE,
+    resourceName,
+    { ...loginOf(cluster), ...contents },
+    { ...own, ...removable, dependsOn: [claim, namespace, ...objects] },
   );
-
-  const repairInputs: RepairInputs = { context, namespace: object, policies: allPolicies(manifests).map(forced) };
-  return new NsjoinResource(REPAIR_TYPE, resourceName, repairInputs, {
-    ...own,
-    dependsOn: [claim, namespace, ...policies, ...bindings],
-  });
 }
 
 /**
  * A raw policy may take the name of a gate's or a join's, and the reverse. Its parent's type is part of its URN, so
- * without an alias Pulumi would create the live policy under one URN and then delete it under the other.
+ * without an alias a preview would show the one policy as created under one URN and deleted under the other.
  */
 function underParts(namespace: pulumi.Resource | undefined): pulumi.Alias[] {
   return [GATE_TYPE, JOIN_TYPE].map((type) => ({ parent: pulumi.createUrn("any", type, namespace) }));
@@ -124,7 +101,7 @@ export async function registerTowerRule(
 ) {
   const ownEnds = [rule.into, rule.from].filter((name) => cluster.lastResources.has(name));
   const dependsOn = await Promise.all(ownEnds.flatMap((name) => cluster.lastResources.get(name) ?? []));
-  const inputs = { ...rule, context: cluster.context, tower, ownEnds, token: cluster.towerToken };
+  const inputs = { ...rule, ...loginOf(cluster), tower, ownEnds, token: cluster.towerToken };
   const name = cluster.resourceName(`${rule.into}/${towerPolicy(rule).metadata.name}`);
   return new NsjoinResource(TOWER_RULE_TYPE, name, inputs, { parent, dependsOn, provider: cluster.nsjoinProvider });
 }

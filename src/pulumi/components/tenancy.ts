@@ -5,9 +5,10 @@ import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts"
 import { accountManifests, rightsManifests } from "../../tenancy/projects/manifests.ts";
 import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
-import { IN_FORCE_TYPE, type InForceInputs, PROJECT_HOLD_TYPE, type ProjectHoldInputs } from "../provider/types.ts";
-import type { Destination } from "./destination.ts";
-import { forced, KubernetesObject, NsjoinResource, providerArgs } from "./kubernetes.ts";
+import { forced } from "../provider/field-managers.ts";
+import { IN_FORCE_TYPE, PROJECT_HOLD_TYPE } from "../provider/types.ts";
+import { type Destination, loginOf } from "./destination.ts";
+import { KubernetesObject, NsjoinResource, providerArgs } from "./kubernetes.ts";
 import { registerResources } from "./resources.ts";
 
 /**
@@ -48,7 +49,7 @@ function registerAdmission(stack: Stack, cluster: Destination): Record<"policies
     (object) =>
       new KubernetesObject(cluster.resourceName(object.metadata.name), object, { provider: cluster.provider }),
   );
-  const inputs: InForceInputs = { context: cluster.context, owner: stack.owner, objects: objects.map(forced) };
+  const inputs = { ...loginOf(cluster), owner: stack.owner, objects: objects.map(forced) };
   const options = { provider: cluster.nsjoinProvider, dependsOn: policies };
   return { policies, inForce: [new NsjoinResource(IN_FORCE_TYPE, cluster.resourceName("admission"), inputs, options)] };
 }
@@ -68,7 +69,7 @@ function registerRancher(stack: Stack, cluster: Destination, inForce: pulumi.Res
       const options = { provider, dependsOn: [resource, ...others, ...inForce], deleteBeforeReplace: true };
       new KubernetesObject(`${name}/${binding.metadata.name}`, binding, options, namespace);
     }
-    const inputs: ProjectHoldInputs = { context: cluster.context, membership };
+    const inputs = { ...loginOf(cluster), membership };
     return new NsjoinResource(PROJECT_HOLD_TYPE, name, inputs, {
       provider: cluster.nsjoinProvider,
       dependsOn: resource,

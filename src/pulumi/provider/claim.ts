@@ -1,128 +1,83 @@
-import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { info } from "@pulumi/pulumi/log/index.js";
 import { Failure } from "../../failure.ts";
-import type { Labels, NamespaceObject } from "../../kube/objects.ts";
-import { NAMESPACES, namespacePath } from "../../kube/paths.ts";
-import { settledNamespace } from "../../sources/cluster/termination.ts";
+import type { NamespaceObject } from "../../kube/objects.ts";
+import { namespacePath } from "../../kube/paths.ts";
 import { changedKeys } from "../../stack/lifecycle/drift.ts";
-import { mustBeKept, ownershipFault } from "../../stack/lifecycle/ownership.ts";
-import {
-  CLAIM,
-  DRAINING,
-  EXPIRES,
-  HAND_TO,
-  LIFETIME_LABEL,
-  MANAGED,
-  OWNER,
-  RELEASED,
-  TTL,
-} from "../../stack/model/labels.ts";
-import { lifetimeOf } from "../../stack/model/lifetime.ts";
-import { quote } from "../../wording.ts";
-import { connect, nulls, retryOnConflict, sameCluster } from "./connection.ts";
-import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
-import { hasMetadataToRemove, metadataToRemove, unbind } from "./membership.ts";
-import { release } from "./release.ts";
-import { Teardown, undrain } from "./teardown.ts";
+import { claimOn, newClaimId } from "./claim-id.ts";
+import { connect, sameCluster } from "./connection.ts";
+import { MayExist } from "./create-namespace.ts";
+import { forgetCommand, hubMessage } from "./fate.ts";
+import { hasFieldsAtRisk } from "./field-managers.ts";
+import { letGo } from "./let-go.ts";
+import { hasMetadataToRemove } from "./membership.ts";
+import { PartialFailure } from "./saved-state.ts";
+import { backendFault, isHeld, take } from "./take.ts";
+import { Teardown } from "./teardown.ts";
+import { thisRun } from "./this-run.ts";
 import type { ClaimInputs, ClaimState, ResourceType } from "./types.ts";
 
+let hasExplainedMove = false;
+
 /**
- * A stack's hold on one namespace. It is created before the Namespace and its policies, and they are deleted with it,
- * so it alone takes, releases and deletes the live namespace, and it stays in the state until that is done.
+ * A stack's hold on one namespace in the separate form. It is created before the Namespace and its policies, and
+ * deleted after them. It alone takes, releases and deletes the live namespace, and stays in the state until that is done.
  */
 export const claim: ResourceType<ClaimInputs, ClaimState> = {
-  async needsUpdate(id, { uid, cluster, ...earlier }, inputs) {
-    const client = await sameCluster(inputs.context, cluster);
+  async check(inputs, earlier) {
+    thisRun.held.add(inputs.name);
+    if (earlier) return;
+    // The program cannot make this check, because it cannot see which claims the state records.
+    const live = await (await connect(inputs)).client.get<NamespaceObject>(namespacePath(inputs.name));
+    const fault = live && (await backendFault(live, inputs));
+    if (fault) throw new Failure(fault);
+    if (!live || hasExplainedMove || thisRun.recorded.get(claimOn(live) ?? "") !== "compact") return;
+    hasExplainedMove = true;
+    await info("Namespaces move to the separate form. Deleting their old resource deletes nothing in the cluster.");
+  },
+
+  async read(id, state) {
+    if (thisRun.config.hub) throw new Failure(hubMessage(`"${state.name}"`));
+    thisRun.recorded.set(state.claim ?? id, "separate");
+    return state;
+  },
+
+  async needsUpdate(_id, { uid, cluster, claim, ...earlier }, inputs) {
+    const client = await sameCluster({ ...inputs, cluster });
+    if (!claim || !isDeepStrictEqual(earlier, inputs)) return true;
     const live = await client.get<NamespaceObject>(namespacePath(inputs.name));
-    if (!isDeepStrictEqual(earlier, inputs) || live?.metadata.uid !== uid || !isHeld(live, id, inputs.owner))
-      return true;
+    if (live?.metadata.uid !== uid || !isHeld(live, claim, inputs.owner)) return true;
     if (hasMetadataToRemove(live, inputs.declared)) return true;
-    // The Namespace resource is about to undo drift.
+    // The Namespace resource is about to undo drift, and would remove the fields that are at risk.
     return hasFieldsAtRisk(live) && changedKeys(live, { metadata: inputs.declared }).length > 0;
   },
 
   async create(inputs) {
-    const id = randomUUID();
-    return { id, outs: await take(id, inputs) };
+    const id = await newClaimId(inputs.organization);
+    return { id, outs: await hold(id, id, inputs) };
   },
 
-  update: take,
+  update: (id, inputs, state) => hold(id, state.claim ?? id, inputs),
 
   async delete(id, state, urn) {
-    const client = await sameCluster(state.context, state.cluster);
+    if (thisRun.held.has(state.name)) return;
+    const client = await sameCluster(state);
     const teardown = new Teardown(client, state.teardownTimeout);
-    // Draining takes time, so the namespace is read and judged again before each step.
-    for (let done = false; !done; ) {
-      done = await retryOnConflict(async () => {
-        const live = await client.get<NamespaceObject>(namespacePath(state.name));
-        if (!live || !isStillOurs(live, id, state, urn)) return true;
-        if (state.reclaim === "delete" && !mustBeKept(live.metadata.annotations)) return teardown.step(live);
-        await release(client, live, state);
-        return true;
-      });
+    const hold = { ...state, claim: state.claim ?? id };
+    const outcome = await letGo(client, { hold, form: "separate", needsMark: Boolean(state.claim), urn }, teardown);
+    if (outcome.action === "refuse") throw new Failure(outcome.why);
+    if (outcome.action === "foreign") {
+      throw new Failure(`${outcome.why} To make this stack forget it, run:\n  ${forgetCommand(urn)}`);
     }
+    if (outcome.terminating) await teardown.awaitGone(outcome.terminating);
   },
 };
 
-function isHeld({ metadata: { annotations = {}, deletionTimestamp } }: NamespaceObject, id: string, owner: string) {
-  const isClean = !(RELEASED in annotations || DRAINING in annotations || deletionTimestamp);
-  return annotations[OWNER] === owner && annotations[CLAIM] === id && isClean;
-}
-
-/** Creates the namespace or marks it as ours. Of two stacks that race for a name, the API server lets only one win. */
-async function take(id: string, inputs: ClaimInputs): Promise<ClaimState> {
-  const { name, owner, declared } = inputs;
-  const { client, cluster } = await connect(inputs.context);
-  const annotations = { [OWNER]: owner, [CLAIM]: id };
-  const { metadata } = await retryOnConflict(async () => {
-    const { live, stuck } = await settledNamespace(client, name);
-    const fault = stuck ?? (live && ownershipFault(live, owner, inputs));
-    if (fault) throw new Failure(fault);
-    if (!live) {
-      // Only keys that never go: a create's fields have a manager of their own, so an apply could not remove them.
-      const labels = { ...MANAGED, [LIFETIME_LABEL]: lifetimeOf(declared.labels) };
-      // With its expiry, `nsjoin expired` finds even a namespace whose run died here. The repair can remove these.
-      const expiry = { [EXPIRES]: declared.annotations?.[EXPIRES], [TTL]: declared.annotations?.[TTL] };
-      const metadata = { name, labels, annotations: { ...(expiry as Labels), ...annotations } };
-      return client.create<NamespaceObject>(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata });
-    }
-    if (isHeld(live, id, owner) && !hasFieldsAtRisk(live) && !hasMetadataToRemove(live, declared)) return live;
-    await undrain(client, live);
-    const removed = metadataToRemove(live.metadata, declared);
-    await unbind(client, name, removed);
-    const ended = nulls([RELEASED, DRAINING, ...removed.annotations, ...(inputs.handTo ? [] : [HAND_TO])]);
-    return client.patch<NamespaceObject>(namespacePath(name), {
-      metadata: {
-        resourceVersion: live.metadata.resourceVersion,
-        labels: nulls(removed.labels),
-        annotations: { ...annotations, ...ended },
-        ...shieldingFields(live),
-      },
-    });
+async function hold(id: string, claim: string, inputs: ClaimInputs): Promise<ClaimState> {
+  const { client, cluster } = await connect(inputs);
+  const taken = await take(client, inputs, { claim, form: "separate" }).catch((error) => {
+    if (!(error instanceof MayExist)) throw error;
+    throw new PartialFailure(id, { ...inputs, uid: "", cluster, claim }, [error.message]);
   });
-  return { ...inputs, uid: metadata.uid ?? "", cluster };
-}
-
-/** False if the claim has nothing left to do. Throws if the namespace has become someone else's. */
-function isStillOurs({ metadata }: NamespaceObject, id: string, state: ClaimState, urn: string): boolean {
-  const { [OWNER]: holder, [RELEASED]: lastOwner, [CLAIM]: latestClaim = id } = metadata.annotations ?? {};
-  const isSame = metadata.uid === state.uid;
-  if (state.handTo && (holder ?? lastOwner) === state.handTo) return false;
-  if (isSame && !holder && lastOwner === state.owner) return false;
-  // A resource that was renamed or moved in code is created under its new name before it is deleted under its old.
-  if (isSame && holder === state.owner && latestClaim !== id) return false;
-  if (!isSame || holder !== state.owner) {
-    const now = holder ? `belongs to ${quote(holder)}` : "has no owner";
-    throw new Failure(
-      `"${state.name}" ${isSame ? "now" : "has been deleted and made again, and"} ${now}, so nothing in it was touched. ` +
-        `To make this stack forget it, run:\n  pulumi state delete --stack ${state.owner.split("/")[1]} --target-dependents '${urn}'`,
-    );
-  }
-  if (state.handTo) {
-    throw new Failure(
-      `"${state.name}" is offered to ${state.handTo}, which has not taken it yet, so it was left as it is. ` +
-        "Apply that stack and run this again, or put the namespace back without handTo.",
-    );
-  }
-  return true;
+  return { ...inputs, uid: taken.uid, cluster, claim: taken.claim };
 }

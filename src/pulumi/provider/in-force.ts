@@ -15,7 +15,7 @@ import type { InForceInputs, InForceState, ResourceType } from "./types.ts";
  */
 export const inForce: ResourceType<InForceInputs, InForceState> = {
   async needsUpdate(_id, { cluster, ...earlier }, inputs) {
-    const client = await sameCluster(inputs.context, cluster);
+    const client = await sameCluster({ ...inputs, cluster });
     if (!isDeepStrictEqual(earlier, inputs)) return true;
     const changed = await altered(client, inputs.objects);
     for (const { kind, metadata } of changed) await warn(`nsjoin will restore the ${kind} ${metadata.name}`);
@@ -27,7 +27,7 @@ export const inForce: ResourceType<InForceInputs, InForceState> = {
   update: (_id, inputs) => settle(inputs),
 
   // This goes ahead of the policies, so it keeps a destroy from deleting another cluster's.
-  delete: async (_id, { context, cluster }) => void (await sameCluster(context, cluster)),
+  delete: async (_id, state) => void (await sameCluster(state)),
 };
 
 async function altered(client: Client, objects: readonly AdmissionObject[]): Promise<AdmissionObject[]> {
@@ -36,7 +36,7 @@ async function altered(client: Client, objects: readonly AdmissionObject[]): Pro
 }
 
 async function settle(inputs: InForceInputs): Promise<InForceState> {
-  const { client, cluster } = await connect(inputs.context);
+  const { client, cluster } = await connect(inputs);
   for (const object of await altered(client, inputs.objects)) {
     await client.apply(objectPath(object), object);
     await client.patch(objectPath(object), [{ op: "replace", path: "/spec", value: object.spec }]);

@@ -2,55 +2,72 @@
 import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
 import { resetOptions } from "@pulumi/pulumi/runtime/settings.js";
 import { Failure } from "../../failure.ts";
-import { interruption } from "./interruption.ts";
-import {
-  CLAIM_TYPE,
-  IN_FORCE_TYPE,
-  PROJECT_HOLD_TYPE,
-  REPAIR_TYPE,
-  type ResourceType,
-  TOWER_RULE_TYPE,
-} from "./types.ts";
+import { withoutUndefined } from "./saved-state.ts";
+import { thisRun } from "./this-run.ts";
+import * as tokens from "./types.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the engine passes each type the properties that it was registered with.
-type AnyType = ResourceType<any, any>;
+type AnyType = tokens.ResourceType<any, any>;
 
-/** Loaded on first use: a refresh starts the provider and asks nothing of it. */
+/** Each is loaded on first use, because Pulumi also starts providers of which it asks nothing. */
 const TYPES: Record<string, () => Promise<AnyType>> = {
-  [CLAIM_TYPE]: async () => (await import("./claim.ts")).claim,
-  [IN_FORCE_TYPE]: async () => (await import("./in-force.ts")).inForce,
-  [PROJECT_HOLD_TYPE]: async () => (await import("./project-hold.ts")).projectHold,
-  [REPAIR_TYPE]: async () => (await import("./repair.ts")).repair,
-  [TOWER_RULE_TYPE]: async () => (await import("./tower-rule.ts")).towerRule,
+  [tokens.CLAIM_TYPE]: async () => (await import("./claim.ts")).claim,
+  [tokens.IN_FORCE_TYPE]: async () => (await import("./in-force.ts")).inForce,
+  [tokens.NAMESPACES_TYPE]: async () => (await import("./compact/namespaces.ts")).namespaces,
+  [tokens.NOTICE_TYPE]: async () => (await import("./notice.ts")).notice,
+  [tokens.OWNERSHIP_TYPE]: async () => (await import("./compact/ownership.ts")).ownership,
+  [tokens.PROJECT_HOLD_TYPE]: async () => (await import("./project-hold.ts")).projectHold,
+  // A program whose checks failed registers this, because the Automation API would go on to delete what it left out.
+  [tokens.REFUSAL_TYPE]: async () => {
+    throw new Failure("nsjoin refused the program, so nothing more is applied and nothing is deleted.");
+  },
+  [tokens.REPAIR_TYPE]: async () => (await import("./repair.ts")).repair,
+  [tokens.TOWER_RULE_TYPE]: async () => (await import("./tower-rule.ts")).towerRule,
 };
 
 async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Promise<T> {
   const load = TYPES[urn.split("::")[2]?.split("$").at(-1) ?? ""];
   if (!load) throw new Error(`This version of nsjoin does not know the resource ${urn}`);
-  return act(await load()).catch((error) => {
+  try {
+    return await act(await load());
+  } catch (error) {
     // The SDK prints the stack of whatever is thrown.
     if (error instanceof Failure) error.stack = "";
     throw error;
-  });
+  }
 }
 
-/**
- * A refresh asks for a diff of each resource against its own old inputs, which would double the reads and warn of
- * repairs that the run may not make. Only a diff that counts has a check before it.
- */
-let hasSeenProgram = false;
+/** The resources that the program has registered. Pulumi checks each of them before it asks for a diff. */
+const checked = new Set<string>();
 
 const provider: Provider = {
-  cancel: async () => interruption.abort(),
-  async check(_urn, _olds, inputs) {
-    hasSeenProgram = true;
+  cancel: async () => thisRun.interruption.abort(),
+  async invoke(token, inputs) {
+    if (token !== tokens.ANNOUNCE_FUNCTION) throw new Error(`This version of nsjoin has no function ${token}`);
+    thisRun.announce(JSON.parse(inputs.json));
+    return { outputs: {} };
+  },
+  async check(urn, olds, inputs) {
+    checked.add(urn);
+    if ("context" in inputs) thisRun.login = { context: inputs.context, kubeconfig: inputs.kubeconfig };
+    await dispatch(urn, async (type) => type.check?.(inputs, Object.keys(olds).length > 0 ? olds : undefined));
     return { inputs };
   },
-  async diff(id, urn, olds, news) {
-    return { changes: hasSeenProgram && (await dispatch(urn, (type) => type.needsUpdate(id, olds, news))) };
+  async read(id, urn, state) {
+    return {
+      id,
+      props: withoutUndefined(await dispatch(urn, async (type) => (await type.read?.(id, state)) ?? state)),
+    };
   },
-  create: (urn, inputs) => dispatch(urn, (type) => type.create(inputs)),
-  update: (id, urn, olds, news) => dispatch(urn, async (type) => ({ outs: await type.update(id, news, olds) })),
+  async diff(id, urn, state, inputs) {
+    // A refresh asks for a diff too. Making one would double the reads, and warn of repairs that the run may not make.
+    if (!checked.has(urn)) return { changes: "drifted" in state };
+    return { changes: await dispatch(urn, (type) => type.needsUpdate(id, state, inputs)) };
+  },
+  create: async (urn, inputs) => withoutUndefined(await dispatch(urn, (type) => type.create(inputs))),
+  async update(id, urn, state, inputs) {
+    return { outs: withoutUndefined(await dispatch(urn, (type) => type.update(id, inputs, state, urn))) };
+  },
   delete: (id, urn, state) => dispatch(urn, async (type) => type.delete?.(id, state, urn)),
 };
 

@@ -12,13 +12,14 @@ export const projectHold: ResourceType<ProjectHoldInputs, ProjectHoldState> = {
 
   create: async (inputs) => ({
     id: inputs.membership,
-    outs: { ...inputs, cluster: (await connect(inputs.context)).cluster },
+    outs: { ...inputs, cluster: (await connect(inputs)).cluster },
   }),
 
   update: async (_id, inputs, { cluster }) => ({ ...inputs, cluster }),
 
-  async delete(_id, { context, cluster, membership }) {
-    const doomed = (await (await sameCluster(context, cluster)).list(NAMESPACES))
+  async delete(_id, state) {
+    const { membership } = state;
+    const doomed = (await (await sameCluster(state)).list(NAMESPACES))
       .filter(
         ({ metadata: { annotations = {} } }) => annotations[PROJECT_ID] === membership && CREATOR_ID in annotations,
       )

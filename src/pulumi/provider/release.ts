@@ -1,52 +1,74 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import { namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
+import { namespacePath, policiesPath } from "../../kube/paths.ts";
 import type { Client } from "../../sources/cluster/client.ts";
-import { changedObjects, endsOnRelease } from "../../stack/lifecycle/drift.ts";
 import {
-  ADOPTED,
-  CLAIM,
-  DRAINING,
-  EXPIRES,
-  GATES,
-  grantsAccess,
-  OWNER,
-  RECLAIM,
-  RELEASED,
-  TTL,
-} from "../../stack/model/labels.ts";
+  type ContainedObject,
+  changedObjects,
+  endsOnRelease,
+  isRevocable,
+  objectTitle,
+} from "../../stack/lifecycle/drift.ts";
+import { GRANT_DOMAIN } from "../../stack/lifecycle/grants.ts";
+import * as keys from "../../stack/model/labels.ts";
+import { DEFAULT_DENY, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { nulls } from "./connection.ts";
-import { metadataToRemove, unbind } from "./membership.ts";
-import { restorePolicy } from "./restore.ts";
+import { readLimits } from "./live-contents.ts";
+import { metadataToRemove, removeBindings } from "./membership.ts";
+import { deleteObjects, writeObjects } from "./objects.ts";
 import { undrain } from "./teardown.ts";
-import type { ClaimState } from "./types.ts";
+import type { ClaimTerms } from "./types.ts";
 
-/** Ends a namespace's joins, gates and project, and leaves the rest. The owner goes last, so that a rerun finishes the job. */
-export async function release(
-  client: Client,
-  live: NamespaceObject,
-  { owner, declared, onRelease }: ClaimState,
-): Promise<void> {
-  const { name, labels = {}, resourceVersion } = live.metadata;
+const ENDED_ANNOTATIONS = [
+  keys.OWNER,
+  keys.ADOPTED,
+  keys.RECLAIM,
+  keys.CLAIM,
+  keys.GATES,
+  keys.CONSENT,
+  keys.EXPIRES,
+  keys.TTL,
+  keys.DRAINING,
+];
+
+/** Ends a namespace's joins, gates and projects, and leaves the rest. The owner goes last, so that a rerun finishes. */
+export async function release(client: Client, live: NamespaceObject, terms: ClaimTerms): Promise<void> {
+  const { name, labels = {}, annotations = {}, resourceVersion, deletionTimestamp } = live.metadata;
+  const { keep } = terms.onRelease;
   const policies = await client.list<NetworkPolicy>(policiesPath(name));
+  const limits = await readLimits(client, name, new Set(keep.map(({ kind }) => kind)), "skip");
   // No stack will repair the namespace after this.
-  const toRestore = live.metadata.deletionTimestamp ? [] : changedObjects(policies, onRelease.keep);
-  for (const policy of toRestore) await restorePolicy(client, policy);
-  const ending = policies.filter((policy) => endsOnRelease(policy) || onRelease.end.includes(policy.metadata.name));
-  for (const { metadata } of ending) {
-    await client.delete(policyPath(metadata), { uid: metadata.uid });
-  }
+  if (!deletionTimestamp) await writeObjects(client, changedObjects<ContainedObject>([...policies, ...limits], keep));
+  await deleteObjects(client, endingPolicies(policies, terms));
   await undrain(client, live);
-  // The declared label counts too, or removing the live one would keep the binding.
-  const removed = metadataToRemove({ ...live.metadata, labels: { ...labels, ...declared.labels } }, {});
-  await unbind(client, name, removed);
+  // The declared project counts too, or removing the live label by hand would keep the bindings.
+  const removed = metadataToRemove({ ...live.metadata, labels: { ...labels, ...terms.declared.labels } }, {});
+  if (removed.labels.includes(keys.PROJECT_LABEL)) await removeBindings(client, name);
+  const access = Object.keys(labels).filter((key) => isRevocable(key, name) || key === keys.CONSENT_LABEL);
+  const records = Object.keys(annotations).filter(
+    (key) => key.includes(keys.JOIN_RECORD_DOMAIN) || key.includes(GRANT_DOMAIN),
+  );
   await client.patch(namespacePath(name), {
     metadata: {
       resourceVersion,
-      labels: nulls([...Object.keys(labels).filter(grantsAccess), ...removed.labels]),
+      labels: nulls([...access, ...removed.labels]),
       annotations: {
-        ...nulls([OWNER, ADOPTED, RECLAIM, CLAIM, GATES, EXPIRES, TTL, DRAINING, ...removed.annotations]),
-        [RELEASED]: owner,
+        ...nulls([...ENDED_ANNOTATIONS, ...records, ...removed.annotations]),
+        [keys.RELEASED]: terms.owner,
       },
     },
   });
+}
+
+/** The policies of gates and joins, and those that a run dropped from the config and then failed to delete. */
+export function endingPolicies(live: readonly NetworkPolicy[], { onRelease }: Pick<ClaimTerms, "onRelease">) {
+  const kept = new Set(onRelease.keep.map(objectTitle));
+  // Without a list of what stays, nothing counts as dropped. The two policies that close a namespace never do.
+  const isDropped = (policy: NetworkPolicy) =>
+    onRelease.keep.some(({ kind }) => kind === "NetworkPolicy") &&
+    keys.isManaged(policy) &&
+    !kept.has(objectTitle(policy)) &&
+    ![DEFAULT_DENY, RESTRICT_EGRESS].includes(policy.metadata.name);
+  return live.filter(
+    (policy) => endsOnRelease(policy) || onRelease.end.includes(policy.metadata.name) || isDropped(policy),
+  );
 }

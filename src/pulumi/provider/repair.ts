@@ -1,78 +1,72 @@
 import { isDeepStrictEqual } from "node:util";
 import { warn } from "@pulumi/pulumi/log/index.js";
 import { Failure } from "../../failure.ts";
-import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import { namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
-import type { Client } from "../../sources/cluster/client.ts";
-import {
-  type Contents,
-  describeDeletion,
-  describeDrift,
-  endsOnRelease,
-  findDrift,
-} from "../../stack/lifecycle/drift.ts";
-import { OWNER } from "../../stack/model/labels.ts";
-import { connect, nulls, retryOnConflict } from "./connection.ts";
-import { restorePolicy } from "./restore.ts";
-import type { RepairInputs, ResourceType } from "./types.ts";
+import type { NamespaceObject } from "../../kube/objects.ts";
+import { namespacePath } from "../../kube/paths.ts";
+import type { Contents } from "../../stack/lifecycle/drift.ts";
+import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
+import { CLAIM, OWNER, RECLAIM } from "../../stack/model/labels.ts";
+import { claimOn, DELETABLE, isFromThisRun, isMarkedDeletable } from "./claim-id.ts";
+import { connect, currentLogin, retryOnConflict, sameCluster } from "./connection.ts";
+import { converge, hasSameOwner, planConvergence } from "./converge.ts";
+import { runFault } from "./fate.ts";
+import { joinedGateFault } from "./let-go.ts";
+import { readContents } from "./live-contents.ts";
+import { compress, decompress } from "./saved-state.ts";
+import { thisRun } from "./this-run.ts";
+import type { RepairInputs, RepairState, ResourceType } from "./types.ts";
 
 /**
- * Runs after a namespace's other resources and does what the Kubernetes provider cannot: that one sees only the keys
- * that it declared, so never an added rule, label or policy, and cannot remove what another manager also wrote.
+ * Runs after a namespace's other resources, and does what the Kubernetes provider cannot or may not do. That provider
+ * never sees an added rule, label or policy, and is not allowed to delete anything in a namespace.
  */
-export const repair: ResourceType<RepairInputs, RepairInputs> = {
-  async needsUpdate(_id, earlier, inputs) {
-    const live = await readContents((await connect(inputs.context)).client, inputs);
-    if (!live) return true;
-    const drift = findDrift(live, inputs, earlier);
-    const fixes = describeDrift(drift);
-    // The change itself shows in the other resources. Only drift does not, and the deletion of a policy marked "retain".
-    const hidden = [
-      ...describeDrift(findDrift(live, earlier)),
-      ...drift.strayPolicies.filter((policy) => !endsOnRelease(policy)).map(describeDeletion),
-    ];
-    for (const fix of fixes.filter((fix) => hidden.includes(fix))) {
-      await warn(`${inputs.namespace.metadata.name}: nsjoin will ${fix}`);
+export const repair: ResourceType<RepairInputs, RepairState> = {
+  async needsUpdate(_id, state, inputs) {
+    const earlier = savedContents(state);
+    const live = await readContents((await connect(inputs)).client, inputs, earlier);
+    if (!live || !hasSameOwner(live, inputs)) return true;
+    const { all, repairs, deletions } = planConvergence(live, inputs, earlier);
+    // The other resources show the rest of the change. They cannot show drift, and they say "retain" of a deletion.
+    for (const step of new Set([...repairs, ...deletions])) {
+      await warn(`${inputs.namespace.metadata.name}: nsjoin will ${step}`);
     }
-    return fixes.length > 0 || !isDeepStrictEqual(earlier, inputs);
+    const { context, kubeconfig, ...contents } = inputs;
+    const isSame = isDeepStrictEqual([state.context, state.kubeconfig, earlier], [context, kubeconfig, contents]);
+    return all.length > 0 || !isSame || !("cluster" in state) || isMarkedDeletable(live.namespace);
   },
 
-  create: async (inputs) => ({ id: inputs.namespace.metadata.name, outs: await converge(inputs) }),
+  create: async (inputs) => ({ id: inputs.namespace.metadata.name, outs: await apply(inputs) }),
 
-  update: (_id, inputs, earlier) => converge(inputs, earlier),
+  update: (_id, inputs, state) => apply(inputs, savedContents(state)),
+
+  // A Repair is deleted first, so a refusal here leaves all of the namespace's resources in the state.
+  async delete(_id, state, urn) {
+    const { name, annotations: declared } = savedContents(state).namespace.metadata;
+    const owner = declared?.[OWNER] ?? "";
+    if (thisRun.held.has(name)) return;
+    const client = "cluster" in state ? await sameCluster(state) : (await connect(currentLogin(state))).client;
+    await retryOnConflict(async () => {
+      const live = await client.get<NamespaceObject>(namespacePath(name));
+      const { annotations = {}, resourceVersion } = live?.metadata ?? {};
+      if (!live || annotations[OWNER] !== owner || isFromThisRun(claimOn(live))) return;
+      const isDeleted = (annotations[RECLAIM] ?? declared?.[RECLAIM]) === "delete" && !mustBeKept(annotations);
+      const fault =
+        runFault(name, owner, { form: "separate", urn }, thisRun) ??
+        (await joinedGateFault(client, live, owner, isDeleted));
+      if (fault) throw new Failure(fault);
+      if (!isDeleted || !claimOn(live) || isMarkedDeletable(live)) return;
+      const metadata = { resourceVersion, annotations: { [CLAIM]: claimOn(live) + DELETABLE } };
+      await client.patch(namespacePath(name), { metadata });
+    });
+  },
 };
 
-/** Undefined unless the namespace exists and belongs to the declared owner. */
-async function readContents(client: Client, declared: Contents): Promise<Contents | undefined> {
-  const { name, annotations } = declared.namespace.metadata;
-  const [namespace, policies] = await Promise.all([
-    client.get<NamespaceObject>(namespacePath(name)),
-    client.list<NetworkPolicy>(policiesPath(name)),
-  ]);
-  return namespace && namespace.metadata.annotations?.[OWNER] === annotations?.[OWNER]
-    ? { namespace, policies }
-    : undefined;
+async function apply({ context, kubeconfig, ...contents }: RepairInputs, earlier?: Contents): Promise<RepairState> {
+  const { client, cluster } = await connect({ context, kubeconfig });
+  await converge(client, contents, { earlier });
+  return { context, kubeconfig, cluster, contents: compress(contents) };
 }
 
-async function converge(inputs: RepairInputs, earlier?: Contents): Promise<RepairInputs> {
-  const { client } = await connect(inputs.context);
-  const { name } = inputs.namespace.metadata;
-  await retryOnConflict(async () => {
-    const live = await readContents(client, inputs);
-    if (!live) throw new Failure(`"${name}" was deleted or changed hands during this run. Run it again.`);
-    const drift = findDrift(live, inputs, earlier);
-    // With the UID, neither write can create the namespace or land on another of the same name.
-    const { uid } = live.namespace.metadata;
-    // What is declared goes in before anything is taken out, so that no pod is ever without its policies.
-    for (const policy of drift.changedPolicies) await restorePolicy(client, policy);
-    if (drift.changedKeys.length > 0) {
-      await client.apply(namespacePath(name), { ...inputs.namespace, metadata: { ...inputs.namespace.metadata, uid } });
-    }
-    if (drift.strayLabels.length + drift.strayAnnotations.length > 0) {
-      const metadata = { uid, labels: nulls(drift.strayLabels), annotations: nulls(drift.strayAnnotations) };
-      await client.patch(namespacePath(name), { metadata });
-    }
-    for (const { metadata } of drift.strayPolicies) await client.delete(policyPath(metadata), { uid: metadata.uid });
-  });
-  return inputs;
+function savedContents(state: RepairState): Contents {
+  return "contents" in state ? decompress(state.contents) : { namespace: state.namespace, policies: state.policies };
 }

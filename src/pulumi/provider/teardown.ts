@@ -23,42 +23,47 @@ export async function undrain(client: Client, { metadata }: NamespaceObject): Pr
   if (metadata.annotations?.[DRAINING]) await client.delete(quotaPath(metadata.name));
 }
 
-/** Deletes one namespace so that its pods are gone before any of its policies is (CVE-2024-7598). */
+/** Deletes namespaces so that the pods of each are gone before any of its policies is (CVE-2024-7598). */
 export class Teardown {
   readonly #client: Client;
   readonly #timeout: string;
-  readonly #deadline: number;
-  #drained = false;
+  readonly #drained = new Set<string>();
+  #isOrdered: Promise<boolean> | undefined;
+  #lastProgress = Date.now();
 
   constructor(client: Client, timeout: string) {
     this.#client = client;
     this.#timeout = timeout;
-    this.#deadline = Date.now() + (durationMs(timeout) ?? 0);
   }
 
-  /** Drains the namespace if that is still to do, and otherwise deletes it. Says whether it is gone. */
+  /** Drains the namespace if that is still to do, and otherwise deletes it. Says whether it is now terminating. */
   async step(live: NamespaceObject): Promise<boolean> {
     const { name, uid, resourceVersion, deletionTimestamp } = live.metadata;
-    if (!deletionTimestamp) {
-      if (!this.#drained && !(await this.#isOrdered())) {
-        await this.#drain(live).catch((error) => {
-          if (!hasStatus(error, 403)) throw error;
-          throw new Failure(`${error.message}\n${NEEDS_DRAIN_RIGHTS}`);
-        });
-        this.#drained = true;
-        return false;
-      }
+    if (deletionTimestamp) return true;
+    this.#isOrdered ??= this.#client
+      .request<{ minor: string }>("GET", "/version")
+      .then(({ minor }) => Number.parseInt(minor, 10) >= ORDERED_FROM_MINOR);
+    const needsDraining = !this.#drained.has(name) && !(await this.#isOrdered);
+    this.#lastProgress = Date.now();
+    if (!needsDraining) {
       await this.#client.delete(namespacePath(name), { uid, resourceVersion });
+      return true;
     }
-    await this.#waitFor(live, async () => {
-      return (await this.#client.get<NamespaceObject>(namespacePath(name)))?.metadata.uid !== uid;
+    await this.#drain(live).catch((error) => {
+      if (!hasStatus(error, 403)) throw error;
+      throw new Failure(`${error.message}\n${NEEDS_DRAIN_RIGHTS}`);
     });
-    return true;
+    this.#drained.add(name);
+    return false;
   }
 
-  async #isOrdered(): Promise<boolean> {
-    const { minor } = await this.#client.request<{ minor: string }>("GET", "/version");
-    return Number.parseInt(minor, 10) >= ORDERED_FROM_MINOR;
+  /** Kubernetes works through many namespaces in turn, so the timeout counts from the last one that went. */
+  async awaitGone(terminating: NamespaceObject): Promise<void> {
+    const { name, uid } = terminating.metadata;
+    await this.#waitFor(terminating, async () => {
+      return (await this.#client.get<NamespaceObject>(namespacePath(name)))?.metadata.uid !== uid;
+    });
+    this.#lastProgress = Date.now();
   }
 
   /** A quota of no pods stops every controller from refilling the namespace, and destroys none of them. */
@@ -75,7 +80,7 @@ export class Teardown {
       metadata,
       spec: { hard: { pods: "0" } },
     });
-    // A quota bites once its controller has counted it. Should that lag, the loop below deletes whatever slips in.
+    // A quota takes effect once its controller has counted it. The loop below deletes any pod that starts before then.
     await poll(Date.now() + QUOTA_PATIENCE_MS, async () => {
       return Boolean((await client.get<{ status?: { used?: object } }>(quotaPath(name)))?.status?.used);
     });
@@ -87,7 +92,7 @@ export class Teardown {
   }
 
   async #waitFor(live: NamespaceObject, isDone: () => Promise<boolean>): Promise<void> {
-    if (await poll(this.#deadline, isDone)) return;
+    if (await poll(this.#lastProgress + (durationMs(this.#timeout) ?? 0), isDone)) return;
     const { name } = live.metadata;
     const latest = (await this.#client.get<NamespaceObject>(namespacePath(name))) ?? live;
     throw new Failure(

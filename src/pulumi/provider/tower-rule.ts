@@ -10,8 +10,8 @@ import { CLAIM, isManaged, TOWER_LABEL } from "../../stack/model/labels.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import { runJob } from "../../tower/job.ts";
 import { connect, sameCluster } from "./connection.ts";
-import { interruption } from "./interruption.ts";
-import { replaceSpec } from "./restore.ts";
+import { replaceSpec } from "./objects.ts";
+import { thisRun } from "./this-run.ts";
 import type { ResourceType, TowerRuleInputs, TowerRuleState } from "./types.ts";
 
 const TOKEN_VARIABLES = ["TOWER_OAUTH_TOKEN", "CONTROLLER_OAUTH_TOKEN"];
@@ -19,7 +19,7 @@ const TOKEN_VARIABLES = ["TOWER_OAUTH_TOKEN", "CONTROLLER_OAUTH_TOKEN"];
 /** One direction of a Tower join: the policy that a job writes, kept in the state so that it ends when the join does. */
 export const towerRule: ResourceType<TowerRuleInputs, TowerRuleState> = {
   async needsUpdate(id, { uid, cluster, spec, ...earlier }, inputs) {
-    const client = await sameCluster(inputs.context, cluster);
+    const client = await sameCluster({ ...inputs, cluster });
     const [policy, holder] = await Promise.all([
       livePolicy(client, inputs),
       client.get<NamespaceObject>(namespacePath(inputs.into)),
@@ -36,7 +36,7 @@ export const towerRule: ResourceType<TowerRuleInputs, TowerRuleState> = {
   update: open,
 
   async delete(id, state) {
-    const client = await sameCluster(state.context, state.cluster);
+    const client = await sameCluster(state);
     const holder = await client.get<NamespaceObject>(namespacePath(state.into));
     const policy = holder?.metadata.uid === state.uid ? await livePolicy(client, state) : undefined;
     // A native join has taken the policy over in place, or a later resource has.
@@ -63,7 +63,7 @@ function title(rule: TowerRule): string {
 }
 
 async function open(id: string, inputs: TowerRuleInputs, earlier?: TowerRuleState): Promise<TowerRuleState> {
-  const { client, cluster } = await connect(inputs.context);
+  const { client, cluster } = await connect(inputs);
   const path = policyPath(towerPolicy(inputs).metadata);
   for (const name of inputs.ownEnds) await pinLabel(client, name);
   // A policy that is already there was made before nsjoin came, or by a run that died waiting for its job.
@@ -105,5 +105,5 @@ function run(template: string, { tower, token: saved, into, from }: TowerRuleInp
     name,
     value.replaceAll("{{into}}", into).replaceAll("{{from}}", from),
   ]);
-  return runJob(tower, token, template, Object.fromEntries(variables), interruption.signal);
+  return runJob(tower, token, template, Object.fromEntries(variables), thisRun.interruption.signal);
 }

@@ -1,52 +1,120 @@
 import type { NetworkPolicy, ObjectMeta, PolicySpec } from "../../kube/objects.ts";
+import type { ResourceLimit } from "../../kube/resource-limits.ts";
 import type { Contents } from "../../stack/lifecycle/drift.ts";
 import type { Namespace, Reclaim, Tower } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
+import type { PackedNamespaces } from "./packed-namespaces.ts";
 
 /** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
 
 export const CLAIM_TYPE = "nsjoin:index:Claim";
 export const REPAIR_TYPE = "nsjoin:index:Repair";
-
 export const NAMESPACES_TYPE = "nsjoin:index:Namespaces";
+export const OWNERSHIP_TYPE = "nsjoin:index:Ownership";
+export const NOTICE_TYPE = "nsjoin:index:Notice";
+export const REFUSAL_TYPE = "nsjoin:index:Refusal";
 export const TOWER_RULE_TYPE = "nsjoin:index:TowerRule";
-
 export const IN_FORCE_TYPE = "nsjoin:index:InForce";
 export const PROJECT_HOLD_TYPE = "nsjoin:index:ProjectHold";
 
-export interface ClaimInputs {
+/** The provider's one function, whose argument `json` is an `Announcement`. */
+export const ANNOUNCE_FUNCTION = "nsjoin:index:announce";
+
+export type Form = "separate" | "compact";
+
+/** What the program tells the provider before it registers a stack file's namespaces. No flag can leave this out. */
+export interface Announcement {
   readonly context: string;
-  readonly name: string;
-  readonly owner: string;
-  /** The Namespace's own labels and annotations, so that the claim acts ahead of any update to them. */
-  readonly declared: Pick<ObjectMeta, "labels" | "annotations">;
-  readonly reclaim: Reclaim;
-  /** What a release leaves behind as declared, and the names of the policies that it deletes. */
-  readonly onRelease: { readonly keep: readonly NetworkPolicy[]; readonly end: readonly string[] };
-  readonly adopt: Namespace["adopt"];
-  readonly handTo?: string;
-  readonly teardownTimeout: string;
+  /** The stack's namespaces, by the form of their resources. */
+  readonly namespaces: Readonly<Record<Form, readonly string[]>>;
+  /** The grants that this run ends because their target no longer consents, as `joiner/annotation key`. */
+  readonly endedGrants: readonly string[];
 }
 
-export interface ClaimState extends ClaimInputs {
-  /** The UID of the namespace that was claimed. */
-  readonly uid: string;
-  /** The UID of its cluster's kube-system, which is as near as a cluster comes to an identity. */
+/** A secret, in the envelope that keeps it one when it goes back into the state. */
+export interface Secret {
+  readonly value: string;
+}
+
+/** How to reach a cluster. */
+export interface Login {
+  readonly context: string;
+  /** The text or the path of a kubeconfig. Without it, the kubeconfig is found as kubectl finds it. */
+  readonly kubeconfig?: Secret;
+}
+
+export interface PinnedLogin extends Login {
+  /** The UID of the cluster's kube-system, which is as near as a cluster comes to an identity. */
   readonly cluster: string;
 }
 
-export interface RepairInputs extends Contents {
-  readonly context: string;
+/** What applies to every namespace of a stack. */
+export interface StackSettings {
+  readonly owner: string;
+  /** The Pulumi Cloud organization. A self-managed backend has none. */
+  readonly organization?: string;
+  readonly teardownTimeout: string;
 }
 
-export interface TowerRuleInputs extends TowerRule {
-  readonly context: string;
+/** What it takes to become a namespace's owner, and to give the namespace up again. */
+export interface ClaimTerms extends StackSettings {
+  readonly name: string;
+  /** The Namespace's own labels and annotations, so that the claim acts ahead of any update to them. */
+  readonly declared: Pick<ObjectMeta, "labels" | "annotations">;
+  readonly reclaim: Reclaim;
+  readonly onRelease: {
+    /** The objects that a release restores. It is empty with `reclaim: delete`, to keep the state small. */
+    readonly keep: readonly (NetworkPolicy | ResourceLimit)[];
+    /** The names of the policies that a release deletes. */
+    readonly end: readonly string[];
+  };
+  /** The names of the declared bindings, if there are any. */
+  readonly bindings?: readonly string[];
+  readonly adopt: Namespace["adopt"];
+  readonly handTo?: string;
+}
+
+/** A claim that has been made. */
+export interface Hold extends ClaimTerms {
+  /** The UID of the namespace that was claimed. It is empty if the answer to the create never came. */
+  readonly uid: string;
+  /** The value of the namespace's claim annotation. */
+  readonly claim: string;
+}
+
+export interface ClaimInputs extends ClaimTerms, Login {}
+
+export interface ClaimState extends ClaimInputs, PinnedLogin {
+  readonly uid: string;
+  /** Absent from the state of nsjoin's first release, where the annotation holds the resource's id. */
+  readonly claim?: string;
+}
+
+export interface RepairInputs extends Contents, Login {}
+
+/** The state of nsjoin's first release is the inputs as they are. `contents` is the same, compressed. */
+export type RepairState = RepairInputs | (PinnedLogin & { readonly contents: string });
+
+export interface NamespacesInputs extends PackedNamespaces, StackSettings, Login {}
+
+export interface NamespacesState extends StackSettings, PinnedLogin {
+  /** The namespaces that the resource holds, compressed. */
+  readonly held: string;
+  /** Those that the last refresh found changed by hand. */
+  readonly drifted?: readonly string[];
+}
+
+export interface OwnershipInputs extends Login {
+  readonly owner: string;
+  readonly organization?: string;
+}
+
+export interface TowerRuleInputs extends TowerRule, Login {
   readonly tower: Tower;
   /** Those of its two ends that the stack owns. */
   readonly ownEnds: readonly string[];
-  /** A secret, in the envelope that keeps it one when it goes back into the state. */
-  readonly token?: { readonly value: string };
+  readonly token?: Secret;
 }
 
 export interface TowerRuleState extends TowerRuleInputs {
@@ -57,8 +125,7 @@ export interface TowerRuleState extends TowerRuleInputs {
   readonly cluster: string;
 }
 
-export interface InForceInputs {
-  readonly context: string;
+export interface InForceInputs extends Login {
   readonly owner: string;
   readonly objects: readonly AdmissionObject[];
 }
@@ -67,8 +134,7 @@ export interface InForceState extends InForceInputs {
   readonly cluster: string;
 }
 
-export interface ProjectHoldInputs {
-  readonly context: string;
+export interface ProjectHoldInputs extends Login {
   /** `<cluster id>:<project id>`. */
   readonly membership: string;
 }
@@ -77,10 +143,14 @@ export interface ProjectHoldState extends ProjectHoldInputs {
   readonly cluster: string;
 }
 
-/** No resource of these types is ever replaced: a replacement would delete what it has just made. */
+/** No type asks to be replaced, but `--replace` can force that. A `delete` must therefore notice a successor. */
 export interface ResourceType<Inputs, State> {
+  /** Runs for each resource that the program registers and the run targets, in a preview too. */
+  check?(inputs: Inputs, earlier: Inputs | undefined): Promise<void>;
+  /** Runs in a refresh, and returns the state to save. */
+  read?(id: string, state: State): Promise<State>;
   needsUpdate(id: string, state: State, inputs: Inputs): Promise<boolean>;
   create(inputs: Inputs): Promise<{ id: string; outs: State }>;
-  update(id: string, inputs: Inputs, state: State): Promise<State>;
+  update(id: string, inputs: Inputs, state: State, urn: string): Promise<State>;
   delete?(id: string, state: State, urn: string): Promise<void>;
 }

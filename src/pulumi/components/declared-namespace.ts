@@ -1,0 +1,23 @@
+import * as pulumi from "@pulumi/pulumi";
+import { allPolicies, type NamespaceManifests } from "../../stack/manifests/stack.ts";
+import type { Namespace, Stack } from "../../stack/model/stack.ts";
+import { memberBindings } from "../../tenancy/projects/manifests.ts";
+import type { DeclaredNamespace } from "../provider/packed-namespaces.ts";
+import type { StackSettings } from "../provider/types.ts";
+
+/** What the provider is told of a namespace, in either form. */
+export function declaredNamespace(model: Namespace, manifests: NamespaceManifests, stack: Stack): DeclaredNamespace {
+  return {
+    namespace: manifests.namespace,
+    policies: allPolicies(manifests),
+    limits: manifests.limits,
+    bindings: memberBindings(model, stack),
+    adopt: model.adopt,
+  };
+}
+
+export function stackSettings({ owner, teardownTimeout }: Stack): StackSettings {
+  // Every self-managed backend calls its one organization "organization".
+  const organization = pulumi.getOrganization();
+  return { owner, teardownTimeout, organization: organization === "organization" ? undefined : organization };
+}

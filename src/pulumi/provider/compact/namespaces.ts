@@ -1,0 +1,140 @@
+import { isDeepStrictEqual } from "node:util";
+import { info, warn } from "@pulumi/pulumi/log/index.js";
+import { Failure } from "../../../failure.ts";
+import { counted } from "../../../wording.ts";
+import { claimOn, newClaimId } from "../claim-id.ts";
+import { claimTerms } from "../claim-terms.ts";
+import { connect, sameCluster } from "../connection.ts";
+import { forgetCommand, hubMessage } from "../fate.ts";
+import { type DeclaredNamespace, unpackNamespaces } from "../packed-namespaces.ts";
+import { PartialFailure } from "../saved-state.ts";
+import { backendFault } from "../take.ts";
+import { thisRun } from "../this-run.ts";
+import type { NamespacesInputs, NamespacesState, ResourceType } from "../types.ts";
+import { describeChange } from "./describe-change.ts";
+import { type Held, loadHeld, nameOf, saveHeld, withUnrecorded } from "./held.ts";
+import { findWork, listNamespaces, type Survey, survey } from "./survey.ts";
+import { Work } from "./work.ts";
+
+/** The difference between the state and the inputs, and between the state and the cluster. */
+interface Plan {
+  readonly held: Held;
+  readonly existing: Survey["namespaces"];
+  readonly toApply: DeclaredNamespace[];
+  readonly leaving: Held;
+  readonly changes: string[];
+  readonly repairs: string[];
+}
+
+/** The refresh, the diff and the update of one run share one survey of the cluster. The key is the resource's id. */
+const surveys = new Map<string, Survey>();
+
+/** The compact form: all of a stack's namespaces as one resource. */
+export const namespaces: ResourceType<NamespacesInputs, NamespacesState> = {
+  async check(inputs, earlier) {
+    for (const name of Object.keys(inputs.namespaces)) thisRun.held.add(name);
+    if (!earlier) await previewCreation(inputs);
+  },
+
+  async read(id, state) {
+    if (thisRun.config.hub) throw new Failure(hubMessage("namespaces"));
+    const { held } = loadHeld(state.held);
+    for (const { claim } of held.values()) thisRun.recorded.set(claim, "compact");
+    const found = await survey(await sameCluster(state), held);
+    surveys.set(id, found);
+    const drifted = [...held]
+      .filter(([name, it]) => findWork(it, it.declared, found.contents.get(name), state.owner).hasWork)
+      .map(([name]) => name);
+    return { ...state, drifted: drifted.length > 0 ? drifted : undefined };
+  },
+
+  async needsUpdate(id, state, inputs) {
+    const { toApply, leaving, changes, repairs } = await plan(id, state, inputs);
+    if (changes.length > 0) await info(changes.join("\n"));
+    if (repairs.length > 0) await warn(repairs.join("\n"));
+    return toApply.length + leaving.size > 0 || !isDeepStrictEqual(settingsOf(state), settingsOf(inputs));
+  },
+
+  async create(inputs) {
+    const id = await newClaimId(inputs.organization);
+    const { client, cluster } = await connect(inputs);
+    const work = new Work(client, inputs, new Map());
+    await work.apply(unpackNamespaces(inputs), id, await listNamespaces(client));
+    return { id, outs: stateAfter(id, work, inputs, cluster) };
+  },
+
+  async update(id, inputs, state, urn) {
+    const { held, existing, toApply, leaving } = await plan(id, state, inputs);
+    const work = new Work(await sameCluster(state), inputs, held);
+    await work.apply(toApply, id, existing);
+    // A namespace that moves to the separate form is only forgotten here. Its Claim may come later in the run.
+    for (const name of leaving.keys()) if (thisRun.declaredForm(name)) thisRun.held.add(name);
+    await work.remove(leaving, urn);
+    for (const why of work.foreign) await warn(`${why} This stack has forgotten it.`);
+    return stateAfter(id, work, inputs, state.cluster);
+  },
+
+  async delete(id, state, urn) {
+    const client = await sameCluster(state);
+    const held = withUnrecorded(loadHeld(state.held).held, (await listNamespaces(client)).values(), id, state.owner);
+    const work = new Work(client, state, held);
+    await work.remove(new Map([...held].filter(([name]) => !thisRun.held.has(name))), urn);
+    const advice = `Every other namespace is done. To make this stack forget the rest, run:\n  ${forgetCommand(urn)}`;
+    const lines = [...work.foreign, ...(work.failures.length > 0 ? work.failures : [advice])];
+    if (work.foreign.length + work.failures.length > 0) throw new Failure(lines.join("\n"));
+  },
+};
+
+async function plan(id: string, state: NamespacesState, inputs: NamespacesInputs): Promise<Plan> {
+  const { held: recorded, packed } = loadHeld(state.held);
+  const client = await sameCluster(state);
+  const found = surveys.get(id) ?? (await survey(client, recorded));
+  surveys.set(id, found);
+  const held = withUnrecorded(recorded, found.namespaces.values(), id, state.owner);
+  const leaving = new Map([...held].filter(([name]) => !Object.hasOwn(inputs.namespaces, name)));
+  const result: Plan = { held, existing: found.namespaces, toApply: [], leaving, changes: [], repairs: [] };
+  for (const declared of unpackNamespaces(inputs)) {
+    const name = nameOf(declared);
+    const before = recorded.get(name);
+    const isChanged = !before || packed.namespaces[name] !== inputs.namespaces[name];
+    const work = before && findWork(before, declared, found.contents.get(name), inputs.owner);
+    if (isChanged || work?.hasWork) result.toApply.push(declared);
+    if (isChanged) result.changes.push(...describeChange(before?.declared, declared));
+    result.repairs.push(...(work?.repairs ?? []).map((step) => `${name}: nsjoin will ${step}`));
+  }
+  for (const [name, { declared }] of leaving) {
+    if (thisRun.declaredForm(name)) result.changes.push(`~ namespace ${name}: moves to the separate form`);
+    else result.changes.push(...describeChange(declared, undefined));
+  }
+  return result;
+}
+
+/** Pulumi asks for no diff of a new resource, so its lines are written when its inputs are checked. */
+async function previewCreation(inputs: NamespacesInputs): Promise<void> {
+  const existing = await listNamespaces((await connect(inputs)).client);
+  const [lines, faults]: [string[], string[]] = [[], []];
+  let recorded = 0;
+  for (const declared of unpackNamespaces(inputs)) {
+    const live = existing.get(nameOf(declared));
+    const fault = live && (await backendFault(live, claimTerms(declared, inputs)));
+    if (fault) faults.push(fault);
+    if (live && thisRun.recorded.has(claimOn(live) ?? "")) recorded++;
+    else lines.push(...describeChange(undefined, declared));
+  }
+  if (faults.length > 0) throw new Failure(faults.join("\n"));
+  if (recorded > 0) {
+    const moving = counted(recorded, "namespace");
+    lines.unshift(`This resource takes over ${moving}. Deleting their old resources deletes nothing in the cluster.`);
+  }
+  if (lines.length > 0) await info(lines.join("\n"));
+}
+
+function settingsOf({ context, kubeconfig, owner, organization, teardownTimeout }: NamespacesInputs | NamespacesState) {
+  return { context, kubeconfig, owner, organization, teardownTimeout };
+}
+
+function stateAfter(id: string, work: Work, inputs: NamespacesInputs, cluster: string): NamespacesState {
+  const state = { ...settingsOf(inputs), cluster, held: saveHeld(work.held) };
+  if (work.failures.length > 0) throw new PartialFailure(id, state, work.failures);
+  return state;
+}

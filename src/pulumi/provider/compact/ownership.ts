@@ -1,0 +1,41 @@
+import { isDeepStrictEqual } from "node:util";
+import { Failure } from "../../../failure.ts";
+import { OWNER } from "../../../stack/model/labels.ts";
+import { someOf } from "../../../wording.ts";
+import { claimOn, isFromAnotherBackend, isFromThisRun } from "../claim-id.ts";
+import { connect, sameCluster } from "../connection.ts";
+import { forgetCommand } from "../fate.ts";
+import { thisRun } from "../this-run.ts";
+import type { OwnershipInputs, PinnedLogin, ResourceType } from "../types.ts";
+import { listNamespaces } from "./survey.ts";
+
+/**
+ * Is created before a compact stack's namespaces and deleted after them. A first `up` that is killed records none of
+ * its namespaces, and this keeps a destroy from reporting success while they exist.
+ */
+export const ownership: ResourceType<OwnershipInputs, OwnershipInputs & PinnedLogin> = {
+  async needsUpdate(_id, { cluster, ...earlier }, inputs) {
+    await sameCluster({ ...inputs, cluster });
+    return !isDeepStrictEqual(earlier, inputs);
+  },
+
+  create: async (inputs) => ({ id: inputs.owner, outs: { ...inputs, cluster: (await connect(inputs)).cluster } }),
+
+  update: async (_id, inputs, { cluster }) => ({ ...inputs, cluster }),
+
+  async delete(_id, state, urn) {
+    // An update deletes this resource only when the stack moves to the separate form.
+    if (thisRun.login || thisRun.announcement?.namespaces.compact.length === 0) return;
+    const left: string[] = [];
+    for (const [name, live] of await listNamespaces(await sameCluster(state))) {
+      const claim = claimOn(live);
+      if (live.metadata.annotations?.[OWNER] !== state.owner || !claim || live.metadata.deletionTimestamp) continue;
+      if (!isFromThisRun(claim) && !(await isFromAnotherBackend(claim, state.organization))) left.push(name);
+    }
+    if (left.length === 0) return;
+    throw new Failure(
+      `This stack still owns ${someOf(left)}, which its state does not record, so they were left as they are. ` +
+        `To remove them, declare them, run pulumi up, and destroy again. To leave them, run:\n  ${forgetCommand(urn)}`,
+    );
+  },
+};

@@ -1,0 +1,94 @@
+import { info } from "@pulumi/pulumi/log/index.js";
+import pMap from "p-map";
+import { Failure } from "../../../failure.ts";
+import type { NamespaceObject } from "../../../kube/objects.ts";
+import type { Client } from "../../../sources/cluster/client.ts";
+import { claimTerms } from "../claim-terms.ts";
+import { converge } from "../converge.ts";
+import { MayExist } from "../create-namespace.ts";
+import { forcedContents } from "../field-managers.ts";
+import { letGo } from "../let-go.ts";
+import { AT_ONCE } from "../live-contents.ts";
+import type { DeclaredNamespace } from "../packed-namespaces.ts";
+import { take } from "../take.ts";
+import { Teardown } from "../teardown.ts";
+import { thisRun } from "../this-run.ts";
+import type { StackSettings } from "../types.ts";
+import { afterFailure, type Held, type HeldNamespace, nameOf } from "./held.ts";
+
+const PROGRESS_EVERY_MS = 5000;
+
+/** One step of the compact resource. A namespace that fails is noted by name, and the others go on. */
+export class Work {
+  /** What the state should record, as it stands after the work done so far. */
+  readonly held: Map<string, HeldNamespace>;
+  readonly failures: string[] = [];
+  /** Why each namespace that has become someone else's was left alone. */
+  readonly foreign: string[] = [];
+  readonly #client: Client;
+  readonly #stack: StackSettings;
+
+  constructor(client: Client, stack: StackSettings, held: Held) {
+    this.#client = client;
+    this.#stack = stack;
+    this.held = new Map(held);
+  }
+
+  /** `existing` holds the namespaces that are known to exist, and `claim` goes on those that have no claim yet. */
+  async apply(namespaces: DeclaredNamespace[], claim: string, existing: ReadonlyMap<string, unknown>): Promise<void> {
+    const byName = new Map(namespaces.map((declared) => [nameOf(declared), declared]));
+    await this.#forEach("Applied", byName, AT_ONCE, async (declared, name) => {
+      const before = this.held.get(name);
+      const record = (uid: string, claim: string) =>
+        this.held.set(name, { declared: afterFailure(before?.declared, declared), uid, claim });
+      const contents = forcedContents(declared);
+      const isLikelyNew = !before && !declared.adopt && !existing.has(name);
+      const options = { claim: before?.claim ?? claim, form: "compact", isLikelyNew } as const;
+      if (before) record(before.uid, before.claim);
+      const taken = await take(this.#client, claimTerms(contents, this.#stack), options).catch((error) => {
+        if (error instanceof MayExist) record("", options.claim);
+        throw error;
+      });
+      record(taken.uid, taken.claim);
+      await converge(this.#client, contents, { earlier: before?.declared, created: taken.created });
+      this.held.set(name, { declared, uid: taken.uid, claim: taken.claim });
+    });
+  }
+
+  async remove(leaving: Held, urn: string): Promise<void> {
+    const teardown = new Teardown(this.#client, this.#stack.teardownTimeout);
+    const terminating = new Map<string, NamespaceObject>();
+    await this.#forEach("Released or began to delete", leaving, AT_ONCE, async ({ declared, uid, claim }, name) => {
+      const hold = { ...claimTerms(declared, this.#stack), uid, claim };
+      const outcome = await letGo(this.#client, { hold, form: "compact", needsMark: false, urn }, teardown);
+      if (outcome.action === "refuse") throw new Failure(outcome.why);
+      if (outcome.action === "foreign") this.foreign.push(outcome.why);
+      if (outcome.terminating) terminating.set(name, outcome.terminating);
+      else this.held.delete(name);
+    });
+    // They all terminate at once. Asking about one at a time leaves the API server to the namespace controller.
+    await this.#forEach("Deleted", terminating, { concurrency: 1 }, async (namespace, name) => {
+      await teardown.awaitGone(namespace);
+      this.held.delete(name);
+    });
+  }
+
+  async #forEach<T>(
+    verb: string,
+    items: ReadonlyMap<string, T>,
+    limit: { concurrency: number },
+    act: (item: T, name: string) => Promise<void>,
+  ): Promise<void> {
+    let [done, skipped] = [0, 0];
+    const progress = setInterval(() => info(`${verb} ${done} of ${items.size} namespaces`), PROGRESS_EVERY_MS);
+    const attempt = async ([name, item]: [string, T]) => {
+      if (thisRun.interruption.signal.aborted) return void skipped++;
+      await act(item, name).then(
+        () => done++,
+        ({ message }: Error) => this.failures.push(message.startsWith(`"${name}"`) ? message : `"${name}": ${message}`),
+      );
+    };
+    await pMap(items, attempt, limit).finally(() => clearInterval(progress));
+    if (skipped > 0) this.failures.push(`The run was interrupted with ${skipped} of ${items.size} namespaces to go.`);
+  }
+}

@@ -1,0 +1,95 @@
+import type { NamespaceObject } from "../../kube/objects.ts";
+import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
+import { DRAINING, HAND_TO, OWNER, RECLAIM, RELEASED } from "../../stack/model/labels.ts";
+import { quote } from "../../wording.ts";
+import { claimOn, isFromThisRun, isMarkedDeletable } from "./claim-id.ts";
+import type { Run } from "./this-run.ts";
+import type { Form, Hold } from "./types.ts";
+
+/** What becomes of a namespace when the resource that holds it lets go. */
+export type Fate =
+  | { readonly action: "nothing" | "release" | "delete" }
+  /** `foreign` is for a namespace that is no longer the stack's, and `refuse` for one that still is. */
+  | { readonly action: "foreign" | "refuse"; readonly why: string };
+
+export interface Departure {
+  readonly hold: Hold;
+  readonly form: Form;
+  /** Whether a deletion needs the suffix that the namespace's Repair leaves on the claim. */
+  readonly needsMark: boolean;
+  /** The URN of the resource that lets go. */
+  readonly urn: string;
+}
+
+const NOTHING: Fate = { action: "nothing" };
+
+/** A namespace is deleted only if the state, the cluster and this run all agree on that. */
+export function decideFate(live: NamespaceObject, departure: Departure, run: Run): Fate {
+  const { hold, needsMark } = departure;
+  const { name, uid, annotations = {}, deletionTimestamp } = live.metadata;
+  const { [OWNER]: holder, [RELEASED]: lastOwner, [HAND_TO]: heir = hold.handTo } = annotations;
+  const claim = claimOn(live) ?? hold.claim;
+  if (run.held.has(name)) return NOTHING;
+  if (hold.uid === "" && claimOn(live) !== hold.claim) return NOTHING;
+  const isSame = hold.uid === "" || uid === hold.uid;
+  if (hold.handTo && (holder ?? lastOwner) === hold.handTo) return NOTHING;
+  if (isSame && !holder && lastOwner === hold.owner) return NOTHING;
+  // A resource that is replaced, renamed or moved in code has its successor created before it is deleted.
+  const hasSuccessor = claim !== hold.claim && (isFromThisRun(claim) || run.recorded.has(claim));
+  if (holder === hold.owner && hasSuccessor) return NOTHING;
+  if (!isSame || holder !== hold.owner) {
+    const now = holder ? `belongs to ${quote(holder)}` : "has no owner";
+    const why = `"${name}" ${isSame ? "now" : "has been deleted and made again, and"} ${now}, so nothing in it was touched.`;
+    return { action: "foreign", why };
+  }
+  const why =
+    runFault(name, hold.owner, departure, run) ??
+    (claim === hold.claim ? undefined : supersededMessage(hold)) ??
+    (heir ? offeredMessage(name, heir) : undefined);
+  if (why) return { action: "refuse", why };
+
+  const isUnderWay = deletionTimestamp !== undefined || DRAINING in annotations;
+  const isAgreed = hold.reclaim === "delete" && (annotations[RECLAIM] ?? "delete") === "delete";
+  const isListed = !needsMark || isMarkedDeletable(live) || isUnderWay;
+  return { action: isAgreed && isListed && !mustBeKept(annotations) ? "delete" : "release" };
+}
+
+/** Why this run may not take a namespace out of its stack at all. */
+export function runFault(name: string, owner: string, { form, urn }: Pick<Departure, "form" | "urn">, run: Run) {
+  if (run.config.hub) return hubMessage(`"${name}"`);
+  if ((run.declaredForm(name) ?? form) !== form) {
+    return `"${name}" is moving to the other form of resources, which this run leaves out. Run a plain pulumi up first.`;
+  }
+  const [stack, project] = urn.slice("urn:pulumi:".length).split("::");
+  // A destroy is meant whatever the stack is called, but an update has not seen the namespace as its own.
+  if ((run.login || run.announcement) && `${project}/${stack}` !== owner) {
+    return `"${name}" belongs to ${quote(owner)}, and this stack has been renamed since. Undo that with pulumi stack rename.`;
+  }
+  return undefined;
+}
+
+export function hubMessage(what: string): string {
+  return (
+    `This stack holds ${what} directly, and with nsjoin:hub it would delete or release what it holds. ` +
+    "Take nsjoin:hub out again, and give the hub a new stack."
+  );
+}
+
+function supersededMessage({ name, owner }: Hold): string {
+  return (
+    `"${name}" still belongs to ${quote(owner)}, but a run that this state does not record has claimed it since, so it was left as it is. ` +
+    "If that run was killed, declare the namespace, run pulumi up, and run this again. Otherwise, a stack of the same name in another backend has it."
+  );
+}
+
+function offeredMessage(name: string, heir: string): string {
+  return (
+    `"${name}" is offered to ${heir}, which has not taken it yet, so it was left as it is. ` +
+    "Apply that stack and run this again, or put the namespace back without handTo."
+  );
+}
+
+export function forgetCommand(urn: string): string {
+  const [stack] = urn.slice("urn:pulumi:".length).split("::");
+  return `pulumi state delete --stack ${stack} --target-dependents '${urn.replaceAll("'", "'\\''")}'`;
+}
