@@ -17,11 +17,13 @@ export class KubernetesObject extends pulumi.CustomResource {
   ) {
     const { apiVersion, kind, metadata } = forced(object);
     const type = `kubernetes:${apiVersion.includes("/") ? apiVersion : `core/${apiVersion}`}:${kind}`;
+    // A replacement has the same name, so the usual order would write to the object and then delete it.
+    const order = { deleteBeforeReplace: !options.retainOnDelete };
     super(
       type,
       name,
       { ...object, metadata: { ...metadata, ...(namespace && { namespace }) }, status: undefined },
-      options,
+      { ...options, ...order },
     );
   }
 }

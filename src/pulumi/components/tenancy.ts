@@ -13,20 +13,21 @@ import { registerResources } from "./resources.ts";
 
 /**
  * Registers a stack's guard and projects, and returns what its namespaces wait for. Rights depend on the admission
- * policies being in force, so they are granted after those are, and revoked before those are deleted.
+ * policies being in force, so they are granted after those are, and revoked before those are deleted or replaced.
  */
 export function registerTenancy(stack: Stack, cluster: Destination): pulumi.Resource[] {
   const { policies, inForce } = registerAdmission(stack, cluster);
-  const register = (kind: string, dependsOn: pulumi.Resource[]) =>
+  const register = (kind: string, options: pulumi.CustomResourceOptions) =>
     rightsManifests(stack)
       .filter((object) => object.kind === kind)
       .map(
         (it) =>
-          new KubernetesObject(cluster.resourceName(it.metadata.name), it, { provider: cluster.provider, dependsOn }),
+          new KubernetesObject(cluster.resourceName(it.metadata.name), it, { ...options, provider: cluster.provider }),
       );
-  const roles = register("ClusterRole", [...policies, ...inForce]);
-  // Directly on the policies too: when one project of several leaves, the resource in between stays.
-  register("ClusterRoleBinding", [...policies, ...inForce, ...roles]);
+  const admission = [...policies, ...inForce];
+  const roles = register("ClusterRole", { dependsOn: admission });
+  // The bindings depend on the policies directly, because InForce stays when one project of several leaves.
+  register("ClusterRoleBinding", { dependsOn: [...admission, ...roles], replaceWith: policies });
   return [...inForce, ...roles, ...registerRancher(stack, cluster, inForce)];
 }
 
@@ -50,7 +51,7 @@ function registerAdmission(stack: Stack, cluster: Destination): Record<"policies
       new KubernetesObject(cluster.resourceName(object.metadata.name), object, { provider: cluster.provider }),
   );
   const inputs = { ...loginOf(cluster), owner: stack.owner, objects: objects.map(forced) };
-  const options = { provider: cluster.nsjoinProvider, dependsOn: policies };
+  const options = { provider: cluster.nsjoinProvider, dependsOn: policies, replaceWith: policies };
   return { policies, inForce: [new NsjoinResource(IN_FORCE_TYPE, cluster.resourceName("admission"), inputs, options)] };
 }
 
@@ -65,14 +66,15 @@ function registerRancher(stack: Stack, cluster: Destination, inForce: pulumi.Res
     // Projects that were made before Rancher 2.9.9, 2.10.5 and 2.11.1 have no such field.
     const namespace = resource.status.apply((status) => status?.backingNamespace ?? project.metadata.name);
     for (const binding of bindings) {
-      // Rancher refuses a second binding of the same subject and role.
-      const options = { provider, dependsOn: [resource, ...others, ...inForce], deleteBeforeReplace: true };
+      // Rancher deletes a project's bindings with the project.
+      const options = { provider, dependsOn: [resource, ...others, ...inForce], replaceWith: [resource] };
       new KubernetesObject(`${name}/${binding.metadata.name}`, binding, options, namespace);
     }
     const inputs = { ...loginOf(cluster), membership };
     return new NsjoinResource(PROJECT_HOLD_TYPE, name, inputs, {
       provider: cluster.nsjoinProvider,
       dependsOn: resource,
+      replaceWith: [resource],
     });
   });
 }

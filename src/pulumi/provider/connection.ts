@@ -23,6 +23,7 @@ export function connect({ context, kubeconfig }: Login): Promise<Connection> {
 }
 
 async function open(context: string, kubeconfig: string | undefined): Promise<Connection> {
+  // The program has reached the cluster already. A refresh or a destroy has not, and should fail quickly if it cannot.
   const client = new Client(context || undefined, kubeconfig, { wasRunning: thisRun.login !== undefined });
   const { metadata } = await client.request<NamespaceObject>("GET", namespacePath("kube-system"));
   return { client, cluster: metadata.uid ?? "" };
