@@ -9,6 +9,8 @@ import type { DeclaredNamespace } from "../packed-namespaces.ts";
 /** A namespace, gate or join, as the things that it is made of, by the name that a preview gives each. */
 interface Part {
   readonly note: string;
+  /** What the line says in place of the note when the part ends. */
+  readonly ending?: string;
   readonly pieces: Map<string, unknown>;
 }
 
@@ -18,7 +20,7 @@ export function describeChange(before: DeclaredNamespace | undefined, after: Dec
   return [...new Set([...next.keys(), ...old.keys()])].flatMap((title) => {
     const [was, willBe] = [old.get(title), next.get(title)];
     if (!was) return [`+ ${title}${willBe?.note}`];
-    if (!willBe) return [`- ${title}${was.note}`];
+    if (!willBe) return [`- ${title}${was.ending ?? was.note}`];
     const changed = [...new Set([...willBe.pieces.keys(), ...was.pieces.keys()])].flatMap((piece) => {
       if (!was.pieces.has(piece)) return [`adds ${piece}`];
       if (!willBe.pieces.has(piece)) return [`removes ${piece}`];
@@ -44,7 +46,7 @@ function partsOf(declared: DeclaredNamespace | undefined): Map<string, Part> {
   };
 
   const note = ` (${labels[keys.LIFETIME_LABEL]}, reclaim: ${annotations[keys.RECLAIM]})`;
-  const parts = new Map([[`namespace ${name}`, { note: labels[keys.LIFETIME_LABEL] ? note : "", pieces: rest }]]);
+  const parts = new Map<string, Part>([[`namespace ${name}`, { note, ending: endingOf(annotations), pieces: rest }]]);
   takeOut(annotation + keys.GATES, annotation + keys.CONSENT, label + keys.CONSENT_LABEL);
   for (const gate of keys.advertisedGates(annotations)) {
     const pieces = takeOut(policy + gatePolicyName(gate)).set("who may join", advertisedConsent(annotations, gate));
@@ -62,4 +64,11 @@ function partsOf(declared: DeclaredNamespace | undefined): Map<string, Part> {
     parts.set(`${name} joins ${target}/${gate}`, { note: ` (${direction})`, pieces });
   }
   return parts;
+}
+
+function endingOf(annotations: Record<string, string>): string {
+  if (annotations[keys.HAND_TO]) return `: left to ${annotations[keys.HAND_TO]}`;
+  return annotations[keys.RECLAIM] === "delete"
+    ? ": deleted, with everything in it"
+    : ": released, with its workloads kept";
 }

@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import { claimTerms } from "../../../../src/pulumi/provider/claim-terms.ts";
+import { afterFailure, loadHeld, saveHeld, withUnrecorded } from "../../../../src/pulumi/provider/compact/held.ts";
+import { declared, edited, SETTINGS } from "../declared.ts";
+
+const [kept, deleted] = [declared(), declared({ reclaim: "delete" })];
+
+test("the state gives back each namespace's declaration, UID and claim", () => {
+  const held = new Map([["app", { declared: kept, uid: "u1", claim: "c1" }]]);
+  expect(loadHeld(saveHeld(held)).held).toEqual(held);
+});
+
+test("a namespace that a killed update made is found by its claim, and no other namespace is", () => {
+  const live = (name: string, claim: string, owner = "shop/dev") =>
+    edited(declared({ lifetime: "short-lived" }, name).namespace, {
+      uid: name,
+      annotations: { "nsjoin/claim": claim, "nsjoin/owner": owner },
+    });
+  const cluster = [live("made", "c1"), live("lost", "c0"), live("theirs", "c1", "shop/prod")];
+  const found = [...withUnrecorded(new Map(), cluster, "c1", "shop/dev").values()];
+  expect(found.map(({ uid, declared }) => [uid, claimTerms(declared, SETTINGS).reclaim])).toEqual([["made", "delete"]]);
+});
+
+test("after a change of reclaim has failed, either way, the namespace is recorded as retained", () => {
+  const recorded = [afterFailure(kept, deleted), afterFailure(deleted, kept), afterFailure(deleted, deleted)];
+  expect(recorded.map((it) => claimTerms(it, SETTINGS).reclaim)).toEqual(["retain", "retain", "delete"]);
+});
