@@ -224,3 +224,16 @@ test("a secret among a stack's settings is refused", async () => {
   const options = { config: { platform: "openshift" }, secretKeys: ["nsjoin:platform"] };
   await expect(mockedRun(() => new Namespace("a", LONG).cluster, options)).rejects.toThrow("This holds a secret");
 });
+
+test("what must always be reachable is still checked when a label arrives late", async () => {
+  const program = (isJoined: boolean) => () => {
+    const to = new Namespace("shop", LONG);
+    new Gate("gate", { namespace: to });
+    const joiner = new Namespace("pr", { ...SHORT, labels: { of: to.name } });
+    if (isJoined) new Join("join", { joiner, to });
+    return to.cluster;
+  };
+  const config = { expect: [{ from: "pr", to: "shop", reach: "always" }] };
+  expect((await mockedRun(program(true), { config })).ofType("Repair")).toHaveLength(2);
+  await expect(mockedRun(program(false), { config })).rejects.toThrow("pr cannot reach shop");
+});
