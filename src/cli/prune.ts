@@ -1,8 +1,7 @@
 import { Failure } from "../failure.ts";
-import type { NetworkPolicy } from "../kube/objects.ts";
 import { replaceBackup, saveBackup } from "../migration/prune/backup.ts";
 import { Pruning } from "../migration/prune/execute.ts";
-import { type Deletion, type Kept, planPrune } from "../migration/prune/plan.ts";
+import { type Deletion, type Kept, type Policy, planPrune } from "../migration/prune/plan.ts";
 import { keptList, planReport, policyCount } from "../migration/prune/report.ts";
 import { snapshotOf } from "../reach/snapshot.ts";
 import { Client } from "../sources/cluster/client.ts";
@@ -26,7 +25,7 @@ export async function prune(options: PruneOptions): Promise<void> {
   const { all = false } = options;
   const isOldEnough = ageFilter(options.olderThan);
   const client = new Client(options.context);
-  const snapshot = snapshotOf(await readCluster(client, {}));
+  const snapshot = snapshotOf(await readCluster(client, { limits: true }));
   // A proxy may filter the list by tenant, and then every hidden namespace would look gone.
   if (!snapshot.namespaces.get("kube-system")?.object) {
     throw new Failure(
@@ -86,7 +85,7 @@ export async function prune(options: PruneOptions): Promise<void> {
   if (skipped.length + late.length > 0) process.exitCode = EXIT_FINDINGS;
 }
 
-function ageFilter(olderThan: string | undefined): (policy: NetworkPolicy) => boolean {
+function ageFilter(olderThan: string | undefined): (policy: Policy) => boolean {
   if (olderThan === undefined) return () => true;
   const age = durationMs(olderThan);
   if (!age) throw new Failure(`--older-than ${quote(olderThan)} is not a duration. Write it as 30m, 12h or 30d.`);
@@ -94,8 +93,8 @@ function ageFilter(olderThan: string | undefined): (policy: NetworkPolicy) => bo
   return ({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") <= latest;
 }
 
-function entry({ policy: { metadata }, ...rest }: Deletion | Kept) {
-  return { namespace: metadata.namespace, name: metadata.name, ...rest };
+function entry({ policy: { kind, metadata }, ...rest }: Deletion | Kept) {
+  return { namespace: metadata.namespace, name: metadata.name, kind, ...rest };
 }
 
 function progress(done: number, total: number): void {

@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Failure } from "../../failure.ts";
+import { projectEntries } from "../../stack/config/entries.ts";
 import type { ProjectFiles } from "../../stack/config/project.ts";
 import { Project } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
@@ -28,11 +29,17 @@ export function destinationOf(files: ProjectFiles, stack: string, context: strin
   const clash = Object.keys(config).find(isOurs) ?? (written && context && written !== context ? CONTEXT : undefined);
   if (clash && !force) throw refusal(path, `It already sets ${quote(clash)}`);
   const known = context ?? written;
+  const shared = projectEntries(project);
+  const profiles = shared.get("nsjoin:profiles")?.value;
   return {
     path,
     text: files.read(path),
     context: known ?? UNKNOWN_CONTEXT,
     contextIsGuess: !known,
+    inherited: {
+      profiles: Object.keys(isMap(profiles) ? profiles : {}),
+      hasSystemPeers: shared.has("nsjoin:systemPeers"),
+    },
   } satisfies Destination;
 }
 

@@ -1,8 +1,9 @@
-/** What import has to say about one namespace or policy, beyond the config that it writes. */
+/** What import has to say about one namespace, policy or label, beyond the config that it writes. */
 export interface Note {
   readonly kind: keyof typeof HEADINGS;
+  /** Empty in a note about a label or about the whole stack. */
   readonly namespace: string;
-  /** A policy's name, or the namespace's own. */
+  /** A policy's name, a label's key, or the namespace's own name. */
   readonly name: string;
   readonly message: string;
 }
@@ -11,14 +12,17 @@ export interface Note {
 export const HEADINGS = {
   difference: "Access would differ from today's",
   check: "nsjoin check would report",
+  overwritten: "Policies that pulumi up overwrites. Copy each to another name first, or access may waver while it runs",
+  peer: "System peers, which a namespace lets in with admit",
+  pinned: "Labels that no longer give access once the old policies are pruned",
   "not-isolated": "Adopted with isolate: false, so their policies stay as they are",
   "left-out": "Namespaces that are left out, with their policies",
-  "left-in-place": "Policies that stay in the cluster and are not in the config",
-  stale: "Stale policies, which are not imported and are left to nsjoin prune",
-  raw: "Policies that no gate or join can express, kept under policies",
-  waiver: "Waivers, which need your own reason and date. The policy pack gets them from nsjoin pack-config",
+  "left-in-place": "Objects that stay in the cluster and are not in the config",
+  stale: "Stale policies, which are left to nsjoin prune",
+  raw: "Policies that no other key can express, kept under policies",
+  waiver: "Waivers, which need your own reason and date",
   review: "Worth a look",
-  guess: "Guesses",
+  guess: "Guessed lifetimes, which --long-lived settles",
 };
 
 export function note(

@@ -1,46 +1,48 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { sameSpec } from "../../kube/policy-spec.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { stackSnapshot } from "../../reach/stack-snapshot.ts";
-import { stackFindings } from "../../rules/stack-findings.ts";
-import type { NamespaceConfig, StackConfig } from "../../stack/config/schema.ts";
+import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
-import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
-import { isError } from "../../stack/model/finding.ts";
-import { ALLOW_GLOBAL, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
-import type { Platform, Stack } from "../../stack/model/stack.ts";
-import { Draft, type DraftOptions } from "./draft.ts";
+import type { Stack, Waiver } from "../../stack/model/stack.ts";
+import type { AdoptionOptions } from "./adoption.ts";
+import { type Draft, draftStack } from "./draft.ts";
 import { type Note, note } from "./notes.ts";
+import { contestedPolicies, overwriteNotes } from "./overwritten.ts";
 import { accessDifferences, type Difference } from "./proof.ts";
-
-const WAIVER_DAYS = 90;
-const WAIVER_REASON = "Imported as it was. Replace it with a gate, or say here why it stays.";
+import { importLimits } from "./resource-limits.ts";
+import { type Survey, surveyCluster } from "./survey.ts";
+import { waiversFor } from "./waivers.ts";
 
 export interface ImportPlan {
-  readonly platform: Platform;
+  readonly settings: Draft["settings"];
+  /** Each with all of its keys. Profiles are factored out when the files are written. */
   readonly namespaces: ReadonlyMap<string, NamespaceConfig>;
-  readonly waivers: NonNullable<StackConfig["waivers"]>;
+  readonly waivers: readonly Waiver[];
   readonly notes: readonly Note[];
   /** How access would differ from today's, once a stack is applied and the policies that it replaces are gone. */
   differences(stack: Stack): Difference[];
 }
 
-/** Config that gives a cluster's namespaces the access that they have today. */
-export function planImport(today: Snapshot, options: DraftOptions & { readonly now: number }): ImportPlan {
-  const draft = new Draft(today, options);
-  const namespaces = draft.namespaces();
-  const platform = platformOf(today);
-  const model = () => stackModel("nsjoin/import", { platform, namespaces: Object.fromEntries(namespaces) });
-  const differences = (stack: Stack) => {
-    const isolated = new Set(stack.namespaces.filter(({ isolate }) => isolate).map(({ name }) => name));
-    const staying = (policy: NetworkPolicy) => !(isolated.has(policy.metadata.namespace) && draft.replaced.has(policy));
-    return accessDifferences(today, stackSnapshot([stack], { ...today, policies: today.policies.filter(staying) }));
-  };
+/**
+ * Config that gives a cluster's namespaces the access that they have today. Each draft is proved, and a namespace that
+ * fails the proof falls back: first to raw egress policies, and then to `isolate: false`, which changes nothing.
+ */
+export function planImport(source: Snapshot, options: AdoptionOptions & { readonly now: number }): ImportPlan {
+  const survey = surveyCluster(source, options);
+  const differences = (stack: Stack) => differencesFrom(survey, stack);
 
-  // Where nsjoin's policies would change anything, the namespace is adopted without them.
-  const notes = [...draft.notes];
-  const changes = [...alteredDefaults(today, platform), ...differences(model())];
-  for (const [name, own] of Map.groupBy(changes, ({ namespace }) => namespace)) {
+  let draft = draftStack(survey, new Set());
+  let changes = differences(modelOf(draft));
+  const rawEgress = changes.filter(({ direction }) => direction === "Egress").map(({ namespace }) => namespace);
+  if (rawEgress.length > 0) {
+    draft = draftStack(survey, new Set(rawEgress));
+    changes = differences(modelOf(draft));
+  }
+
+  const { settings, namespaces } = draft;
+  const notes = [...survey.notes, ...draft.notes];
+  const obstacles = [...contestedPolicies(survey.today, modelOf(draft)), ...changes];
+  for (const [name, own] of Map.groupBy(obstacles, ({ namespace }) => namespace)) {
     const config = namespaces.get(name);
     if (!config) continue;
     const { lifetime, adopt, ...rest } = config;
@@ -49,30 +51,33 @@ export function planImport(today: Snapshot, options: DraftOptions & { readonly n
     notes.push(note("not-isolated", { name }, `With nsjoin's policies: ${messages.join(" ")}`));
   }
 
-  const expires = new Date(options.now + WAIVER_DAYS * 86_400_000).toISOString().slice(0, 10);
-  const errors = stackFindings(model(), options.now).filter(isError);
-  const waivers = [
-    ...new Map(errors.map((error) => [`${error.rule} ${error.namespace} ${error.name}`, error])).values(),
-  ].map(({ rule, namespace, name }) => ({ rule, namespace, name, reason: WAIVER_REASON, expires }));
-  for (const waiver of waivers) notes.push(note("waiver", waiver, `${waiver.rule}, until ${expires}.`));
-  return { platform, namespaces, waivers, notes, differences };
+  for (const [name, objects] of Map.groupBy(source.limits, ({ metadata }) => metadata.namespace)) {
+    const config = namespaces.get(name);
+    if (!config) continue;
+    const { notes: own, ...keys } = importLimits(objects);
+    namespaces.set(name, { ...config, ...keys });
+    notes.push(...own);
+  }
+
+  const stack = modelOf(draft);
+  const { waivers, notes: waiverNotes } = waiversFor(stack, options.now);
+  return {
+    settings,
+    namespaces,
+    waivers,
+    notes: [...notes, ...overwriteNotes(survey.today, stack), ...waiverNotes],
+    differences,
+  };
 }
 
-/** `openshift` admits the router to every namespace, so it is chosen only where most of them admit it that way today. */
-function platformOf({ policies }: Snapshot): Platform {
-  const global = policies.filter(({ metadata }) => metadata.name === ALLOW_GLOBAL);
-  const wanted = defaultSpecs("openshift")[ALLOW_GLOBAL] ?? {};
-  return global.filter(({ spec }) => sameSpec(spec, wanted)).length > global.length / 2 ? "openshift" : "kubernetes";
+function modelOf({ settings, namespaces }: Draft): Stack {
+  return stackModel("nsjoin/import", { ...settings, namespaces: Object.fromEntries(namespaces) });
 }
 
-/** Even if other policies would make up for it in the end, overwriting one of these could cut traffic meanwhile. */
-function alteredDefaults({ policies }: Snapshot, platform: Platform): Difference[] {
-  const specs = defaultSpecs(platform);
-  return policies
-    .filter(({ metadata: { name }, spec }) => DEFAULT_POLICY_NAMES.includes(name) && !sameSpec(spec, specs[name] ?? {}))
-    .map(({ metadata: { namespace, name } }) => ({
-      namespace,
-      name,
-      message: `Its own ${name} would be overwritten.`,
-    }));
+function differencesFrom({ today, allowances, stillNeeded }: Survey, stack: Stack): Difference[] {
+  const isolated = new Set(stack.namespaces.filter(({ isolate }) => isolate).map(({ name }) => name));
+  const isReplaced = (policy: NetworkPolicy) =>
+    isolated.has(policy.metadata.namespace) && allowances.has(policy) && !stillNeeded.has(policy);
+  const staying = today.policies.filter((policy) => !isReplaced(policy));
+  return accessDifferences(today, stackSnapshot([stack], { ...today, policies: staying }));
 }

@@ -1,7 +1,8 @@
-import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import type { NetworkPolicy, Peer, PolicyType } from "../../kube/objects.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { policyName } from "../../reach/caveats.ts";
+import { doubtInWords, namespaceKeysRead } from "../../reach/ordered-policy.ts";
 import { portsPhrase } from "../../reach/ports.ts";
 import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
@@ -11,6 +12,7 @@ export interface Difference {
   readonly namespace: string;
   /** The policy that makes the difference, by being there or by being gone. */
   readonly name: string;
+  readonly direction?: PolicyType;
   readonly message: string;
 }
 
@@ -47,7 +49,14 @@ export function accessDifferences(before: Snapshot, after: Snapshot): Difference
   const removed = before.policies.filter((policy) => !sharedNames.has(policyName(policy))).map(onOldLabels);
 
   const both = { ...after, namespaces, policies: [...shared, ...added, ...removed] };
+  // Policies of other APIs stay as they are, so they mean the same unless they read a label that changes.
+  const reading = [...namespaceKeysRead(before.otherPolicies)].filter(([key]) => changedKeys.has(key));
   return [
+    ...reading.map(([key, name]) => ({
+      namespace: "",
+      name,
+      message: `It selects namespaces by ${key}, which nsjoin sets.`,
+    })),
     ...removalEffects(both, removed).map((effect) => difference(effect, "lost")),
     ...removalEffects(both, added).map((effect) => difference(effect, "gained")),
   ];
@@ -78,19 +87,27 @@ function onOldLabels(policy: NetworkPolicy): NetworkPolicy {
 
 function difference(effect: RemovalEffect, change: "lost" | "gained"): Difference {
   const { namespace, name } = effect.policy.metadata;
+  return {
+    namespace,
+    name: name.replace(OLD, ""),
+    direction: effect.direction,
+    message: effectInWords(effect, change),
+  };
+}
+
+/** What would happen if the effect's policy were lost, or were gained by a cluster that lacks it. */
+export function effectInWords(effect: RemovalEffect, change: "lost" | "gained"): string {
+  if (effect.doubt) return `Access may change: ${doubtInWords(effect.doubt)}.`;
   const way = effect.direction === "Ingress" ? "from" : "to";
   const fate = change === "lost" ? "would stop" : "would be allowed";
-  const message = () => {
-    switch (effect.kind) {
-      case "unisolates":
-        return change === "lost"
-          ? `Some pods ${way === "from" ? "would be open to" : "could reach"} everyone.`
-          : `The ${effect.direction.toLowerCase()} of some pods would be closed for the first time.`;
-      case "closes":
-        return `Traffic ${way} ${effect.peer} on ${portsPhrase(effect.ports)} ${fate}.`;
-      case "closes-addresses":
-        return `Traffic ${way} the addresses ${effect.cidr} ${fate}.`;
-    }
-  };
-  return { namespace, name: name.replace(OLD, ""), message: message() };
+  switch (effect.kind) {
+    case "unisolates":
+      return change === "lost"
+        ? `Some pods ${way === "from" ? "would be open to" : "could reach"} everyone.`
+        : `The ${effect.direction.toLowerCase()} of some pods would be closed for the first time.`;
+    case "closes":
+      return `Traffic ${way} ${effect.peer} on ${portsPhrase(effect.ports)} ${fate}.`;
+    case "closes-addresses":
+      return `Traffic ${way} the addresses ${effect.cidr} ${fate}.`;
+  }
 }

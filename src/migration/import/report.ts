@@ -1,31 +1,47 @@
 import type { Stack } from "../../stack/model/stack.ts";
-import { counted, printable } from "../../wording.ts";
+import { counted, printable, someOf } from "../../wording.ts";
 import { HEADINGS, type Note } from "./notes.ts";
 
-const EXAMPLES = 10;
+/** The lines of notes and headings that fit a screen, with room for the verdict and the names of the files. */
+const SCREEN = 32;
+const MOST_EXAMPLES = 10;
 
-/** These come by the thousand, and lose nothing by being counted: guesses are marked in the config itself. */
-const ROUTINE = ["stale", "guess"];
-
-export function importReport({ namespaces }: Stack, notes: readonly Note[], all: boolean): string {
+/** Without `all`, notes with the same message share a line, and each kind shows as many lines as fit a screen. */
+export function importReport(stack: Stack, notes: readonly Note[], all: boolean): string {
   const byKind = Map.groupBy(notes, ({ kind }): string => kind);
   const sections = Object.entries(HEADINGS).flatMap(([kind, heading]) => {
-    const own = byKind.get(kind) ?? [];
-    const shown = all || !ROUTINE.includes(kind) ? own : own.slice(0, EXAMPLES);
-    const lines = shown.map(({ namespace, name, message }) => {
-      const subject = name === namespace ? name : [namespace, name].filter(Boolean).join("/");
-      return `\n  ${subject}  ${message.replaceAll("\n", " ")}`;
-    });
-    const rest = own.length > shown.length ? `\n  and ${own.length - shown.length} more (--all lists them)` : "";
-    return own.length > 0 ? [`${heading}: ${own.length}${lines.join("")}${rest}`] : [];
+    const own = byKind.get(kind);
+    if (!own) return [];
+    const groups = all ? own.map((each) => [each]) : [...Map.groupBy(own, ({ message }) => message).values()];
+    return [{ heading: `${heading}: ${own.length}`, groups, shown: all ? groups.length : 1 }];
   });
-  const contents = [
-    counted(namespaces.length, "namespace"),
-    counted(namespaces.flatMap(({ gates }) => gates).length, "gate"),
-    counted(namespaces.flatMap(({ joins }) => joins).length, "join"),
-  ];
+  // The earlier kinds matter more, so they are the first to get another line.
+  let room = SCREEN - 2 * sections.length;
+  for (let round = 1; round < MOST_EXAMPLES; round++) {
+    for (const section of sections) if (section.shown < section.groups.length && room-- > 0) section.shown++;
+  }
+  const lines = sections.flatMap(({ heading, groups, shown }) => [heading, ...groups.slice(0, shown).map(line)]);
+  const isCut = sections.some(({ groups, shown }) => shown < groups.length || groups.some(({ length }) => length > 1));
   const verdict = byKind.has("difference")
     ? "They do NOT give today's access: settle the differences above before pulumi up."
     : "With the policies that stay in the cluster, they give exactly today's access.";
-  return printable([...sections, `${contents.join(", ")}. ${verdict}`].join("\n\n"));
+  const end = `${contents(stack)}. ${verdict}`;
+  return printable([...lines, ...(isCut ? ["--all lists every note."] : []), "", end].join("\n").trimStart());
+}
+
+function line(notes: readonly Note[]): string {
+  const subjects = notes.map(({ namespace, name }) =>
+    name === namespace ? name : [namespace, name].filter(Boolean).join("/"),
+  );
+  return `  ${someOf(subjects, 1)}  ${notes[0]?.message.replaceAll("\n", " ")}`;
+}
+
+function contents({ namespaces }: Stack): string {
+  const profiles = new Set(namespaces.flatMap(({ profiles }) => profiles));
+  return [
+    counted(namespaces.length, "namespace"),
+    ...(profiles.size > 0 ? [counted(profiles.size, "profile")] : []),
+    counted(namespaces.flatMap(({ gates }) => gates).length, "gate"),
+    counted(namespaces.flatMap(({ joins }) => joins).length, "join"),
+  ].join(", ");
 }

@@ -1,18 +1,22 @@
 import { posix } from "node:path";
 import { Document, isMap, isScalar, parseDocument, Scalar, visit, type YAMLMap } from "yaml";
-import type { NamespaceConfig } from "../../stack/config/schema.ts";
-import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { printable } from "../../wording.ts";
 import type { Note } from "./notes.ts";
 import type { ImportPlan } from "./plan.ts";
+import { factorProfiles } from "./profiles.ts";
+import { shortForm, type WrittenNamespace, withNumberedPorts } from "./short-form.ts";
 
 /** Bytes of namespaces, as JSON, in one file. Pulumi cannot start a program with 128 KiB of config. */
 const FILE_BYTES = 32 * 1024;
+/** From this many namespaces on, one Pulumi resource for each object makes pulumi up slow. */
+const COMPACT_FROM = 50;
 
-const STYLE = { lineWidth: 120, doubleQuotedAsJSON: true };
+/** A map or list that takes more characters than this as JSON is written over several lines. */
+const ONE_LINE = 100;
+const STYLE = { lineWidth: 0, doubleQuotedAsJSON: true };
 
 /** What every YAML reader takes for text. Pulumi's reads 010, 1e3, on and 2027-01-31 as something else. */
-const PLAIN_TEXT = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z]/i;
+const PLAIN_TEXT = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][^:]*$/i;
 
 export interface Destination {
   /** The stack's file, and its text if it exists. */
@@ -22,13 +26,20 @@ export interface Destination {
   readonly includeFolder?: string;
   readonly context: string;
   readonly contextIsGuess: boolean;
+  /** What the Pulumi project's own file gives every stack. */
+  readonly inherited?: { readonly profiles: readonly string[]; readonly hasSystemPeers: boolean };
 }
+
+type Named = readonly [string, WrittenNamespace];
 
 /** The text of a stack's files, by path. What the stack's file already has stays, other than the keys that are set. */
 export function stackFiles(plan: ImportPlan, destination: Destination): Map<string, string> {
-  const { path, text = "", includeFolder, context, contextIsGuess } = destination;
+  const { path, text = "", includeFolder, context, contextIsGuess, inherited } = destination;
+  const { platform, systemPeers = [], dns, apiServer } = plan.settings;
+  const written = new Map([...plan.namespaces].map(([name, config]) => [name, shortForm(config)]));
+  const { profiles, namespaces } = factorProfiles(written, inherited?.profiles ?? []);
   const notes = Map.groupBy(plan.notes, ({ namespace }) => namespace);
-  const parts = split([...plan.namespaces]);
+  const parts = split([...namespaces]);
   // In a stack's own file, Pulumi takes a map whose one key is `secure` for a secret.
   const looksSecret = parts.some((part) => JSON.stringify(part).includes('{"secure":"'));
   const included = includeFolder !== undefined && (parts.length > 1 || looksSecret) ? parts : [];
@@ -41,11 +52,16 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   config.flow = false;
   const set = (key: string, value: unknown) => (value ? config.set(key, value) : config.delete(key));
   set("kubernetes:context", commented(node(context), contextIsGuess ? ["GUESS: name the cluster's context."] : []));
-  set("nsjoin:platform", node(plan.platform));
-  // Spelled out, since the project's own defaults would change what the entries mean.
+  set("nsjoin:platform", node(platform));
+  if (namespaces.size >= COMPACT_FROM) set("nsjoin:resources", node("compact"));
+  // These two are spelled out, since the values in the Pulumi project's own file would change what the entries mean.
   set("nsjoin:defaults", node({ direction: "outbound", strategy: "native", egress: "open" }));
+  set("nsjoin:systemPeers", (systemPeers.length > 0 || inherited?.hasSystemPeers) && node(systemPeers));
+  set("nsjoin:dns", dns && node(dns));
+  set("nsjoin:apiServer", apiServer && node(withNumberedPorts(apiServer)));
+  set("nsjoin:profiles", profiles.size > 0 && profileMap(profiles, plan));
   set("nsjoin:include", includes.length > 0 && node(includes));
-  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...plan.namespaces], notes));
+  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...namespaces], notes));
   const waivers = plan.waivers.length > 0 && node(plan.waivers);
   if (waivers) waivers.commentBefore = " REVIEW: these let imported policies break a rule for a while.";
   set("nsjoin:waivers", waivers);
@@ -59,8 +75,6 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   ]);
 }
 
-type Named = readonly [string, NamespaceConfig];
-
 function split(namespaces: readonly Named[]): Named[][] {
   let bytes = 0;
   const fileOf = (namespace: Named) => {
@@ -70,40 +84,37 @@ function split(namespaces: readonly Named[]): Named[][] {
   return [...Map.groupBy(namespaces, fileOf).values()];
 }
 
+function profileMap(profiles: ReadonlyMap<string, WrittenNamespace>, plan: ImportPlan): YAMLMap {
+  const guessed = plan.notes
+    .filter(({ kind }) => kind === "guess")
+    .map(({ name }) => plan.namespaces.get(name)?.lifetime);
+  return entryMap([...profiles], (_, entry) => {
+    const { length } = guessed.filter((lifetime) => lifetime === entry.get("lifetime"));
+    commented(
+      entry.get("lifetime", true),
+      length > 0 ? [`GUESS for ${length} of the namespaces with this profile.`] : [],
+    );
+  });
+}
+
 function namespaceMap(namespaces: readonly Named[], notes: ReadonlyMap<string, Note[]>): YAMLMap {
-  const map = node(new Map(namespaces.map(([name, config]) => [name, shortForm(config)]))) as YAMLMap<Scalar, YAMLMap>;
-  map.flow = false;
-  for (const { key, value: entry } of map.items) {
-    if (!entry) continue;
-    entry.flow = false;
-    const own = Map.groupBy(notes.get(String(key.value)) ?? [], ({ kind }) => kind);
+  return entryMap(namespaces, (name, entry) => {
+    const own = Map.groupBy(notes.get(name) ?? [], ({ kind }) => kind);
     const messages = (kind: Note["kind"], lead: string) => own.get(kind)?.map(({ message }) => lead + message) ?? [];
     commented(entry.get("lifetime", true), messages("guess", "GUESS: "));
     commented(entry.get("isolate", true), messages("not-isolated", "REVIEW: "));
-  }
-  return map;
+  });
 }
 
-function shortForm({ joins, gates, ...config }: NamespaceConfig): object {
-  const { policies, ...rest } = config;
-  const asNumbers = (ports: string[] | undefined) => ports?.map((port) => (/^\d+$/.test(port) ? Number(port) : port));
-  return {
-    ...rest,
-    gates:
-      gates &&
-      Object.fromEntries(
-        Object.entries(gates).map(([name, gate]) => [name, { ...gate, ports: asNumbers(gate.ports) }]),
-      ),
-    joins: joins?.map(({ to, gate, direction, pods }) => {
-      const details = {
-        ...(gate !== DEFAULT_GATE && { gate }),
-        ...(direction !== "outbound" && { direction }),
-        ...(pods && { pods }),
-      };
-      return Object.keys(details).length > 0 ? { to, ...details } : to;
-    }),
-    policies,
-  };
+function entryMap(entries: readonly Named[], comment: (name: string, entry: YAMLMap) => void): YAMLMap {
+  const map = node(new Map(entries)) as YAMLMap<Scalar, YAMLMap>;
+  map.flow = false;
+  for (const { key, value: entry } of map.items) {
+    if (!entry || !(entry.has("lifetime") || entry.has("isolate"))) continue;
+    entry.flow = false;
+    comment(String(key.value), entry);
+  }
+  return map;
 }
 
 /** A value as YAML in which text stays text, and short maps and lists take one line. */
@@ -114,7 +125,7 @@ function node(value: unknown) {
       if (typeof scalar.value === "string" && !PLAIN_TEXT.test(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
     },
     Collection(_, collection) {
-      collection.flow = collection.items.length <= 4 && JSON.stringify(collection).length <= 80;
+      collection.flow = JSON.stringify(collection).length <= ONE_LINE;
     },
   });
   return made;

@@ -1,10 +1,10 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { Failure } from "../../failure.ts";
-import type { NetworkPolicy } from "../../kube/objects.ts";
 import { printable } from "../../wording.ts";
+import type { Policy } from "./plan.ts";
 
 /** Saves policies so that `kubectl apply -f` makes them again. It never replaces a file, which may be an earlier backup. */
-export function saveBackup(file: string, policies: readonly NetworkPolicy[]): void {
+export function saveBackup(file: string, policies: readonly Policy[]): void {
   try {
     writeFileSync(file, backupText(policies), { flag: "wx", flush: true });
   } catch (error) {
@@ -15,7 +15,7 @@ export function saveBackup(file: string, policies: readonly NetworkPolicy[]): vo
 }
 
 /** Replaces this run's backup in one step, so that an interruption leaves the old or the new, whole. */
-export function replaceBackup(file: string, policies: readonly NetworkPolicy[]): void {
+export function replaceBackup(file: string, policies: readonly Policy[]): void {
   const draft = `${file}.${process.pid}.tmp`;
   try {
     writeFileSync(draft, backupText(policies), { flag: "wx", flush: true });
@@ -26,7 +26,7 @@ export function replaceBackup(file: string, policies: readonly NetworkPolicy[]):
   }
 }
 
-function backupText(policies: readonly NetworkPolicy[]): string {
+function backupText(policies: readonly Policy[]): string {
   const items = policies.map(({ apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec }) =>
     JSON.stringify({ apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec }),
   );

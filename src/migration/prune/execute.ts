@@ -1,11 +1,12 @@
 import pMap from "p-map";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import { NAMESPACES, policyPath } from "../../kube/paths.ts";
-import { LABEL_VALUE } from "../../kube/selector.ts";
+import { NAMESPACES, objectPath } from "../../kube/paths.ts";
+import { LABEL_VALUE, requirements } from "../../kube/selector.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
-import { Directory, peersOf } from "../../rules/recognition/named-peers.ts";
+import { Directory, isOpenEnded, peersOf } from "../../rules/recognition/named-peers.ts";
 import { type Client, hasStatus } from "../../sources/cluster/client.ts";
-import { type Deletion, type Kept, type Plan, planPrune, supportOf } from "./plan.ts";
+import { isManaged } from "../../stack/model/labels.ts";
+import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Policy, planPrune, supportOf } from "./plan.ts";
 
 /** Deletions between two rechecks. */
 const BATCH = 200;
@@ -22,16 +23,18 @@ export class Pruning {
   readonly skipped: Kept[] = [];
   readonly #client: PruneClient;
   readonly #plan: Plan;
+  readonly #snapshot: Snapshot;
   readonly #directory: Directory;
-  readonly #support: Map<string, NetworkPolicy[]>;
+  readonly #support: Map<string, Policy[]>;
 
   constructor(client: PruneClient, snapshot: Snapshot, plan: Plan) {
     this.#client = client;
     this.#plan = plan;
+    this.#snapshot = snapshot;
     this.#directory = new Directory(snapshot);
     const going = new Set(plan.deletions.map(({ policy }) => policy));
     const support = supportOf(snapshot.policies.filter((policy) => !going.has(policy)));
-    this.#support = Map.groupBy(support, ({ metadata }) => metadata.namespace);
+    this.#support = Map.groupBy([...support, ...snapshot.limits.filter(isManaged)], place);
   }
 
   async run(onProgress: (done: number) => void): Promise<void> {
@@ -50,55 +53,73 @@ export class Pruning {
 
   /** The policies deleted as stale whose namespace exists by now. No precondition can span two objects. */
   async overtaken(): Promise<NetworkPolicy[]> {
-    const directory = new Directory(snapshotOf({ namespaces: await this.#client.list<NamespaceObject>(NAMESPACES) }));
-    return this.deleted
-      .filter(({ policy, reason }) => reason === "stale" && !directory.isStale(policy))
-      .map((d) => d.policy);
+    const namespaces = await this.#client.list<NamespaceObject>(NAMESPACES);
+    const directory = new Directory(snapshotOf({ namespaces }), this.#directory.namingLabels);
+    const stale = this.deleted.filter(({ reason }) => reason === "stale").map(({ policy }) => policy);
+    return stale.filter(isNetworkPolicy).filter((policy) => !directory.isStale(policy));
   }
 
-  /** Plans a batch again, on a fresh reading of the namespaces that it names and the policies that it relies on. */
+  /** Plans a batch again, on a fresh reading of the namespaces that it selects and the policies that it relies on. */
   async #recheck(batch: readonly Deletion[]): Promise<readonly Deletion[]> {
-    const policies = batch.map(({ policy }) => policy);
-    const homes = [...new Set(policies.map(({ metadata }) => metadata.namespace))];
+    const planned = new Set(batch.map(({ policy }) => policy));
     const support = await pMap(
-      homes.flatMap((home) => this.#support.get(home) ?? []),
-      ({ metadata }) => this.#client.get<NetworkPolicy>(policyPath(metadata)),
+      [...new Set([...planned].map(place))].flatMap((each) => this.#support.get(each) ?? []),
+      (policy) => this.#client.get<Policy>(objectPath(policy)),
       AT_ONCE,
     );
-    const named = policies.flatMap(peersOf).flatMap((peer) => this.#directory.naming(peer)?.names ?? []);
-    const namespaces = await this.#namespacesCalled([...new Set([...homes, ...named])]);
-    const fresh = snapshotOf({ namespaces, policies: [...support.flatMap((policy) => policy ?? []), ...policies] });
-    const planned = new Set(policies);
+    const policies = [...support.flatMap((policy) => policy ?? []), ...planned];
+    const fresh = snapshotOf({
+      namespaces: await this.#namespacesBearingOn([...planned]),
+      policies: policies.filter(isNetworkPolicy),
+      limits: policies.filter((policy) => !isNetworkPolicy(policy)),
+      otherPolicies: this.#snapshot.otherPolicies,
+    });
     const { deletions, kept } = planPrune(fresh, (policy) => planned.has(policy), this.#directory.namingLabels);
     const safe = new Set(deletions.map(({ policy }) => policy));
     for (const { policy, reason } of batch.filter(({ policy }) => !safe.has(policy))) {
-      const change = reason === "stale" ? "A namespace that it names has appeared." : "No gate covers it any more.";
+      const change = reason === "stale" ? "A namespace that it names has appeared." : "The stack no longer covers it.";
       this.skipped.push(kept.find((entry) => entry.policy === policy) ?? { policy, why: change });
     }
     return deletions;
   }
 
-  async #namespacesCalled(names: readonly string[]): Promise<NamespaceObject[]> {
-    const possible = names.filter((name) => LABEL_VALUE.test(name));
-    const selectors = chunks(possible, NAMES_IN_QUERY).flatMap((some) =>
+  /** The policies' own namespaces, and every namespace that they could select. */
+  async #namespacesBearingOn(policies: readonly Policy[]): Promise<NamespaceObject[]> {
+    const peers = policies.filter(isNetworkPolicy).flatMap(peersOf);
+    if (peers.some(isOpenEnded)) return this.#client.list<NamespaceObject>(NAMESPACES);
+    const names = [
+      ...policies.map(({ metadata }) => metadata.namespace),
+      ...peers.flatMap((peer) => this.#directory.naming(peer)?.names ?? []),
+    ];
+    const possible = [...new Set(names)].filter((name) => LABEL_VALUE.test(name));
+    const byName = chunks(possible, NAMES_IN_QUERY).flatMap((some) =>
       this.#directory.namingLabels.map((key) => `${key} in (${some.join(",")})`),
     );
+    const byKey = peers
+      .filter((peer) => !this.#directory.naming(peer))
+      .flatMap(({ namespaceSelector }) => requirements(namespaceSelector))
+      .filter(({ operator }) => operator === "In" || operator === "Exists")
+      .map(({ key }) => key);
     const list = (labelSelector: string) =>
       this.#client.list<NamespaceObject>(NAMESPACES, { labelSelector, pageSize: 0 });
-    return (await pMap(selectors, list, AT_ONCE)).flat();
+    return (await pMap([...byName, ...new Set(byKey)], list, AT_ONCE)).flat();
   }
 
   async #delete(deletion: Deletion): Promise<void> {
     const { policy } = deletion;
     const { uid, resourceVersion } = policy.metadata;
     try {
-      await this.#client.delete(policyPath(policy.metadata), { uid, resourceVersion });
+      await this.#client.delete(objectPath(policy), { uid, resourceVersion });
       this.deleted.push(deletion);
     } catch (error) {
       if (!hasStatus(error, 409)) throw error;
       this.skipped.push({ policy, why: "It has been changed or replaced since it was read." });
     }
   }
+}
+
+function place({ kind, metadata }: Policy): string {
+  return `${kind} ${metadata.namespace}`;
 }
 
 function chunks<Item>(items: readonly Item[], size: number): Item[][] {

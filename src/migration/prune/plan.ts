@@ -1,24 +1,27 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
+import type { ResourceLimit } from "../../kube/resource-limits.ts";
 import { requirements } from "../../kube/selector.ts";
+import { doubtInWords } from "../../reach/ordered-policy.ts";
 import { portsPhrase } from "../../reach/ports.ts";
 import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
-import { isGatePeer } from "../../rules/no-allow-from.ts";
-import { Directory, isOldStyle, peersOf } from "../../rules/recognition/named-peers.ts";
+import { Directory } from "../../rules/recognition/named-peers.ts";
 import { otherOwner } from "../../rules/recognition/other-owner.ts";
 import { isPlatformPolicy } from "../../rules/recognition/platforms.ts";
-import { isManaged } from "../../stack/model/labels.ts";
-import { ALLOW_GLOBAL, ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+import { canCover, coveredLimits, coveredPolicies } from "./covered.ts";
+
+/** Kubernetes counts ResourceQuotas and LimitRanges among its policies, and so does prune. */
+export type Policy = NetworkPolicy | ResourceLimit;
 
 export interface Deletion {
-  readonly policy: NetworkPolicy;
+  readonly policy: Policy;
   readonly reason: "stale" | "covered";
 }
 
 /** A policy that is stale or covered, and stays all the same. */
 export interface Kept {
-  readonly policy: NetworkPolicy;
+  readonly policy: Policy;
   readonly why: string;
 }
 
@@ -28,28 +31,39 @@ export interface Plan {
   readonly kept: readonly Kept[];
 }
 
-/** Which of the `wanted` policies can go. The proof rests on the others, whether they are wanted or not. */
+/**
+ * Which of the `wanted` policies can go. The proof rests on the others, whether they are wanted or not. Pass
+ * `namingLabels` with a snapshot that holds only a part of the cluster.
+ */
 export function planPrune(
   snapshot: Snapshot,
-  wanted: (policy: NetworkPolicy) => boolean,
+  wanted: (policy: Policy) => boolean,
   namingLabels?: readonly string[],
 ): Plan {
   const directory = new Directory(snapshot, namingLabels);
   const considered = snapshot.policies.filter((policy) => wanted(policy) && !policy.metadata.deletionTimestamp);
-  const covered = coveredByGates(snapshot, considered, directory);
+  const covered = coveredPolicies(snapshot, considered);
+  const needless = [
+    ...considered.flatMap((policy): Deletion[] => {
+      const reason = directory.isStale(policy) ? "stale" : covered.has(policy) && "covered";
+      return reason ? [{ policy, reason }] : [];
+    }),
+    ...coveredLimits(snapshot)
+      .filter(wanted)
+      .map((policy): Deletion => ({ policy, reason: "covered" })),
+  ];
   const kept: Kept[] = [];
-  let deletions = considered.flatMap((policy): Deletion[] => {
-    const reason = directory.isStale(policy) ? "stale" : covered.has(policy) && "covered";
-    if (!reason) return [];
-    const owner = otherOwner(policy) ?? (isPlatformPolicy(policy) ? "the platform" : undefined);
+  let deletions = needless.filter(({ policy, reason }) => {
+    const isPlatforms = reason === "stale" && isNetworkPolicy(policy) && isPlatformPolicy(policy);
+    const owner = otherOwner(policy) ?? (isPlatforms ? "the platform" : undefined);
     if (owner) kept.push({ policy, why: `It belongs to ${owner}.` });
-    return owner ? [] : [{ policy, reason }];
+    return !owner;
   });
 
   // A policy that is being deleted cannot be relied on.
   const lasting = { ...snapshot, policies: snapshot.policies.filter(({ metadata }) => !metadata.deletionTimestamp) };
   for (;;) {
-    const going = deletions.map(({ policy }) => policy);
+    const going = deletions.map(({ policy }) => policy).filter(isNetworkPolicy);
     const effects = removalEffects(lasting, going);
     if (effects.length === 0) return { deletions, kept };
     // One policy keeps its pods isolated as well as a thousand, so the others with its selector get another try.
@@ -58,7 +72,7 @@ export function planPrune(
         .toReversed()
         .map((effect) => [role(effect.policy), effect]),
     );
-    const staying = new Set([...needed.values()].map(({ policy }) => policy));
+    const staying = new Set<Policy>([...needed.values()].map(({ policy }) => policy));
     for (const effect of needed.values()) kept.push({ policy: effect.policy, why: consequence(effect) });
     deletions = deletions.filter(({ policy }) => !staying.has(policy));
   }
@@ -73,27 +87,11 @@ function widest(effects: readonly RemovalEffect[]): RemovalEffect[] {
   });
 }
 
-/** The old-style policies whose every opening is also made by a gate, or by another policy that a stack declares. */
-function coveredByGates(snapshot: Snapshot, considered: NetworkPolicy[], directory: Directory): Set<NetworkPolicy> {
-  const covering = snapshot.policies.filter((policy) => canCover(policy) && !policy.metadata.deletionTimestamp);
-  const admitsAnother = (policy: NetworkPolicy) =>
-    peersOf(policy).some((peer) => directory.members(peer).some(({ name }) => name !== policy.metadata.namespace));
-  const old = considered.filter((policy) => !canCover(policy) && !isManaged(policy));
-  const inUse = old.filter((policy) => isOldStyle(policy) && admitsAnother(policy));
-  const effects = removalEffects({ ...snapshot, policies: [...covering, ...inUse] }, inUse);
-  return new Set(inUse).difference(new Set(effects.map(({ policy }) => policy)));
+export function isNetworkPolicy(policy: Policy): policy is NetworkPolicy {
+  return policy.kind === "NetworkPolicy";
 }
 
-/** Being global or a system peer is no join, and may end without a thought for the policy that it made needless. */
-function canCover(policy: NetworkPolicy): boolean {
-  const { name, namespace } = policy.metadata;
-  if (name === ALLOW_GLOBAL || name === ALLOW_SYSTEM) return false;
-  const peers = peersOf(policy);
-  const isGate = peers.length > 0 && peers.every((peer) => isGatePeer(peer, namespace));
-  return isGate || isManaged(policy) || DEFAULT_POLICY_NAMES.includes(name);
-}
-
-/** The few policies among `staying` that a proof can rest on: gates and the like, and one for each pod selector. */
+/** The few policies among `staying` that a proof can rest on: the stack's own, and one for each pod selector. */
 export function supportOf(staying: readonly NetworkPolicy[]): NetworkPolicy[] {
   const lasting = staying.filter(({ metadata }) => !metadata.deletionTimestamp);
   const covering = lasting.filter(canCover);
@@ -107,6 +105,7 @@ function role({ metadata, spec }: NetworkPolicy): string {
 }
 
 function consequence(effect: RemovalEffect): string {
+  if (effect.doubt) return `Deleting it may change access: ${doubtInWords(effect.doubt)}.`;
   const [way, side] = effect.direction === "Ingress" ? ["from", "ingress"] : ["to", "egress"];
   switch (effect.kind) {
     case "unisolates":

@@ -1,6 +1,5 @@
-import { policyName } from "../../reach/caveats.ts";
 import { columns, counted, printable, someOf } from "../../wording.ts";
-import type { Deletion, Kept, Plan } from "./plan.ts";
+import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Policy } from "./plan.ts";
 
 const ROWS = 20;
 
@@ -18,7 +17,7 @@ function deletionTable(deletions: readonly Deletion[], all: boolean): string {
   if (deletions.length === 0) return "Nothing to delete.";
   const proof = `Deleting ${policyCount(deletions)} changes nothing for any existing namespace.`;
   if (all) {
-    const rows = deletions.map(({ policy: { metadata }, reason }) => [metadata.namespace, metadata.name, reason]);
+    const rows = deletions.map(({ policy, reason }) => [policy.metadata.namespace, nameOf(policy), reason]);
     return `${columns([["NAMESPACE", "POLICY", "REASON"], ...rows])}\n\n${proof}`;
   }
   const groups = [...Map.groupBy(deletions, ({ policy }) => policy.metadata.namespace)];
@@ -27,7 +26,7 @@ function deletionTable(deletions: readonly Deletion[], all: boolean): string {
     .slice(0, ROWS)
     .map(([namespace, own]) => {
       const stale = own.filter(({ reason }) => reason === "stale").length;
-      const names = own.map(({ policy }) => policy.metadata.name);
+      const names = own.map(({ policy }) => nameOf(policy));
       return [namespace, String(stale), String(own.length - stale), someOf(names, 3)];
     });
   return `${columns([["NAMESPACE", "STALE", "COVERED", "POLICIES"], ...rows])}${rest(groups.length - ROWS)}\n\n${proof}`;
@@ -36,8 +35,12 @@ function deletionTable(deletions: readonly Deletion[], all: boolean): string {
 export function keptList(title: string, kept: readonly Kept[], all: boolean): string {
   if (kept.length === 0) return "";
   const shown = all ? kept : kept.slice(0, ROWS);
-  const lines = shown.map(({ policy, why }) => `\n  ${policyName(policy)}  ${why}`);
+  const lines = shown.map(({ policy, why }) => `\n  ${policy.metadata.namespace}/${nameOf(policy)}  ${why}`);
   return printable(`${title}: ${policyCount(kept)}${lines.join("")}${rest(kept.length - shown.length)}`);
+}
+
+function nameOf(policy: Policy): string {
+  return isNetworkPolicy(policy) ? policy.metadata.name : `${policy.metadata.name} (${policy.kind})`;
 }
 
 function rest(count: number): string {

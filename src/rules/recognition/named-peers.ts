@@ -4,12 +4,10 @@ import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "..
 import { append } from "../../multimap.ts";
 import { rulesOf } from "../../reach/openings.ts";
 import { endpoint, Population } from "../../reach/population.ts";
-import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
+import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { ADMIT_PREFIX, ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { NAMING_LABELS, namingLabelsOf } from "./naming-labels.ts";
-
-export { NAMING_LABELS };
 
 /** Every cluster has these, whether or not a source lists them. */
 export const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
@@ -42,16 +40,12 @@ export function peersOf(policy: NetworkPolicy): Peer[] {
   return rulesInForce(policy).flatMap(({ peers }) => peers);
 }
 
-/** Whether a policy only lets in namespaces that it names, and perhaps its own: what a join was before gates. */
-export function isOldStyle(policy: NetworkPolicy): boolean {
-  const rules = rulesOf(policy, "Ingress");
-  const isOwn = ({ namespaceSelector, podSelector }: Peer) => podSelector && !namespaceSelector;
-  return (
-    !DEFAULT_POLICY_NAMES.includes(policy.metadata.name) &&
-    !policyTypes(policy.spec).includes("Egress") &&
-    rules.some(({ peers }) => peers.some(naming)) &&
-    rules.every(({ peers }) => peers.length > 0 && peers.every((peer) => naming(peer) ?? isOwn(peer)))
-  );
+/** A namespace that nobody has made yet. No real namespace's name has a space. */
+export const NEW_NAMESPACE = impliedNamespace("a new namespace");
+
+/** Whether a peer would select a new namespace with no labels, so that it is about no namespace in particular. */
+export function isOpenEnded({ namespaceSelector }: Peer): boolean {
+  return namespaceSelector !== undefined && matches(namespaceSelector, NEW_NAMESPACE.labels);
 }
 
 /** A snapshot's namespaces, by every name that they go by. */
@@ -72,6 +66,10 @@ export class Directory {
         append(this.#called, name, namespace);
       }
     }
+  }
+
+  has(name: string): boolean {
+    return this.#snapshot.namespaces.has(name);
   }
 
   naming(peer: Peer): Naming | undefined {

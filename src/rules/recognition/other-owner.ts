@@ -1,4 +1,4 @@
-import type { NetworkPolicy } from "../../kube/objects.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import { MANAGED_BY_LABEL } from "../../stack/model/labels.ts";
 
 /** Labels and annotations with which a controller marks what it would put back. */
@@ -19,8 +19,8 @@ const MANAGERS = /^(pulumi-kubernetes|config-policy-controller|argocd-controller
 /** These write an object once and forget it. An operator built on one of them does not. */
 const ONE_OFF = /^(?!.*operator).*\b(ansible|tower|awx|kubectl)/i;
 
-/** The controller or tool that keeps a policy, if one does. nsjoin counts: its policies are their stack's to change. */
-export function otherOwner({ metadata }: NetworkPolicy): string | undefined {
+/** The controller or tool that keeps an object, if one does. nsjoin counts: its objects are their stack's to change. */
+export function otherOwner({ metadata }: KubeObject): string | undefined {
   const [reference] = metadata.ownerReferences ?? [];
   if (reference) return `${reference.kind} ${reference.name}`;
   const manager = metadata.labels?.[MANAGED_BY_LABEL];
@@ -29,7 +29,8 @@ export function otherOwner({ metadata }: NetworkPolicy): string | undefined {
   const marked = MARKS.find(([mark]) => keys.some((key) => mark.test(key)));
   if (marked) return marked[1];
   if (metadata.finalizers?.length) return `the controller of the finalizer ${metadata.finalizers[0]}`;
-  const { managedFields } = metadata as { managedFields?: unknown };
+  // A file may hold anything under this key, which its reader does not check.
+  const managedFields: unknown = metadata.managedFields;
   const writers = Array.isArray(managedFields) ? managedFields.map((entry) => String(entry?.manager)) : [];
   return writers.find((writer) => MANAGERS.test(writer));
 }

@@ -69,6 +69,8 @@ test("the backup leaves out a policy that was edited meanwhile, so restoring it 
     apis: { groups: [] },
     namespaces: list("v1", "NamespaceList", [namespace("a"), namespace("kube-system")]),
     networkpolicies: list(deny.apiVersion, "NetworkPolicyList", policies),
+    resourcequotas: list("v1", "ResourceQuotaList", []),
+    limitranges: list("v1", "LimitRangeList", []),
     "default-deny": deny,
   };
   const folder = await standIn(({ url = "" }, response) => {

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import type { NetworkPolicy } from "../../../src/kube/objects.ts";
-import { planPrune } from "../../../src/migration/prune/plan.ts";
-import { policyName } from "../../../src/reach/caveats.ts";
+import type { ResourceQuota } from "../../../src/kube/resource-limits.ts";
+import { type Policy, planPrune } from "../../../src/migration/prune/plan.ts";
 import type { Snapshot } from "../../../src/reach/snapshot.ts";
-import { allowFrom, allowTo, namespace, peer } from "../../reach/makers.ts";
+import { allowFrom, allowTo, namespace, peer, policy } from "../../reach/makers.ts";
 import {
   byNameLabel,
   clusterOf,
   deadPolicies,
+  defaults,
   oldNamespace,
   towerPolicy,
   withMetadata,
@@ -16,7 +16,9 @@ import {
 const JOINED = { "a.gate.nsjoin/default": "outbound" };
 const joiners = { namespaceSelector: { matchLabels: JOINED } };
 
-function plan(cluster: Snapshot, wanted = (_: NetworkPolicy) => true) {
+const policyName = ({ metadata }: Policy) => `${metadata.namespace}/${metadata.name}`;
+
+function plan(cluster: Snapshot, wanted = (_: Policy) => true) {
   const { deletions, kept } = planPrune(cluster, wanted);
   return {
     deleted: deletions.map(({ policy, reason }) => `${policyName(policy)} ${reason}`),
@@ -106,4 +108,46 @@ test("a policy outside the filter is not deleted, and still counts as isolating"
     deleted: ["a/allow-from-gone-0 stale"],
     kept: [],
   });
+});
+
+const managed = <Kind extends Policy>(object: Kind) =>
+  withMetadata(object, { labels: { "app.kubernetes.io/managed-by": "nsjoin" } });
+const adopted = [namespace("a"), ...defaults("a").map(managed), managed(allowFrom("a/gate-default", [joiners]))];
+const byLabel = (matchLabels: Record<string, string>) => ({ namespaceSelector: { matchLabels } });
+
+test.each([
+  ["denies all ingress", policy("a/old", {}), true],
+  ["admits its own namespace by name", allowFrom("a/old", [peer("a")]), true],
+  [
+    "admits global namespaces, of which there are none",
+    allowFrom("a/old", [byLabel({ "system-network-namespace": "true" })]),
+    true,
+  ],
+  ["admits a joiner by any label", allowFrom("a/old", [byLabel({ role: "edge" })]), true],
+  ["admits every namespace, though today they have all joined", allowFrom("a/old", [{ namespaceSelector: {} }]), false],
+  ["waits for a namespace to get a label", allowFrom("a/old", [byLabel({ role: "later" })]), false],
+  ["also denies egress", policy("a/old", { policyTypes: ["Ingress", "Egress"] }), false],
+])("in a stack's namespace, whether a policy that %s is covered", (_, old, isCovered) => {
+  const { deleted } = plan(clusterOf(adopted, namespace("b", { role: "edge", ...JOINED }), old));
+  expect(deleted).toEqual(isCovered ? ["a/old covered"] : []);
+});
+
+test("another spelling of a default policy stays in a namespace that no stack has adopted", () => {
+  expect(plan(clusterOf(oldNamespace("a"), allowFrom("a/own", [peer("a")]))).deleted).toEqual([]);
+});
+
+test.each([
+  ["the same bound", { hard: { cpu: "2000m" } }, ["a/old covered"]],
+  ["a lower bound", { hard: { cpu: "1" } }, []],
+  ["a bound on another resource", { hard: { cpu: "2", pods: "5" } }, []],
+  ["scopes", { hard: { cpu: "2" }, scopes: ["Terminating"] }, []],
+])("an old quota with %s goes only if the stack's quota is as strict", (_, spec, deleted) => {
+  const quota = (name: string, spec: ResourceQuota["spec"]): ResourceQuota => ({
+    apiVersion: "v1",
+    kind: "ResourceQuota",
+    metadata: { namespace: "a", name },
+    spec,
+  });
+  const limits = [managed(quota("nsjoin-quota", { hard: { cpu: "2" } })), quota("old", spec)];
+  expect(plan({ ...clusterOf(adopted), limits }).deleted).toEqual(deleted);
 });

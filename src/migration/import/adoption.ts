@@ -1,0 +1,71 @@
+import type { Labels } from "../../kube/objects.ts";
+import { NAME_LABEL } from "../../kube/selector.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import { isPlatformLabel, isPlatformNamespace } from "../../rules/recognition/platforms.ts";
+import type { NamespaceConfig } from "../../stack/config/schema.ts";
+import { namespaceLabels, namespaceNameFault, reservedLabelFault } from "../../stack/config/values.ts";
+import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS, OWNER, RELEASED } from "../../stack/model/labels.ts";
+import { quote } from "../../wording.ts";
+import { lifetimeFor } from "./lifetime.ts";
+import { type Note, note } from "./notes.ts";
+
+/** Decides which namespaces the stack adopts, and with which lifetime and labels. */
+
+export interface AdoptionOptions {
+  readonly isLongLived?: (name: string) => boolean;
+  /** Namespaces that another stack declares, with that stack's name. */
+  readonly declared?: ReadonlyMap<string, string>;
+}
+
+export type Adopted = Pick<NamespaceConfig, "lifetime" | "adopt" | "global" | "labels">;
+
+export function ownerOf({ name, object }: SnapshotNamespace, { declared }: AdoptionOptions): string | undefined {
+  return object?.metadata.annotations?.[OWNER] ?? declared?.get(name);
+}
+
+/** Whether Kubernetes or its distribution keeps the namespace. Adoption would take OpenShift's peer labels off one. */
+export function belongsToPlatform(namespace: SnapshotNamespace): boolean {
+  const isOpenShiftPeer = Object.keys(OPENSHIFT_PEER_LABELS).some((key) => Object.hasOwn(namespace.labels, key));
+  return namespace.name === "default" || isPlatformNamespace(namespace) || isOpenShiftPeer;
+}
+
+/** Why the stack cannot adopt a namespace, if there is a reason. */
+export function exclusion(namespace: SnapshotNamespace, options: AdoptionOptions): string | undefined {
+  const { name, object } = namespace;
+  const [owner, lastOwner] = [ownerOf(namespace, options), object?.metadata.annotations?.[RELEASED]];
+  if (owner) return `It belongs to ${quote(owner)}.`;
+  if (lastOwner) return `It was released by ${quote(lastOwner)}. To take it, declare it with adopt: { from: … }.`;
+  if (object?.metadata.deletionTimestamp) return "It is being deleted.";
+  if (belongsToPlatform(namespace)) return "It is the platform's own.";
+  if (!object) return "The source lacks its Namespace, so the access that its labels give is not known.";
+  const fault = namespaceNameFault(name);
+  return fault ? `Its name ${fault}` : undefined;
+}
+
+export function adopt(namespace: SnapshotNamespace, options: AdoptionOptions): { config: Adopted; notes: Note[] } {
+  const { name } = namespace;
+  const { lifetime, guess } = lifetimeFor(namespace, options.isLongLived);
+  const notes = guess ? [note("guess", { name }, `${lifetime}, since ${guess}.`)] : [];
+  const isGlobal = namespace.labels[GLOBAL_LABEL] === "true";
+  const labels: Labels = {};
+  for (const [key, value] of Object.entries(namespace.labels)) {
+    if (isPlatformLabel(key, namespace) || key === LIFETIME_LABEL || (key === GLOBAL_LABEL && isGlobal)) continue;
+    const fault = reservedLabelFault(key)
+      ? "nsjoin reserves that key."
+      : namespaceLabels.safeParse({ [key]: value }).error?.issues[0]?.message;
+    if (fault) notes.push(note("review", { name }, `Its label ${key}=${value} is not imported: ${fault}`));
+    else labels[key] = value;
+  }
+  const config: Adopted = {
+    lifetime,
+    adopt: true,
+    ...(isGlobal && { global: true }),
+    ...(Object.keys(labels).length > 0 && { labels }),
+  };
+  return { config, notes };
+}
+
+/** Whether adoption may set or remove a label, so that a selector on the label would change its meaning. */
+export function isChangedByAdoption(key: string): boolean {
+  return key !== NAME_LABEL && !Object.hasOwn(OPENSHIFT_PEER_LABELS, key) && reservedLabelFault(key) !== false;
+}

@@ -1,0 +1,73 @@
+import { Failure } from "../../failure.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import { listsNamespaces } from "../../rules/audit/audit.ts";
+import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
+import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
+import { ConfigError } from "../../stack/config/problem.ts";
+import type { ProjectFiles } from "../../stack/config/project.ts";
+import { isError } from "../../stack/model/finding.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+import { someOf } from "../../wording.ts";
+import { type AdoptionOptions, ownerOf } from "./adoption.ts";
+import { withFiles } from "./destination.ts";
+import { type Note, note } from "./notes.ts";
+import { planImport } from "./plan.ts";
+import { type Destination, stackFiles } from "./stack-files.ts";
+
+export interface ImportRequest extends AdoptionOptions {
+  readonly project: ProjectFiles;
+  /** The name of the stack to write. */
+  readonly name: string;
+  readonly destination: Destination;
+  readonly now: number;
+}
+
+export interface ImportedStack {
+  /** The text of each file, by path. The stack's own file is the last. */
+  readonly texts: ReadonlyMap<string, string>;
+  readonly loaded: LoadedStack;
+  readonly notes: readonly Note[];
+  /** Whether the stack passes check and gives exactly today's access. */
+  readonly isSound: boolean;
+}
+
+/** The files of a stack for this cluster. The proof is of their text, read back as pulumi up will read it. */
+export function importedStack(today: Snapshot, request: ImportRequest): ImportedStack {
+  const { project, name, destination, now } = request;
+  if (!listsNamespaces({ snapshot: today, observed: true })) {
+    throw new Failure("The source holds no Namespaces, so dead joins cannot be told from live ones. Add them to it.");
+  }
+  const plan = planImport(today, request);
+  if (plan.namespaces.size === 0) {
+    throw new Failure("There is nothing to import: every namespace is the platform's or a stack's, or is going.");
+  }
+  const texts = stackFiles(plan, destination);
+  const loaded = readBack(withFiles(project, texts), name);
+  const { stack } = loaded;
+  if (destination.includeFolder !== undefined) refuseToReplace(stack, today, request);
+  const faults = [
+    ...plan.differences(stack).map((difference) => note("difference", difference, difference.message)),
+    ...[...stackFindings(stack, now), ...expectationFindings(stack)]
+      .filter(isError)
+      .map((finding) => note("check", finding, finding.message)),
+  ];
+  return { texts, loaded, notes: [...faults, ...plan.notes], isSound: faults.length === 0 };
+}
+
+function readBack(files: ProjectFiles, name: string): LoadedStack {
+  try {
+    return loadStack(files, name);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    throw new Failure(`The import does not make a valid stack, so nothing was written.\n${error.message}`);
+  }
+}
+
+function refuseToReplace({ owner }: Stack, today: Snapshot, options: AdoptionOptions): void {
+  const held = [...today.namespaces.values()].filter((namespace) => ownerOf(namespace, options) === owner);
+  if (held.length === 0) return;
+  throw new Failure(
+    `${owner} already owns ${someOf(held.map(({ name }) => name))}, and would let go of what the import leaves out. ` +
+      "Nothing was written. Import into another stack, or leave out --into and merge the result by hand.",
+  );
+}

@@ -1,0 +1,155 @@
+import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
+import type { JoinConfig } from "../../stack/config/network-schema.ts";
+import { type PodsConfig, podSelectorOf } from "../../stack/config/policy-schema.ts";
+import type { NamespaceConfig } from "../../stack/config/schema.ts";
+import { policyName } from "../../stack/config/values.ts";
+import {
+  ALLOW_SYSTEM,
+  admitPolicyName,
+  DEFAULT_POLICY_NAMES,
+  egressPolicyName,
+  exposePolicyName,
+  fitName,
+  gatePolicyName,
+  joinPolicyName,
+  RESTRICT_EGRESS,
+  withHash,
+} from "../../stack/model/names.ts";
+import { DEFAULT_GATE, type Direction } from "../../stack/model/stack.ts";
+import type { Adopted } from "./adoption.ts";
+import type { FarEnd } from "./allowances.ts";
+import { freeName, nameFrom } from "./readable-names.ts";
+import { podsKey, podWords, type SelectionConfig, selectionKey } from "./selection.ts";
+
+export type GateDraft = SelectionConfig & { from?: PodsConfig };
+export type JoinDraft = JoinConfig & { gate: string; direction: Direction };
+type Exposure = NonNullable<NamespaceConfig["expose"]>[string];
+
+/** One namespace's config, while it is being put together. */
+export class NamespaceDraft {
+  readonly name: string;
+  readonly adopted: Adopted;
+  /** The policies that the namespace holds today, by name. pulumi up overwrites any whose name the config uses. */
+  readonly existing: ReadonlyMap<string, NetworkPolicy>;
+  readonly gates = new Map<string, GateDraft>();
+  /** By `target/gate`. */
+  readonly joins = new Map<string, JoinDraft>();
+  inside: NamespaceConfig["inside"];
+  #egress: NamespaceConfig["egress"];
+  readonly #gateNames = new Map<string, string>();
+  readonly #admit = new Map<string, SelectionConfig & { peer: string }>();
+  readonly #expose = new Map<string, [name: string, Exposure]>();
+  readonly #raw = new Map<string, PolicySpec>();
+  readonly #usedPolicyNames = new Set([...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM, RESTRICT_EGRESS]);
+
+  constructor(name: string, adopted: Adopted, policies: readonly NetworkPolicy[]) {
+    this.name = name;
+    this.adopted = adopted;
+    this.existing = new Map(policies.map((policy) => [policy.metadata.name, policy]));
+  }
+
+  /** Returns the name of the gate, which joiners with the same needs share. */
+  openGate(gate: GateDraft): string {
+    const key = `${selectionKey(gate)} ${podsKey(gate.from)}`;
+    const known = this.#gateNames.get(key);
+    if (known) return known;
+    const [own, from] = [ownWords(gate), gate.from ? ["from", ...podWords(gate.from)] : []];
+    const isWhole = own.length + from.length === 0;
+    const choices = isWhole ? [DEFAULT_GATE, "all"] : [nameFrom(own), nameFrom([...own, ...from])];
+    const isTaken = (name: string) => (name === DEFAULT_GATE && !isWhole) || this.#isTaken(gatePolicyName(name));
+    const name = freeName(choices, key, isTaken);
+    this.#gateNames.set(key, name);
+    this.gates.set(name, gate);
+    this.#usedPolicyNames.add(gatePolicyName(name));
+    return name;
+  }
+
+  join(to: string, gate: string, direction: "outbound" | "inbound", selection: SelectionConfig = {}): void {
+    const earlier = this.joins.get(`${to}/${gate}`);
+    const merged = earlier && earlier.direction !== direction ? "both" : direction;
+    this.joins.set(`${to}/${gate}`, { to, gate, direction: merged, ...selection });
+    for (const prefix of ["allow-from", "allow-to"] as const)
+      this.#usedPolicyNames.add(joinPolicyName(prefix, to, gate));
+  }
+
+  admit(peer: string, selection: SelectionConfig): void {
+    this.#admit.set(`${peer} ${selectionKey(selection)}`, { peer, ...selection });
+    this.#usedPolicyNames.add(admitPolicyName(peer, podSelectorOf(selection.pods ?? {})));
+  }
+
+  expose(end: FarEnd & { kind: "anyone" | "addresses" }, pods: PodsConfig | undefined, ports: string[]): void {
+    const key = `${selectionKey({ pods, ports })} ${end.kind === "anyone" ? end.kind : blockGroup(end)}`;
+    const words = ownWords({ pods, ports });
+    const choices = [nameFrom(words), nameFrom([...words, "from", end.kind === "anyone" ? end.kind : end.cidr])];
+    const [name, earlier] = this.#expose.get(key) ?? [
+      freeName(choices, key, (name) => this.#isTaken(exposePolicyName(name))),
+    ];
+    const sources = end.kind === "anyone" ? { anyone: true } : withBlock(earlier?.cidrs, end);
+    this.#expose.set(key, [name, { pods, ports, ...sources }]);
+    this.#usedPolicyNames.add(exposePolicyName(name));
+  }
+
+  restrictEgress(egress: Exclude<NamespaceConfig["egress"], "open" | undefined>): void {
+    this.#egress = egress;
+    for (const { pods } of egress === "restricted" ? [] : (egress.to ?? [])) {
+      if (pods) this.#usedPolicyNames.add(egressPolicyName(podSelectorOf(pods)));
+    }
+  }
+
+  get isEgressRestricted(): boolean {
+    return this.#egress !== undefined;
+  }
+
+  /** Whether a raw policy can take over the policy of this name. Ask only after every other key has been set. */
+  canTakeOver(name: string): boolean {
+    return !this.#usedPolicyNames.has(name) && policyName.safeParse(name).success;
+  }
+
+  takeOver(name: string, spec: PolicySpec): void {
+    this.#raw.set(name, spec);
+  }
+
+  /** Adds a raw policy beside the old one, which stays in force until it is pruned. Returns the new name. */
+  addBeside(oldName: string, word: string, spec: PolicySpec): string {
+    const plain = fitName(nameFrom([oldName, word]));
+    const name = this.#isTaken(plain) ? withHash(plain, oldName, 63) : plain;
+    this.#raw.set(name, spec);
+    this.#usedPolicyNames.add(name);
+    return name;
+  }
+
+  config(): NamespaceConfig {
+    const inOrder = <Item>(map: Map<string, Item>) => [...map].sort(([a], [b]) => (a < b ? -1 : 1));
+    const listOf = <Item>(map: Map<string, Item>) => (map.size > 0 ? inOrder(map).map(([, item]) => item) : undefined);
+    const mapOf = <Item>(map: Map<string, Item>) => (map.size > 0 ? Object.fromEntries(inOrder(map)) : undefined);
+    return {
+      ...this.adopted,
+      inside: this.inside,
+      admit: listOf(this.#admit),
+      gates: mapOf(this.gates),
+      joins: listOf(this.joins),
+      expose: mapOf(new Map(this.#expose.values())),
+      egress: this.#egress,
+      policies: mapOf(this.#raw) as NamespaceConfig["policies"],
+    };
+  }
+
+  #isTaken(policy: string): boolean {
+    return this.#usedPolicyNames.has(policy) || this.existing.has(policy);
+  }
+}
+
+function ownWords({ pods, ports }: SelectionConfig): string[] {
+  return [...(pods ? podWords(pods) : ports ? ["port"] : []), ...(ports ?? [])];
+}
+
+type Block = { readonly cidr: string; readonly except?: string[] };
+
+/** Blocks with the same text here can share one list of `cidrs`. An `except` would cut into every block of its list. */
+export function blockGroup({ cidr, except }: Block): string {
+  return except?.length ? `${cidr} ${except}` : "whole";
+}
+
+export function withBlock(cidrs: readonly string[] = [], { cidr, except }: Block) {
+  return { cidrs: [...new Set([...cidrs, cidr])], except: except?.length ? except : undefined };
+}

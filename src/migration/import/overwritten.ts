@@ -1,0 +1,54 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { sameSpec } from "../../kube/policy-spec.ts";
+import { policyName } from "../../reach/caveats.ts";
+import { removalEffects } from "../../reach/removal.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import { stackManifests } from "../../stack/manifests/stack.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+import { foreignOwner } from "./left-in-place.ts";
+import { type Note, note } from "./notes.ts";
+import { type Difference, effectInWords } from "./proof.ts";
+
+/** Looks at the policies that pulumi up overwrites, because the stack has a policy of the same name. */
+
+function overwrites(today: Snapshot, stack: Stack): { old: NetworkPolicy; next: NetworkPolicy }[] {
+  const existing = new Map(today.policies.map((policy) => [policyName(policy), policy]));
+  return stackManifests(stack).flatMap((next) => {
+    if (next.kind !== "NetworkPolicy") return [];
+    const old = existing.get(policyName(next));
+    return old ? [{ old, next }] : [];
+  });
+}
+
+/** The policies that another controller would put back as they are, after every pulumi up. */
+export function contestedPolicies(today: Snapshot, stack: Stack): Difference[] {
+  return overwrites(today, stack).flatMap(({ old, next }) => {
+    const owner = foreignOwner(old);
+    if (!owner || sameSpec(old.spec, next.spec)) return [];
+    const { namespace, name } = old.metadata;
+    return [{ namespace, name, message: `Its own ${name}, which belongs to ${owner}, would be overwritten.` }];
+  });
+}
+
+export function overwriteNotes(today: Snapshot, stack: Stack): Note[] {
+  const all = overwrites(today, stack);
+  const shared = all.flatMap(({ old }) => {
+    const owner = foreignOwner(old);
+    const message = `It belongs to ${owner}, and nsjoin would write it too. Stop one of them.`;
+    return owner ? [note("review", old.metadata, message)] : [];
+  });
+  // The rest of the stack makes up for an overwritten policy in the end, but may be written later than the policy is.
+  const changed = all.filter(({ old, next }) => !sameSpec(old.spec, next.spec));
+  const successors = changed.map(({ next }) => ({
+    ...next,
+    metadata: { ...next.metadata, name: `new ${next.metadata.name}` },
+  }));
+  const effects = removalEffects(
+    { ...today, policies: [...today.policies, ...successors] },
+    changed.map(({ old }) => old),
+  );
+  const wavering = effects.map((effect) =>
+    note("overwritten", effect.policy.metadata, `For a moment: ${effectInWords(effect, "lost")}`),
+  );
+  return [...shared, ...wavering];
+}

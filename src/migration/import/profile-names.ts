@@ -1,0 +1,49 @@
+import { isMap } from "../../stack/config/shapes.ts";
+import { nameFrom } from "./readable-names.ts";
+import { podWords, type SelectionConfig } from "./selection.ts";
+import type { Trait } from "./traits.ts";
+
+const ENVIRONMENT_KEY = /^(env|environment|stage)([-_.]?name)?$/i;
+
+/** Names for a profile that say what is in it, the best first. */
+export function profileNames(traits: readonly Trait[]): string[] {
+  const labelsFirst = traits.toSorted((a, b) => Number(b.key === "labels") - Number(a.key === "labels"));
+  const names = labelsFirst.flatMap((trait) => wordsFor(trait).map(nameFrom));
+  return [...names, ...[2, 3, 4, 5, 6, 7, 8, 9].map((number) => `${names[0]}-${number}`)];
+}
+
+function wordsFor({ key, entry = "", value }: Trait): string[][] {
+  switch (key) {
+    case "labels":
+      return labelWords(entry, String(value));
+    case "admit": {
+      const { pods, ports = [] }: SelectionConfig = isMap(value) ? value : {};
+      return [
+        ["admits", entry, ...podWords(pods), ...ports],
+        [entry, ...podWords(pods)],
+      ];
+    }
+    case "quota": {
+      const [resource = "", amount] = Object.entries(value as object).find(([name]) => name === "pods") ?? [];
+      return [amount ? ["quota", amount, resource] : ["quota"]];
+    }
+    case "inside":
+      return [["closed-inside"]];
+    case "egress":
+      return [["restricted-egress"]];
+    case "policies":
+      return [[entry]];
+    default:
+      return [[key, entry]];
+  }
+}
+
+function labelWords(key: string, value: string): string[][] {
+  const word = key.replace(/.*\//, "");
+  if (key.startsWith("pod-security.kubernetes.io/")) {
+    return [word === "enforce" ? ["pod-security", value] : ["pod-security", word, value]];
+  }
+  if (/^(true|yes|)$/i.test(value)) return [[word]];
+  if (/^(false|no)$/i.test(value)) return [["not", word.replace(/^is[-_.]/, "")]];
+  return [...(ENVIRONMENT_KEY.test(word) ? [[value]] : []), [word, value]];
+}

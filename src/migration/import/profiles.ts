@@ -1,0 +1,124 @@
+import { createHash } from "node:crypto";
+import { append } from "../../multimap.ts";
+import { profileNames } from "./profile-names.ts";
+import { freeName } from "./readable-names.ts";
+import type { WrittenNamespace } from "./short-form.ts";
+import { type Trait, traitsOf, withTraits } from "./traits.ts";
+
+/** Fewer namespaces than this are easier to read with their keys written out. */
+const FEWEST_USERS = 4;
+/** What this share of the namespaces of one lifetime have goes in their base profile, and the others drop it. */
+const USUAL_SHARE = 0.9;
+/** A profile must be this many bytes longer than its name, unless it holds a label. */
+const LEAST_SAVING = 30;
+/** Profiles cannot go in included files, and Pulumi cannot start a program with 128 KiB of config. */
+const MOST_BYTES = 24 * 1024;
+
+const BASE_NAMES: Record<string, string> = { "long-lived": "standard", "short-lived": "preview" };
+
+export interface Factored {
+  readonly profiles: Map<string, WrittenNamespace>;
+  readonly namespaces: Map<string, WrittenNamespace>;
+}
+
+interface Shared {
+  readonly traits: readonly Trait[];
+  readonly users: readonly string[];
+}
+
+/**
+ * Moves what namespaces share into profiles: a base profile for each lifetime, and one more for each set of traits
+ * that the very same namespaces have. `taken` are the names of the profiles that the Pulumi project has already.
+ */
+export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, taken: readonly string[]): Factored {
+  const own = new Map([...written].map(([name, namespace]) => [name, traitsOf(namespace)]));
+  const used = new Map<string, string[]>();
+  const dropped = new Map<string, string[]>();
+  const profiles = new Map<string, WrittenNamespace>();
+  let room = MOST_BYTES;
+
+  function add(choices: string[], { traits, users }: Shared): void {
+    const ids = new Set(traits.map(({ id }) => id));
+    const name = freeName(choices, [...ids].join(), (each) => profiles.has(each) || taken.includes(each));
+    profiles.set(name, withTraits(traits));
+    room -= name.length + bytesOf(traits);
+    for (const user of users) {
+      append(used, user, name);
+      own.set(user, own.get(user)?.filter(({ id }) => !ids.has(id)) ?? []);
+    }
+  }
+
+  for (const [lifetime, entries] of Map.groupBy(written, ([, namespace]) => String(namespace.lifetime))) {
+    const users = entries.map(([name]) => name);
+    if (users.length < FEWEST_USERS) continue;
+    const usual = holders(users, own).flatMap((each) =>
+      each.users.length >= USUAL_SHARE * users.length ? each.traits : [],
+    );
+    // Of two traits with one path, a namespace could not drop the one and keep the other.
+    const distinct = usual.filter(({ path }, index) => usual.findIndex((other) => other.path === path) === index);
+    const traits = bytesOf(distinct) <= room / 2 ? distinct : distinct.filter(({ key }) => key !== "policies");
+    for (const user of users) {
+      const missing = traits.filter((trait) => !own.get(user)?.some((other) => stands(other, trait)));
+      if (missing.length > 0)
+        dropped.set(
+          user,
+          missing.map(({ path }) => path),
+        );
+    }
+    add([BASE_NAMES[lifetime] ?? "", `imported-${lifetime}`], { traits, users });
+  }
+
+  // `drop` acts on all of a namespace's profiles, so what replaces a dropped trait stays in the namespace itself.
+  const movable = new Map(
+    [...own].map(([name, traits]) => [
+      name,
+      traits.filter(({ key, path }) => key !== "lifetime" && key !== "adopt" && !dropped.get(name)?.includes(path)),
+    ]),
+  );
+  const shared = holders([...written.keys()], movable).filter(({ users }) => users.length >= FEWEST_USERS);
+  const groups = [
+    ...Map.groupBy(shared, ({ users }) => createHash("sha256").update(users.join()).digest("hex")).values(),
+  ]
+    .map((same): Shared => ({ traits: same.flatMap(({ traits }) => traits), users: same[0]?.users ?? [] }))
+    .sort((a, b) => b.users.length * bytesOf(b.traits) - a.users.length * bytesOf(a.traits));
+  for (const group of groups) {
+    const choices = profileNames(group.traits);
+    const hasLabel = group.traits.some(({ key }) => key === "labels");
+    const saving = bytesOf(group.traits) - (choices[0]?.length ?? 0);
+    if ((hasLabel || saving >= LEAST_SAVING) && bytesOf(group.traits) < room) add(choices, group);
+  }
+
+  const namespaces = [...written].map(([name, { isolate, global }]): [string, WrittenNamespace] => {
+    const profile = used.get(name);
+    const { lifetime, adopt, ...rest } = withTraits(own.get(name) ?? []);
+    const drop = dropped.get(name);
+    return [
+      name,
+      { profile: profile?.length === 1 ? profile[0] : profile, drop, lifetime, adopt, isolate, global, ...rest },
+    ];
+  });
+  return { profiles, namespaces: new Map(namespaces) };
+}
+
+/** Whether a namespace with `own` need not drop `inherited`: it is the same trait, or a label that overrides it. */
+function stands(own: Trait, inherited: Trait): boolean {
+  return own.id === inherited.id || (own.key === "labels" && own.path === inherited.path);
+}
+
+/** Each trait that some of these namespaces have, with those that have it. */
+function holders(names: readonly string[], traits: ReadonlyMap<string, readonly Trait[]>): Shared[] {
+  const found = new Map<string, { traits: Trait[]; users: string[] }>();
+  for (const name of names) {
+    // In a stack's own file, Pulumi takes a map whose one key is `secure` for a secret.
+    for (const trait of traits.get(name)?.filter(({ id }) => !id.includes('"secure"')) ?? []) {
+      const entry = found.get(trait.id) ?? { traits: [trait], users: [] };
+      entry.users.push(name);
+      found.set(trait.id, entry);
+    }
+  }
+  return [...found.values()];
+}
+
+function bytesOf(traits: readonly Trait[]): number {
+  return JSON.stringify(withTraits(traits)).length;
+}

@@ -1,0 +1,87 @@
+import type { LabelSelector, NetworkPolicy, Peer, PolicySpec, PolicyType } from "../../kube/objects.ts";
+import { policyTypes } from "../../kube/policy-spec.ts";
+import { NAME_LABEL, namespaceNamed, requirements } from "../../kube/selector.ts";
+import type { Directory } from "../../rules/recognition/named-peers.ts";
+import { isChangedByAdoption } from "./adoption.ts";
+import { type Allowance, isInside } from "./allowances.ts";
+
+export interface RawSpec {
+  readonly spec: PolicySpec;
+  /** The peers that are in the spec as they were written, and so still select by their labels. */
+  readonly unchanged: ReadonlySet<Peer>;
+}
+
+/** A spec with just these allowances of a policy, as config takes it. It names only live namespaces, by true names. */
+export function rawSpec(
+  policy: NetworkPolicy,
+  allowances: readonly Allowance[],
+  directory: Directory,
+  types: readonly PolicyType[] = policyTypes(policy.spec),
+): RawSpec {
+  const unchanged = new Set<Peer>();
+  const rewritten = (peer: Peer, own: readonly Allowance[]): Peer => {
+    const names = own.flatMap(({ end }) => (end.kind === "namespace" ? end.name : []));
+    if (!peer.namespaceSelector || names.length === 0 || canStay(peer, names, directory)) {
+      unchanged.add(peer);
+      return peer;
+    }
+    const { podSelector } = peer;
+    return own.every(isInside)
+      ? { podSelector: podSelector ?? {} }
+      : { namespaceSelector: byNames(names), podSelector };
+  };
+  const rules = (direction: PolicyType, side: "from" | "to") => {
+    const own = allowances.filter((allowance) => allowance.direction === direction);
+    const written = [...Map.groupBy(own, ({ rule }) => rule).values()].map((ofRule) => {
+      const peers = [...Map.groupBy(ofRule, ({ peer }) => peer)].flatMap(([peer, ofPeer]) =>
+        peer ? rewritten(peer, ofPeer) : [],
+      );
+      const ports = ofRule[0]?.ports ?? [];
+      return { ...(peers.length > 0 && { [side]: peers }), ...(ports.length > 0 && { ports }) };
+    });
+    return written.length > 0 ? written : undefined;
+  };
+  const spec = {
+    podSelector: policy.spec.podSelector ?? {},
+    policyTypes: [...new Set(types)],
+    ingress: rules("Ingress", "from"),
+    egress: rules("Egress", "to"),
+  };
+  // The round trip drops the keys that are undefined, so that equal specs compare equal and can share a profile.
+  return { spec: JSON.parse(JSON.stringify(spec)), unchanged };
+}
+
+/** Whether a peer selects just these namespaces, by labels that are safe to go on selecting by. */
+function canStay(peer: Peer, names: readonly string[], directory: Directory): boolean {
+  const keys = requirements(peer.namespaceSelector).map(({ key }) => key);
+  const isForgeable = !keys.includes(NAME_LABEL) && keys.some((key) => directory.namingLabels.includes(key));
+  return (
+    names.length === directory.selected(peer).length &&
+    directory.dead(peer).length === 0 &&
+    !isForgeable &&
+    !keys.some(isChangedByAdoption)
+  );
+}
+
+function byNames(names: string[]): LabelSelector {
+  const [first = ""] = names;
+  return names.length === 1
+    ? namespaceNamed(first)
+    : { matchExpressions: [{ key: NAME_LABEL, operator: "In", values: names }] };
+}
+
+/** What sets apart the allowances that no key expresses: a word for the policy's new name, and a sentence. */
+export function describeRest(rest: readonly Allowance[]): { word: string; why: string } {
+  const ingress = rest.filter(({ direction }) => direction === "Ingress");
+  if (ingress.length === 0) return { word: "egress", why: "It restricts egress in a way that the egress key cannot." };
+  const outsider = ingress.find((allowance) => !isInside(allowance));
+  if (outsider) return { word: "rest", why: whyNoKey(outsider) };
+  return { word: ingress.length < rest.length ? "rest" : "inside", why: "It connects pods inside a closed namespace." };
+}
+
+function whyNoKey({ end, ports }: Allowance): string {
+  if (end.kind === "class") return "It admits a class of namespaces, and a gate admits only those that join it.";
+  if (ports.some(({ port }) => port === undefined)) return "It has a port without a number.";
+  if (end.kind === "namespace") return `It admits "${end.name}" in a way that no join can.`;
+  return `It admits ${end.kind === "anyone" ? "anyone" : "an address block"} on every port, and expose lists its ports.`;
+}

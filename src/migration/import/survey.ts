@@ -1,0 +1,125 @@
+import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
+import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot.ts";
+import { Directory, PERMANENT_NAMESPACES, peersOf } from "../../rules/recognition/named-peers.ts";
+import { isPlatformNamespace } from "../../rules/recognition/platforms.ts";
+import { DNS } from "../../stack/manifests/egress.ts";
+import { GLOBAL_LABEL, TRUSTED_LABELS } from "../../stack/model/labels.ts";
+import type { Platform } from "../../stack/model/stack.ts";
+import { quote } from "../../wording.ts";
+import { type Adopted, type AdoptionOptions, adopt, exclusion, ownerOf } from "./adoption.ts";
+import { type Allowance, allowanceReader, otherNamespace, selectsOnly } from "./allowances.ts";
+import { closedInside, platformOf, withRestrictedEgress } from "./defaults-in-force.ts";
+import { reasonToLeave } from "./left-in-place.ts";
+import { lifetimeFor } from "./lifetime.ts";
+import { type Note, note } from "./notes.ts";
+import { findSystemPeers } from "./system-peers.ts";
+
+/** What a cluster does today, read once, before any config is drafted. */
+export interface Survey {
+  readonly today: Snapshot;
+  readonly directory: Directory;
+  readonly platform: Platform;
+  /** Whether the default policies admit every namespace that a peer can select. */
+  isTrusted(peer: Peer): boolean;
+  /** In the order of their names. */
+  readonly adopted: ReadonlyMap<string, Adopted>;
+  /** The policies that the config takes in, with what it must allow in their place. */
+  readonly allowances: ReadonlyMap<NetworkPolicy, readonly Allowance[]>;
+  /** Those of them that also admit a namespace which cannot join yet, and so must stay in the cluster. */
+  readonly stillNeeded: ReadonlySet<NetworkPolicy>;
+  readonly systemPeers: ReadonlySet<string>;
+  readonly closedInside: ReadonlySet<string>;
+  readonly restrictedEgress: ReadonlySet<string>;
+  readonly notes: readonly Note[];
+}
+
+export function surveyCluster(source: Snapshot, options: AdoptionOptions): Survey {
+  const notes: Note[] = [];
+  const adopted = new Map<string, Adopted>();
+  for (const namespace of [...source.namespaces.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const why = exclusion(namespace, options);
+    if (why) notes.push(note("left-out", { name: namespace.name }, why));
+    else {
+      const adoption = adopt(namespace, options);
+      adopted.set(namespace.name, adoption.config);
+      notes.push(...adoption.notes);
+    }
+  }
+  const names = [...adopted.keys()];
+  const platform = platformOf(source, names);
+  const today = withPlatformNamespaces(source, platform);
+  const directory = new Directory(today);
+  const trusted = Object.entries(TRUSTED_LABELS).filter(([key]) => platform === "openshift" || key === GLOBAL_LABEL);
+  const isTrusted = (peer: Peer) => trusted.some((label) => selectsOnly(peer, ...label));
+
+  const read = allowanceReader(today.policies, directory);
+  const allowances = new Map<NetworkPolicy, Allowance[]>();
+  const policies = today.policies.filter(({ metadata }) => adopted.has(metadata.namespace));
+  const order = ({ metadata }: NetworkPolicy) => `${metadata.namespace} ${metadata.name}`;
+  for (const policy of policies.sort((a, b) => (order(a) < order(b) ? -1 : 1))) {
+    const own = read(policy);
+    const reason = reasonToLeave(policy, own, { today, directory, isTrusted });
+    if (reason) notes.push(reason);
+    else allowances.set(policy, own);
+  }
+
+  const namespaceCalled = (name: string) => today.namespaces.get(name) ?? impliedNamespace(name);
+  const lifetime = (name: string) =>
+    adopted.get(name)?.lifetime ?? lifetimeFor(namespaceCalled(name), options.isLongLived).lifetime;
+  const systemPeers = findSystemPeers([...allowances.values()].flat(), today.namespaces, lifetime);
+
+  // Prune leaves a stack's policies alone, so in the config such an allowance would outlive its namespace for good.
+  const cannotJoin = (allowance: Allowance) => {
+    const name = allowance.direction === "Ingress" ? otherNamespace(allowance) : undefined;
+    return name === undefined || adopted.has(name) || systemPeers.has(name) ? [] : [namespaceCalled(name)];
+  };
+  const stillNeeded = new Set<NetworkPolicy>();
+  for (const [policy, own] of allowances) {
+    const [outsider] = own.flatMap(cannotJoin);
+    if (!outsider) continue;
+    stillNeeded.add(policy);
+    allowances.set(
+      policy,
+      own.filter((allowance) => cannotJoin(allowance).length === 0),
+    );
+    notes.push(note("left-in-place", policy.metadata, adviceOn(outsider, options)));
+  }
+
+  return {
+    today,
+    directory,
+    platform,
+    isTrusted,
+    adopted,
+    allowances,
+    stillNeeded,
+    systemPeers,
+    closedInside: closedInside(today, names),
+    restrictedEgress: withRestrictedEgress(today, names, platform),
+    notes,
+  };
+}
+
+/** Files often leave out the platform's namespaces, and the proof would then be blind to traffic with them. */
+function withPlatformNamespaces(source: Snapshot, platform: Platform): Snapshot {
+  const named = source.policies
+    .flatMap(peersOf)
+    .flatMap((peer) => pinnedValues(peer.namespaceSelector, NAME_LABEL) ?? []);
+  const implied = [...PERMANENT_NAMESPACES, DNS[platform].namespace, ...new Set(named)]
+    .map(impliedNamespace)
+    .filter((namespace) => PERMANENT_NAMESPACES.includes(namespace.name) || isPlatformNamespace(namespace));
+  return {
+    ...source,
+    namespaces: new Map([...implied.map((each) => [each.name, each] as const), ...source.namespaces]),
+  };
+}
+
+function adviceOn(outsider: SnapshotNamespace, options: AdoptionOptions): string {
+  const admits = `It admits ${quote(outsider.name)}`;
+  if (outsider.object?.metadata.deletionTimestamp) return `${admits}, which is being deleted. Prune it afterwards.`;
+  const owner = ownerOf(outsider, options);
+  return owner
+    ? `${admits} of ${quote(owner)}. Declare a gate here, join it in that stack, and then prune.`
+    : `${admits}, which is left out and so cannot join.`;
+}

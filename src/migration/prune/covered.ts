@@ -1,0 +1,74 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { parseQuantity } from "../../kube/quantity.ts";
+import { type ResourceLimit, sameBounds, withServerDefaults } from "../../kube/resource-limits.ts";
+import { removalEffects } from "../../reach/removal.ts";
+import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
+import { isGatePeer } from "../../rules/no-allow-from.ts";
+import { Directory, NEW_NAMESPACE, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
+import { GLOBAL_LABEL, isManaged } from "../../stack/model/labels.ts";
+import { ALLOW_GLOBAL, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+
+/** Finds the old objects whose whole work a stack's objects do now. */
+
+const NEW_GLOBAL = impliedNamespace("a new global namespace");
+
+/** A policy for every namespace, or for every global one, is also about those that are made later. */
+const FUTURE_NAMESPACES = [NEW_NAMESPACE, { ...NEW_GLOBAL, labels: { ...NEW_GLOBAL.labels, [GLOBAL_LABEL]: "true" } }];
+
+/** Those of `considered` whose every opening, and whose isolation, the stack's policies provide too. */
+export function coveredPolicies(today: Snapshot, considered: readonly NetworkPolicy[]): Set<NetworkPolicy> {
+  const future = FUTURE_NAMESPACES.map((namespace) => [namespace.name, namespace] as const);
+  const snapshot = { ...today, namespaces: new Map([...today.namespaces, ...future]) };
+  const directory = new Directory(snapshot);
+  const covering = snapshot.policies.filter((policy) => canCover(policy) && !policy.metadata.deletionTimestamp);
+  const migrated = new Set(covering.filter(isOfStack).map(({ metadata }) => metadata.namespace));
+  // A policy that waits for a namespace to get a label has been replaced by nothing, though it does nothing today.
+  const isWaiting = (policy: NetworkPolicy) => {
+    const rules = rulesInForce(policy);
+    const selectsNobody = ({ peers }: (typeof rules)[number]) =>
+      peers.length > 0 && peers.every((peer) => peer.namespaceSelector && directory.selected(peer).length === 0);
+    return rules.length > 0 && rules.every(selectsNobody);
+  };
+  const old = considered.filter(
+    (policy) => migrated.has(policy.metadata.namespace) && !canCover(policy) && !isWaiting(policy),
+  );
+  const effects = removalEffects({ ...snapshot, policies: [...covering, ...old] }, old);
+  return new Set(old).difference(new Set(effects.map(({ policy }) => policy)));
+}
+
+/** Until a stack owns the namespace, being global is no join, and may end without a thought for what it covered. */
+export function canCover(policy: NetworkPolicy): boolean {
+  const { name } = policy.metadata;
+  return isOfStack(policy) || (DEFAULT_POLICY_NAMES.includes(name) && name !== ALLOW_GLOBAL);
+}
+
+function isOfStack(policy: NetworkPolicy): boolean {
+  const peers = peersOf(policy);
+  return isManaged(policy) || (peers.length > 0 && peers.every((peer) => isGatePeer(peer, policy.metadata.namespace)));
+}
+
+/** The old quotas and limit ranges that set no bound which nsjoin's own in the same namespace does not set. */
+export function coveredLimits({ limits }: Snapshot): ResourceLimit[] {
+  const place = ({ kind, metadata }: ResourceLimit) => `${kind} ${metadata.namespace}`;
+  const lasting = limits.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const managed = Map.groupBy(lasting.filter(isManaged), place);
+  return lasting.filter((old) => !isManaged(old) && managed.get(place(old))?.some((own) => isAsStrict(own, old)));
+}
+
+function isAsStrict(own: ResourceLimit, old: ResourceLimit): boolean {
+  if (own.kind !== "ResourceQuota" || old.kind !== "ResourceQuota") return sameBounds(asServed(own), asServed(old));
+  // A quota with scopes can also be what allows a priority class in its namespace.
+  if ([own, old].some(({ spec }) => spec.scopes?.length || spec.scopeSelector)) return false;
+  const bounds = Object.entries(old.spec.hard ?? {});
+  const holds = ([resource, amount]: [string, string]) => {
+    const [ownBound, oldBound] = [parseQuantity(own.spec.hard?.[resource] ?? ""), parseQuantity(amount)];
+    return ownBound !== undefined && oldBound !== undefined && ownBound <= oldBound;
+  };
+  return bounds.length > 0 && bounds.every(holds);
+}
+
+function asServed(object: ResourceLimit): ResourceLimit {
+  if (object.kind !== "LimitRange") return object;
+  const limits = object.spec.limits.map((entry) => ({ ...withServerDefaults(entry), type: entry.type }));
+  return { ...object, spec: { limits } };
+}

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { destinationOf, EMPTY_PROJECT, withFiles } from "../../../src/migration/import/destination.ts";
+import { importReport } from "../../../src/migration/import/report.ts";
+import { allowFrom, peer } from "../../reach/makers.ts";
+import { clusterOf, towerJoin } from "../../rules/audit/old-style.ts";
+import { housed, imported, labelled, numbered, old, STACK_FILE } from "./imported.ts";
+
+/** Twelve namespaces in two environments, of which all but the last admit the ingress controller. */
+const platform = numbered("app", 12).flatMap((name, i) => [
+  ...housed(name, {
+    "pod-security.kubernetes.io/enforce": i === 0 ? "baseline" : "restricted",
+    env: i < 8 ? "dev" : "prod",
+  }),
+  ...(i < 11 ? [allowFrom(`${name}/in`, [peer("openshift-ingress")])] : []),
+]);
+
+test("what namespaces share goes in profiles with readable names, and an exception drops or overrides it", () => {
+  const { config } = parse(imported(clusterOf(platform)).texts.get(STACK_FILE) ?? "");
+  expect(config["nsjoin:profiles"]).toEqual({
+    standard: {
+      lifetime: "long-lived",
+      adopt: true,
+      labels: { "pod-security.kubernetes.io/enforce": "restricted" },
+      admit: ["openshift-ingress"],
+    },
+    dev: { labels: { env: "dev" } },
+    prod: { labels: { env: "prod" } },
+  });
+  expect(config["nsjoin:namespaces"]).toMatchObject({
+    "app-0": { profile: ["standard", "dev"], labels: { "pod-security.kubernetes.io/enforce": "baseline" } },
+    "app-1": { profile: ["standard", "dev"] },
+    "app-11": { profile: ["standard", "prod"], drop: ["admit.openshift-ingress"] },
+  });
+});
+
+test("the Pulumi project's own profiles and system peers do not leak into the imported stack", () => {
+  const shared = {
+    "nsjoin:profiles": { value: { standard: { lifetime: "short-lived" } } },
+    "nsjoin:systemPeers": { value: [{ namespace: "kube-system" }] },
+  };
+  const project = withFiles(
+    EMPTY_PROJECT,
+    new Map([["Pulumi.yaml", JSON.stringify({ name: "nsjoin", config: shared })]]),
+  );
+  const destination = { ...destinationOf(project, "x", "c", false), includeFolder: "x" };
+  const { stack } = imported(clusterOf(old(...numbered("app", 4))), { project, destination });
+  expect([stack.systemPeers, stack.namespaces[0]?.profiles]).toEqual([[], ["imported-long-lived"]]);
+});
+
+test("a large cluster is compact and in included files, and its report fits a screen", () => {
+  const previews = numbered("pr-1-with-a-name-as-long-as-real-ones", 300);
+  const { stack, config, texts, all } = imported(
+    clusterOf(
+      old("a", ...previews),
+      previews.flatMap((pr) => [
+        ...towerJoin("a", pr),
+        allowFrom(`${pr}/later`, [labelled({ name: `gone-${pr}` }), peer(pr)]),
+      ]),
+    ),
+  );
+  expect([stack.namespaces.length, config.resources]).toEqual([301, "compact"]);
+  expect(config.include).toEqual(["x/imported-001.yaml", "x/imported-002.yaml"]);
+  expect(texts.get(STACK_FILE)).not.toContain("nsjoin:namespaces");
+  expect(importReport(stack, all, false).split("\n").length).toBeLessThan(40);
+  expect(importReport(stack, all, true)).toContain(`${previews[299]}/later  It names "gone-${previews[299]}"`);
+});
+
+test("waivers stay small enough for Pulumi to start, however many policies need one", () => {
+  const today = numbered("app", 300).flatMap((name) => [
+    ...housed(name),
+    allowFrom(`${name}/open-${name}`, [{ namespaceSelector: {} }], [{ port: 80 }]),
+  ]);
+  const { size, notes } = imported(clusterOf(today));
+  expect(size.bytes).toBeLessThan(16 * 1024);
+  expect(notes("waiver")[0]).toContain("also let pass policies that you add later");
+});
