@@ -52,7 +52,7 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
     assertProgramIsSound();
     const { config, locate } = declaredConfig(declarations, settings);
     const stack = stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config);
-    const checked = await checkBeforeApply(waiting.size > 0 ? withoutAlways(stack) : stack, context, locate);
+    const checked = await checkBeforeApply(waiting.size > 0 ? withoutAlways(stack) : stack, client, locate);
     assertProgramIsSound();
 
     if (!destination) {
