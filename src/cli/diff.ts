@@ -1,10 +1,13 @@
 import { Failure } from "../failure.ts";
+import type { CutTraffic } from "../reach/traffic/cut.ts";
 import { reviewAgainstBase } from "../review/diff/against-base.ts";
 import { failureMarkdown, markdown } from "../review/diff/markdown.ts";
 import { templateRevisions } from "../review/diff/preview-templates.ts";
+import { cutTrafficLead } from "../review/diff/recorded-connections.ts";
 import { type Report, report, reviewJson } from "../review/diff/report.ts";
 import { isEmpty, type Review } from "../review/diff/review.ts";
 import { readRevision } from "../review/diff/revisions.ts";
+import type { Table } from "../review/diff/tables.ts";
 import { projectAtRef } from "../sources/project-at-ref.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { readPreview } from "../sources/pulumi-preview.ts";
@@ -21,6 +24,8 @@ export interface DiffOptions extends CommonOptions {
   readonly preview?: string;
   readonly cluster?: boolean;
   readonly context?: string;
+  readonly flows?: string[];
+  readonly files?: string[];
   readonly format: "text" | "markdown";
   readonly fold: boolean;
   readonly exitCode?: boolean;
@@ -34,17 +39,33 @@ interface Reviewed {
 
 export async function diff(options: DiffOptions): Promise<void> {
   const asMarkdown = options.format === "markdown";
-  const { review, ...heading } = await reviewed(options).catch((error) => {
+  const { review, flows, ...heading } = await reviewedWithFlows(options).catch((error) => {
     const heading = { stacks: options.stack ?? ["the program"], against: options.base ?? "what is applied" };
     if (asMarkdown && error instanceof Failure) print(options, {}, () => failureMarkdown(heading, error.message));
     throw error;
   });
-  print(options, options.json && reviewJson(review), () => {
-    const tables = report(review, options);
+  print(options, options.json && { flows, ...reviewJson(review) }, () => {
+    const tables = { ...report(review, options), lead: flows && cutTrafficLead(flows) };
     return asMarkdown ? markdown(tables, heading, review.caveats) : plainText(tables);
   });
   if (!asMarkdown) printCaveats(review.caveats);
-  if (options.exitCode && !isEmpty(review)) process.exitCode = EXIT_FINDINGS;
+  if (options.exitCode && (!isEmpty(review) || flows?.cut.length)) process.exitCode = EXIT_FINDINGS;
+}
+
+async function reviewedWithFlows(options: DiffOptions): Promise<Reviewed & { flows?: CutTraffic }> {
+  const { cwd, flows, files, cluster } = options;
+  if (files && !flows) throw new Failure("--files only names the pods behind the addresses of --flows. Add --flows.");
+  const found = await reviewed(options);
+  if (!flows) return found;
+  const [{ loadFlows }, { readFlows }, { cutTraffic }] = await Promise.all([
+    import("../sources/flows/load.ts"),
+    import("../sources/flows/read.ts"),
+    import("../reach/traffic/cut.ts"),
+  ]);
+  const recording = cluster
+    ? await readFlows(flows, found.review.before)
+    : (await loadFlows({ cwd, flows, files })).recording;
+  return { ...found, flows: cutTraffic(recording, [found.review]) };
 }
 
 async function reviewed(options: DiffOptions): Promise<Reviewed> {
@@ -78,6 +99,8 @@ async function withCluster(stacks: LoadedStack[], chosen: string | undefined): P
   return { review, stacks: stacks.map(({ name }) => name), against: `cluster ${context}` };
 }
 
-function plainText({ summary, tables }: Report): string {
-  return printable([...tables.map((table) => `${table.title}:\n${tableText(table)}`), summary].join("\n\n"));
+function plainText({ lead, summary, tables }: Report): string {
+  const section = (table: Table) => `${table.title}:\n${tableText(table)}`;
+  const top = lead ? [lead.headline, ...lead.tables.map(section), lead.notes.join("\n")] : [];
+  return printable([...top, ...tables.map(section), summary].join("\n\n"));
 }

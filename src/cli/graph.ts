@@ -1,7 +1,7 @@
 import { dot } from "../review/graph/dot.ts";
+import { around, folded } from "../review/graph/fold.ts";
 import { type JoinGraph, joinGraph } from "../review/graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
-import { around, folded } from "../review/graph/reduce.ts";
 import { loadSource } from "../sources/load.ts";
 import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
@@ -17,7 +17,7 @@ export interface GraphOptions extends SourceOptions {
 export async function graph(options: GraphOptions): Promise<void> {
   const { snapshot } = await loadSource(options);
   const whole = joinGraph(snapshot);
-  const names = whole.nodes.map(({ id }) => id);
+  const names = whole.nodes.filter(({ kind }) => kind !== "selector").map(({ id }) => id);
   const isCentre = namespaceGlobs("--around", options.around, names);
   const part = isCentre ? around(whole, isCentre) : whole;
   const shown = options.fold ? folded(part) : part;

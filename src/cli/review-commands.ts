@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { command, repeated } from "./command.ts";
-import { withSource } from "./source-options.ts";
+import { flowsOption } from "./flow-commands.ts";
+import { filesOption, withSource } from "./source-options.ts";
 
 function format(...choices: string[]): Option {
   return new Option("--format <format>", "how to print the result")
@@ -20,6 +21,8 @@ const diff = command("diff", "show what a change to a stack opens, closes and de
   .addOption(new Option("--base <ref>", "compare with this git commit, offline").conflicts(["cluster", "context"]))
   .option("--cluster", "compare with the live cluster")
   .option("--context <name>", "the kubeconfig context for --cluster (default: the stack's)")
+  .addOption(flowsOption("list the recorded connections that the change would cut"))
+  .addOption(filesOption().conflicts("cluster"))
   .addOption(format("text", "markdown"))
   .option("--no-fold", "give each namespace its own row, even where many are alike")
   .option("--exit-code", "exit with 1 if anything changes")
@@ -30,6 +33,16 @@ const graph = withSource(command("graph", "draw the namespaces, their gates and 
   .option("--around <glob>", "only these namespaces, with their targets and joiners; repeatable", repeated)
   .option("--no-fold", "draw each namespace, even where many are alike")
   .action(async (options) => (await import("./graph.ts")).graph(options));
+
+const history = command(
+  "history",
+  "list who could reach a namespace, and the commits that opened or closed that access",
+)
+  .requiredOption("-s, --stack <name>", "a stack, as git has it; repeatable", repeated)
+  .requiredOption("--to <namespace>", "the namespace that is reached, or a pattern of namespaces")
+  .requiredOption("--since <date>", "the start of the period: a date, a time, or a duration such as 30d")
+  .option("--until <date>", "the end of the period (default: now)")
+  .action(async (options) => (await import("./history.ts")).history(options));
 
 function inOneCluster(command: Command): Command {
   return command
@@ -52,4 +65,4 @@ const revoke = inOneCluster(command("revoke", "end a namespace's joins now, and 
   .addOption(new Option("--lift", "remove the revocation, so that the next up restores the joins").conflicts("for"))
   .action(async (joiner, gate, options) => (await import("./grant.ts")).revoke(joiner, gate, options));
 
-export const reviewCommands: Command[] = [diff, graph, grant, revoke];
+export const reviewCommands: Command[] = [diff, graph, history, grant, revoke];

@@ -1,9 +1,9 @@
-import { spawnSync } from "node:child_process";
 import { posix, resolve } from "node:path";
 import picomatch from "picomatch";
 import { Failure } from "../failure.ts";
 import type { ProjectFiles } from "../stack/config/project.ts";
 import { quote } from "../wording.ts";
+import { git } from "./git.ts";
 
 interface GitObject {
   readonly type: string;
@@ -11,16 +11,13 @@ interface GitObject {
   readonly content: Buffer;
 }
 
-/** The project in `folder` as a commit has it. The working tree is neither read nor changed. */
-export function projectAtRef(folder: string, ref: string): ProjectFiles {
+/** The project in `folder` as a commit has it. The working tree is neither read nor changed, and `onRead` is told the id of each file's content. */
+export function projectAtRef(folder: string, ref: string, onRead?: (blob: string) => void): ProjectFiles {
   const where = resolve(folder);
-  const git = (args: string[], input = "", fault = `Cannot read ${quote(ref)} with git in ${where}.`) => {
-    const { status, stdout, stderr, error } = spawnSync("git", ["-C", where, ...args], { input, maxBuffer: 2 ** 30 });
-    if (status !== 0) throw new Failure(`${fault}\n${error?.message ?? stderr}`.trimEnd());
-    return stdout;
-  };
-  const prefix = git(["rev-parse", "--show-prefix"]).toString().slice(0, -1);
-  const commit = git(
+  const run = (args: string[], input = "", fault = `Cannot read ${quote(ref)} with git in ${where}.`) =>
+    git(where, args, fault, input);
+  const prefix = run(["rev-parse", "--show-prefix"]).toString().slice(0, -1);
+  const commit = run(
     ["rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{commit}`],
     "",
     `The repository at ${where} has no commit ${quote(ref)}. In a shallow clone, fetch it first.`,
@@ -39,7 +36,7 @@ export function projectAtRef(folder: string, ref: string): ProjectFiles {
       if (/[\r\n]/.test(fromRoot)) throw new Failure(`The path ${quote(path)} holds a line break.`);
       return `${commit}:${fromRoot}\n`;
     });
-    let output: Buffer = git(["cat-file", "--batch", "--follow-symlinks"], names.join(""));
+    let output: Buffer = run(["cat-file", "--batch", "--follow-symlinks"], names.join(""));
     for (const path of wanted) {
       const { object, rest } = nextObject(output);
       if (object?.type === "symlink") throw new Failure(`At ${quote(ref)}, ${path} links out of the repository.`);
@@ -56,6 +53,7 @@ export function projectAtRef(folder: string, ref: string): ProjectFiles {
     where: `${where} at ${ref}`,
     read(path) {
       const blob = find(path, "blob");
+      if (blob) onRead?.(blob.id);
       return blob && new TextDecoder().decode(blob.content);
     },
     glob(pattern) {
@@ -63,7 +61,7 @@ export function projectAtRef(folder: string, ref: string): ProjectFiles {
       if (!glob) return find(pattern, "blob") ? [pattern] : [];
       const tree = find(base, "tree");
       if (!tree) return [];
-      const names = git(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tree.id]).toString().split("\0");
+      const names = run(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tree.id]).toString().split("\0");
       // Node's own matcher is the one that finds the files on disk.
       const paths = names.filter((name) => name && posix.matchesGlob(name, glob)).map((name) => posix.join(base, name));
       fetch(paths);

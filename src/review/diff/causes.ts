@@ -22,9 +22,12 @@ export function causesOf(change: AccessChange, earlier: Declarations, later: Dec
   const all = [...new Set([...is.keys(), ...was.keys()])];
   // Open egress takes part in nearly every connection, and explains none that it does not change.
   const telling = all.filter((what) => what !== "egress" || all.length === 1);
-  const differs = (what: string) =>
-    was.has(what) !== is.has(what) ||
-    (earlier.hasStacks && !isDeepStrictEqual(was.get(what)?.value, is.get(what)?.value));
+  const differs = (what: string) => {
+    const [old, current] = [was.get(what), is.get(what)];
+    const { gatePolicy } = current ?? old ?? {};
+    if (gatePolicy) return !isDeepStrictEqual(earlier.specs.get(gatePolicy), later.specs.get(gatePolicy));
+    return !old || !current || (earlier.hasStacks && !isDeepStrictEqual(old.value, current.value));
+  };
   const changed = (was.size > 0 && is.size > 0 ? all : telling).filter(differs);
   return (changed.length > 0 ? changed : telling).flatMap((what) => {
     const gone = was.get(what);

@@ -19,7 +19,7 @@ interface Position {
   readonly path: KeyPath;
 }
 
-/** The values of a config that `table` has shown as settings. With an empty table, those are all of them. */
+/** The values of a config that `table` has shown as settings. */
 export function settingValues(config: object, table: KeyTable, path: KeyPath = []): ConfigValue[] {
   const hasKeysBelow = (pattern: string) => Object.keys(table).some((key) => key.startsWith(`${pattern}.`));
   const walk = (value: unknown, at: Position): ConfigValue[] => {
@@ -36,6 +36,15 @@ export function settingValues(config: object, table: KeyTable, path: KeyPath = [
     return value.map((item, index) => ({ key: at.key, text: asText(item), path: [...at.path, index] }));
   };
   return Object.entries(config).flatMap(([key, value]) => walk(value, { key, pattern: key, path: [...path, key] }));
+}
+
+/** Every value of a profile or a namespace, with each join as `target/gate`. */
+export function allValues(config: object, path: KeyPath): ConfigValue[] {
+  return settingValues(config, {}, path).flatMap((value) => {
+    const [, join, field] = /^joins\.([^.]+)\.(to|gate)$/.exec(value.key) ?? [];
+    if (!join) return value;
+    return field === "to" ? { ...value, key: "joins", text: join } : [];
+  });
 }
 
 /** The entries of a map, or the joins of a list by their names. Undefined for any other value. */

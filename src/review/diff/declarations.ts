@@ -1,3 +1,5 @@
+import type { PolicySpec } from "../../kube/objects.ts";
+import { policyName } from "../../reach/openings.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath } from "../../stack/config/problem.ts";
@@ -14,15 +16,19 @@ export interface Part {
   /** What the part says, to tell whether it has changed. */
   readonly value?: unknown;
   readonly reason?: string;
+  /** A gate's policy, as `namespace/name`. The gate has changed only if that has. */
+  readonly gatePolicy?: string;
 }
 
 /** The network at one time, with the stacks that declare it. A live cluster has no stacks. */
 export class Declarations {
+  readonly specs: ReadonlyMap<string, PolicySpec>;
   readonly #snapshot: Snapshot;
   readonly #namespaces: Map<string, { namespace: Namespace; owner: LoadedStack }>;
 
   constructor(snapshot: Snapshot, stacks: readonly LoadedStack[]) {
     this.#snapshot = snapshot;
+    this.specs = new Map(snapshot.policies.map((policy) => [policyName(policy), policy.spec]));
     this.#namespaces = new Map(
       stacks.flatMap((owner) => owner.stack.namespaces.map((namespace) => [namespace.name, { namespace, owner }])),
     );
@@ -53,7 +59,7 @@ export class Declarations {
       const isJoined = this.#snapshot.namespaces.get(other)?.labels[gateLabel(holder, name)] !== undefined;
       return [
         ...(isJoined ? [this.join(other, holder, name)] : []),
-        this.#key(holder, `gate ${holder}/${name}`, ["gates", name], gate),
+        { ...this.#key(holder, `gate ${holder}/${name}`, ["gates", name], gate), gatePolicy: `${holder}/${policy}` },
       ];
     }
     const joined = [...this.#joins(holder, other, policy), ...this.#towerJoins(other, holder, policy)];

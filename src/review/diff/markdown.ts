@@ -15,10 +15,12 @@ export interface Heading {
 }
 
 /** A pull-request comment. If it would be too long, every table is cut to the same number of rows and says so. */
-export function markdown({ summary, tables }: Report, heading: Heading, caveats: readonly Caveat[]): string {
+export function markdown({ lead, summary, tables }: Report, heading: Heading, caveats: readonly Caveat[]): string {
   const comment = (maxRows: number) =>
     [
       title(heading),
+      ...(lead ? [`**${lead.headline}**`, ...lead.tables.map((each) => table(each, maxRows))] : []),
+      ...(lead?.notes ?? []).map((note) => `> ${code(note)}`),
       `**${summary}**`,
       ...caveats.map(({ message, subjects }) => `> ${message}: ${code(someOf(subjects, 5))}`),
       ...tables.map((each) => table(each, maxRows)),

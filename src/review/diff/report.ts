@@ -7,8 +7,16 @@ import { type Table, Tables, table } from "./tables.ts";
 
 /** A review as tables of plain text, for any format to show. */
 export interface Report {
+  readonly lead?: Lead;
   readonly summary: string;
   readonly tables: readonly Table[];
+}
+
+/** A section that comes ahead of everything else. Its notes may hold users' text. */
+export interface Lead {
+  readonly headline: string;
+  readonly tables: readonly Table[];
+  readonly notes: readonly string[];
 }
 
 const KINDS: readonly ChangeKind[] = ["opened", "unknown", "closed", "narrowed"];

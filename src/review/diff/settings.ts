@@ -3,7 +3,7 @@ import type { LoadedStack } from "../../stack/config/load.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import type { Namespace } from "../../stack/model/stack.ts";
 import { NAMESPACE_KEYS, STACK_KEYS } from "./config-keys.ts";
-import { asText, type ConfigValue, settingValues, type ValueChange, valueChanges } from "./config-values.ts";
+import { allValues, asText, type ConfigValue, settingValues, type ValueChange, valueChanges } from "./config-values.ts";
 import { fileAndLine, whereRemoved } from "./places.ts";
 import type { Revision } from "./revisions.ts";
 
@@ -65,7 +65,7 @@ function stackValues(loaded: LoadedStack | undefined): ConfigValue[] {
 function profileChanges(revision: Revision): SettingChange[] {
   const { before, after } = revision;
   const values = (loaded: LoadedStack | undefined, name: string) =>
-    settingValues(new Map(Object.entries(loaded?.config.profiles ?? {})).get(name) ?? {}, {}, ["profiles", name]);
+    allValues(new Map(Object.entries(loaded?.config.profiles ?? {})).get(name) ?? {}, ["profiles", name]);
   return Object.keys({ ...before?.config.profiles, ...after?.config.profiles }).flatMap((name) => {
     const changes = valueChanges(values(before, name), values(after, name));
     if (changes.length === 0) return [];
@@ -77,9 +77,7 @@ function profileChanges(revision: Revision): SettingChange[] {
 function templateChanges(revision: Revision, name: string): SettingChange[] {
   const values = (loaded: LoadedStack | undefined) =>
     Object.entries(loaded?.config.namespaces ?? {}).flatMap(([namespace, config]) =>
-      settingValues(config, {}, ["namespaces", namespace])
-        .filter(({ key }) => !/^joins\.[^.]+\.gate$/.test(key))
-        .map((value) => ({ ...value, key: `${namespace}: ${value.key}` })),
+      allValues(config, ["namespaces", namespace]).map((value) => ({ ...value, key: `${namespace}: ${value.key}` })),
     );
   return valueChanges(values(revision.before), values(revision.after)).map((change) => ({
     scope: "template",

@@ -21,6 +21,21 @@ export function table(title: string, header: string[], rows: string[][], count =
   return { title, header: used(header), rows: rows.map(used), count };
 }
 
+/** Changes of every kind in one table, with the reasons of their joins. An auditor needs each name, so none is folded. */
+export function historyTable(changes: readonly Explained<AccessChange>[]): Table {
+  const rows = changes.map((change) => [
+    change.kind,
+    change.from,
+    change.to,
+    ways(change.before),
+    ways(change.after),
+    change.causes.map(({ what }) => what).join("; "),
+    placesOf([change]),
+    reasonsOf([change]),
+  ]);
+  return table("Access", ["Change", "From", "To", "Before", "After", "Cause", "Where", "Reason"], rows);
+}
+
 /** Makes the tables whose rows can be folded. Without `fold`, each change has a row of its own. */
 export class Tables {
   readonly #fold: boolean;
@@ -31,7 +46,6 @@ export class Tables {
   }
 
   access(title: string, changes: readonly Explained<AccessChange>[]): Table {
-    const ways = (routes: readonly string[]) => routes.join("; ") || "none";
     const cells = ({ before, after, causes, breaks, doubts = [] }: Explained<AccessChange>) => [
       ways(before),
       ways(after),
@@ -65,9 +79,10 @@ export class Tables {
         ...cells(first),
         placesOf(all),
         first.breaks.join("; "),
+        reasonsOf(all),
       ],
     );
-    const header = ["Change", "Joiner", "Target", "Gate", "Before", "After", "Where", "Breaks"];
+    const header = ["Change", "Joiner", "Target", "Gate", "Before", "After", "Where", "Breaks", "Reason"];
     return table("Joins to external namespaces, whose gates decide what passes", header, rows, changes.length);
   }
 
@@ -109,6 +124,14 @@ export class Tables {
   #likeness(cells: unknown[]): string {
     return this.#fold ? JSON.stringify(cells) : String(this.#rows++);
   }
+}
+
+function ways(routes: readonly string[]): string {
+  return routes.join("; ") || "none";
+}
+
+function reasonsOf(rows: readonly Explained<unknown>[]): string {
+  return someOf([...new Set(rows.flatMap(({ causes }) => causes.flatMap(({ reason }) => reason ?? [])))], 2);
 }
 
 function subjectOf({ scope, name, usedBy }: SettingChange, alike: readonly SettingChange[]): string {

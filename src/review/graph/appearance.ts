@@ -1,4 +1,4 @@
-import { printable } from "../../wording.ts";
+import { printable, someOf } from "../../wording.ts";
 import type { GraphEdge, GraphGate, GraphNode } from "./join-graph.ts";
 
 /** The words and colours that every format shares. Each kind is named in words too, so no meaning rests on colour. */
@@ -7,6 +7,7 @@ export const KINDS: Record<GraphNode["kind"], { words: string; fill: string; lin
   "short-lived": { words: "short-lived", fill: "#fef3c7", line: "#b45309" },
   unlabelled: { words: "no lifetime", fill: "#f1f5f9", line: "#64748b" },
   external: { words: "external", fill: "#ffffff", line: "#1d4ed8", dashed: true },
+  selector: { words: "selected by label", fill: "#ffffff", line: "#64748b", dashed: true },
   missing: { words: "not in the source", fill: "#fee2e2", line: "#b91c1c", dashed: true },
 };
 
@@ -15,20 +16,33 @@ export const TEXT_COLOUR = "#0f172a";
 const NAMES_SHOWN = 3;
 const MAX_LINE_LENGTH = 100;
 
-export function nodeText({ namespaces, kind, global }: GraphNode): { title: string; notes: string[] } {
+const OPENNESS = { wholly: "open to all", partly: "partly open to all", unknown: "may be open to all" };
+
+export function nodeText(node: GraphNode): { title: string; notes: string[] } {
+  const { id, namespaces, kind, global, open, exposed, closedInside, restrictedEgress } = node;
   const nature = KINDS[kind].words + (global ? ", global: reaches all" : "");
-  if (namespaces.length === 1) return { title: line(namespaces.join()), notes: [nature] };
+  const isolation = [
+    open && OPENNESS[open],
+    exposed && "exposed",
+    closedInside && "closed inside",
+    restrictedEgress && "egress restricted",
+  ];
+  const notes = [nature, isolation.filter(Boolean).join(", ")].filter(Boolean);
+  if (namespaces.length === 1) return { title: line(namespaces.join()), notes };
   const names = namespaces.slice(0, NAMES_SHOWN).join(", ") + (namespaces.length > NAMES_SHOWN ? ", …" : "");
-  return { title: `${namespaces.length} namespaces`, notes: [line(names), nature] };
+  const title = kind === "selector" ? `${namespaces.length} ${id.slice(1, -1)}` : `${namespaces.length} namespaces`;
+  return { title: line(title), notes: [line(names), ...notes] };
 }
 
-export function gateText({ name, admits }: GraphGate): string {
-  return line(admits ? `gate ${name}: ${admits}` : `gate ${name}`);
+export function gateText({ name, admits, allow }: GraphGate): string {
+  const consent = allow ? `, for ${someOf(allow, NAMES_SHOWN) || "nobody"}` : "";
+  return line(`gate ${name}${admits ? `: ${admits}` : ""}${consent}`);
 }
 
 /** `gate` is named only where the edge cannot end at that gate's own box. */
-export function edgeText({ direction, gate, fault }: GraphEdge, endsAtGate: boolean): string {
-  const words = [!endsAtGate && (gate ?? "allow-from"), direction !== "outbound" && direction, fault];
+export function edgeText({ direction, gate, label, systemPeer, until, fault }: GraphEdge, endsAtGate: boolean): string {
+  const way = gate ?? (systemPeer ? "admit" : label ? `label ${label}` : "allow-from");
+  const words = [!endsAtGate && way, direction !== "outbound" && direction, until && `until ${until}`, fault];
   return line(words.filter(Boolean).join(", "));
 }
 

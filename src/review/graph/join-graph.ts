@@ -1,26 +1,33 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { matches, NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
+import { matches, requirements } from "../../kube/selector.ts";
 import { policyName } from "../../reach/caveats.ts";
 import { rulePorts, rulesOf } from "../../reach/openings.ts";
 import { portsPhrase } from "../../reach/ports.ts";
-import { NO_GATE, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot.ts";
-import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, PART, parseGateLabel } from "../../stack/model/labels.ts";
-import { ALLOW_SYSTEM, gatePolicyName } from "../../stack/model/names.ts";
+import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
+import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
+import { advertisedConsent, type Consent } from "../../stack/model/consent.ts";
+import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
+import { gatePolicyName } from "../../stack/model/names.ts";
 import type { Direction, Lifetime } from "../../stack/model/stack.ts";
 import { selectorInWords } from "../diff/access-change.ts";
+import { type Isolation, isolationIn } from "./isolation.ts";
+import { policyEdges } from "./policy-edges.ts";
 
 export interface JoinGraph {
   readonly nodes: readonly GraphNode[];
   readonly edges: readonly GraphEdge[];
 }
 
-export interface GraphNode {
+export interface GraphNode extends Isolation {
   /** The name of its first namespace. */
   readonly id: string;
   /** More than one where alike namespaces are folded. */
   readonly namespaces: readonly string[];
-  /** `unlabelled` has no lifetime, `external` is another stack's, and `missing` is named but not in the source. */
-  readonly kind: Lifetime | "unlabelled" | "external" | "missing";
+  /**
+   * `unlabelled` has no lifetime, `external` is another stack's, and `missing` is named but not in the source. A
+   * `selector` stands for the many bearers of a label, each of which has a node of its own too.
+   */
+  readonly kind: Lifetime | "unlabelled" | "external" | "missing" | "selector";
   readonly global: boolean;
   readonly gates: readonly GraphGate[];
 }
@@ -29,14 +36,22 @@ export interface GraphGate {
   readonly name: string;
   /** Its ports and pods in words, where the source has its policy. */
   readonly admits?: string;
+  /** The patterns of the namespaces that may join, if the gate has any. */
+  readonly allow?: readonly string[];
 }
 
 export interface GraphEdge {
   readonly joiner: string;
   readonly target: string;
   readonly direction: Direction;
-  /** Absent for a join of the old kind: a policy that names the other namespace. */
+  /** Absent where a policy of the target admits the other namespace without a gate. */
   readonly gate?: string;
+  /** The selector of such a policy, unless it names the namespace. */
+  readonly label?: string;
+  /** Whether the joiner is an opt-in system peer that the target admits. */
+  readonly systemPeer?: true;
+  /** When a join or a grant lapses. */
+  readonly until?: string;
   /** Why the gate does not let the joiner in. */
   readonly fault?: "no such gate" | "denied";
 }
@@ -48,21 +63,29 @@ export function joinGraph(snapshot: Snapshot): JoinGraph {
   const policies = new Map(snapshot.policies.map((policy) => [policyName(policy), policy]));
   const gatePolicy = (target: string, gate: string) => policies.get(`${target}/${gatePolicyName(gate)}`);
   const held = [...snapshot.namespaces.values()];
-  const edges = [...held.flatMap((joiner) => gateJoins(joiner, snapshot, gatePolicy)), ...policyJoins(snapshot)];
+  const byPolicy = policyEdges(snapshot);
+  const isolationOf = isolationIn(snapshot);
+  const edges = [...held.flatMap((joiner) => gateJoins(joiner, snapshot, gatePolicy)), ...byPolicy.edges];
 
   const nodes = held.map(({ name, labels, object }): GraphNode => {
+    const annotations = object?.metadata.annotations;
     const lifetime = labels[LIFETIME_LABEL];
     return {
       id: name,
       namespaces: [name],
       kind: lifetime === "long-lived" || lifetime === "short-lived" ? lifetime : "unlabelled",
       global: labels[GLOBAL_LABEL] === "true",
-      gates: advertisedGates(object?.metadata.annotations).map((gate) => describeGate(gate, gatePolicy(name, gate))),
+      gates: advertisedGates(annotations).map((gate) =>
+        describeGate(gate, gatePolicy(name, gate), advertisedConsent(annotations, gate)),
+      ),
+      ...isolationOf(name),
     };
   });
+  nodes.push(...byPolicy.selectorNodes);
+  const drawn = new Set(nodes.map(({ id }) => id));
   const byTarget = Map.groupBy(edges, ({ target }) => target);
   for (const name of new Set(edges.flatMap(({ joiner, target }) => [joiner, target]))) {
-    if (snapshot.namespaces.has(name)) continue;
+    if (drawn.has(name)) continue;
     const isExternal = snapshot.external.has(name);
     const joined = new Set(isExternal ? byTarget.get(name)?.flatMap(({ gate }) => gate ?? []) : []);
     const gates = [...joined].sort().map((gate) => ({ name: gate }));
@@ -77,14 +100,15 @@ export function joinGraph(snapshot: Snapshot): JoinGraph {
 }
 
 function gateJoins(
-  { name: joiner, labels }: SnapshotNamespace,
+  { name: joiner, labels, object }: SnapshotNamespace,
   { external }: Snapshot,
   gatePolicy: (target: string, gate: string) => NetworkPolicy | undefined,
 ): GraphEdge[] {
   return Object.entries(labels).flatMap(([key, value]): GraphEdge[] => {
     const [join, direction] = [parseGateLabel(key), DIRECTIONS.find((known) => known === value)];
     if (!join || !direction) return [];
-    const edge = { joiner, ...join, direction };
+    const until = object && recordedExpiry(object, join);
+    const edge = { joiner, ...join, direction, ...(until && { until }) };
     // Inbound traffic is admitted by the joiner's own policy, whatever the gate says.
     if (external.has(join.target) || direction === "inbound") return [edge];
     const policy = gatePolicy(join.target, join.gate);
@@ -97,36 +121,15 @@ function gateJoins(
   });
 }
 
-/** Two policies that admit each other's namespace make one edge, whose target is the end with more such joins. */
-function policyJoins({ policies, externalJoins }: Snapshot): GraphEdge[] {
-  const ways = new Map<string, { from: string; to: string }>();
-  // Tower puts this policy in the target, which the snapshot does not hold.
-  for (const { joiner: from, target: to, gate, direction } of externalJoins) {
-    if (gate === NO_GATE && direction !== "inbound") ways.set(`${from} ${to}`, { from, to });
-  }
-  for (const policy of policies) {
-    const { namespace: to, name, annotations } = policy.metadata;
-    if (name === ALLOW_SYSTEM || annotations?.[PART]) continue;
-    for (const { namespaceSelector } of rulesOf(policy, "Ingress").flatMap(({ peers }) => peers)) {
-      const names = pinnedValues(namespaceSelector, NAME_LABEL) ?? pinnedValues(namespaceSelector, "name") ?? [];
-      for (const from of names) if (from !== to) ways.set(`${from} ${to}`, { from, to });
-    }
-  }
-  const admitted = Map.groupBy(ways.values(), ({ to }) => to);
-  const weight = (name: string) => admitted.get(name)?.length ?? 0;
-  return [...ways.values()].flatMap(({ from, to }): GraphEdge[] => {
-    if (!ways.has(`${to} ${from}`)) return [{ joiner: from, target: to, direction: "outbound" }];
-    const isTarget = weight(to) > weight(from) || (weight(to) === weight(from) && to < from);
-    return isTarget ? [{ joiner: from, target: to, direction: "both" }] : [];
-  });
-}
-
-function describeGate(name: string, policy: NetworkPolicy | undefined): GraphGate {
+function describeGate(name: string, policy: NetworkPolicy | undefined, { allow }: Consent): GraphGate {
   if (!policy) return { name };
-  const ports = rulesOf(policy, "Ingress").map((rule) => {
+  const rules = rulesOf(policy, "Ingress");
+  const ports = rules.map((rule) => {
     const { ports, namedPorts } = rulePorts(rule.ports);
     return [...(ports.length > 0 ? [portsPhrase(ports)] : []), ...namedPorts.map((port) => port.name)].join(", ");
   });
-  const pods = selectorInWords(requirements(policy.spec.podSelector));
-  return { name, admits: `${ports.join(", ") || "no ports"}${pods && ` to ${pods}`}` };
+  const to = selectorInWords(requirements(policy.spec.podSelector));
+  const from = rules.flatMap(({ peers }) => peers.map((peer) => selectorInWords(requirements(peer.podSelector))));
+  const pods = [to && `to ${to}`, from.length > 0 && from.every(Boolean) && `from ${from.join(" or ")}`];
+  return { name, admits: [ports.join(", ") || "no ports", ...pods].filter(Boolean).join(" "), ...(allow && { allow }) };
 }

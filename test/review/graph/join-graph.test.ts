@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { snapshotOf } from "../../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { around, folded } from "../../../src/review/graph/fold.ts";
 import { type JoinGraph, joinGraph } from "../../../src/review/graph/join-graph.ts";
-import { around, folded } from "../../../src/review/graph/reduce.ts";
 import { allowFrom, namespace } from "../../reach/makers.ts";
 import { long, short, stack } from "../diff/stacks.ts";
 

@@ -1,0 +1,48 @@
+import { type AllowedConnections, EVERY_POD, isPassable, stoppedPorts } from "../../reach/allowed-connections.ts";
+import { Evaluator } from "../../reach/evaluator.ts";
+import { rulesOf } from "../../reach/openings.ts";
+import { endpoint } from "../../reach/population.ts";
+import { ALL_PORTS } from "../../reach/ports.ts";
+import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
+
+/** How a namespace differs from one that has just the default policies. An absent key means that it does not. */
+export interface Isolation {
+  /** Whether any namespace at all can reach every pod and port, some of them, or perhaps some. */
+  readonly open?: "wholly" | "partly" | "unknown";
+  /** Whether a policy admits address blocks. */
+  readonly exposed?: true;
+  /** Whether its own pods cannot all reach each other. */
+  readonly closedInside?: true;
+  readonly restrictedEgress?: true;
+}
+
+/** A namespace that no policy names, and that has no labels. */
+const STRANGER = endpoint(impliedNamespace("(another)"));
+
+export function isolationIn(snapshot: Snapshot): (name: string) => Isolation {
+  const evaluator = new Evaluator(snapshot);
+  const exposed = new Set(
+    snapshot.policies
+      .filter((policy) => rulesOf(policy, "Ingress").some(({ peers }) => peers.some(({ ipBlock }) => ipBlock)))
+      .map(({ metadata }) => metadata.namespace),
+  );
+  return (name) => {
+    const [own = STRANGER] = evaluator.endpoints(name);
+    const { certain, possible } = evaluator.allowed("Ingress", own, STRANGER);
+    const open = isEverything(certain)
+      ? "wholly"
+      : certain.some(isPassable)
+        ? "partly"
+        : possible.some(isPassable) && "unknown";
+    return {
+      ...(open && { open }),
+      ...(exposed.has(name) && { exposed: true }),
+      ...(!isEverything(evaluator.allowed("Ingress", own, own).possible) && { closedInside: true }),
+      ...(!isEverything(evaluator.allowed("Egress", own, STRANGER).possible) && { restrictedEgress: true }),
+    };
+  };
+}
+
+function isEverything(allowed: readonly AllowedConnections[]): boolean {
+  return stoppedPorts([{ ...EVERY_POD, ports: ALL_PORTS }], [allowed]).length === 0;
+}
