@@ -30,11 +30,11 @@ const reclaimOf = ({ reclaim, lifetime }: Entry) => reclaim ?? (lifetime === "lo
 /** Whether a preview tells its reader, in one of the ways that the manual shows, that a namespace will be deleted. */
 export function announcesDeletion(preview: string, name: string): boolean {
   const ways = [
-    `- +kubernetes:core/v1:Namespace ${name} delete(?!\\[retain)`,
-    `deletes ${name} and everything in it.* delete`,
+    `- .*Notice .*deletes ${name} and everything in it`,
     `${name}: Everything in it is deleted`,
     `- namespace ${name}: deleted`,
-    `- ${name} *: \\{[^}]*- reclaim *: "delete"`,
+    // A destroy of the compact form names the rule. The model checks by itself that the namespace falls under it.
+    "- .*Notice .*deletes each namespace with reclaim: delete",
   ];
   return new RegExp(ways.join("|")).test(preview);
 }
