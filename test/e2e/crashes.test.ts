@@ -1,8 +1,10 @@
 import { globSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import * as fc from "fast-check";
 import { assert, expect, test } from "vitest";
 import { blocks } from "../docs/pages.ts";
+import { FORMS } from "./harness/forms.ts";
 import { afterUp, type Entry, observe } from "./harness/oracle.ts";
 import type { TestStack } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
@@ -67,30 +69,61 @@ test.each(SEEDS)("after kill -9 at points seeded by %i, cancel and a rerun reach
   expect(await stack.urns()).toEqual([]);
 });
 
-test("after the state is lost, an up takes the namespaces back and ends joins made before the loss", async () => {
-  const [joined, parted] = [declaration("lost", true), declaration("lost", false)];
-  const names = Object.keys(joined);
-  const stack = await world.stack("lost");
-  await stack.write({ namespaces: joined }).up();
-  await stack.loseState();
+test("a compact stack that is killed while it writes is finished by a rerun, even with another config", async () => {
+  const batch = (prefix: string) =>
+    Object.fromEntries(
+      Array.from({ length: 60 }, (_, n): [string, Entry] => [
+        `${prefix}-${n}`,
+        { lifetime: "long-lived", gates: { default: {} }, joins: [] },
+      ]),
+    );
+  const [first, second] = [batch("first"), batch("second")];
+  const stack = await world.stack("killed");
+  const killWhen = async (verb: "up" | "destroy", isUnderWay: () => Promise<unknown>) => {
+    const run = stack.start(verb);
+    while (run.child.exitCode === null && !(await isUnderWay())) await setTimeout(10);
+    run.kill();
+    expect((await run.result).status).toBeNull();
+    await stack.pulumi("cancel", "--yes");
+  };
+  const write = (namespaces: object) => stack.write({ resources: "compact", namespaces });
 
-  const partly = { ...parted, "lost-app": joined["lost-app"] as Entry };
-  await stack.write({ namespaces: partly }).up();
-  const held = afterUp({}, {}, partly);
-  expect(await observe(world, names)).toEqual(held);
-
-  await stack.destroy();
-  expect(await observe(world, names)).toEqual(afterUp(held, partly, {}));
-});
-
-test("a run without checkpoints that is killed halfway is finished by a rerun", async () => {
-  const namespaces = declaration("unsaved", true);
-  const stack = (await world.stack("unsaved")).write({ namespaces });
-  stack.env = { PULUMI_SKIP_CHECKPOINTS: "true" };
-  await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, 8);
+  write(first);
+  await killWhen("up", () => world.namespace("first-0"));
+  expect(await stack.refused("destroy")).toMatch(/still owns .*first-0.*which its state does not record/);
   await stack.up();
-  expect(await observe(world, Object.keys(namespaces))).toEqual(afterUp({}, {}, namespaces));
+  const applied = afterUp({}, {}, first);
+  expect(await observe(world, Object.keys(first))).toEqual(applied);
+
+  // The state never hears of these, so only their claim shows that they are to leave.
+  write({ ...first, ...second });
+  await killWhen("up", () => world.namespace("second-0"));
+  expect(await write(first).up()).toContain("- namespace second-0: released");
+  expect(await world.annotations("second-0")).toHaveProperty(["nsjoin/released"]);
+
+  await killWhen("destroy", async () => (await world.annotations("first-0"))["nsjoin/released"]);
+  await stack.destroy();
+  expect(await observe(world, Object.keys(first))).toEqual(afterUp(applied, first, {}));
 });
+
+test.each(FORMS)(
+  "after a %s stack's state is lost, an up takes its namespaces back and ends old joins",
+  async (resources) => {
+    const [joined, parted] = [declaration(resources, true), declaration(resources, false)];
+    const names = Object.keys(joined);
+    const stack = await world.stack(resources);
+    await stack.write({ resources, namespaces: joined }).up();
+    await stack.loseState();
+
+    const partly = { ...parted, [`${resources}-app`]: joined[`${resources}-app`] as Entry };
+    await stack.write({ resources, namespaces: partly }).up();
+    const held = afterUp({}, {}, partly);
+    expect(await observe(world, names)).toEqual(held);
+
+    await stack.destroy();
+    expect(await observe(world, names)).toEqual(afterUp(held, partly, {}));
+  },
+);
 
 test("on a plain file backend, the runbook's command repairs side files that a kill left empty", async () => {
   const namespaces = declaration("torn", true);

@@ -154,6 +154,7 @@ test("the API server accepts OpenShift's policies, and the URNs are the ones tha
   ];
   const underNamespaces = [
     ...["a", "b"].flatMap(parts),
+    "$nsjoin:index:Notice::deleting the Claim deletes b and everything in it",
     "$nsjoin:index:Gate::a/db",
     `$nsjoin:index:Gate$${POLICY}::a/gate-db`,
     `$${POLICY}::b/restrict-egress`,

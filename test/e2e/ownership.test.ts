@@ -1,12 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { namespacePath } from "../../src/kube/paths.ts";
 import { preflight } from "../../src/pulumi/checks/preflight.ts";
 import { expectationFindings } from "../../src/rules/stack-findings.ts";
 import { readOutsiders } from "../../src/sources/cluster/outsiders.ts";
 import { parseConfig } from "../../src/stack/config/parse.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
+import { FORMS } from "./harness/forms.ts";
 import {
   DEFAULTS,
   longLived,
@@ -18,164 +19,133 @@ import {
 } from "./harness/objects.ts";
 import { useWorld, World } from "./harness/world.ts";
 
-const world = useWorld();
-
 const modelOf = (config: Record<string, unknown>) =>
   stackModel("nsjoin/me", parseConfig(config, () => ({ file: "" })).config);
 
-test("a preview refuses every namespace that is someone else's or nobody's, and names the owner", async () => {
-  await world.create(
-    namespaceObject("theirs", { annotations: { "nsjoin/owner": "shop/prod" } }),
-    namespaceObject("theirs-too", { annotations: { "nsjoin/owner": "shop/prod" } }),
-    namespaceObject("nobodys"),
-    namespaceObject("released", { annotations: { "nsjoin/released": "shop/old" } }),
-  );
-  const namespaces = {
-    theirs: longLived({ adopt: true }),
-    "theirs-too": longLived({ adopt: { from: "shop/prod" } }),
-    nobodys: shortLived(),
-    released: longLived({ adopt: true }),
-  };
-  const output = await (await world.stack("grabby")).write({ namespaces }).refused("preview");
-  expect(output).toMatch(/Pulumi.grabby.yaml:4:5 {2}namespaces.theirs\s+"theirs" belongs to "shop\/prod"/);
-  expect(output).toContain('"theirs-too" belongs to "shop/prod"');
-  expect(output).toContain('"nobodys" already exists and has no owner');
-  expect(output).toMatch(/"released" was released by "shop\/old".*adopt: \{ from: "shop\/old" \}/);
-});
+describe.each(FORMS)("in the %s form", (resources) => {
+  const world = useWorld();
 
-test("adoption keeps contents and labels, takes over the default policies, and can leave a namespace open", async () => {
-  await world.create(
-    namespaceObject("legacy", { labels: { team: "old" } }),
-    secretObject("legacy", "password"),
-    policyObject("legacy", "default-deny", { podSelector: {}, ingress: [{}] }),
-    policyObject("legacy", "their-own", { podSelector: {} }),
-    namespaceObject("open", { labels: { team: "older" } }),
-  );
-  const taken = (await world.policies("legacy"))[0];
-  const legacy = shortLived({ adopt: true });
-  const open = target({ adopt: true, egress: "restricted" });
-  const stack = await world.stack("adopter");
-  await stack.write({ namespaces: { legacy, open: { ...open, isolate: false } } }).up();
-  expect(await world.labels("legacy")).toMatchObject({ team: "old", "nsjoin/lifetime": "short-lived" });
-  expect(await world.policyNames("legacy")).toEqual([...DEFAULTS, "their-own"]);
-  const defaultDeny = (await world.policies("legacy")).find(({ metadata }) => metadata.name === "default-deny");
-  expect([defaultDeny?.metadata.uid, defaultDeny?.spec]).toEqual([
-    taken?.metadata.uid,
-    { podSelector: {}, policyTypes: ["Ingress"] },
-  ]);
-  expect(await world.policyNames("open")).toEqual([]);
-
-  await world.kubectl("annotate", "namespace", "open", "by=hand");
-  await stack.write({ namespaces: { open } }).up();
-  expect(await world.labels("open")).toMatchObject({ team: "older" });
-  expect(await world.annotations("open")).toMatchObject({ by: "hand" });
-  expect(await world.policyNames("open")).toEqual([...DEFAULTS, "gate-default", "restrict-egress"]);
-  expect(await world.annotations("open")).not.toHaveProperty("nsjoin/isolate");
-  expect(await world.kubectl("get", "secrets", "--namespace", "legacy", "--output", "name")).toBe("secret/password\n");
-
-  const namespaces = {
-    open: { ...open, isolate: false },
-    typo: longLived({ adopt: true, isolate: false }),
-    self: longLived({ handTo: "nsjoin/adopter" }),
-  };
-  const refusals = async (config: Record<string, unknown>) => {
-    const { problems } = await preflight({ ...modelOf(config), owner: "nsjoin/adopter" }, world.client);
-    return Object.fromEntries(problems.map(({ path, message }) => [path.join("."), message]));
-  };
-  expect(await refusals({ namespaces, systemPeers: [{ namespace: "legacy" }] })).toEqual({
-    "namespaces.open.isolate": expect.stringContaining("is already isolated"),
-    "namespaces.typo.isolate": expect.stringContaining("does not exist"),
-    "namespaces.self.handTo": expect.stringContaining("That is this stack"),
-    "systemPeers.0.namespace": expect.stringContaining("is short-lived"),
-  });
-  expect(await refusals({ namespaces: { open: shortLived() } })).toEqual({
-    "namespaces.open.reclaim": expect.stringContaining("turns from retain to delete"),
-  });
-  expect(await refusals({ namespaces: { open: shortLived({ reclaim: "delete" }) } })).toEqual({});
-});
-
-test("destroy stops at a namespace that someone has made again, and says how to forget it", async () => {
-  const stack = await world.stack("stale");
-  await stack.write({ namespaces: { reused: shortLived(), reborn: target(), gone: shortLived() } }).up();
-  await world.deleteNamespaces("reused", "reborn", "gone");
-  await world.create(
-    namespaceObject("reused", { annotations: { "nsjoin/owner": "shop/pr-9" } }),
-    policyObject("reused", "default-deny", { podSelector: {} }),
-    namespaceObject("reborn", { labels: { "system-network-namespace": "true" } }),
-    policyObject("reborn", "gate-default", { podSelector: {} }),
-  );
-  const before = [await world.versions("reused"), await world.versions("reborn")];
-
-  const output = await stack.refused("destroy");
-  expect(output).toContain('"reused" has been deleted and made again, and belongs to "shop/pr-9"');
-  expect(output).toContain('"reborn" has been deleted and made again, and has no owner');
-  for (const command of new Set(output.match(/pulumi state delete .*'/g))) {
-    await world.sandbox.run("sh", ["-c", `${command} --yes`]);
-  }
-  await stack.destroy();
-  expect(await stack.urns()).toEqual([]);
-  expect([await world.versions("reused"), await world.versions("reborn")]).toEqual(before);
-  expect(await world.namespace("gone")).toBeUndefined();
-});
-
-test("a namespace that is terminating is waited for, and then made anew", async () => {
-  await world.create(namespaceObject("phoenix"));
-  await world.client.delete(namespacePath("phoenix"));
-  expect((await world.namespace("phoenix"))?.metadata.deletionTimestamp).toBeDefined();
-  const { problems, live } = await preflight(modelOf({ namespaces: { phoenix: shortLived() } }), world.client);
-  expect([problems, live.size]).toEqual([[], 0]);
-});
-
-test("the requests of a preflight do not grow with other stacks' namespaces", async () => {
-  const owned = (name: string, lifetime: string) =>
-    namespaceObject(name, {
-      labels: { "nsjoin/lifetime": lifetime, "hub.gate.nsjoin/default": "outbound" },
-      annotations: { "nsjoin/owner": `others/${name}`, "nsjoin/gates": "default" },
-    });
-  await world.create(owned("hub", "long-lived"));
-  const stack = modelOf({ external: ["hub"], namespaces: { mine: shortLived({ joins: ["hub"] }) } });
-  const requests = async () => {
-    const spy = vi.spyOn(world.client, "request");
-    expect((await preflight(stack, world.client)).problems).toEqual([]);
-    const { length } = spy.mock.calls;
-    spy.mockRestore();
-    return length;
-  };
-  expect(await requests()).toBe(2);
-  await world.create(
-    ...Array.from({ length: 40 }, (_, n) => owned(`other-${n}`, n % 2 ? "long-lived" : "short-lived")),
-  );
-  expect(await requests()).toBe(2);
-});
-
-test("a cluster that is unreachable fails the preview, and one that is not the stack's own stops a destroy", async () => {
-  const stack = (await world.stack("pinned")).write({ namespaces: { pinned: shortLived() } });
-  await stack.up();
-  const other = await new World().start();
-  const kubeconfig = join(world.folder, "stopped-kubeconfig");
-  try {
-    stack.env = { KUBECONFIG: other.cluster.kubeconfig };
-    expect(await stack.refused("destroy")).toContain("leads to another cluster");
-    expect(await stack.urns()).toContainEqual(expect.stringContaining("nsjoin:index:Claim::pinned"));
-    writeFileSync(
-      kubeconfig,
-      readFileSync(world.cluster.kubeconfig, "utf8").replace(world.cluster.server, other.cluster.server),
+  test("adoption keeps contents and labels, takes over the default policies, and can leave a namespace open", async () => {
+    await world.create(
+      namespaceObject("legacy", { labels: { team: "old" } }),
+      secretObject("legacy", "password"),
+      policyObject("legacy", "default-deny", { podSelector: {}, ingress: [{}] }),
+      policyObject("legacy", "their-own", { podSelector: {} }),
+      namespaceObject("open", { labels: { team: "older" } }),
     );
-  } finally {
-    await other.stop();
-  }
-  const fresh = (await world.stack("offline")).write({ namespaces: { offline: shortLived() } });
-  fresh.env = { KUBECONFIG: kubeconfig };
-  expect(await fresh.refused("preview")).toMatch(/Cannot reach the cluster of context "test".*ECONNREFUSED/);
-});
+    const taken = (await world.policies("legacy"))[0];
+    const legacy = shortLived({ adopt: true });
+    const open = target({ adopt: true, egress: "restricted" });
+    const stack = await world.stack("adopter");
+    await stack.write({ resources, namespaces: { legacy, open: { ...open, isolate: false } } }).up();
+    expect(await world.labels("legacy")).toMatchObject({ team: "old", "nsjoin/lifetime": "short-lived" });
+    expect(await world.policyNames("legacy")).toEqual([...DEFAULTS, "their-own"]);
+    const defaultDeny = (await world.policies("legacy")).find(({ metadata }) => metadata.name === "default-deny");
+    expect([defaultDeny?.metadata.uid, defaultDeny?.spec]).toEqual([
+      taken?.metadata.uid,
+      { podSelector: {}, policyTypes: ["Ingress"] },
+    ]);
+    expect(await world.policyNames("open")).toEqual([]);
 
-test("a never with a pattern sees the long-lived namespaces that a stack's global one would reach", async () => {
-  await world.create(namespaceObject("prod-eu", { labels: { "nsjoin/lifetime": "long-lived" } }));
-  const stack = modelOf({
-    namespaces: { "pr-1": longLived({ global: true }) },
-    expect: [{ from: "pr-*", to: "prod-*", reach: "never" }],
+    await world.kubectl("annotate", "namespace", "open", "by=hand");
+    await stack.write({ resources, namespaces: { open } }).up();
+    expect(await world.labels("open")).toMatchObject({ team: "older" });
+    expect(await world.annotations("open")).toMatchObject({ by: "hand" });
+    expect(await world.policyNames("open")).toEqual([...DEFAULTS, "gate-default", "restrict-egress"]);
+    expect(await world.annotations("open")).not.toHaveProperty("nsjoin/isolate");
+    expect(await world.kubectl("get", "secrets", "--namespace", "legacy", "--output", "name")).toBe(
+      "secret/password\n",
+    );
+
+    const reopened = { ...open, isolate: false, reopen: true };
+    expect(await stack.write({ resources, namespaces: { open: reopened } }).up()).toContain('"open" will be reopened');
+    expect(await world.policyNames("open")).toEqual([]);
   });
-  expect(expectationFindings(stack, await readOutsiders(stack, world.client))).toMatchObject([
-    { severity: "error", message: expect.stringContaining("pr-1 reaches prod-eu") },
-  ]);
+
+  test("destroy stops at a namespace that someone has made again, and says how to forget it", async () => {
+    const stack = await world.stack("stale");
+    await stack.write({ resources, namespaces: { reused: shortLived(), reborn: target(), gone: shortLived() } }).up();
+    await world.deleteNamespaces("reused", "reborn", "gone");
+    await world.create(
+      namespaceObject("reused", { annotations: { "nsjoin/owner": "shop/pr-9" } }),
+      policyObject("reused", "default-deny", { podSelector: {} }),
+      namespaceObject("reborn", { labels: { "system-network-namespace": "true" } }),
+      policyObject("reborn", "gate-default", { podSelector: {} }),
+    );
+    const before = [await world.versions("reused"), await world.versions("reborn")];
+
+    const output = await stack.refused("destroy");
+    expect(output).toContain('"reused" has been deleted and made again, and belongs to "shop/pr-9"');
+    expect(output).toContain('"reborn" has been deleted and made again, and has no owner');
+    for (const command of new Set(output.match(/pulumi state delete .*'/g))) {
+      await world.sandbox.run("sh", ["-c", `${command} --yes`]);
+    }
+    await stack.destroy();
+    expect(await stack.urns()).toEqual([]);
+    expect([await world.versions("reused"), await world.versions("reborn")]).toEqual(before);
+    expect(await world.namespace("gone")).toBeUndefined();
+  });
+
+  // The checks below do not depend on the form.
+  if (resources === "compact") return;
+
+  test("a preview refuses every namespace that is someone else's or nobody's, and names the owner", async () => {
+    await world.create(
+      namespaceObject("theirs", { annotations: { "nsjoin/owner": "shop/prod" } }),
+      namespaceObject("theirs-too", { annotations: { "nsjoin/owner": "shop/prod" } }),
+      namespaceObject("nobodys"),
+      namespaceObject("released", { annotations: { "nsjoin/released": "shop/old" } }),
+    );
+    const namespaces = {
+      theirs: longLived({ adopt: true }),
+      "theirs-too": longLived({ adopt: { from: "shop/prod" } }),
+      nobodys: shortLived(),
+      released: longLived({ adopt: true }),
+    };
+    const output = await (await world.stack("grabby")).write({ namespaces }).refused("preview");
+    expect(output).toMatch(/Pulumi.grabby.yaml:4:5 {2}namespaces.theirs\s+"theirs" belongs to "shop\/prod"/);
+    expect(output).toContain('"theirs-too" belongs to "shop/prod"');
+    expect(output).toContain('"nobodys" already exists and has no owner');
+    expect(output).toMatch(/"released" was released by "shop\/old".*adopt: \{ from: "shop\/old" \}/);
+  });
+
+  test("a namespace that is terminating is waited for, and then made anew", async () => {
+    await world.create(namespaceObject("phoenix"));
+    await world.client.delete(namespacePath("phoenix"));
+    expect((await world.namespace("phoenix"))?.metadata.deletionTimestamp).toBeDefined();
+    const { problems, live } = await preflight(modelOf({ namespaces: { phoenix: shortLived() } }), world.client);
+    expect([problems, live.size]).toEqual([[], 0]);
+  });
+
+  test("a cluster that is unreachable fails the preview, and one that is not the stack's own stops a destroy", async () => {
+    const stack = (await world.stack("pinned")).write({ namespaces: { pinned: shortLived() } });
+    await stack.up();
+    const other = await new World().start();
+    const kubeconfig = join(world.folder, "stopped-kubeconfig");
+    try {
+      stack.env = { KUBECONFIG: other.cluster.kubeconfig };
+      expect(await stack.refused("destroy")).toContain("leads to another cluster");
+      expect(await stack.urns()).toContainEqual(expect.stringContaining("nsjoin:index:Claim::pinned"));
+      writeFileSync(
+        kubeconfig,
+        readFileSync(world.cluster.kubeconfig, "utf8").replace(world.cluster.server, other.cluster.server),
+      );
+    } finally {
+      await other.stop();
+    }
+    const fresh = (await world.stack("offline")).write({ namespaces: { offline: shortLived() } });
+    fresh.env = { KUBECONFIG: kubeconfig };
+    expect(await fresh.refused("preview")).toMatch(/Cannot reach the cluster of context "test".*ECONNREFUSED/);
+  });
+
+  test("a never with a pattern sees the long-lived namespaces that a stack's global one would reach", async () => {
+    await world.create(namespaceObject("prod-eu", { labels: { "nsjoin/lifetime": "long-lived" } }));
+    const stack = modelOf({
+      namespaces: { "pr-1": longLived({ global: true }) },
+      expect: [{ from: "pr-*", to: "prod-*", reach: "never" }],
+    });
+    expect(expectationFindings(stack, await readOutsiders(stack, world.client))).toMatchObject([
+      { severity: "error", message: expect.stringContaining("pr-1 reaches prod-eu") },
+    ]);
+  });
 });

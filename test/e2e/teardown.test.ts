@@ -6,14 +6,20 @@ import { eventually, useWorld } from "./harness/world.ts";
 const HOLD = { finalizers: ["example.com/hold"] };
 const RELEASE = ["--type=merge", '--patch={"metadata":{"finalizers":null}}'];
 
-describe.each(["1.34.3", "1.31.4"])("on Kubernetes %s", (version) => {
+describe.each([
+  ["1.34.3", "compact"],
+  ["1.31.4", "separate"],
+  ["1.31.4", "compact"],
+])("on Kubernetes %s, in the %s form", (version, resources) => {
   const world = useWorld({ version });
   const pods = (namespace: string) => world.client.list(podsPath(namespace));
 
   test("a lingering pod keeps its policies, a timeout names what blocks, and a rerun finishes in order", async () => {
     expect(await world.client.get("/version")).toMatchObject({ minor: version.split(".")[1] });
     const stack = await world.stack("doomed");
-    await stack.write({ teardownTimeout: "20s", namespaces: { doomed: shortLived(), jammed: shortLived() } }).up();
+    await stack
+      .write({ resources, teardownTimeout: "20s", namespaces: { doomed: shortLived(), jammed: shortLived() } })
+      .up();
     const template = { metadata: { labels: { app: "web" } }, spec: POD_SPEC };
     await world.create(
       podObject("doomed", "lingering", HOLD),
@@ -60,7 +66,7 @@ describe.each(["1.34.3", "1.31.4"])("on Kubernetes %s", (version) => {
 
   test("a namespace whose drain timed out takes pods again once it is declared again", async () => {
     const stack = await world.stack("reprieved");
-    await stack.write({ teardownTimeout: "1s", namespaces: { reprieved: shortLived() } }).up();
+    await stack.write({ resources, teardownTimeout: "1s", namespaces: { reprieved: shortLived() } }).up();
     await world.create(podObject("reprieved", "lingering", HOLD));
     await stack.refused("destroy");
     await expect(world.create(podObject("reprieved", "new"))).rejects.toThrow("exceeded quota: nsjoin-drain");

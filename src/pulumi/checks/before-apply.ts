@@ -5,7 +5,7 @@ import { type AppliedStack, appliedStack } from "../../reach/applied-stack.ts";
 import { expectationFindings } from "../../rules/stack-findings.ts";
 import { withApiServer } from "../../sources/cluster/api-server.ts";
 import { readAppliedStack } from "../../sources/cluster/applied-stack.ts";
-import { Client } from "../../sources/cluster/client.ts";
+import type { Client } from "../../sources/cluster/client.ts";
 import { readOutsiders } from "../../sources/cluster/outsiders.ts";
 import type { Locate } from "../../stack/config/parse.ts";
 import { ConfigError, placed } from "../../stack/config/problem.ts";
@@ -36,11 +36,10 @@ export interface CheckedStack {
  */
 export async function checkBeforeApply(
   written: Stack,
-  clientOrContext: Client | string | undefined,
+  client: Client | undefined,
   locate: Locate,
   options?: PreflightOptions,
 ): Promise<CheckedStack> {
-  const client = typeof clientOrContext === "string" ? new Client(clientOrContext) : clientOrContext;
   if (!client) {
     await applyRules(written, locate, async () => false);
     report(expectationFindings(written), locate);

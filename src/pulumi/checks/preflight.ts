@@ -1,7 +1,7 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import type { Client } from "../../sources/cluster/client.ts";
-import { leavingNamespaces, refusals } from "../../sources/cluster/refusals.ts";
 import type { Problem } from "../../stack/config/problem.ts";
+import { leavingNamespaces, refusals } from "../../stack/lifecycle/refusals.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { someOf } from "../../wording.ts";
 import { readLiveCluster } from "./live-cluster.ts";

@@ -1,14 +1,14 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { departure } from "../../review/diff/namespace-changes.ts";
+import { deadline } from "../../stack/lifecycle/expired.ts";
+import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
 import {
   closingVerdicts,
   type LiveCluster,
   leavingNamespaces,
   PEER_RISK,
   stackClosingGates,
-} from "../../sources/cluster/refusals.ts";
-import { deadline } from "../../stack/lifecycle/expired.ts";
-import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
+} from "../../stack/lifecycle/refusals.ts";
 import { namespaceObject } from "../../stack/manifests/stack.ts";
 import { GLOBAL_LABEL, isManaged, KEEP_NAMESPACE } from "../../stack/model/labels.ts";
 import { DEFAULT_DENY } from "../../stack/model/names.ts";

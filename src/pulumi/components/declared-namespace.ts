@@ -4,6 +4,7 @@ import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { memberBindings } from "../../tenancy/projects/manifests.ts";
 import type { DeclaredNamespace } from "../provider/packed-namespaces.ts";
 import type { StackSettings } from "../provider/types.ts";
+import { isMocked } from "./program-run.ts";
 
 /** What the provider is told of a namespace, in either form. */
 export function declaredNamespace(model: Namespace, manifests: NamespaceManifests, stack: Stack): DeclaredNamespace {
@@ -17,7 +18,7 @@ export function declaredNamespace(model: Namespace, manifests: NamespaceManifest
 }
 
 export function stackSettings({ owner, teardownTimeout }: Stack): StackSettings {
-  // Every self-managed backend calls its one organization "organization".
-  const organization = pulumi.getOrganization();
+  // Every self-managed backend calls its one organization "organization". Mocks need not name any.
+  const organization = isMocked() ? undefined : pulumi.getOrganization();
   return { owner, teardownTimeout, organization: organization === "organization" ? undefined : organization };
 }

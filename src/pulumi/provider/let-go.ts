@@ -1,7 +1,7 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { NAMESPACES, namespacePath } from "../../kube/paths.ts";
 import type { Client } from "../../sources/cluster/client.ts";
-import { closingGates, closingVerdict } from "../../sources/cluster/closing-gates.ts";
+import { closingGates, closingVerdict } from "../../stack/lifecycle/closing-gates.ts";
 import { gateLabel } from "../../stack/model/labels.ts";
 import { retryOnConflict } from "./connection.ts";
 import { type Departure, decideFate, type Fate } from "./fate.ts";

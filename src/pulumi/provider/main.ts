@@ -1,10 +1,13 @@
 #!/usr/bin/env node
+import { enableCompileCache, flushCompileCache } from "node:module";
 import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
 import { resetOptions } from "@pulumi/pulumi/runtime/settings.js";
 import { Failure } from "../../failure.ts";
 import { withoutUndefined } from "./saved-state.ts";
 import { thisRun } from "./this-run.ts";
 import * as tokens from "./types.ts";
+
+enableCompileCache();
 
 // biome-ignore lint/suspicious/noExplicitAny: the engine passes each type the properties that it was registered with.
 type AnyType = tokens.ResourceType<any, any>;
@@ -29,7 +32,10 @@ async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Pro
   const load = TYPES[urn.split("::")[2]?.split("$").at(-1) ?? ""];
   if (!load) throw new Error(`This version of nsjoin does not know the resource ${urn}`);
   try {
-    return await act(await load());
+    const type = await load();
+    // Pulumi kills the provider when the run ends, so the cache would never be saved on exit.
+    flushCompileCache();
+    return await act(type);
   } catch (error) {
     // The SDK prints the stack of whatever is thrown.
     if (error instanceof Failure) error.stack = "";

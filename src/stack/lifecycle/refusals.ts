@@ -1,10 +1,9 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import type { Problem } from "../../stack/config/problem.ts";
-import { missingGate } from "../../stack/config/references.ts";
-import { isPlatformNamespace, isRevocable } from "../../stack/lifecycle/drift.ts";
-import { mustBeKept, ownershipFault } from "../../stack/lifecycle/ownership.ts";
-import { towerPolicy } from "../../stack/manifests/tower.ts";
-import { advertisedConsent, consentFault } from "../../stack/model/consent.ts";
+import { someOf } from "../../wording.ts";
+import type { Problem } from "../config/problem.ts";
+import { missingGate } from "../config/references.ts";
+import { towerPolicy } from "../manifests/tower.ts";
+import { advertisedConsent, consentFault } from "../model/consent.ts";
 import {
   ADOPTED,
   advertisedGates,
@@ -13,13 +12,14 @@ import {
   OWNER,
   RECLAIM,
   TOWER_LABEL,
-} from "../../stack/model/labels.ts";
-import { lifetimeOf } from "../../stack/model/lifetime.ts";
-import { DEFAULT_DENY } from "../../stack/model/names.ts";
-import type { Join, Namespace, Stack } from "../../stack/model/stack.ts";
-import { stackTowerRules } from "../../stack/model/tower-rules.ts";
-import { someOf } from "../../wording.ts";
+} from "../model/labels.ts";
+import { lifetimeOf } from "../model/lifetime.ts";
+import { DEFAULT_DENY } from "../model/names.ts";
+import type { Join, Namespace, Stack } from "../model/stack.ts";
+import { stackTowerRules } from "../model/tower-rules.ts";
 import { type ClosingGate, closingGates, closingVerdict } from "./closing-gates.ts";
+import { isPlatformNamespace, isRevocable } from "./drift.ts";
+import { mustBeKept, ownershipFault } from "./ownership.ts";
 
 /** The part of a cluster's snapshot that a stack is held against. */
 export interface LiveCluster {

@@ -1,8 +1,8 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
-import { advertisedGates, gateLabel, HAND_TO, OWNER } from "../../stack/model/labels.ts";
-import { lifetimeOf } from "../../stack/model/lifetime.ts";
-import type { Namespace } from "../../stack/model/stack.ts";
 import { quote, someOf } from "../../wording.ts";
+import { advertisedGates, gateLabel, HAND_TO, OWNER } from "../model/labels.ts";
+import { lifetimeOf } from "../model/lifetime.ts";
+import type { Namespace } from "../model/stack.ts";
 
 export interface ClosingGate {
   readonly target: string;

@@ -1,0 +1,2 @@
+/** The values of `nsjoin:resources`. */
+export const FORMS = ["separate", "compact"] as const;
