@@ -1,12 +1,13 @@
 import { dump } from "js-yaml";
 import type { Labels } from "../kube/objects.ts";
 import { requirements } from "../kube/selector.ts";
+import { concerning } from "../reach/allowed-connections.ts";
 import { connectionsInWords, selectorInWords } from "../reach/connection-words.ts";
 import type { SideVerdict } from "../reach/evaluator.ts";
 import { policyName } from "../reach/openings.ts";
 import { doubtInWords } from "../reach/ordered-policy.ts";
-import { isOutside } from "../reach/outside.ts";
-import { formatPorts, NO_PORTS, type PortSet, portsPhrase, subtract, union } from "../reach/ports.ts";
+import { ANYONE_OUTSIDE, isOutside } from "../reach/outside.ts";
+import { NO_PORTS, type PortSet, portsPhrase, subtract, union } from "../reach/ports.ts";
 import type { Remedy } from "../reach/remedy.ts";
 import { ruleInWords } from "../reach/tiers.ts";
 import type { Ruling } from "../reach/verdict.ts";
@@ -25,7 +26,7 @@ export function explanationText(answer: Answer): string {
     sideText("ingress", answer),
     [pairRemark(answer), ...answer.remarks].filter(Boolean).join("\n"),
     answer.expectations.map((it) => `Mind the expectation "${it}": check fails if it is broken.`).join("\n"),
-    remedy && remedyText(remedy),
+    remedy && remedyText(remedy, answer),
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -84,9 +85,9 @@ function rulingText({ action, rule, ports, isCertain }: Ruling, { decidedBy, iso
     return decidedBy.length === 1 ? "No policy isolates it." : "What no rule decides is allowed.";
   }
   const verb = isCertain ? { allow: "allows", deny: "denies" }[action] : `may ${action}`;
-  if (!rule.plain) return `${rule.tier} tier: ${ruleInWords(rule)} ${verb} ${formatPorts(ports)}`;
+  if (!rule.plain) return `${rule.tier} tier: ${ruleInWords(rule)} ${verb} ${portsPhrase(ports)}`;
   const pods = oneLine(selectorInWords(requirements(rule.plain.policy.spec.podSelector)));
-  return `${rule.policy} ${rule.place} ${verb} ${formatPorts(ports)}${pods && ` for ${pods}`}`;
+  return `${rule.policy} ${rule.place} ${verb} ${portsPhrase(ports)}${pods && ` for ${pods}`}`;
 }
 
 function isolationText(denials: readonly Ruling[], { isolatedBy, unknown }: SideVerdict, subject: string): string[] {
@@ -124,14 +125,16 @@ function oneLine(text: string): string {
   return text.replaceAll("\n", "\\n");
 }
 
-function remedyText(remedy: Remedy): string {
+function remedyText(remedy: Remedy, answer: Answer): string {
   if (remedy.kind === "withheld") return `No change is offered. ${remedy.reason}`;
   if (remedy.kind === "evicted") {
     return `The gate ${remedy.gate} of ${remedy.target} lists ${remedy.joiner} under deny. Only ${remedy.target} can lift that.`;
   }
-  const opened = remedy.opens.flatMap(({ from, to, opened }) =>
-    connectionsInWords(opened).map((ways) => `  ${from} -> ${to} on ${oneLine(ways)}`),
-  );
+  const opened = remedy.opens.flatMap((change) => {
+    const isByAddress = change.opened.every(({ all }) => concerning("address", all).length > 0);
+    const nameOf = (end: "from" | "to") => (change[end] !== ANYONE_OUTSIDE.name ? change[end] : isByAddress ? answer[end] : "anyone");
+    return connectionsInWords(change.opened).map((ways) => `  ${nameOf("from")} -> ${nameOf("to")} on ${oneLine(ways)}`);
+  });
   const shown =
     opened.length > 8 ? [...opened.slice(0, 3), `  and ${opened.length - 4} more`, ...opened.slice(-1)] : opened;
   const effect =

@@ -131,7 +131,7 @@ function apiServer(snapshot: Snapshot): ResolvedEnd {
     (targetPort): ServicePort => ({ protocol: "TCP", port: 443, targetPort }),
   );
   const remark =
-    "The source does not show the API server's addresses and port. Policies see those, and not the Service's.";
+    "The source does not show the API server's own addresses and port, which are what policies see.";
   const members = [apiServerEnd(snapshot)];
   return ports ? { members, service: { namespace: "default", name: "kubernetes", ports } } : { members, remark };
 }

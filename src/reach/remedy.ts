@@ -75,10 +75,11 @@ export function remedy(
     if (refused) continue;
     const opens = accessChanges(snapshot, changed);
     const final = offer.kind === "config" ? keptNative(offer, configs) : offer;
-    objection =
+    const fault =
       faultOf(opens, from?.name, to?.name, expectations) ??
       (final.kind === "config" ? configs.map((config) => configFault(config, final)).find(Boolean) : undefined);
-    if (!objection) return { ...final, opens };
+    if (!fault) return { ...final, opens };
+    objection ??= fault;
   }
   const reason = refusal ?? objection;
   return reason ? { kind: "withheld", reason } : undefined;
