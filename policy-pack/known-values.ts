@@ -1,5 +1,5 @@
 import { OpaqueTemplate } from "../src/hub/opaque-template.ts";
-import type { KubeObject, NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
+import type { KubeObject, NamespaceObject, NetworkPolicy, PolicySpec } from "../src/kube/objects.ts";
 
 /** In a preview, reading a value that another resource has yet to compute throws. These read only what the rules need. */
 
@@ -24,10 +24,16 @@ export function knownName(object: KubeObject, key: "name" | "namespace" = "name"
   return ifKnown(() => object.metadata?.[key]) ?? UNKNOWN;
 }
 
+/** In the compact form, thousands of policies share one spec. */
+const plainSpecs = new WeakMap<PolicySpec, PolicySpec>();
+
 /** A policy with only what the rules read, so that an unknown annotation, say, does not count against it. */
 export function plainPolicy(policy: NetworkPolicy): NetworkPolicy {
   const metadata = { name: knownName(policy), namespace: knownName(policy, "namespace") };
-  return { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata, spec: plain(policy.spec ?? {}) };
+  const written = policy.spec ?? {};
+  const spec = plainSpecs.get(written) ?? plain(written);
+  plainSpecs.set(written, spec);
+  return { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata, spec };
 }
 
 export function plainNamespace(

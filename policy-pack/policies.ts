@@ -1,4 +1,5 @@
 import type { Policies, ResourceValidationPolicy } from "@pulumi/policy";
+import { NAMESPACES_TYPE } from "../src/pulumi/provider/types.ts";
 import { NAMESPACE_RULES, POLICY_RULES } from "../src/rules/all.ts";
 import { egressKeepsDns } from "../src/rules/egress-keeps-dns.ts";
 import { namespaceHasLifetime } from "../src/rules/lifetime.ts";
@@ -7,7 +8,7 @@ import type { PolicyRule } from "../src/rules/rule.ts";
 import { plainNamespace, plainPolicy } from "./known-values.ts";
 import { JUDGED_LABELS, overwriteFaults } from "./overwrites.ts";
 import { type ClusterConfig, Program } from "./program.ts";
-import { eachResource, type ResourceOptions, wholeStack } from "./rule-policies.ts";
+import { eachResource, onlyFor, type ResourceOptions, wholeStack } from "./rule-policies.ts";
 import { type StackContents, stackContents } from "./stack-contents.ts";
 import { Waived } from "./waived.ts";
 import type { Resource, Written } from "./written.ts";
@@ -16,7 +17,9 @@ import type { Resource, Written } from "./written.ts";
 export function packPolicies(): Policies {
   const [program, waived] = [new Program(), new Waived()];
   let contents: Promise<StackContents> | undefined;
-  const contentsOf = (resources: readonly Resource[]) => (contents ??= stackContents(resources));
+  // At the end of a run Pulumi shows a resource's outputs, and those of a compact resource hold no objects.
+  const contentsOf = (resources: readonly Resource[]) =>
+    (contents ??= stackContents(resources.filter(({ type }) => type !== NAMESPACES_TYPE)));
   return [
     ...POLICY_RULES.map((rule) => policyRule(rule, program, waived)),
     ...NAMESPACE_RULES.map((rule) =>
@@ -65,7 +68,7 @@ const helmReleases: ResourceValidationPolicy = {
   name: "helm-release-is-unseen",
   description: "What a Helm Release installs is hidden from every policy pack.",
   enforcementLevel: "advisory",
-  validateResource({ type }, report) {
-    if (type === "kubernetes:helm.sh/v3:Release") report("Its NetworkPolicies cannot be judged. Those of a Chart can.");
-  },
+  validateResource: onlyFor("kubernetes:helm.sh/v3:Release", (_release, report) =>
+    report("Its NetworkPolicies cannot be judged. Those of a Chart can."),
+  ),
 };

@@ -1,10 +1,15 @@
-import type { ResourceValidationPolicy, StackValidationPolicy } from "@pulumi/policy";
-import type { NamespaceObject } from "../src/kube/objects.ts";
+import type {
+  ReportViolation,
+  ResourceValidation,
+  ResourceValidationPolicy,
+  StackValidationPolicy,
+} from "@pulumi/policy";
+import { NAMESPACES_TYPE } from "../src/pulumi/provider/types.ts";
 import type { NamespaceRule, Rule } from "../src/rules/rule.ts";
 import type { Finding } from "../src/stack/model/finding.ts";
 import { isUnchangedInCluster } from "./cluster.ts";
 import { isUnknownValue, knownName } from "./known-values.ts";
-import type { StackContents } from "./stack-contents.ts";
+import { type StackContents, stackContents } from "./stack-contents.ts";
 import { WAIVERS_PROPERTY, type Waived } from "./waived.ts";
 import { type Resource, type Written, writtenBy } from "./written.ts";
 
@@ -44,9 +49,9 @@ export function eachResource<Config extends object>(
 ): ResourceValidationPolicy {
   return {
     ...described(rule, properties),
-    async validateResource(resource, report) {
-      const config = resource.getConfig<Config & Waivable>();
-      try {
+    validateResource: (resource, report) =>
+      refusingUnknowns(report, async () => {
+        const config = resource.getConfig<Config & Waivable>();
         const objects = await writtenBy(resource);
         for (const fault of unwaivable?.(resource, objects) ?? []) report(fault);
         for (const written of objects) {
@@ -64,12 +69,7 @@ export function eachResource<Config extends object>(
             if (message) report(message);
           }
         }
-      } catch (error) {
-        // Left to the SDK, an unknown value would be a mere advisory.
-        if (!isUnknownValue(error)) throw error;
-        report(`It cannot be judged, so it is refused: the ${error.message}. Use a value that is known.`);
-      }
-    },
+      }),
   };
 }
 
@@ -77,26 +77,57 @@ export function eachResource<Config extends object>(
 export function wholeStack(
   rule: NamespaceRule,
   waived: Waived,
-  contentsOf: (resources: readonly Resource[]) => Promise<StackContents>,
+  separateContents: (resources: readonly Resource[]) => Promise<StackContents>,
   scope: "declared" | "any",
-): StackValidationPolicy {
+): StackValidationPolicy & ResourceValidationPolicy {
+  async function judge({ namespaces, policies }: StackContents, { waivers }: Waivable, report: ReportViolation) {
+    const mentioned = (name: string): StackContents["namespaces"][number] => ({
+      namespace: { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+      exists: async () => false,
+    });
+    for (const { namespace, urn: declaredBy, exists } of scope === "declared"
+      ? namespaces
+      : [...policies.keys()].map(mentioned)) {
+      const own = policies.get(namespace.metadata.name) ?? [];
+      for (const { name, message: fault } of rule.check(namespace, own)) {
+        const policy = own.find(({ metadata }) => metadata.name === name);
+        const urn = policy?.urn ?? declaredBy;
+        const found = finding(
+          rule,
+          namespace.metadata.name,
+          name,
+          `${policy ? `${namespace.metadata.name}/${name}: ` : ""}${fault}`,
+        );
+        const message = await waived.standing(found, waivers, urn, exists);
+        if (message) report(message, urn);
+      }
+    }
+  }
   return {
     ...described(rule),
-    async validateStack({ resources, getConfig }, report) {
-      const { namespaces, policies } = await contentsOf(resources);
-      const mentioned = [...policies.keys()].map((name): (typeof namespaces)[number] => ({
-        namespace: { apiVersion: "v1", kind: "Namespace", metadata: { name } } satisfies NamespaceObject,
-        exists: async () => false,
-      }));
-      for (const { namespace, urn: declaredBy, exists } of scope === "declared" ? namespaces : mentioned) {
-        const own = policies.get(namespace.metadata.name) ?? [];
-        for (const { name, message: fault } of rule.check(namespace, own)) {
-          const urn = own.find(({ metadata }) => metadata.name === name)?.urn ?? declaredBy;
-          const found = finding(rule, namespace.metadata.name, name, fault);
-          const message = await waived.standing(found, getConfig<Waivable>().waivers, urn, exists);
-          if (message) report(message, urn);
-        }
-      }
-    },
+    validateStack: async ({ resources, getConfig }, report) =>
+      judge(await separateContents(resources), getConfig(), report),
+    // A compact resource holds whole namespaces, so they are judged before any is written.
+    validateResource: onlyFor(NAMESPACES_TYPE, (resource, report) =>
+      refusingUnknowns(report, async () => judge(await stackContents([resource]), resource.getConfig(), report)),
+    ),
   };
+}
+
+/** The SDK then skips other resources without decoding their properties, which is most of what a pack costs. */
+export function onlyFor(type: string, validate: ResourceValidation): ResourceValidation {
+  return Object.assign<ResourceValidation, object>(
+    (resource, report) => (resource.type === type ? validate(resource, report) : undefined),
+    { __pulumiType: type },
+  );
+}
+
+/** Left to the SDK, an unknown value would be a mere advisory. */
+async function refusingUnknowns(report: ReportViolation, judge: () => Promise<void>): Promise<void> {
+  try {
+    await judge();
+  } catch (error) {
+    if (!isUnknownValue(error)) throw error;
+    report(`It cannot be judged, so it is refused: the ${error.message}. Use a value that is known.`);
+  }
 }

@@ -1,8 +1,9 @@
 import type { PolicyResource } from "@pulumi/policy";
-import type { KubeObject, NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
+import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
 import type { ResourceLimit } from "../src/kube/resource-limits.ts";
-import { CLAIM_TYPE, TOWER_RULE_TYPE } from "../src/pulumi/provider/types.ts";
+import { CLAIM_TYPE, NAMESPACES_TYPE, TOWER_RULE_TYPE } from "../src/pulumi/provider/types.ts";
 import { towerPolicy } from "../src/stack/manifests/tower.ts";
+import { compactNamespaces } from "./compact.ts";
 import { ifKnown } from "./known-values.ts";
 
 export type Resource = Pick<PolicyResource, "type" | "props" | "urn" | "provider">;
@@ -18,16 +19,23 @@ const TYPE =
   /^kubernetes:(?:core|networking\.k8s\.io|extensions)\/\w+:(Namespace|NetworkPolicy|ResourceQuota|LimitRange)(Patch|List)?$/;
 const HUB_TYPE = /^kubernetes:policy\.open-cluster-management\.io\/\w+:(Configuration)?Policy(Patch)?$/;
 
-/** The objects of one resource, whether it is hand-written, a patch, a list, part of a file or chart, or a hub's Policy. */
+/** The objects of one resource, whether it is hand-written, a patch, a list, part of a file or chart, a hub's Policy or compact. */
 export async function writtenBy({ type, props }: Resource): Promise<Written[]> {
   if (type === TOWER_RULE_TYPE) {
     const object = towerPolicy({ into: String(props.into), from: String(props.from) });
     return [{ kind: "NetworkPolicy", how: "tower", object }];
   }
+  if (type === NAMESPACES_TYPE) {
+    return compactNamespaces(props)
+      .flatMap(({ namespace, policies }) => [namespace, ...policies])
+      .map((object) => ({ kind: object.kind, how: "whole", object }) as Written);
+  }
   if (HUB_TYPE.test(type)) {
     // Most programs have no hub, and every run would pay for loading its YAML parser.
     const { embeddedObjects } = await import("../src/hub/embedded.ts");
-    return judged(embeddedObjects(props), "hub");
+    return embeddedObjects(props)
+      .filter(({ apiVersion, kind }) => TYPE.test(`kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`))
+      .map((object) => ({ kind: object.kind, how: "hub", object }) as Written);
   }
   const [, kind, form] = TYPE.exec(type) ?? [];
   if (!kind) return [];
@@ -35,13 +43,13 @@ export async function writtenBy({ type, props }: Resource): Promise<Written[]> {
   return objects.map((object) => ({ kind, how: form === "Patch" ? "patch" : "whole", object }) as Written);
 }
 
-function judged(objects: readonly KubeObject[], how: Written["how"]): Written[] {
-  return objects
-    .filter(({ apiVersion, kind }) => TYPE.test(`kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`))
-    .map((object) => ({ kind: object.kind, how, object }) as Written);
-}
-
 /** The namespaces that nsjoin's provider takes for a resource. The provider refuses those of another owner. */
 export function claimsOf({ type, props }: Resource): { name: string; adopts: boolean }[] {
+  if (type === NAMESPACES_TYPE) {
+    return compactNamespaces(props).map(({ namespace, adopt }) => ({
+      name: namespace.metadata.name,
+      adopts: Boolean(adopt),
+    }));
+  }
   return type === CLAIM_TYPE ? (ifKnown(() => [{ name: props.name, adopts: Boolean(props.adopt) }]) ?? []) : [];
 }

@@ -3,7 +3,7 @@ import { Failure } from "../failure.ts";
 import { Client } from "../sources/cluster/client.ts";
 import { accountLogin, rancherLogin } from "../sources/cluster/project-login.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { loadStack } from "../stack/config/load.ts";
+import { loadStackSettings } from "../stack/config/load.ts";
 import { projectName } from "../stack/config/tenant-schema.ts";
 import { durationMs } from "../stack/model/expiry.ts";
 import type { Stack } from "../stack/model/stack.ts";
@@ -23,7 +23,7 @@ const [SHORTEST_MS, LONGEST_MS] = [600_000, 86_400_000];
 export async function kubeconfig(options: Options): Promise<void> {
   const { project, ttl } = options;
   const ttlMs = durationMs(ttl) ?? 0;
-  const loaded = options.stack ? loadStack(projectOnDisk(options.cwd), options.stack) : undefined;
+  const loaded = options.stack ? loadStackSettings(projectOnDisk(options.cwd), options.stack) : undefined;
   const faults = [
     !projectName.safeParse(project).success && `--project: ${quote(project)} is not a project's name.`,
     loaded && projectFault(project, loaded.stack),

@@ -2,7 +2,7 @@ import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
 import { trustedPeers } from "../rules/stack-findings.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { loadStack } from "../stack/config/load.ts";
+import { loadStackSettings } from "../stack/config/load.ts";
 import { decideMode } from "../stack/model/mode.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { type CommonOptions, print } from "./command.ts";
@@ -11,7 +11,7 @@ import { type CommonOptions, print } from "./command.ts";
 const LEVELS = { enforce: {}, inform: { enforcementLevel: "advisory" }, off: { enforcementLevel: "disabled" } };
 
 export function packConfig(options: CommonOptions & { stack: string }): void {
-  const { stack } = loadStack(projectOnDisk(options.cwd), options.stack);
+  const { stack } = loadStackSettings(projectOnDisk(options.cwd), options.stack);
   const own = stack.namespaces.filter(({ lifetime }) => lifetime === "long-lived").map(({ name }) => name);
   const longLived = [...own, ...stack.external];
   // Pulumi shows each policy only its own part of the file, so each gets the waivers that can apply to it.

@@ -6,13 +6,15 @@ import { waitingForApiServer } from "../stack/manifests/egress.ts";
 import { decideMode } from "../stack/model/mode.ts";
 import { RANCHER_GROUP } from "../stack/model/rancher-ids.ts";
 import { clusterManifests } from "../tenancy/projects/cluster-manifests.ts";
+import { unownedManifests } from "../tenancy/projects/unowned-manifests.ts";
 import { rancherManifests } from "../tenancy/rancher/manifests.ts";
 import { quote, someOf } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 
-export function render(options: CommonOptions & { stack: string[] }): void {
+export function render(options: CommonOptions & { stack: string[]; unowned?: boolean }): void {
   const items = options.stack.flatMap((name) => {
     const { stack } = loadStack(projectOnDisk(options.cwd), name);
+    if (options.unowned) return unownedManifests(stack);
     if (stack.hub) return hubManifests(stack, stack.hub);
     const adopted = stack.namespaces.filter(({ adopt, isolate }) => adopt && isolate).map(({ name }) => name);
     if (adopted.length > 0 && decideMode(stack).mode !== "enforce") {

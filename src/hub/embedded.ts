@@ -1,9 +1,11 @@
 import { parse } from "yaml";
 import type { KubeObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
+import { CHECK_PROGRAMS } from "./check-template.ts";
+import { CLEANUP } from "./cleanup-template.ts";
+import { programOf } from "./go-template.ts";
 import type { ConfigurationPolicy, ObjectTemplate, Policy } from "./objects.ts";
 import { OpaqueTemplate } from "./opaque-template.ts";
-import { isOwnTemplate } from "./templates.ts";
 
 /** The objects that a Policy or a ConfigurationPolicy, nsjoin's or anyone's, has a managed cluster hold. */
 export function embeddedObjects({
@@ -54,6 +56,8 @@ function asWritten(object: KubeObject): KubeObject {
 
 function rawTemplates(text: string): ObjectTemplate[] {
   if (!text.includes("{{")) return parse(text, { merge: true }) ?? [];
-  if (isOwnTemplate(text) || !/NetworkPolicy|\bkind:\s*["']?\{\{/.test(text)) return [];
+  // Neither of nsjoin's own templates can write a NetworkPolicy.
+  const isOwn = [...CHECK_PROGRAMS, CLEANUP].includes(programOf(text));
+  if (isOwn || !/NetworkPolicy|\bkind:\s*["']?\{\{/.test(text)) return [];
   throw new OpaqueTemplate("NetworkPolicies of object-templates-raw are known only to the cluster that runs it");
 }

@@ -5,6 +5,8 @@ import { configurationName, hubName } from "../stack/model/hub-names.ts";
 import { MANAGED, OWNER } from "../stack/model/labels.ts";
 import type { Hub } from "../stack/model/mode.ts";
 import type { Namespace, Stack } from "../stack/model/stack.ts";
+import { checkTemplate } from "./check-template.ts";
+import { cleanupTemplate } from "./cleanup-template.ts";
 import {
   CONFIGURATION_POLICY,
   type ConfigurationPolicy,
@@ -14,7 +16,6 @@ import {
   type Policy,
   type PolicyTemplate,
 } from "./objects.ts";
-import { checkTemplate, cleanupTemplate } from "./templates.ts";
 
 /**
  * A client-side apply, which is what GitOps tools do, copies an object into an annotation of at most 256 KiB. That also
@@ -104,7 +105,7 @@ function namespaceTemplates(model: Namespace, stack: Stack): ObjectTemplate[] {
   const manifests = namespaceManifests(model, stack);
   return [
     { complianceType: "musthave", objectDefinition: manifests.namespace },
-    ...allPolicies(manifests).map(exactly),
+    ...[...allPolicies(manifests), ...manifests.limits].map(exactly),
   ];
 }
 

@@ -1,15 +1,17 @@
 import * as fc from "fast-check";
 import pMap from "p-map";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { NetworkPolicy, PolicySpec } from "../../src/kube/objects.ts";
+import type { NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
 import { namespacePath, objectPath, policiesPath, policyPath } from "../../src/kube/paths.ts";
 import { preflight } from "../../src/pulumi/checks/preflight.ts";
 import { awaitAdmission } from "../../src/pulumi/provider/admission-probe.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { applyWaivers } from "../../src/rules/waivers.ts";
 import type { Client } from "../../src/sources/cluster/client.ts";
+import { recordValue } from "../../src/stack/lifecycle/grants.ts";
 import { stackManifests } from "../../src/stack/manifests/stack.ts";
 import type { Finding } from "../../src/stack/model/finding.ts";
+import { MANAGED } from "../../src/stack/model/labels.ts";
 import { rancherMembership, rancherProjectId } from "../../src/stack/model/rancher-ids.ts";
 import { guardManifests } from "../../src/tenancy/guard/manifests.ts";
 import { confinementManifests, rightsManifests } from "../../src/tenancy/projects/manifests.ts";
@@ -61,12 +63,32 @@ const stack = stackOf({
     tenant: shortLived({ joins: ["search"] }),
     edge: longLived({ global: true }),
     doomed: target(),
+    vault: longLived({
+      gates: { db: { allow: ["ten?nt", "app-*"], deny: ["app-x*"] }, allow: {}, shut: { allow: [] } },
+    }),
+    locked: longLived({
+      joins: ["search"],
+      egress: "restricted",
+      expose: { web: { ports: [443], cidrs: ["10.0.0.0/8"] } },
+      policies: { raw: { podSelector: {} } },
+      quota: { pods: 5 },
+      limits: { default: { memory: "1Gi" } },
+    }),
   },
 });
+
+/** The guard knows nothing of this stack but what its objects say. */
+const otherStack = stackOf(
+  { namespaces: { ledger: target({ gates: { default: { allow: ["app-1"] } }, egress: "restricted" }) } },
+  "nsjoin/other",
+);
+const record = (by: string) =>
+  recordValue({ joiner: "", by, at: "2026-01-01T00:00:00Z", reason: 'A "by": \\ é', until: "2999-01-01T00:00:00Z" });
 
 const EDIT = ["get", "create", "update", "patch", "delete", "deletecollection"];
 const EDITOR = [
   { apiGroups: [""], resources: ["namespaces", "namespaces/status", "namespaces/finalize"], verbs: EDIT },
+  { apiGroups: [""], resources: ["resourcequotas", "limitranges"], verbs: EDIT },
   { apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: EDIT },
 ];
 const join = (resource: string, name: string) => ({
@@ -77,8 +99,12 @@ const join = (resource: string, name: string) => ({
 });
 const RULES = {
   tenant: [],
-  joiner: [join("namespaces/postgres", "payments"), join("namespaces", "search")],
+  joiner: [
+    join("namespaces/postgres", "payments"),
+    ...["search", "vault", "ledger"].map((name) => join("namespaces", name)),
+  ],
   pipeline: [{ apiGroups: ["nsjoin"], resources: ["namespaces"], verbs: ["manage"] }],
+  lifter: [{ apiGroups: ["nsjoin"], resources: ["namespaces"], verbs: ["lift"] }],
   admin: [],
   rancher: [],
 };
@@ -89,9 +115,22 @@ function admits(names: string[], ports: number[]): PolicySpec {
   return { ingress: [{ from: names.map((name) => named(name)), ports: ports.map((port) => ({ port })) }] };
 }
 
+function goesTo(...to: Peer[]): PolicySpec {
+  return { podSelector: {}, policyTypes: ["Egress"], egress: [{ to }] };
+}
+
 beforeAll(async () => {
   await applyAll(world, [
     ...stackManifests(stack),
+    ...stackManifests(otherStack),
+    namespaceObject("garbled", { labels: { "nsjoin/has-consent": "true" }, annotations: { "nsjoin/consent": "{ db" } }),
+    namespaceObject("granted", {
+      labels: { "search.gate.nsjoin/default": "outbound" },
+      annotations: { "search.grant.nsjoin/default": record("a"), "search.join.nsjoin/default": "{}" },
+    }),
+    namespaceObject("evicted", { annotations: { "search.revoked.nsjoin/default": record("a") } }),
+    namespaceObject("cut-off", { annotations: { "nsjoin/revoked": record("a") } }),
+    policyObject("locked", "older", goesTo(named("a"), named("b"))),
     namespaceObject("unlabelled"),
     namespaceObject("bare", { labels: { "nsjoin/lifetime": "long-lived" } }),
     policyObject("unlabelled", "default-deny", {}),
@@ -102,17 +141,34 @@ beforeAll(async () => {
   for (const [name, rules] of Object.entries(RULES))
     clients[name as Who] = await identity(world, name, [...EDITOR, ...rules]);
   clients.root = world.client;
-  await awaitAdmission(world.client, stack.owner);
+  expect(await awaitAdmission(world.client, stack.owner, guardManifests(stack, ["Deny"]))).toBeUndefined();
 });
 
 const ADMINS: Who[] = ["admin", "rancher", "root"];
-const ALL: Who[] = ["tenant", "joiner", "pipeline", ...ADMINS];
+const ALL: Who[] = ["tenant", "joiner", "pipeline", "lifter", ...ADMINS];
+const MANAGERS: Who[] = ["pipeline", ...ADMINS];
+const JOINERS: Who[] = ["joiner", ...ADMINS];
 const policy = (namespace: string, name: string) => policyPath({ namespace, name });
 const stranger = from(named("pr-1"));
 const gates = (count: number, last = "search") =>
   Object.fromEntries(
     Array.from({ length: count }, (_, i) => [`${i === count - 1 ? last : "search"}.gate.nsjoin/g${i}`, "both"]),
   );
+
+const BLOCK = { ipBlock: { cidr: "0.0.0.0/0" } };
+const LOCKED = namespacePath("locked");
+const exposes = (from: Peer[], ...ports: PolicyPort[]): PolicySpec => ({ ingress: [{ from, ports }] });
+const expose = (from: Peer[], ...ports: PolicyPort[]) => create(policyObject("payments", "x", exposes(from, ...ports)));
+const wayOut = (gate: string, ...to: Peer[]) =>
+  create(policyObject("locked", `allow-to-${gate}`, goesTo(...to), { labels: MANAGED }));
+
+/** An action that is given its caller's name. */
+const as =
+  (action: (caller: string) => Action): Action =>
+  (client) => {
+    const name = ALL.find((who) => clients[who] === client);
+    return action(`system:serviceaccount:default:${name}`)(client);
+  };
 
 /** An action, who may do it, and what everyone else is told. */
 type Row = [string, Action, Who[], string?];
@@ -125,7 +181,7 @@ const TABLE: Row[] = [
       [
         `join a granted gate ${path}`,
         set({ "payments.gate.nsjoin/postgres": "outbound" }),
-        ["joiner", ...ADMINS],
+        JOINERS,
         "Joining payments/postgres needs the verb join on namespaces/postgres",
       ],
       [
@@ -147,7 +203,7 @@ const TABLE: Row[] = [
   [
     "change a join's direction",
     label("tenant", { "search.gate.nsjoin/default": "both" }),
-    ["joiner", ...ADMINS],
+    JOINERS,
     "Joining search/default",
   ],
   ["leave a gate", label("tenant", { "search.gate.nsjoin/default": null }), ALL],
@@ -157,7 +213,7 @@ const TABLE: Row[] = [
     ADMINS,
     "Joining payments/g0",
   ],
-  ["join 24 granted gates at once", label("tenant", gates(24)), ["joiner", ...ADMINS], "needs the verb join"],
+  ["join 24 granted gates at once", label("tenant", gates(24)), JOINERS, "needs the verb join"],
   ["hide a gate among 23 granted ones", label("tenant", gates(24, "zoo")), ADMINS, "needs the verb join"],
   ["hide a gate behind 24 granted ones", label("tenant", gates(25, "zoo")), ADMINS, "denied request"],
   [
@@ -179,17 +235,12 @@ const TABLE: Row[] = [
   [
     "release a namespace",
     annotate("tenant", { "nsjoin/owner": null, "nsjoin/released": stack.owner }),
-    ["pipeline", ...ADMINS],
+    MANAGERS,
     "the verb manage",
   ],
-  [
-    "offer a namespace",
-    annotate("tenant", { "nsjoin/hand-to": "nsjoin/mine" }),
-    ["pipeline", ...ADMINS],
-    "the verb manage",
-  ],
+  ["offer a namespace", annotate("tenant", { "nsjoin/hand-to": "nsjoin/mine" }), MANAGERS, "the verb manage"],
   ...["nsjoin/expires", "nsjoin/ttl", "nsjoin/gates"].map(
-    (key): Row => [`change ${key}`, annotate("search", { [key]: "x" }), ["pipeline", ...ADMINS], "the verb manage"],
+    (key): Row => [`change ${key}`, annotate("search", { [key]: "x" }), MANAGERS, "the verb manage"],
   ),
   [
     "admit a stranger to a long-lived namespace",
@@ -215,7 +266,6 @@ const TABLE: Row[] = [
     [
       ["drop a peer of", admits(["b"], [80, 443]), true],
       ["drop a port of", admits(["a", "b"], [443]), true],
-      ["drop every peer of", admits([], [80]), false],
       ["drop every port of", admits(["a"], []), false],
       ["swap a peer of", admits(["a", "c"], [80]), false],
       ["swap a port of", admits(["a"], [22]), false],
@@ -228,19 +278,24 @@ const TABLE: Row[] = [
       RULE,
     ],
   ),
+  [
+    "drop every peer of an older rule",
+    patch(policy("payments", "allow-from-both"), { spec: admits([], [80]) }),
+    MANAGERS,
+  ],
   ["delete an older allow-from", remove(policy("payments", "allow-from-before")), ALL],
-  ["delete a default policy", remove(policy("tenant", "default-deny")), ["pipeline", ...ADMINS], "the verb manage"],
-  ["delete all policies at once", remove(policiesPath("tenant")), ["pipeline", ...ADMINS], "the verb manage"],
+  ["delete a default policy", remove(policy("tenant", "default-deny")), MANAGERS, "the verb manage"],
+  ["delete all policies at once", remove(policiesPath("tenant")), MANAGERS, "the verb manage"],
   [
     "open a default policy",
     patch(policy("tenant", "default-deny"), { spec: { ingress: [{}] } }),
-    ["pipeline", ...ADMINS],
+    MANAGERS,
     "default-deny, a default policy or gate",
   ],
   [
     "edit a gate",
     patch(policy("payments", "gate-postgres"), { spec: { podSelector: { matchLabels: { a: "b" } } } }),
-    ["pipeline", ...ADMINS],
+    MANAGERS,
     "the verb manage",
   ],
   [
@@ -248,17 +303,93 @@ const TABLE: Row[] = [
     patch(policy("search", "gate-default"), {
       metadata: { ownerReferences: [{ apiVersion: "v1", kind: "Pod", name: "gone", uid: "1" }] },
     }),
-    ["pipeline", ...ADMINS],
+    MANAGERS,
     "the verb manage",
   ],
   [
     "pin a gate with a finalizer",
     patch(policy("search", "gate-default"), { metadata: { finalizers: ["example.com/stay"] } }),
-    ["pipeline", ...ADMINS],
+    MANAGERS,
     "the verb manage",
   ],
   ["label a default policy", patch(policy("tenant", "default-deny"), { metadata: { labels: { a: "b" } } }), ALL],
   ["delete an unlabelled namespace's default-deny", remove(policy("unlabelled", "default-deny")), ALL],
+  ...["owner", "released", "hand-to", "claim", "reclaim", "isolate"].map((key): Row => {
+    const copy = namespaceObject("new", { annotations: { [`nsjoin/${key}`]: stack.owner } });
+    return [`create a namespace with nsjoin/${key}`, create(copy), MANAGERS, `sets or removes nsjoin/${key}`];
+  }),
+  ...["reclaim", "adopted", "isolate", "inside", "consent", "draining", "rendered"].map(
+    (key): Row => [`set nsjoin/${key}`, annotate("search", { [`nsjoin/${key}`]: "x" }), MANAGERS, "the verb manage"],
+  ),
+  ["hide a target's consent", label("vault", { "nsjoin/has-consent": null }), MANAGERS, "nsjoin/has-consent"],
+  ...["locked", "ledger"].flatMap((name): Row[] => [
+    [
+      `open the egress of ${name}`,
+      create(policyObject(name, "x", goesTo())),
+      MANAGERS,
+      "is restricted, and this opens",
+    ],
+    [`let ${name} out to a block`, create(policyObject(name, "x", goesTo(BLOCK))), MANAGERS, "is restricted"],
+    [`connect the pods of ${name}`, create(policyObject(name, "x", goesTo({ podSelector: {} }))), ALL],
+  ]),
+  ["write an egress policy where egress is open", create(policyObject("search", "x", goesTo(BLOCK))), ALL],
+  ["narrow an older egress policy", patch(policy("locked", "older"), { spec: goesTo(named("a")) }), ALL],
+  ["widen an older egress policy", patch(policy("locked", "older"), { spec: goesTo(named("c")) }), MANAGERS],
+  ["widen allow-to-*", patch(policy("locked", "allow-to-search"), { spec: goesTo() }), MANAGERS, "the verb manage"],
+  ["widen expose-*", patch(policy("locked", "expose-web"), { spec: exposes([BLOCK], { port: 22 }) }), MANAGERS],
+  ["delete a raw policy of the stack", remove(policy("locked", "raw")), MANAGERS, "is one that nsjoin manages"],
+  ["pass a policy off as nsjoin's", create(policyObject("search", "x", {}, { labels: MANAGED })), MANAGERS],
+  ["end a join's policy", remove(policy("locked", "allow-to-search")), ALL],
+  ["make the way out to a gate", wayOut("payments.postgres", named("payments")), ["joiner", ...MANAGERS]],
+  ["make the way out to another gate", wayOut("payments", named("payments")), MANAGERS],
+  ["hide a block in the way out to a gate", wayOut("payments.postgres", named("payments"), BLOCK), MANAGERS],
+  ["raise a quota", patch(`${LOCKED}/resourcequotas/nsjoin-quota`, { spec: { hard: { pods: "9" } } }), MANAGERS],
+  ["delete a limit range", remove(`${LOCKED}/limitranges/nsjoin-limits`), MANAGERS, "The LimitRange nsjoin-limits"],
+  ["admit a block on two ports", expose([BLOCK], { port: 80 }, { port: "http" }), ALL],
+  ["admit a block on ports 1 to 65535", expose([BLOCK], { port: 1, endPort: 65535 }), ["rancher"], RULE],
+  ["admit a block on half of them", expose([BLOCK], { port: 1, endPort: 32768 }), MANAGERS, "more than 100 ports"],
+  ["admit anyone on a port", expose([], { port: 443 }), MANAGERS, "This admits anyone"],
+  ...(
+    [
+      ["tenant", "vault/db", true],
+      ["app-1", "vault/db", true],
+      ["app-x1", "vault/db", false],
+      ["my-app-1", "vault/db", false],
+      ["my-app-1", "vault/allow", true],
+      ["app-1", "vault/shut", false],
+      ["app-1", "ledger/default", true],
+      ["app-10", "ledger/default", false],
+    ] as const
+  ).map(([name, gate, isAllowed]): Row => {
+    const labels = { [gate.replace("/", ".gate.nsjoin/")]: "outbound" };
+    const action = name === "tenant" ? label(name, labels) : create(namespaceObject(name, { labels }));
+    return [`join ${name} to ${gate}`, action, isAllowed ? JOINERS : ["rancher"], gate];
+  }),
+  ["join a target whose consent is unreadable", label("tenant", { "garbled.gate.nsjoin/db": "both" }), ["rancher"]],
+  ["grant a gate", as((by) => annotate("tenant", { "search.grant.nsjoin/db": record(by) })), ["joiner", ...MANAGERS]],
+  ["grant in another's name", annotate("tenant", { "search.grant.nsjoin/db": record("x") }), ADMINS],
+  ["prolong a join", annotate("granted", { "search.join.nsjoin/default": null }), ["joiner", ...MANAGERS], "verb join"],
+  [
+    "end a grant with its records",
+    patch(namespacePath("granted"), {
+      metadata: {
+        labels: { "search.gate.nsjoin/default": null },
+        annotations: { "search.grant.nsjoin/default": null, "search.join.nsjoin/default": null },
+      },
+    }),
+    ALL,
+  ],
+  ["revoke every join", as((by) => annotate("tenant", { "nsjoin/revoked": record(by) })), ALL],
+  ["lift a revocation", annotate("cut-off", { "nsjoin/revoked": null }), ["lifter", ...ADMINS], "the verb lift"],
+  [
+    "shorten a revocation",
+    as((by) => annotate("evicted", { "search.revoked.nsjoin/default": record(by) })),
+    ["lifter", ...ADMINS],
+    "the verb lift",
+  ],
+  ["join a revoked gate again", label("evicted", { "search.gate.nsjoin/default": "both" }), ADMINS],
+  ["join a gate that is not revoked", label("evicted", { "search.gate.nsjoin/db": "both" }), JOINERS],
+  ["join when every join is revoked", label("cut-off", { "search.gate.nsjoin/db": "both" }), ADMINS],
 ];
 
 test.each(TABLE)("only the promised identities can %s", async (_, action, allowed, denial = "") => {
@@ -314,6 +445,20 @@ test.each([
   ["bare", "default-deny", true],
 ])("a waiver decides %s/%s for the guard as it does for the rule", async (namespace, name, isWaived) => {
   expect(await verdicts(namespace, name, stranger)).toEqual({ rule: isWaived, guard: isWaived });
+});
+
+test("the target's own stack may join a gate in the run that widens its allow, and another stack may not", async () => {
+  const apply =
+    (gate: string): Action =>
+    (client) =>
+      client.request("PATCH", namespacePath("search"), {
+        body: { metadata: { labels: { [gate]: "outbound" } } },
+        query: { dryRun: "All", fieldManager: "nsjoin" },
+        contentType: "application/merge-patch+json",
+      });
+  expect(await outcome(clients.root, apply("vault.gate.nsjoin/db"))).toBe(ALLOWED);
+  expect(await outcome(clients.joiner, apply("vault.gate.nsjoin/db"))).toContain("vault/db does not allow search");
+  expect(await outcome(clients.root, apply("ledger.gate.nsjoin/default"))).toContain("does not allow search");
 });
 
 test("a lapsed waiver is not revived by a creation time that the client makes up", async () => {
@@ -393,6 +538,19 @@ test("audit reports a guard that only warns, one with a part missing, and none a
     applyWaivers(findings, [{ ...waiver("*", "2999-01-01", "guard-missing"), namespace }], Date.now())[0]?.waiver !==
     undefined;
   expect([isWaivedFor("*"), isWaivedFor("pay*")]).toEqual([true, false]);
+});
+
+test("a guard that is installed a second time keeps its own stack's egress restricted, and warns if that is all", async () => {
+  await awaitAdmission(world.client, stack.owner);
+  const later = stackOf({ guard: true, namespaces: { later: longLived({ egress: "restricted" }) } });
+  const other = stackOf({ namespaces: { unlisted: longLived({ egress: "restricted" }) } }, "nsjoin/other");
+  const guard = guardManifests(later, ["Deny"]);
+  await applyAll(world, [...guard, ...stackManifests(later), ...stackManifests(other)]);
+  const warning = await awaitAdmission(world.client, stack.owner, guard);
+  const opening = (name: string) => outcome(clients.tenant, create(policyObject(name, "x", goesTo())));
+  expect(await opening("later")).toContain("is restricted");
+  // Whether the API server still sees new policies depends on its version. The probe must know.
+  expect(warning !== undefined).toBe((await opening("unlisted")) === ALLOWED);
 });
 
 describe("with no guard, a previews project under Rancher", () => {

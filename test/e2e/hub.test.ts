@@ -5,6 +5,7 @@ import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "
 import { collectionPath, namespacePath } from "../../src/kube/paths.ts";
 import { hubPreflight } from "../../src/pulumi/checks/hub-preflight.ts";
 import { ownershipFault } from "../../src/stack/lifecycle/ownership.ts";
+import { advertisedConsent, consentFault } from "../../src/stack/model/consent.ts";
 import { load } from "../stack/config/project.ts";
 import { enforceOnce } from "./harness/managed-cluster.ts";
 import { DEFAULTS, longLived, namespaceObject, policyObject, shortLived, target } from "./harness/objects.ts";
@@ -224,6 +225,54 @@ describe("on a managed cluster", () => {
     expect(refused).toHaveLength(18);
     expect(violations.map((message) => message.split(" ")[1])).toEqual(refused);
     expect(await world.namespace("fresh")).toBeUndefined();
+  });
+
+  test("a quota, limits, consent and a join's record are delivered, and go when the stack drops them", async () => {
+    const bounds = async () => (await world.kubectl("get", "quota,limits", "--namespace=bounded", "-o=name")).trim();
+    const gates = { db: { allow: ["caller"] } };
+    const bounded = longLived({ quota: { pods: 5 }, limits: { default: { memory: "1Gi" } }, inside: "closed", gates });
+    const caller = (join: object) => longLived({ joins: [{ to: "bounded/db", ...join }] });
+    expect(await deliver({ namespaces: { bounded, caller: caller({ reason: "{{ why }}" }) } })).toEqual([]);
+    expect(await bounds()).toBe("resourcequota/nsjoin-quota\nlimitrange/nsjoin-limits");
+    expect(await world.annotations("caller")).toHaveProperty(["bounded.join.nsjoin/db"]);
+    await world.kubectl("label", "namespace", "caller", "network.openshift.io/policy-group=monitoring");
+
+    await deliver({
+      namespaces: { bounded: longLived({ quota: { pods: 5 }, gates: { db: {} } }), caller: caller({}) },
+    });
+    expect(await bounds()).toBe("resourcequota/nsjoin-quota");
+    const metadata = await Promise.all(
+      ["bounded", "caller"].flatMap((it) => [world.labels(it), world.annotations(it)]),
+    );
+    expect(metadata.flatMap(Object.keys).filter((key) => /consent|inside|join\.nsjoin|openshift/.test(key))).toEqual(
+      [],
+    );
+  });
+
+  test("the cluster refuses the same joiners of another stack's gates as the program does", async () => {
+    const consent = {
+      any: undefined,
+      none: { allow: [] },
+      some: { allow: ["j-?", "k-*"], deny: ["k-x*"] },
+      most: { deny: ["j*"] },
+    };
+    const targets = { choosy: JSON.stringify(consent), garbled: "{ any" };
+    const gates = Object.keys(consent);
+    const marks = (text: string) => ({ "nsjoin/owner": "a/b", "nsjoin/gates": gates.join(), "nsjoin/consent": text });
+    await world.create(
+      ...Object.entries(targets).map(([name, text]) => namespaceObject(name, { annotations: marks(text) })),
+    );
+    const joins = Object.entries(targets).flatMap(([to, text]) => gates.map((gate) => ({ to, gate, text })));
+    const joiners = ["j-1", "j-10", "k-1", "k-x1", "ak-1"];
+    const refused = joiners.flatMap((name) =>
+      joins
+        .filter(({ gate, text }) => consentFault(name, gate, advertisedConsent(marks(text), gate)))
+        .map(({ to, gate }) => `nsjoin: ${name} is not allowed to join ${to}/${gate}`),
+    );
+    const namespace = longLived({ joins: joins.map(({ to, gate }) => `${to}/${gate}`) });
+    const namespaces = Object.fromEntries(joiners.map((name) => [name, namespace]));
+    expect(refused).toHaveLength(30);
+    expect((await deliver({ external: Object.keys(targets), namespaces })).sort()).toEqual(refused.sort());
   });
 
   test("a join to another stack's target is delivered only where that has the gate", async () => {

@@ -4,8 +4,10 @@ import pMap from "p-map";
 import { beforeAll, expect, test } from "vitest";
 import type { KubeObject } from "../../src/kube/objects.ts";
 import { namespacePath, objectPath, podsPath, policyPath } from "../../src/kube/paths.ts";
+import type { RoleBinding } from "../../src/kube/rbac.ts";
 import { preflight } from "../../src/pulumi/checks/preflight.ts";
 import { Client } from "../../src/sources/cluster/client.ts";
+import { clusterManifests } from "../../src/tenancy/projects/cluster-manifests.ts";
 import {
   type Action,
   ALLOWED,
@@ -47,10 +49,11 @@ const projects = {
     role: "previews",
     namespaces: ["pr-*"],
     joins: ["payments/postgres", "search"],
+    profile: "preview",
     labels: ["team"],
     annotations: ["example.com/branch"],
   },
-  web: { role: "deploy" },
+  web: { role: "deploy", explain: true, joins: ["search"], enforceJoins: true },
   probes: { role: "monitoring", namespaces: ["search"] },
   checks: { role: "review" },
   tenant: {
@@ -59,27 +62,49 @@ const projects = {
     joins: ["search"],
   },
 };
+const oncall = (...names: string[]) => ({
+  role: { clusterRole: "view" },
+  subjects: names.map((name) => ({ kind: "Group", name })),
+});
+const profiles = {
+  preview: {
+    labels: { "pod-security.kubernetes.io/enforce": "baseline" },
+    quota: { pods: 5 },
+    limits: { default: { memory: "1Gi" } },
+    egress: { apiServer: true },
+  },
+};
 const namespaces = {
-  payments: longLived({ gates: { default: {}, postgres: {} }, project: "web" }),
+  payments: longLived({ gates: { default: {}, postgres: {} }, project: ["web", "oncall"] }),
   search: target(),
   team: longLived({ project: "tenant" }),
   scratch: shortLived(),
 };
-const PLATFORM = { guard: true, projects, namespaces };
+const PLATFORM = { guard: true, profiles, projects: { ...projects, oncall: oncall("day", "night") }, namespaces };
 const PREVIEW = {
+  profiles,
   external: ["payments", "search"],
   namespaces: {
     "pr-1": shortLived({
       project: "ci",
+      profile: "preview",
       ttl: "7d",
       labels: { team: "a" },
       annotations: { "example.com/branch": "fix" },
-      joins: [{ to: "payments", gate: "postgres" }, { to: "search", direction: "both" }, "pr-1-db"],
+      joins: [{ to: "payments", gate: "postgres", reason: "Tests" }, { to: "search", direction: "both" }, "pr-1-db"],
     }),
-    "pr-1-db": shortLived({ project: "ci", gates: { default: {} } }),
-    "pr-1-kept": shortLived({ project: "web", reclaim: "retain" }),
+    "pr-1-db": shortLived({
+      project: "ci",
+      profile: "preview",
+      inside: "closed",
+      gates: { default: { allow: ["pr-1"] } },
+    }),
+    "pr-1-kept": shortLived({ project: ["ci", "web"], profile: "preview", reclaim: "retain" }),
   },
 };
+
+/** Four confine the project, and six enforce its profile. */
+const CONFINING_POLICIES = 10;
 
 type Who = keyof typeof projects;
 const ALL = Object.keys(projects) as Who[];
@@ -92,6 +117,10 @@ let start: string;
 const now = async () => (await world.client.request<KubeObject>("GET", POLICIES)).metadata.resourceVersion ?? "";
 const bindingsIn = async (name: string) =>
   (await world.client.list(`${RBAC}/namespaces/${name}/rolebindings`)).map(({ metadata }) => metadata.name);
+const holdersIn = async (name: string) =>
+  (await world.client.list<RoleBinding>(`${RBAC}/namespaces/${name}/rolebindings`)).flatMap(({ subjects = [] }) =>
+    subjects.map(({ name }) => name),
+  );
 
 /** When each event of a type happened to objects of these names. One etcd numbers the changes of every kind. */
 async function moments(path: string, since: string, type: string, prefix: string): Promise<number[]> {
@@ -121,14 +150,16 @@ test("previews gets its rights only after its confinement is in force", async ()
     moments(POLICIES, start, "DELETED", "nsjoin-probe"),
     moments(`${RBAC}/clusterrolebindings`, start, "ADDED", "nsjoin-previews-ci"),
   ]);
-  expect(confined).toHaveLength(3);
+  expect(confined).toHaveLength(CONFINING_POLICIES);
   expect(Math.max(...confined)).toBeLessThan(probed);
   expect(probed).toBeLessThan(granted);
 });
 
 test("render prints what the program created, and the state holds no token", async () => {
   const { items } = JSON.parse((await world.nsjoin("render", "--stack", "platform", "--json")).stdout);
-  for (const item of items) expect(await world.client.get(objectPath(item))).toMatchObject(item);
+  // Only the cluster knows the API server's addresses, which this policy spells out.
+  const isKnownOffline = ({ metadata }: KubeObject) => metadata.name !== "nsjoin-confine-ci.profile-objects";
+  for (const item of items.filter(isKnownOffline)) expect(await world.client.get(objectPath(item))).toMatchObject(item);
   const state = await platform.pulumi("stack", "export", "--show-secrets");
   const created = JSON.parse(state).deployment.resources.filter(({ type }: { type: string }) =>
     type.startsWith("kubernetes:"),
@@ -167,7 +198,16 @@ test("previews alone applies a preview stack and deploys a workload into it", as
     "search.gate.nsjoin/default": "both",
     "pr-1-db.gate.nsjoin/default": "outbound",
   });
-  expect(await world.policyNames("pr-1")).toEqual([...DEFAULTS, "allow-from-search"].sort());
+  expect(await world.policyNames("pr-1")).toEqual(
+    [
+      ...DEFAULTS,
+      "allow-from-search",
+      "allow-to-payments.postgres",
+      "allow-to-pr-1-db",
+      "allow-to-search",
+      "restrict-egress",
+    ].sort(),
+  );
   await eventually("ci may deploy", () => may(clients.ci, { namespace: "pr-1", resource: "pods", verb: "create" }));
   await clients.ci.create("/apis/apps/v1/namespaces/pr-1/replicasets", workload("ReplicaSet", "pr-1"));
   await eventually("its pods exist", async () => (await clients.ci.list(podsPath("pr-1"))).length === 2);
@@ -190,7 +230,7 @@ function grant(namespace: string, role: string, subject: object = { kind: "User"
 }
 
 const newNamespace = (name: string, lifetime: string, labels = {}) =>
-  create(namespaceObject(name, { labels: { "nsjoin/lifetime": lifetime, ...labels } }));
+  create(namespaceObject(name, { labels: { "nsjoin/lifetime": lifetime, ...profiles.preview.labels, ...labels } }));
 const configMap = (namespace: string) =>
   create({ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name: "c" } });
 const secrets = (namespace: string) => read(`${namespacePath(namespace)}/secrets`);
@@ -198,7 +238,7 @@ const OUTSIDE = "may write only to short-lived namespaces that match pr-*";
 
 /** An action, who may do it, and what previews is told if it may not. */
 const TABLE: [string, Action, Who[], string?][] = [
-  ["list namespaces", read("/api/v1/namespaces"), ["ci", "checks"]],
+  ["list namespaces", read("/api/v1/namespaces"), ["ci", "web", "checks"]],
   ["create a preview", newNamespace("pr-2", "short-lived"), ["ci"]],
   ["create a namespace of another name", newNamespace("xpr-2", "short-lived"), [], OUTSIDE],
   ["create a long-lived preview", newNamespace("pr-2", "long-lived"), [], "nsjoin-confine-ci"],
@@ -206,8 +246,9 @@ const TABLE: [string, Action, Who[], string?][] = [
     "create a privileged preview",
     newNamespace("pr-2", "short-lived", { "pod-security.kubernetes.io/enforce": "privileged" }),
     [],
-    "projects.ci.labels",
+    "requires the profile preview",
   ],
+  ["set an unlisted label on a preview", label("pr-1", { other: "a" }), [], "projects.ci.labels"],
   ["give a preview to another project", label("pr-1", { "nsjoin/project": "probes" }), [], OUTSIDE],
   ["make a preview global", label("pr-1", { "system-network-namespace": "true" }), [], "system-network-namespace"],
   ["set an allowed label on a preview", label("pr-1", { team: "b" }), ["ci"]],
@@ -254,7 +295,7 @@ const TABLE: [string, Action, Who[], string?][] = [
   ["revoke a binding elsewhere", remove(`${RBAC}/namespaces/payments/rolebindings/nsjoin-project-web`), [], OUTSIDE],
   ["deploy to payments", create(workload("Deployment", "payments")), ["web"]],
   ["deploy to a preview", create(workload("Deployment", "pr-1")), ["ci"]],
-  ["deploy to a preview of the deploy project", create(workload("Deployment", "pr-1-kept")), ["web"]],
+  ["deploy to a preview of the deploy project", create(workload("Deployment", "pr-1-kept")), ["ci", "web"]],
   ["deploy to search", create(workload("Deployment", "search")), []],
   ["write a ConfigMap in search", configMap("search"), ["probes"]],
   ["read the Secrets of payments", secrets("payments"), ["web"]],
@@ -288,6 +329,12 @@ test("monitoring holds Probes, PrometheusRules and ConfigMaps, and nothing else"
   expect([...granted].sort()).toEqual(["configmaps", "probes", "prometheusrules"]);
 });
 
+test("a project with explain can explain its own traffic", async () => {
+  const env = { KUBECONFIG: kubeconfigOf("web") };
+  const { stdout } = await world.sandbox.start("nsjoin", ["explain", "--cluster", "payments", "search"], env).result;
+  expect(stdout).toContain("search.gate.nsjoin/default");
+});
+
 test("not even an admin gives a long-lived namespace a name that previews may join", async () => {
   expect(await outcome(world.client, newNamespace("pr-tools", "long-lived"))).toContain("kept for the short-lived");
 });
@@ -319,13 +366,26 @@ test("another stack can take neither the guard nor a project, and is told what i
     'projects.mine.namespaces.0: "p*" overlaps the project "ci" of "nsjoin/platform".',
     expect.stringContaining('"p*" overlaps the cluster\'s payments'),
   ]);
-  const member = (project: string) => shortLived({ project });
+  const member = (project: string, keys = {}) => shortLived({ project, ...keys });
   expect(
     await problemsOf({ namespaces: { a: member("ci"), b: member("tenant"), c: member("typo"), d: member("web") } }),
   ).toEqual([
     expect.stringContaining('"a" does not match the namespaces of "ci"'),
     expect.stringContaining('write: {"tenant":{"role":"external","subjects":[{"kind":"ServiceAccount"'),
     expect.stringContaining('The cluster has no project "typo"'),
+  ]);
+  const namespaces = { e: member("web", { joins: ["payments"] }), f: member("oncall"), "pr-9": member("ci") };
+  const projects = {
+    mine: { role: { clusterRole: "veiw" } },
+    ...Object.fromEntries(["web", "oncall", "ci"].map((name) => [name, { role: "external" }])),
+  };
+  expect(await problemsOf({ external: ["payments"], projects, namespaces })).toEqual([
+    expect.stringContaining('The cluster has no ClusterRole "veiw"'),
+    expect.stringContaining(
+      "lacks the label pod-security.kubernetes.io/enforce: baseline, quota, limits, restricted egress.",
+    ),
+    expect.stringContaining('write: {"oncall":{"role":{"clusterRole":"view","external":true}'),
+    expect.stringContaining('e.joins.0: payments/default is not among the joins of the project "web": search/default.'),
   ]);
 });
 
@@ -362,7 +422,11 @@ test("previews alone destroys its stack, pods and all, and a retained preview lo
   expect(await bindingsIn("pr-1-kept")).toEqual([]);
 });
 
-test("a namespace loses its binding on leaving, previews loses its rights first, and a disarmed guard is restored", async () => {
+test("roles end with their namespace or subject, previews loses its rights first, and a disarmed guard is restored", async () => {
+  const external = { ...oncall("day", "night"), role: { clusterRole: "view", external: true } };
+  const other = { projects: { oncall: external }, namespaces: { theirs: longLived({ project: "oncall" }) } };
+  await applyAll(world, clusterManifests(stackOf(other, "nsjoin/other")));
+  expect(await holdersIn("theirs")).toEqual(["day", "night"]);
   const disarmed = `${POLICIES}/nsjoin-guard-marks`;
   await world.client.patch(disarmed, [
     { op: "add", path: "/spec/matchConditions/-", value: { name: "off", expression: "false" } },
@@ -370,26 +434,31 @@ test("a namespace loses its binding on leaving, previews loses its rights first,
   const since = await now();
   const { ci: _, ...rest } = projects;
   await platform
-    .write({ guard: true, projects: rest, namespaces: { search: target(), team: longLived({ project: "web" }) } })
+    .write({
+      guard: true,
+      projects: { ...rest, oncall: oncall("day") },
+      namespaces: { search: target(), team: longLived({ project: "web" }) },
+    })
     .up();
 
   expect([await bindingsIn("payments"), await bindingsIn("team")]).toEqual([[], ["nsjoin-project-web"]]);
+  expect(await holdersIn("theirs")).toEqual(["day"]);
   expect(await world.labels("payments")).not.toHaveProperty(["nsjoin/project"]);
   expect(await world.client.get(disarmed)).toHaveProperty("spec.matchConditions.length", 1);
   const [[revoked = Number.NaN], freed] = await Promise.all([
     moments(`${RBAC}/clusterrolebindings`, since, "DELETED", "nsjoin-previews-ci"),
     moments(POLICIES.replace(/ies$/, "ybindings"), since, "DELETED", "nsjoin-confine-ci"),
   ]);
-  expect(freed).toHaveLength(3);
+  expect(freed).toHaveLength(CONFINING_POLICIES);
   expect(revoked).toBeLessThan(Math.min(...freed));
   expect(await world.namespace("nsjoin-project-ci")).toBeUndefined();
 });
 
 test("a program of components installs the guard and projects once the platform stack has given them up", async () => {
   await platform.destroy();
-  expect(await world.client.list(POLICIES)).toEqual([]);
+  expect([await world.client.list(POLICIES), await holdersIn("theirs")]).toEqual([[], []]);
   await (await stackOfProgram(world, "projects")).up();
-  expect(await world.client.list(POLICIES)).toHaveLength(5);
+  expect(await world.client.list(POLICIES)).toHaveLength(9);
   expect(await bindingsIn("storefront")).toEqual(["nsjoin-project-shop"]);
   expect(await world.client.get(`${namespacePath("nsjoin-project-shop")}/serviceaccounts/shop`)).toBeDefined();
 });

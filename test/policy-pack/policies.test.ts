@@ -2,9 +2,10 @@ import { expect, test } from "vitest";
 import { hubManifests } from "../../src/hub/manifests.ts";
 import type { KubeObject, PolicySpec } from "../../src/kube/objects.ts";
 import { forced } from "../../src/pulumi/components/kubernetes.ts";
-import { CLAIM_TYPE } from "../../src/pulumi/provider/types.ts";
+import { packNamespaces } from "../../src/pulumi/provider/packed-namespaces.ts";
+import { CLAIM_TYPE, NAMESPACES_TYPE } from "../../src/pulumi/provider/types.ts";
 import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
-import { stackManifests } from "../../src/stack/manifests/stack.ts";
+import { allPolicies, namespaceManifests, stackManifests } from "../../src/stack/manifests/stack.ts";
 import { from, named } from "../e2e/harness/ingress-cases.ts";
 import { longLived, namespaceObject, policyObject, shortLived } from "../e2e/harness/objects.ts";
 import { load } from "../stack/config/project.ts";
@@ -128,4 +129,42 @@ test("a waived finding is shown as an advisory, and the config's long-lived name
   expect(await violations([...separate, stranger], PEERS)).toEqual([]);
   const pinned = { [RULE]: { ...PEERS[RULE], longLived: ["pr-1"] } };
   expect(await violations([...separate, stranger], pinned)).toHaveLength(1);
+});
+
+function compact(config: object, keeps = (_policy: string) => true) {
+  const { stack } = load(config);
+  const declared = stack.namespaces.map((namespace) => {
+    const manifests = namespaceManifests(namespace, stack);
+    const policies = allPolicies(manifests).filter(({ metadata }) => keeps(metadata.name));
+    return { ...manifests, policies, bindings: [], adopt: namespace.adopt };
+  });
+  return { type: NAMESPACES_TYPE, props: packNamespaces(declared) };
+}
+
+test("the compact form is judged by the same rules, and each violation names its namespace", async () => {
+  expect(await violations([compact(CONFIG)], PEERS)).toEqual([]);
+  const policies = {
+    open: { podSelector: {}, ingress: [{}] },
+    old: from({ namespaceSelector: { matchLabels: { name: "a" } } }),
+  };
+  const namespaces = {
+    a: longLived({ policies }),
+    b: shortLived({ policies }),
+    c: longLived({ adopt: true, isolate: false }),
+  };
+  const found = await violations([compact({ namespaces }, (name) => name !== "default-deny")]);
+  expect(found.map((message) => message.split(" ").slice(0, 2).join(" "))).toEqual([
+    ...[`${RULE}: a/open:`, `${RULE}: a/old:`, "no-forgeable-selector: a/old:", "no-forgeable-selector: b/old:"],
+    ...['namespace-has-default-policies: "a"', 'namespace-has-default-policies: "b"', 'namespace-is-isolated: "c"'],
+  ]);
+});
+
+test("a compact resource that is unknown or malformed is refused", async () => {
+  const { type, props } = compact(CONFIG);
+  const run = (change: object) => violations([{ type, props: { ...props, ...change } }], PEERS);
+  for (const namespaces of [unknownObjectValue, { pay: unknownStringValue }]) {
+    expect(await run({ namespaces })).toContainEqual(expect.stringContaining(`${RULE}: It cannot be judged`));
+  }
+  await expect(run({ objects: {} })).rejects.toThrow("lists an unknown object");
+  await expect(run({ namespaces: undefined })).rejects.toThrow();
 });

@@ -37,11 +37,26 @@ plugins:
   providers:
     - name: nsjoin
       path: node_modules/.bin
+config:
+  nsjoin:profiles: # here, so that every stack has them
+    value:
+      preview:
+        lifetime: short-lived
+        labels: { pod-security.kubernetes.io/enforce: restricted }
+        quota: { pods: 20, requests.cpu: 4, limits.memory: 16Gi }
+        limits: { defaultRequest: { cpu: 50m, memory: 128Mi }, default: { memory: 512Mi } }
+        egress: restricted
 `,
     "program.js": PROGRAMS[format],
     [`stacks/Pulumi.${stack}.yaml`]: `${SCHEMA}
 config:
   kubernetes:context: ${scalar(context)}
+  nsjoin:projects:
+    previews: # the login of pull requests' pipelines
+      role: previews
+      namespaces: ["pr-*"]
+      profile: preview # no pod starts in a preview that lacks any of this profile
+      joins: [example-api]
   nsjoin:namespaces:
     example-api:
       lifetime: long-lived
@@ -57,9 +72,9 @@ config:
   nsjoin:external: [example-api]
   nsjoin:namespaces:
     "{{name}}":
-      lifetime: short-lived
+      project: previews
+      profile: preview
       ttl: 7d
-      # project: previews # if a pipeline applies this as the identity of that project
       joins: [example-api]
 `,
   };

@@ -1,4 +1,4 @@
-import { heldOpen } from "../../reach/held-open.ts";
+import { appliedStack } from "../../reach/applied-stack.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { POLICY_RULES } from "../../rules/all.ts";
 import { auditFindings } from "../../rules/audit/audit.ts";
@@ -26,8 +26,8 @@ export function clusterFindings(stack: Stack, snapshot: Snapshot, now: number): 
     return fault ? [about(model.name, "ownership", fault)] : [];
   });
   // A stack that enforces has not closed them either, until it is applied.
-  const open = heldOpen({ ...stack, enforcement: { mode: "inform" } }, snapshot)
-    .filter((name) => !conflicts.some(({ namespace }) => namespace === name))
+  const open = appliedStack({ ...stack, enforcement: { mode: "inform" } }, snapshot, now)
+    .open.filter((name) => !conflicts.some(({ namespace }) => namespace === name))
     .map((name) =>
       about(name, namespaceIsIsolated.name, `"${name}" is open. nsjoin diff --cluster shows what enforcing closes.`),
     );
@@ -36,7 +36,8 @@ export function clusterFindings(stack: Stack, snapshot: Snapshot, now: number): 
   const isJudged = (name: string) =>
     own.has(name) || Boolean(stack.guard && snapshot.namespaces.get(name)?.labels[LIFETIME_LABEL]);
   const judged = { ...snapshot, policies: snapshot.policies.filter(({ metadata }) => isJudged(metadata.namespace)) };
-  const broken = auditFindings({ snapshot: judged, observed: true, stacks: [{ ...stack, expect: [] }], now }).filter(
+  const applied = { ...appliedStack(stack, snapshot, now).stack, expect: [] };
+  const broken = auditFindings({ snapshot: judged, observed: true, stacks: [applied], now }).filter(
     (finding) => isError(finding) && BLOCKING.includes(finding.rule),
   );
   return [...conflicts, ...open, ...broken];

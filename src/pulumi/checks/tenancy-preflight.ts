@@ -1,31 +1,46 @@
 import pMap from "p-map";
 import type { KubeObject } from "../../kube/objects.ts";
-import { collectionPath, NAMESPACES, objectPath } from "../../kube/paths.ts";
-import { RBAC_VERSION, subjectKey } from "../../kube/rbac.ts";
-import { Client, hasStatus } from "../../sources/cluster/client.ts";
+import { NAMESPACES, objectPath } from "../../kube/paths.ts";
+import { Client } from "../../sources/cluster/client.ts";
 import type { KeyPath, Problem } from "../../stack/config/problem.ts";
 import { overlap } from "../../stack/model/glob-overlap.ts";
 import { LIFETIME_LABEL, OWNER, PROJECT_LABEL } from "../../stack/model/labels.ts";
-import { projectObjectName } from "../../stack/model/names.ts";
 import { ownProjects, type Project } from "../../stack/model/projects.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts";
-import { PROJECT_RECORD, type ProjectRecord, rightsManifests } from "../../tenancy/projects/manifests.ts";
+import { recordOf, rightsManifests } from "../../tenancy/projects/manifests.ts";
 import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
 import { quote, someOf } from "../../wording.ts";
-
-const CLUSTER_ROLES = collectionPath({ apiVersion: RBAC_VERSION, kind: "ClusterRole" });
+import { CLUSTER_ROLES, membersPreflight } from "./project-members-preflight.ts";
 
 /** Holds a stack's guard and projects against its clusters. A stack with neither makes no request. */
-export async function tenancyProblems(stack: Stack, client: Client): Promise<Problem[]> {
+export async function tenancyPreflight(
+  stack: Stack,
+  client: Client,
+): Promise<{ problems: Problem[]; warnings: string[] }> {
   const onRancher = rancherProjects(stack).flatMap(({ project, global }) => [project, ...global]);
-  const found = await Promise.all([
+  const [members, ...found] = await Promise.all([
+    membersPreflight(stack, client),
     ownershipProblems([...admissionManifests(stack), ...rightsManifests(stack)], stack, client),
     onRancher.length > 0 ? ownershipProblems(onRancher, stack, new Client(stack.rancher?.context)) : [],
     overlapProblems(stack, client),
-    ...stack.projects.filter(({ role }) => role === "external").map((it) => externalProblems(it, stack, client)),
+    missingRoleProblems(stack, client),
   ]);
-  return found.flat();
+  return { problems: [...found.flat(), ...members.problems], warnings: members.warnings };
+}
+
+export async function tenancyProblems(stack: Stack, client: Client): Promise<Problem[]> {
+  return (await tenancyPreflight(stack, client)).problems;
+}
+
+/** Kubernetes accepts a binding to a role that does not exist, and whoever makes that role later decides what it grants. */
+async function missingRoleProblems(stack: Stack, client: Client): Promise<Problem[]> {
+  const check = async ({ name, clusterRole }: Project): Promise<Problem[]> => {
+    if (!clusterRole || (await client.get(`${CLUSTER_ROLES}/${clusterRole}`))) return [];
+    const message = `The cluster has no ClusterRole ${quote(clusterRole)}. Create it first.`;
+    return [{ path: ["projects", name, "role", "clusterRole"], message }];
+  };
+  return (await pMap(ownProjects(stack), check, { concurrency: 16 })).flat();
 }
 
 /** The Kubernetes provider would take over an object that exists, and a destroy would then delete it. */
@@ -46,11 +61,6 @@ async function ownershipProblems(objects: KubeObject[], { owner }: Stack, client
   const problems = (await pMap(objects, check, { concurrency: 16 })).flat();
   // One object is enough to say that a guard or a project is taken.
   return [...Map.groupBy(problems, ({ path }) => path.join()).values()].flatMap((same) => same.slice(0, 1));
-}
-
-function recordOf({ metadata }: KubeObject): ProjectRecord | undefined {
-  const text = metadata.annotations?.[PROJECT_RECORD];
-  return text ? JSON.parse(text) : undefined;
 }
 
 async function overlapProblems(stack: Stack, client: Client): Promise<Problem[]> {
@@ -77,40 +87,4 @@ async function overlapProblems(stack: Stack, client: Client): Promise<Problem[]>
       }));
     }),
   );
-}
-
-/** A stack's manifests depend on its file alone, so what it assumes of another stack's project is checked here. */
-async function externalProblems(project: Project, stack: Stack, client: Client): Promise<Problem[]> {
-  const members = stack.namespaces.filter((namespace) => namespace.project === project.name);
-  if (members.length === 0) return [];
-  const role = projectObjectName(project.name);
-  // `previews` may read only the roles that it may bind, so it gets a 403 for a misspelt name too.
-  const answer = await client
-    .get<KubeObject>(`${CLUSTER_ROLES}/${role}`)
-    .catch((error) => (hasStatus(error, 403) ? ("forbidden" as const) : Promise.reject(error)));
-  const live = answer === "forbidden" ? undefined : answer;
-  const record = live && recordOf(live);
-  const name = quote(project.name);
-  const fault = (member: string): string | undefined => {
-    if (answer === "forbidden") {
-      return `The cluster has no project ${name}, or this login may not use it: that needs get and bind on the ClusterRole ${role}.`;
-    }
-    if (!record) return `The cluster has no project ${name}. Declare it under projects, or apply the stack that does.`;
-    if (live.metadata.annotations?.[OWNER] === stack.owner) return `The project ${name} is leaving this stack.`;
-    if (record.role === "review") return `${name} reads the whole cluster, and has no namespaces.`;
-    if (record.role === "previews" && !record.namespaces.some((glob) => overlap(glob, member))) {
-      return `${quote(member)} does not match the namespaces of ${name}: ${someOf(record.namespaces)}.`;
-    }
-    if (record.clusterId !== stack.rancher?.clusterId) {
-      return `Give this stack the same rancher key as the stack that declares ${name}, or none if that has none.`;
-    }
-    const [held, assumed] = [record, project].map(({ subjects }) => subjects.map(subjectKey).sort().join("\n"));
-    if (held === assumed) return undefined;
-    const entry = JSON.stringify({ [project.name]: { role: "external", subjects: record.subjects } });
-    return `${name} has other subjects than this stack would bind. Under projects, write: ${entry}`;
-  };
-  return members.flatMap((member) => {
-    const message = fault(member.name);
-    return message ? [{ path: ["namespaces", member.name, "project"], message }] : [];
-  });
 }

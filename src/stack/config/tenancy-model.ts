@@ -1,7 +1,7 @@
 import type { Subject } from "../../kube/rbac.ts";
 import { overlap } from "../model/glob-overlap.ts";
 import { projectObjectName } from "../model/names.ts";
-import { accountProjects, type Tenancy } from "../model/projects.ts";
+import { accountProjects, type Project, type Tenancy } from "../model/projects.ts";
 import { type Rancher, rancherUserId } from "../model/rancher-ids.ts";
 import type { NamespaceConfig, StackConfig } from "./schema.ts";
 
@@ -16,7 +16,9 @@ export function tenancyModel({ guard, projects = {}, namespaces = {}, rancher }:
       const { role, subjects, joins = [], ...lists } = declared.get(name) ?? { role: "external" as const };
       return {
         name,
-        role,
+        ...roleModel(role),
+        enforceJoins: false,
+        explain: false,
         namespaces: [],
         labels: [],
         annotations: [],
@@ -27,6 +29,11 @@ export function tenancyModel({ guard, projects = {}, namespaces = {}, rancher }:
       };
     }),
   };
+}
+
+function roleModel(role: NonNullable<StackConfig["projects"]>[string]["role"]): Pick<Project, "role" | "clusterRole"> {
+  if (typeof role === "string" || Array.isArray(role)) return { role };
+  return { role: role.external ? "external" : [], clusterRole: role.clusterRole };
 }
 
 function callers(entries: readonly (string | Subject)[] = []): Subject[] {
@@ -55,7 +62,7 @@ export function withProjects(
   return Object.fromEntries([
     ...Object.entries(namespaces).map(([name, entry]) => [
       name,
-      { ...entry, project: entry.project ?? byPattern(name) },
+      { ...entry, project: [entry.project ?? []].flat().length > 0 ? entry.project : byPattern(name) },
     ]),
     ...accountProjects(tenancy).map(({ name }) => [projectObjectName(name), home]),
   ]);

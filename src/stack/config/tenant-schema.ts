@@ -3,7 +3,7 @@ import { quote } from "../../wording.ts";
 import { TOWER_LABEL } from "../model/labels.ts";
 import { RIGHTS_GROUP } from "../model/names.ts";
 import { subject } from "./guard-schema.ts";
-import { filledList, mapOf, object, oneOf, text, textWhere } from "./shapes.ts";
+import { filledList, flag, mapOf, object, oneOf, text, textWhere } from "./shapes.ts";
 import { gateReference, labelKey, name, namespaceNameFault, reservedLabelFault } from "./values.ts";
 
 /** The keys `projects` and `rancher`. Elsewhere in this folder, a project is Pulumi's. */
@@ -59,10 +59,27 @@ const grantedGate = textWhere((value) => {
   return isMalformed ? "does not name a gate. Write it as payments/postgres." : namespaceNameFault(target);
 });
 
+/** A ClusterRole's name may be anything that fits in one segment of a URL's path. */
+const clusterRoleName = textWhere((value) => {
+  if (value.startsWith("nsjoin-")) return "is one of nsjoin's own ClusterRoles. Write its preset, or list the rules.";
+  return (
+    !/^\w[\w.:@-]{0,252}$/.test(value) && "is not a ClusterRole's name: use letters, digits, '-', '_', '.' and ':'."
+  );
+});
+
+const existingRole = object({
+  clusterRole: clusterRoleName.describe("A ClusterRole that exists, such as view."),
+  external: flag.optional().describe("Says that another stack declares the project. Default: false."),
+});
+
 const project = object({
   role: z
-    .union([oneOf("monitoring", "deploy", "previews", "review", "external"), filledList(rule, "List the rules.")])
-    .describe("A preset or a list of RBAC rules. external stands for a project that another stack declares."),
+    .union([
+      oneOf("monitoring", "deploy", "previews", "review", "external"),
+      filledList(rule, "List the rules."),
+      existingRole,
+    ])
+    .describe("A preset, a list of RBAC rules or a ClusterRole. external stands for a project of another stack."),
   subjects: filledList(subject, "List who holds the role, or remove the key to get a ServiceAccount.")
     .optional()
     .describe("Who holds the role. Default: one ServiceAccount or, with rancher, one Rancher user."),
@@ -71,6 +88,13 @@ const project = object({
     .array(grantedGate)
     .optional()
     .describe("The gates that it may join, as target/gate. A name alone is that target's default gate."),
+  enforceJoins: flag
+    .optional()
+    .describe("Refuses a join of its namespaces that joins does not list. Default: false, which warns."),
+  explain: flag
+    .optional()
+    .describe("Lets it read every namespace and network policy, as nsjoin explain does. Default: false."),
+  profile: name.optional().describe("The profile whose labels, quota, limits and egress previews must have."),
   labels: z.array(allowedKey).optional().describe("Label keys that previews may set, beside nsjoin's own."),
   annotations: z.array(allowedKey).optional().describe("Annotation keys that previews may set, beside nsjoin's own."),
 });

@@ -50,7 +50,9 @@ function destinationRule(destination: Destination): EgressRule {
 }
 
 /** The namespaces whose `egress.apiServer` opens nothing until the cluster has said where its API server listens. */
-export function waitingForApiServer({ apiServer, namespaces }: Stack): string[] {
-  const users = namespaces.filter(({ egress }) => egress.kind === "restricted" && egress.apiServer);
+export function waitingForApiServer({ apiServer, namespaces, profiles, projects }: Stack): string[] {
+  // A previews project's confinement spells out the egress of the profile that it requires.
+  const required = profiles.filter(({ name }) => projects.some(({ profile }) => profile === name));
+  const users = [...namespaces, ...required].filter(({ egress }) => egress.kind === "restricted" && egress.apiServer);
   return apiServer ? [] : users.map(({ name }) => name);
 }

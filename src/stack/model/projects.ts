@@ -7,11 +7,19 @@ export interface Project {
   readonly name: string;
   /** `external` if another stack declares the project, and this one only gives it namespaces. */
   readonly role: Preset | "external" | readonly RbacRule[];
+  /** The existing ClusterRole that its subjects hold in its namespaces, in place of rules. */
+  readonly clusterRole?: string;
   readonly subjects: readonly Subject[];
   /** Whether its one subject is the ServiceAccount or Rancher user that nsjoin makes for it. */
   readonly hasOwnIdentity: boolean;
   readonly namespaces: readonly string[];
   readonly joins: readonly { readonly to: string; readonly gate: string }[];
+  /** Whether a namespace's join that `joins` does not list is an error, and not a warning. */
+  readonly enforceJoins: boolean;
+  /** Whether its subjects may read every namespace and network policy, as `nsjoin explain` does. */
+  readonly explain: boolean;
+  /** The name of the profile that a `previews` project requires of its namespaces. */
+  readonly profile?: string;
   readonly labels: readonly string[];
   readonly annotations: readonly string[];
 }

@@ -23,11 +23,20 @@ export interface Validation {
   readonly message: string;
 }
 
+/** Objects that a policy reads, as `params`. The policy runs once for each object that is found. */
+export interface Params {
+  readonly kind: { readonly apiVersion: string; readonly kind: string };
+  /** A name is looked up in the namespace of the request. */
+  readonly ref: { readonly name: string } | { readonly selector: LabelSelector; readonly namespace?: string };
+  readonly ifAbsent: "Allow" | "Deny";
+}
+
 export interface AdmissionRules {
   readonly name: string;
   readonly watches: readonly Watched[];
   readonly namespaceSelector?: LabelSelector;
   readonly objectSelector?: LabelSelector;
+  readonly params?: Params;
   /** CEL, without variables: whether a request is judged at all. Default: every one is. */
   readonly when?: string;
   /** In order: each may use those before it. */
@@ -44,13 +53,27 @@ export const NAMESPACE_WRITES: Watched = {
   operations: ["CREATE", "UPDATE"],
 };
 
+export const POLICY_WRITES: Watched = {
+  group: "networking.k8s.io",
+  resources: ["networkpolicies"],
+  operations: ["CREATE", "UPDATE"],
+};
+
+export const EVERY_WRITE: Watched["operations"] = ["CREATE", "UPDATE", "DELETE"];
+
+export const LIMIT_WRITES: Watched = {
+  group: "",
+  resources: ["resourcequotas", "limitranges"],
+  operations: EVERY_WRITE,
+};
+
 /** A policy and its binding. The server's defaults are spelt out, so that a live spec can be compared whole. */
 export function admissionObjects(
   rules: AdmissionRules,
   validationActions: readonly ValidationAction[],
   owner: string,
 ): AdmissionObject[] {
-  const { name, watches, namespaceSelector = {}, objectSelector = {}, when, variables, validations } = rules;
+  const { name, watches, namespaceSelector = {}, objectSelector = {}, params, when, variables, validations } = rules;
   const apiVersion = `${ADMISSION_GROUP}/v1`;
   const metadata = { name, labels: MANAGED, annotations: { [OWNER]: owner } };
   const resourceRules = watches.map(({ group, resources, operations }) => ({
@@ -63,6 +86,7 @@ export function admissionObjects(
   const spec = {
     failurePolicy: "Fail",
     matchConstraints: { matchPolicy: "Equivalent", namespaceSelector, objectSelector, resourceRules },
+    ...(params && { paramKind: params.kind }),
     ...(when && { matchConditions: [{ name: "judged", expression: oneLine(when) }] }),
     ...(variables && {
       variables: Object.entries(variables).map(([name, expression]) => ({ name, expression: oneLine(expression) })),
@@ -73,9 +97,14 @@ export function admissionObjects(
       reason: "Forbidden",
     })),
   };
+  const binding = {
+    policyName: name,
+    validationActions,
+    ...(params && { paramRef: { ...params.ref, parameterNotFoundAction: params.ifAbsent } }),
+  };
   return [
     { apiVersion, kind: "ValidatingAdmissionPolicy", metadata, spec },
-    { apiVersion, kind: "ValidatingAdmissionPolicyBinding", metadata, spec: { policyName: name, validationActions } },
+    { apiVersion, kind: "ValidatingAdmissionPolicyBinding", metadata, spec: binding },
   ];
 }
 

@@ -2,14 +2,19 @@ import { NAME_LABEL } from "../../kube/selector.ts";
 import { noAllowFromInLongLived } from "../../rules/no-allow-from.ts";
 import { ADMITTED } from "../../stack/manifests/gates-and-joins.ts";
 import { expiryMs } from "../../stack/model/expiry.ts";
-import { GATE_DOMAIN, GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
+import { GATE_DOMAIN, GLOBAL_LABEL, LIFETIME_LABEL, TRUSTED_LABELS } from "../../stack/model/labels.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import type { Waiver } from "../../stack/model/stack.ts";
-import type { AdmissionRules } from "./admission.ts";
+import { type AdmissionRules, POLICY_WRITES } from "./admission.ts";
 import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
-import { isExempt } from "./rights.ts";
+import { earlierRules, isEarlier } from "./earlier-rules.ts";
+import { admitsAddresses, listsPorts, NO_PROTOCOL_IS_OPEN, portCount } from "./listed-ports.ts";
+import { isAdminOrExempt, isExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
+
+/** More ports than this are for the namespace's own stack to expose. */
+const MOST_PORTS_WITHOUT_MANAGE = 100;
 
 /** The rule no-allow-from-in-long-lived, in CEL. A test runs the same policies through both. */
 export function allowFromRules(
@@ -19,29 +24,39 @@ export function allowFromRules(
 ): AdmissionRules {
   const rule = noAllowFromInLongLived.name;
   const advice =
-    "Declare a gate and let the other namespace join it, and give an address block its ports. " +
+    "Declare a gate and let the other namespace join it, and list the ports of what is exposed. " +
     `No right allows this: only guard.exempt does, systemPeers or, for a new policy, a waiver of ${rule}, ` +
     "each in the guard's stack.";
   return {
     name: "nsjoin-guard-allow-from",
-    watches: [{ group: "networking.k8s.io", resources: ["networkpolicies"], operations: ["CREATE", "UPDATE"] }],
+    watches: [POLICY_WRITES],
     namespaceSelector: { matchLabels: { [LIFETIME_LABEL]: "long-lived" } },
     when: `!${isExempt(guard)}`,
     variables: {
       trusted: `[request.namespace] + ${literal(systemPeers)}`,
       rules: "object.spec.?ingress.orValue([])",
-      // What a policy already admitted may stay, as long as it applies to the same pods in the same way.
-      earlierRules: `oldObject != null && oldObject.spec.?podSelector == object.spec.?podSelector
-        && oldObject.spec.policyTypes == object.spec.policyTypes ? oldObject.spec.?ingress.orValue([]) : []`,
+      earlierRules: earlierRules("ingress"),
+      exposing: `variables.rules.filter(rule, ${admitsAddresses("rule")})`,
+      noProtocolIsOpen: NO_PROTOCOL_IS_OPEN,
+      exposesLittle: `variables.exposing.all(rule, ${isEarlier("from")})
+        || variables.exposing.all(rule, has(rule.from) && ${listsPorts("rule")})
+          && ${portCount("true")} <= ${MOST_PORTS_WITHOUT_MANAGE}`,
       isDefault: IS_GLOBAL_DEFAULT,
       isWaived: `oldObject == null && ${anyOf(waivers.filter((waiver) => nameFilter([waiver.rule])(rule)).map(covers))}`,
     },
     validations: [
       {
-        allow: `variables.isDefault || variables.isWaived
-          || variables.rules.all(rule, ${IS_FINE_RULE} || rule in variables.earlierRules || ${NARROWS_EARLIER_RULE})`,
+        allow: `variables.isDefault || variables.isWaived || variables.rules.all(rule, ${IS_FINE_RULE} || ${isEarlier("from")})`,
         message: `${literal(`${rule}: `)} + request.namespace
           + ${literal(` is long-lived, so it admits others only through gates. ${advice}`)}`,
+      },
+      {
+        allow: `variables.exposing.size() == 0 || variables.isWaived
+          || ${isAdminOrExempt(guard)} || ${mayManage("request.namespace")} || variables.exposesLittle`,
+        message: literal(
+          `This admits anyone, or an address block on more than ${MOST_PORTS_WITHOUT_MANAGE} ports. ` +
+            `Declare it under expose in the namespace's stack. ${NEEDS_MANAGE}`,
+        ),
       },
     ],
   };
@@ -79,18 +94,10 @@ const IS_GATE_PEER = anyOf([
 ]);
 
 const IS_FINE_RULE = allOf([
-  "rule.?from.orValue([]).size() > 0",
-  `rule.from.all(peer, !has(peer.namespaceSelector) || ${IS_TRUSTED_PEER} || ${IS_GATE_PEER})`,
-  "(!rule.from.exists(peer, has(peer.ipBlock)) || rule.?ports.orValue([]).size() > 0 && rule.ports.all(p, has(p.port)))",
+  `rule.?from.orValue([]).all(peer, !has(peer.namespaceSelector) || ${IS_TRUSTED_PEER} || ${IS_GATE_PEER})`,
+  `(!${admitsAddresses("rule")}
+    || ${listsPorts("rule")} && (!rule.ports.exists(p, has(p.endPort)) || variables.noProtocolIsOpen))`,
 ]);
-
-/** An empty list of peers or ports means all of them. */
-function isWithinEarlier(field: "from" | "ports"): string {
-  const [now, before] = ["rule", "earlier"].map((rule) => `${rule}.?${field}.orValue([])`);
-  return `(${before}.size() == 0 || ${now}.size() > 0 && ${now}.all(item, item in ${before}))`;
-}
-
-const NARROWS_EARLIER_RULE = `variables.earlierRules.exists(earlier, ${isWithinEarlier("ports")} && ${isWithinEarlier("from")})`;
 
 /** Whether the one rule's peers are exactly the bearers of these labels, one peer for each. */
 function admitsExactly(labels: Record<string, string>): string {
@@ -108,8 +115,5 @@ const IS_GLOBAL_DEFAULT = allOf([
   'object.spec.policyTypes == ["Ingress"] && object.spec.?egress.orValue([]).size() == 0',
   "object.spec.?podSelector.?matchLabels.orValue({}).size() == 0",
   "object.spec.?podSelector.?matchExpressions.orValue([]).size() == 0",
-  anyOf([
-    admitsExactly({ [GLOBAL_LABEL]: "true" }),
-    admitsExactly({ [GLOBAL_LABEL]: "true", ...OPENSHIFT_PEER_LABELS }),
-  ]),
+  anyOf([admitsExactly({ [GLOBAL_LABEL]: "true" }), admitsExactly(TRUSTED_LABELS)]),
 ]);

@@ -9,6 +9,14 @@ export function literal(value: string | readonly string[]): string {
   return JSON.stringify(value);
 }
 
+/** Any JSON value. CEL wants the entries of a list or map to have one type, which `dyn` gives them. */
+export function dynamicLiteral(value: unknown): string {
+  if (!(value instanceof Object)) return `dyn(${JSON.stringify(value)})`;
+  if (Array.isArray(value)) return `dyn([${value.map(dynamicLiteral).join(", ")}])`;
+  const entries = Object.entries(value).filter(([, inner]) => inner !== undefined);
+  return `dyn({${entries.map(([key, inner]) => `${literal(key)}: ${dynamicLiteral(inner)}`).join(", ")}})`;
+}
+
 export function anyOf(conditions: readonly string[]): string {
   return conditions.length > 0 ? `(${conditions.join(" || ")})` : "false";
 }
@@ -40,6 +48,11 @@ export function matchesGlob(name: string, glob: string): string {
 /** The labels or annotations of `object` or `oldObject`, either of which may be null. */
 export function metadataMap(object: string, field: "labels" | "annotations"): string {
   return `(${object} == null ? {} : ${object}.metadata.?${field}.orValue({}))`;
+}
+
+/** The value of a label or annotation in a map of them, or empty text. */
+export function valueIn(map: string, key: string): string {
+  return `${map}[?${literal(key)}].orValue("")`;
 }
 
 /** Variables that compare the old object with the new: `setLabels` were added or changed, `lostLabels` removed. */

@@ -2,9 +2,12 @@ import { trustedPeers } from "../../rules/stack-findings.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { type AdmissionObject, admissionObjects, type ValidationAction } from "./admission.ts";
 import { allowFromRules } from "./allow-from.ts";
+import { consentRules } from "./consent.ts";
+import { egressRules } from "./egress.ts";
 import { joinRules } from "./joins.ts";
-import { keptPolicyRules } from "./kept-policies.ts";
+import { keptPolicyRules, managedObjectRules } from "./managed-objects.ts";
 import { markRules } from "./marks.ts";
+import { recordRules } from "./records.ts";
 
 /** The guard's admission policies and their bindings, or nothing if the stack has no guard. */
 export function guardManifests(stack: Stack, actions: readonly ValidationAction[]): AdmissionObject[] {
@@ -15,5 +18,9 @@ export function guardManifests(stack: Stack, actions: readonly ValidationAction[
     markRules(guard),
     allowFromRules(guard, trustedPeers(stack), waivers),
     keptPolicyRules(guard),
+    managedObjectRules(guard),
+    ...egressRules(guard, stack.namespaces),
+    recordRules(guard),
+    consentRules(guard),
   ].flatMap((rules) => admissionObjects(rules, actions, owner));
 }

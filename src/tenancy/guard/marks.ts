@@ -2,13 +2,12 @@ import {
   CLAIM,
   EXPIRES,
   GATES,
-  GLOBAL_LABEL,
   HAND_TO,
   LIFETIME_LABEL,
-  OPENSHIFT_PEER_LABELS,
   OWNER,
   PROJECT_LABEL,
   RELEASED,
+  TRUSTED_LABELS,
   TTL,
 } from "../../stack/model/labels.ts";
 import type { Guard } from "../../stack/model/projects.ts";
@@ -16,8 +15,6 @@ import { type AdmissionRules, NAMESPACE_WRITES } from "./admission.ts";
 import { literal, METADATA_VARIABLES, touches } from "./cel.ts";
 import { isAdminOrExempt, mayManage, NEEDS_ADMIN, NEEDS_MANAGE } from "./rights.ts";
 
-/** Those of both platforms, since the default policies of either are admitted on both. */
-const TRUSTED_LABELS = [GLOBAL_LABEL, ...Object.keys(OPENSHIFT_PEER_LABELS)];
 /** A sweep destroys a stack by its expiry, and other stacks join a target, and keep its gates open, by its list of gates. */
 const STACK_MARKS = [OWNER, RELEASED, CLAIM, HAND_TO, EXPIRES, TTL, GATES];
 
@@ -31,7 +28,10 @@ export function markRules(guard: Guard): AdmissionRules {
     name: "nsjoin-guard-marks",
     watches: [NAMESPACE_WRITES],
     when: `!${isAdminOrExempt(guard)}`,
-    variables: { ...METADATA_VARIABLES, trusted: `variables.setLabels.filter(k, k in ${literal(TRUSTED_LABELS)})` },
+    variables: {
+      ...METADATA_VARIABLES,
+      trusted: `variables.setLabels.filter(k, k in ${literal(Object.keys(TRUSTED_LABELS))})`,
+    },
     validations: [
       {
         allow: "variables.trusted.size() == 0",

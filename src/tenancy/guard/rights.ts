@@ -30,15 +30,33 @@ export const NEEDS_ADMIN =
 /** What a stack's pipeline needs to keep the policies and marks of its namespaces. */
 export const MANAGE_RULE: RbacRule = { apiGroups: [RIGHTS_GROUP], resources: ["namespaces"], verbs: ["manage"] };
 
-export function mayManage(namespace: string): string {
-  return `authorizer.group(${literal(RIGHTS_GROUP)}).resource("namespaces").namespace(${namespace}).name(${namespace}).check("manage").allowed()`;
+function holds(verb: string, namespace: string): string {
+  return `authorizer.group(${literal(RIGHTS_GROUP)}).resource("namespaces").namespace(${namespace}).name(${namespace}).check(${literal(verb)}).allowed()`;
 }
+
+export function mayManage(namespace: string): string {
+  return holds("manage", namespace);
+}
+
+/** Lifting a revocation has a verb of its own, since whoever was cut off may well hold `join` and `manage`. */
+export function mayLift(namespace: string): string {
+  return holds("lift", namespace);
+}
+
+export const NEEDS_LIFT = `That needs an admin, or the verb lift on namespaces in the API group ${RIGHTS_GROUP}.`;
 
 export const NEEDS_MANAGE = `That needs the verb manage on namespaces in the API group ${RIGHTS_GROUP}, which its stack's pipeline holds.`;
 
 /** Grants one gate of a target. */
 export function joinRule({ to, gate }: { to: string; gate: string }): RbacRule {
   return { apiGroups: [""], resources: [`namespaces/${gate}`], resourceNames: [to], verbs: ["join"] };
+}
+
+/** The gates that rules from `joinRule` grant. */
+export function grantedGates(rules: readonly RbacRule[]): { to: string; gate: string }[] {
+  return rules.flatMap(({ resources, resourceNames = [] }) =>
+    resourceNames.flatMap((to) => resources.map((resource) => ({ to, gate: resource.replace("namespaces/", "") }))),
+  );
 }
 
 /** The check names the target as its namespace too, so that the target's owners can consent with a RoleBinding. */

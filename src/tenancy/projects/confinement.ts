@@ -10,21 +10,38 @@ import {
   rancherMembership,
   rancherProjectId,
 } from "../../stack/model/rancher-ids.ts";
-import { type AdmissionRules, NAMESPACE_RESOURCES, NAMESPACE_WRITES, type Watched } from "../guard/admission.ts";
+import type { Namespace } from "../../stack/model/stack.ts";
+import {
+  type AdmissionRules,
+  EVERY_WRITE,
+  LIMIT_WRITES,
+  NAMESPACE_RESOURCES,
+  NAMESPACE_WRITES,
+} from "../guard/admission.ts";
 import { anyOf, callerIsOneOf, literal, METADATA_VARIABLES, matchesGlob, metadataMap } from "../guard/cel.ts";
 import { gateOf, isGateLabel, targetOf } from "../guard/joins.ts";
+import { keepsRevocations } from "../guard/records.ts";
 import { MANAGE_RULE } from "../guard/rights.ts";
-import { READ, rule } from "./roles.ts";
+import { API_SERVER_RULE, joinsRoleName, READ, rule } from "./roles.ts";
 
 /** RBAC cannot say "namespaces named pr-*". So `previews` gets cluster-wide rights, and a policy that confines them. */
 
-const OWN_LABELS = [NAME_LABEL, mark.MANAGED_BY_LABEL, mark.LIFETIME_LABEL, mark.PROJECT_LABEL];
-const OWN_ANNOTATIONS = [
-  ...[mark.OWNER, mark.RELEASED, mark.CLAIM, mark.DRAINING, mark.GATES, mark.EXPIRES, mark.TTL, mark.RECLAIM],
-  ...["pulumi.com/patchFieldManager", "pulumi.com/patchForce", "kubectl.kubernetes.io/last-applied-configuration"],
+const OWN_LABELS = [NAME_LABEL, mark.MANAGED_BY_LABEL, mark.LIFETIME_LABEL, mark.PROJECT_LABEL, mark.CONSENT_LABEL];
+/** What the tools that apply a namespace write on it. */
+const TOOL_ANNOTATIONS = [
+  "pulumi.com/patchFieldManager",
+  "pulumi.com/patchForce",
+  "kubectl.kubernetes.io/last-applied-configuration",
+  "meta.helm.sh/release-name",
+  "meta.helm.sh/release-namespace",
+  "argocd.argoproj.io/tracking-id",
 ];
+/** A preview is never adopted, left open or handed to another stack. */
+const IS_OWN_ANNOTATION = `(k.matches(${literal("^([^/]*[.])?nsjoin/")})
+  && !(k in ${literal([mark.ADOPTED, mark.ISOLATE, mark.HAND_TO])}))`;
 
-const UNLISTABLE = ", which cannot list the keys of nsjoin, Pod Security, scheduling, OpenShift or Rancher";
+const UNLISTABLE =
+  ", which cannot list the keys of nsjoin, Pod Security, scheduling, OpenShift or Rancher, or in the project's profile";
 
 /** The projects whose roles `previews` may bind: itself, and the stack's `deploy` projects. */
 function grantable(project: Project, { projects }: Tenancy): string[] {
@@ -42,14 +59,18 @@ function homes(project: Project, tenancy: Tenancy): string[] {
 /** Every write that these rules allow is to a resource that `confinementRules` watches. */
 export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
   const names = grantable(project, tenancy);
+  const others = names.filter((name) => name !== project.name);
   const write = [...READ, "create", "patch", "delete"];
   return [
     rule(RIGHTS_GROUP, ["projects"], ["be-confined"], [project.name]),
     // Its own namespaces may join each other, and RBAC cannot name them beforehand.
     rule("", ["namespaces"], [...write, "join"]),
     rule("networking.k8s.io", ["networkpolicies"], write),
+    rule("", ["resourcequotas", "limitranges"], write),
+    API_SERVER_RULE,
     rule(RBAC_GROUP, ["rolebindings"], write),
     rule(RBAC_GROUP, ["clusterroles"], ["get", "bind"], names.map(projectObjectName)),
+    ...(others.length > 0 ? [rule(RBAC_GROUP, ["clusterroles"], ["get"], others.map(joinsRoleName))] : []),
     MANAGE_RULE,
     ...(tenancy.rancher
       ? [rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(project.name)])]
@@ -61,21 +82,24 @@ export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
  * The role itself marks its holders, so a subject that leaves the list is confined until its binding has gone too.
  * A wildcard role has that mark for every name, and its holders are admins.
  */
-function isConfined({ name, subjects }: Project): string {
+export function isConfined({ name, subjects }: Project): string {
   const projects = `authorizer.group(${literal(RIGHTS_GROUP)}).resource("projects")`;
   return `(${callerIsOneOf(subjects)} || ${projects}.name(${literal(name)}).check("be-confined").allowed())
     && !${projects}.check("be-confined").allowed()`;
 }
 
-function matchesProject(name: string, { namespaces }: Project): string {
+export function matchesProject(name: string, { namespaces }: Project): string {
   return anyOf(namespaces.map((glob) => matchesGlob(name, glob)));
 }
 
-export function confinementRules(project: Project, tenancy: Tenancy): AdmissionRules[] {
+export function confinementRules(project: Project, tenancy: Tenancy, profile?: Namespace): AdmissionRules[] {
   const { name } = project;
   const names = homes(project, tenancy);
   const roles = grantable(project, tenancy).map(projectObjectName);
-  const operations: Watched["operations"] = ["CREATE", "UPDATE", "DELETE"];
+  const operations = EVERY_WRITE;
+  // The profile's own policies hold these keys to the profile's values.
+  const labelKeys = [...OWN_LABELS, ...project.labels, ...Object.keys(profile?.labels ?? {})];
+  const annotationKeys = [...TOOL_ANNOTATIONS, ...project.annotations, ...Object.keys(profile?.annotations ?? {})];
   const isOwn = (namespace: string) => {
     const labels = metadataMap(namespace, "labels");
     return `(${matchesProject(`${namespace}.metadata.name`, project)}
@@ -105,11 +129,11 @@ export function confinementRules(project: Project, tenancy: Tenancy): AdmissionR
           .filter(gate, !(gate in ${literal(project.joins.map(({ to, gate }) => `${to}/${gate}`))}))`,
         // Removal counts too: without its pod-security label, a namespace may run anything.
         labelKeys: `(variables.setLabels + variables.lostLabels.filter(k, k != ${literal(PROJECT_ID)}))
-          .filter(k, !${isGateLabel("k")} && !(k in ${literal([...OWN_LABELS, ...project.labels])}))`,
+          .filter(k, !${isGateLabel("k")} && !(k in ${literal(labelKeys)}))`,
         annotationKeys: `(variables.setAnnotations.filter(k,
             !(k == ${literal(PROJECT_ID)} && variables.annotations[k] in ${literal(memberships)}))
           + variables.lostAnnotations.filter(k, !(k in ${literal([PROJECT_ID, CREATOR_ID])})))
-          .filter(k, !(k in ${literal([...OWN_ANNOTATIONS, ...project.annotations])}))`,
+          .filter(k, !${IS_OWN_ANNOTATION} && !(k in ${literal(annotationKeys)}))`,
       },
       validations: [
         {
@@ -120,6 +144,7 @@ export function confinementRules(project: Project, tenancy: Tenancy): AdmissionR
         ...[
           refusal("change the label", "labelKeys", "labels"),
           refusal("change the annotation", "annotationKeys", "annotations"),
+          keepsRevocations("false"),
         ].map(({ allow, message }) => ({ allow: `object == null || ${allow}`, message })),
       ],
     },
@@ -144,6 +169,12 @@ export function confinementRules(project: Project, tenancy: Tenancy): AdmissionR
           message: literal(`The project ${name} may not grant a role to ${ANYONE.join(", ")}.`),
         },
       ],
+    },
+    {
+      name: `nsjoin-confine-${name}.limits`,
+      watches: [LIMIT_WRITES],
+      when: isConfined(project),
+      validations: [{ allow: isOwn("dyn(namespaceObject)"), message: outside }],
     },
     {
       // The project may join whatever matches its patterns, so no long-lived namespace may come to match them.

@@ -1,4 +1,4 @@
-import { OTHER_POLICY_GROUPS } from "../../kube/kinds.ts";
+import * as kinds from "../../kube/kinds.ts";
 import { RBAC_GROUP, type RbacRule } from "../../kube/rbac.ts";
 import { DRAIN_QUOTA } from "../../stack/model/names.ts";
 import type { Project } from "../../stack/model/projects.ts";
@@ -35,17 +35,44 @@ const DRAIN = [
   rule("", ["resourcequotas"], ["get", "create", "patch", "delete"], [DRAIN_QUOTA]),
 ];
 
+/** `egress.apiServer` reads the API server's addresses from this one object of `default`. */
+export const API_SERVER_RULE = rule("discovery.k8s.io", ["endpointslices"], ["get"], ["kubernetes"]);
+
+/** What decides whether one namespace reaches another. */
+export const EXPLAIN = [
+  rule("", ["namespaces"], READ),
+  rule("networking.k8s.io", ["networkpolicies"], READ),
+  { apiGroups: kinds.OTHER_POLICY_GROUPS, resources: ["*"], verbs: ["list"] },
+  API_SERVER_RULE,
+];
+
+/** What tells an audit which pods are reached from outside. */
+const BACK_END_KINDS = [
+  kinds.SERVICE,
+  kinds.INGRESS,
+  kinds.API_SERVICE,
+  kinds.CUSTOM_RESOURCE_DEFINITION,
+  ...kinds.WEBHOOK_KINDS,
+];
+
 /** Everything that nsjoin reads. Pods are left out with Secrets, since their specs often hold some. */
 export const REVIEW = [
-  rule("", ["namespaces", "serviceaccounts"], READ),
-  rule("networking.k8s.io", ["networkpolicies"], READ),
+  ...EXPLAIN,
+  rule("", ["serviceaccounts"], READ),
   rule(RBAC_GROUP, ["clusterroles", "clusterrolebindings", "rolebindings"], READ),
   rule(ADMISSION_GROUP, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], READ),
-  { apiGroups: OTHER_POLICY_GROUPS, resources: ["*"], verbs: ["list"] },
+  ...[...kinds.LIMIT_KINDS, ...BACK_END_KINDS].map(({ apiVersion, plural }) =>
+    rule(kinds.groupOf(apiVersion), [plural], READ),
+  ),
 ];
 
 /** What a project's subjects may do in each of its namespaces. */
 export function memberRules({ role }: Project): readonly RbacRule[] {
   if (typeof role !== "string") return role;
   return { monitoring: MONITORING, deploy: DEPLOY, previews: [...DEPLOY, ...DRAIN], review: [], external: [] }[role];
+}
+
+/** The name of the ClusterRole that holds a project's `join` rights. */
+export function joinsRoleName(project: string): string {
+  return `nsjoin-joins-${project}`;
 }

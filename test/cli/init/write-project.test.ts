@@ -7,6 +7,9 @@ import { parse } from "yaml";
 import { writeProject } from "../../../src/cli/init/write-project.ts";
 import { projectOnDisk } from "../../../src/sources/project-on-disk.ts";
 import { loadStack } from "../../../src/stack/config/load.ts";
+import { fillTemplate } from "../../../src/stack/config/stack-template.ts";
+import { projectRecord } from "../../../src/tenancy/projects/manifests.ts";
+import { profileFault } from "../../../src/tenancy/projects/required-profile.ts";
 
 const PROJECT = { name: "nsjoin", stack: "dev", context: "test" };
 let folder: string;
@@ -30,8 +33,27 @@ test("init writes a stack and a template that both pass check", () => {
   ]);
   expect(nsjoin("new-stack", "4").stdout).toBe("pr-4\n");
   expect(nsjoin("check", "--stack", "staging", "--stack", "pr-4").stdout).toBe(
-    "staging: ok (2 namespaces, 1 gate, 1 join)\npr-4: ok (1 namespace, 0 gates, 1 join)\n",
+    "staging: ok (3 namespaces, 1 gate, 1 join)\npr-4: ok (1 namespace, 0 gates, 1 join)\n",
   );
+});
+
+test("the template's preview has the hardened profile that the previews project requires", () => {
+  writeProject(folder, PROJECT);
+  const template = readFileSync(join(folder, "stacks/preview.template.yaml"), "utf8");
+  writeFileSync(join(folder, "stacks/Pulumi.pr-4.yaml"), fillTemplate(template, { name: "pr-4" }));
+  const stackOf = (name: string) => loadStack(projectOnDisk(folder), name).stack;
+  const [platform, preview] = [stackOf("dev"), stackOf("pr-4")];
+  const required = platform.projects.flatMap((project) => projectRecord(project, platform).profile ?? []);
+  expect(required).toEqual([
+    {
+      name: "preview",
+      labels: { "pod-security.kubernetes.io/enforce": "restricted" },
+      keys: ["quota", "limits", "egress"],
+    },
+  ]);
+  expect(preview.namespaces.flatMap((it) => required.map((profile) => profileFault(it, "previews", profile)))).toEqual([
+    undefined,
+  ]);
 });
 
 test("without a kubeconfig, init asks for the context and writes nothing", () => {

@@ -12,6 +12,7 @@ const among = (key: string, ...values: string[]): Requirement => ({ key, operato
 const BLOCK = { ipBlock: { cidr: "10.0.0.0/8" } };
 const GLOBAL = labelled({ "system-network-namespace": "true" });
 const rules = (...ingress: IngressRule[]): PolicySpec => ({ podSelector: {}, policyTypes: ["Ingress"], ingress });
+const ranged = (port: number, endPort: number): IngressRule => ({ from: [BLOCK], ports: [{ port, endPort }] });
 export const from = (...peers: Peer[]) => rules({ from: peers });
 export const named = (name: string) => labelled({ [NAME]: name });
 const OPENSHIFT = defaultSpecs("openshift")["allow-from-global-namespace"]?.ingress?.[0]?.from ?? [];
@@ -49,6 +50,10 @@ export const INGRESS_CASES: [string, PolicySpec, boolean][] = [
   ["another target's gate", from(labelled({ "xpayments.gate.nsjoin/default": "both" })), false],
   ["a gate and a second, open rule", rules({ from: [labelled({ [GATE]: "both" })] }, {}), false],
   ["an address block on a port", rules({ from: [BLOCK], ports: [{ port: 443 }] }), true],
+  ["anyone on a port", rules({ ports: [{ port: 443 }] }), true],
+  ["anyone on ports 1 to 65535", rules({ ports: [{ port: 1, endPort: 65535 }] }), false],
+  ["an address block on the unprivileged ports, twice", rules(ranged(1024, 65535), ranged(1024, 65535)), true],
+  ["an address block on every port, in two halves", rules(ranged(1, 30000), ranged(30001, 65535)), false],
   ["an address block on every port", from(BLOCK), false],
   ["an address block on a whole protocol", rules({ from: [BLOCK], ports: [{ port: 1 }, { protocol: "UDP" }] }), false],
 ];
@@ -96,7 +101,7 @@ const rule: fc.Arbitrary<IngressRule> = fc.record(
       { weight: 8, arbitrary: fc.array(peer, { minLength: 1, maxLength: 2 }) },
       fc.shuffledSubarray(OPENSHIFT),
     ),
-    ports: fc.subarray([{ port: 80 }, { port: "http" }, { protocol: "UDP" as const }]),
+    ports: fc.subarray([{ port: 80 }, { port: "http" }, { protocol: "UDP" as const }, { port: 2, endPort: 65535 }]),
   },
   { requiredKeys: ["from"] },
 );

@@ -31,7 +31,12 @@ export async function enforceOnce(world: World, policies: readonly Policy[]): Pr
 export async function objectTemplates(world: World, { spec }: ConfigurationPolicy): Promise<readonly ObjectTemplate[]> {
   const template = spec["object-templates-raw"];
   if (!template) return spec["object-templates"] ?? [];
-  const lists = [NAMESPACES, "/apis/networking.k8s.io/v1/networkpolicies"].map((path) => world.client.list(path));
+  const lists = [
+    NAMESPACES,
+    "/apis/networking.k8s.io/v1/networkpolicies",
+    "/api/v1/resourcequotas",
+    "/api/v1/limitranges",
+  ].map((path) => world.client.list(path));
   const input = JSON.stringify({ template, objects: (await Promise.all(lists)).flat() });
   const { stdout } = await world.sandbox.run(join(ROOT, "dev/go-template"), [], {}, input);
   return parse(stdout, { version: "1.1" }) ?? [];

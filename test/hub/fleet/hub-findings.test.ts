@@ -46,7 +46,7 @@ test.for<[string, object, string]>([
 });
 
 test("a stack that is too large for a hub has that finding, and is not compared", async () => {
-  const config = { namespaces: { big: long({ annotations: { text: "x".repeat(255 * 1024) } }) } };
+  const config = { namespaces: { big: long({ annotations: { text: "x".repeat(250 * 1024) } }) } };
   expect(offlineStatus(loaded(config), 0).findings.map(({ rule }) => rule)).toEqual(["hub-size"]);
   expect(await messages(config)).toEqual([]);
 });

@@ -22,6 +22,36 @@ const RUNNER = { kind: "ServiceAccount", namespace: "pr-runners", name: "ci" };
 const RANCHER = { context: "m", clusterId: "c-1", url: "https://rancher.example.com" };
 
 test.each<[Record<string, unknown>, string]>([
+  [
+    { projects: { p: previews({ profile: "hardend" }) }, profiles: { hardened: {} } },
+    'no profile "hardend". Did you mean',
+  ],
+  [
+    { projects: { p: { role: "deploy", profile: "a" } }, profiles: { a: {} } },
+    "projects.p.profile: This key has no effect",
+  ],
+  [{ projects: { p: { role: "review", explain: true } } }, "projects.p.explain: This key has no effect"],
+  [
+    { projects: { p: { role: { clusterRole: "view", external: true }, joins: ["a"] } } },
+    "projects.p.joins: This key has no effect",
+  ],
+  [{ projects: { p: { role: { clusterRole: "../secrets" } } } }, "is not a ClusterRole's name"],
+  [{ projects: { p: { role: { clusterRole: "nsjoin-previews-ci" } } } }, "is one of nsjoin's own ClusterRoles"],
+  [
+    { projects: { p: previews({ profile: "a" }) }, profiles: { a: {} }, namespaces: { "pr-1": short("p") } },
+    'requires a profile of "pr-1". Write profile: a.',
+  ],
+  ...Object.entries({
+    wbe: 'There is no project "wbe"',
+    r: '"r" reads the whole cluster',
+    p: '"a" does not match',
+  }).map(([second, message]): [Record<string, unknown>, string] => [
+    {
+      projects: { web: { role: "deploy" }, r: { role: "review" }, p: previews() },
+      namespaces: { a: { lifetime: "short-lived", project: ["web", second] } },
+    },
+    `namespaces.a.project[1]: ${message}`,
+  ]),
   [withRule({ verbs: ["*"] }), 'projects.p.role[0].verbs[0]: "*" has a wildcard'],
   [withRule({ resources: ["*/scale"] }), 'projects.p.role[0].resources[0]: "*/scale" has a wildcard'],
   [withRule({ apiGroups: ["*"] }), 'projects.p.role[0].apiGroups[0]: "*" has a wildcard'],

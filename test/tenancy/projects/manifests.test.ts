@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import type { RoleBinding } from "../../../src/kube/rbac.ts";
 import { metadataToRemove } from "../../../src/pulumi/provider/membership.ts";
 import type { StackConfig } from "../../../src/stack/config/schema.ts";
 import { stackModel } from "../../../src/stack/config/stack-model.ts";
@@ -38,8 +39,8 @@ test("the guard takes the actions that it is given, and a confinement always den
   const model = stack({ guard: true, projects: { ci: { role: "previews", namespaces: ["pr-*"] } } });
   const actions = (objects: { spec: object }[]) =>
     objects.flatMap(({ spec }) => ("validationActions" in spec ? String(spec.validationActions) : []));
-  expect(actions(guardManifests(model, ["Warn", "Audit"]))).toEqual(Array(5).fill("Warn,Audit"));
-  expect(actions(confinementManifests(model))).toEqual(["Deny", "Deny", "Deny"]);
+  expect(actions(guardManifests(model, ["Warn", "Audit"]))).toEqual(Array(9).fill("Warn,Audit"));
+  expect(actions(confinementManifests(model))).toEqual(Array(4).fill("Deny"));
   expect(guardManifests(stack({ guard: false }), ["Deny"])).toEqual([]);
 });
 
@@ -69,4 +70,31 @@ test("listed subjects each get a Rancher binding, and no user is made", () => {
 test("a namespace that someone else put in a Rancher project stays in it", () => {
   const annotations = { "field.cattle.io/projectId": "c-1:p-theirs", "field.cattle.io/creatorId": "u-bob" };
   expect(metadataToRemove({ annotations }, {})).toEqual({ labels: [], annotations: [] });
+});
+
+test("each of a namespace's projects has a binding, and one to an existing ClusterRole is renamed with that role", () => {
+  const bindings = (clusterRole: string) =>
+    clusterManifests(
+      stack({
+        projects: { web: { role: "deploy" }, oncall: { role: { clusterRole } } },
+        namespaces: { shop: { lifetime: "long-lived", project: ["web", "oncall"] } },
+      }),
+    ).filter((object): object is RoleBinding => object.kind === "RoleBinding");
+  expect(bindings("view").map(({ roleRef }) => roleRef.name)).toEqual(["view", "nsjoin-project-web"]);
+  expect(bindings("view")[0]?.metadata.name).not.toBe(bindings("edit")[0]?.metadata.name);
+});
+
+test("a project reads the whole cluster's policies only if it has explain", () => {
+  const wide = (explain: boolean) =>
+    titles({ projects: { web: { role: "deploy", explain } } }).filter((title) =>
+      title.startsWith("ClusterRoleBinding"),
+    );
+  expect([wide(false), wide(true)]).toEqual([[], ["ClusterRoleBinding nsjoin-explain-web"]]);
+});
+
+test("Rancher's user has a username, without which Rancher disables its tokens", () => {
+  const user = rancherManifests(stack({ rancher, projects: { web: { role: "deploy" } } })).find(
+    ({ kind }) => kind === "User",
+  );
+  expect(user).toHaveProperty("username", expect.stringMatching(/^u-web-/));
 });

@@ -1,0 +1,18 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  type DeclaredNamespace,
+  type PackedNamespaces,
+  unpackNamespaces,
+} from "../src/pulumi/provider/packed-namespaces.ts";
+
+/** Pulumi hands each policy its own copy of a resource, one policy after another. */
+let latest: { packed: PackedNamespaces; unpacked: DeclaredNamespace[] } | undefined;
+
+/** What a compact resource writes. A value that is unknown or malformed throws, which fails the run. */
+export function compactNamespaces(props: Record<string, unknown>): DeclaredNamespace[] {
+  const { namespaces, objects } = props as unknown as PackedNamespaces;
+  const copy = (map: PackedNamespaces["objects"]) => Object.fromEntries(Object.entries(map));
+  const packed = { namespaces: copy(namespaces), objects: copy(objects) };
+  if (!latest || !isDeepStrictEqual(latest.packed, packed)) latest = { packed, unpacked: unpackNamespaces(packed) };
+  return latest.unpacked;
+}
