@@ -1,5 +1,10 @@
 // Pulumi would compile a TypeScript entry with ts-node. Behind a JavaScript one, Node runs the TypeScript itself.
-import { PolicyPack } from "@pulumi/policy";
-import { packPolicies } from "./policies.ts";
+import { enableCompileCache } from "node:module";
 
-new PolicyPack("nsjoin", { policies: packPolicies() });
+// Compiling is most of what the pack costs at the start of a run, and only what is imported after this call is cached.
+enableCompileCache();
+
+// Pulumi loads this file with require, which allows no top-level await.
+Promise.all([import("@pulumi/policy"), import("./policies.ts")]).then(
+  ([{ PolicyPack }, { packPolicies }]) => new PolicyPack("nsjoin", { policies: packPolicies() }),
+);
