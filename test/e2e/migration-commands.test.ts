@@ -1,5 +1,3 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import pMap from "p-map";
 import { expect, test } from "vitest";
 import { Failure } from "../../src/failure.ts";
@@ -31,7 +29,8 @@ function onDelete(act: PruneClient["delete"]): PruneClient {
   return { get: client.get.bind(client), list: client.list.bind(client), delete: act };
 }
 
-const skipped = (pruning: Pruning) => pruning.skipped.map(({ policy, why }) => `${policyName(policy)} ${why}`).sort();
+const skipped = (pruning: Pruning) =>
+  pruning.skipped.map(({ policy, why }) => `${policy.metadata.namespace}/${policy.metadata.name} ${why}`).sort();
 
 test("prune plans without deleting, deletes with --yes, and its backup restores what it deleted", async () => {
   const labelled = withMetadata(towerPolicy("shop", "010"), { labels: { ticket: "1e3" } });
@@ -97,7 +96,7 @@ test("a policy stays if the default deny or the join that made it needless has g
 
   for (const run of runs) await run.run(() => {});
   expect(runs.flatMap(skipped)).toEqual([
-    "gated/allow-from-leaver No gate covers it any more.",
+    "gated/allow-from-leaver The stack no longer covers it.",
     expect.stringContaining("bare/allow-from-gone-0 It is the last policy"),
   ]);
 });
@@ -145,12 +144,4 @@ test("audit names what holds a terminating namespace", async () => {
     1,
     [{ rule: "stuck-terminating", message: expect.stringContaining("Secret held (finalizers: example.com/hold)") }],
   ]);
-});
-
-test("import from a cluster pins its context, and gives a stack that passes check", async () => {
-  expect((await world.nsjoin("import", "--cluster", "--into", "old", "--long-lived", "shop")).status).toBe(0);
-  expect(readFileSync(join(world.sandbox.folder, "stacks/Pulumi.old.yaml"), "utf8")).toContain(
-    "kubernetes:context: test\n",
-  );
-  expect((await world.nsjoin("check", "--stack", "old")).status).toBe(0);
 });

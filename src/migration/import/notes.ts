@@ -12,7 +12,7 @@ export interface Note {
 export const HEADINGS = {
   difference: "Access would differ from today's",
   check: "nsjoin check would report",
-  overwritten: "Policies that pulumi up overwrites. Copy each to another name first, or access may waver while it runs",
+  overwritten: "Policies that pulumi up overwrites. To avoid a gap, first copy each to another name",
   peer: "System peers, which a namespace lets in with admit",
   pinned: "Labels that no longer give access once the old policies are pruned",
   "not-isolated": "Adopted with isolate: false, so their policies stay as they are",

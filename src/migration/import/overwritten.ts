@@ -11,10 +11,13 @@ import { type Difference, effectInWords } from "./proof.ts";
 
 /** Looks at the policies that pulumi up overwrites, because the stack has a policy of the same name. */
 
+function policiesOf(stack: Stack): NetworkPolicy[] {
+  return stackManifests(stack).filter((object) => object.kind === "NetworkPolicy");
+}
+
 function overwrites(today: Snapshot, stack: Stack): { old: NetworkPolicy; next: NetworkPolicy }[] {
   const existing = new Map(today.policies.map((policy) => [policyName(policy), policy]));
-  return stackManifests(stack).flatMap((next) => {
-    if (next.kind !== "NetworkPolicy") return [];
+  return policiesOf(stack).flatMap((next) => {
     const old = existing.get(policyName(next));
     return old ? [{ old, next }] : [];
   });
@@ -37,18 +40,18 @@ export function overwriteNotes(today: Snapshot, stack: Stack): Note[] {
     const message = `It belongs to ${owner}, and nsjoin would write it too. Stop one of them.`;
     return owner ? [note("review", old.metadata, message)] : [];
   });
-  // The rest of the stack makes up for an overwritten policy in the end, but may be written later than the policy is.
+  // pulumi up writes a namespace's new policies before it overwrites any, but a joiner may get its label much later.
   const changed = all.filter(({ old, next }) => !sameSpec(old.spec, next.spec));
-  const successors = changed.map(({ next }) => ({
-    ...next,
-    metadata: { ...next.metadata, name: `new ${next.metadata.name}` },
-  }));
+  const homes = new Set(changed.map(({ old }) => old.metadata.namespace));
+  const successors = policiesOf(stack)
+    .filter(({ metadata }) => homes.has(metadata.namespace))
+    .map((next) => ({ ...next, metadata: { ...next.metadata, name: `new ${next.metadata.name}` } }));
   const effects = removalEffects(
     { ...today, policies: [...today.policies, ...successors] },
     changed.map(({ old }) => old),
   );
   const wavering = effects.map((effect) =>
-    note("overwritten", effect.policy.metadata, `For a moment: ${effectInWords(effect, "lost")}`),
+    note("overwritten", effect.policy.metadata, `Until the joins are in place: ${effectInWords(effect, "lost")}`),
   );
   return [...shared, ...wavering];
 }

@@ -5,6 +5,7 @@ import { HEADINGS, type Note } from "./notes.ts";
 /** The lines of notes and headings that fit a screen, with room for the verdict and the names of the files. */
 const SCREEN = 32;
 const MOST_EXAMPLES = 10;
+const SUBJECTS_WIDTH = 50;
 
 /** Without `all`, notes with the same message share a line, and each kind shows as many lines as fit a screen. */
 export function importReport(stack: Stack, notes: readonly Note[], all: boolean): string {
@@ -21,7 +22,9 @@ export function importReport(stack: Stack, notes: readonly Note[], all: boolean)
     for (const section of sections) if (section.shown < section.groups.length && room-- > 0) section.shown++;
   }
   const lines = sections.flatMap(({ heading, groups, shown }) => [heading, ...groups.slice(0, shown).map(line)]);
-  const isCut = sections.some(({ groups, shown }) => shown < groups.length || groups.some(({ length }) => length > 1));
+  const isCut = sections.some(
+    ({ groups, shown }) => shown < groups.length || groups.some((group) => subjectsShown(group) < group.length),
+  );
   const verdict = byKind.has("difference")
     ? "They do NOT give today's access: settle the differences above before pulumi up."
     : "With the policies that stay in the cluster, they give exactly today's access.";
@@ -30,10 +33,20 @@ export function importReport(stack: Stack, notes: readonly Note[], all: boolean)
 }
 
 function line(notes: readonly Note[]): string {
-  const subjects = notes.map(({ namespace, name }) =>
-    name === namespace ? name : [namespace, name].filter(Boolean).join("/"),
-  );
-  return `  ${someOf(subjects, 1)}  ${notes[0]?.message.replaceAll("\n", " ")}`;
+  return `  ${someOf(notes.map(subject), subjectsShown(notes))}  ${notes[0]?.message.replaceAll("\n", " ")}`;
+}
+
+function subject({ namespace, name }: Note): string {
+  return name === namespace ? name : [namespace, name].filter(Boolean).join("/");
+}
+
+function subjectsShown(notes: readonly Note[]): number {
+  let width = 0;
+  const fitting = notes.filter((each) => {
+    width += subject(each).length + 2;
+    return width <= SUBJECTS_WIDTH;
+  });
+  return Math.max(1, fitting.length);
 }
 
 function contents({ namespaces }: Stack): string {

@@ -119,12 +119,19 @@ test("in a namespace that is closed inside, only the inside part of a workload's
   expect([config.waivers, oldPoliciesLeft(applied)]).toEqual([undefined, []]);
 });
 
-test("a default-deny that also denies egress keeps doing so under another name, with a warning", () => {
+test("a default-deny that also denies egress keeps doing so under another name", () => {
   const { namespaces, notes } = imported(
     clusterOf(namespace("a"), policy("a/default-deny", { policyTypes: ["Ingress", "Egress"] })),
   );
   expect(namespaces.a?.policies).toEqual({ "default-deny-egress": { podSelector: {}, policyTypes: ["Egress"] } });
-  expect(notes("overwritten")).toEqual(["a/default-deny For a moment: Some pods could reach everyone."]);
+  expect(notes("overwritten")).toEqual([]);
+});
+
+test("a default policy that also admits a joiner is pointed out, since it is overwritten before the join is made", () => {
+  const wider = allowFrom("a/allow-from-same-namespace", [{ podSelector: {} }, peer("b")]);
+  expect(imported(clusterOf(namespace("a"), housed("b"), wider)).notes("overwritten")).toEqual([
+    "a/allow-from-same-namespace Until the joins are in place: Traffic from b on all ports would stop.",
+  ]);
 });
 
 const PORT_53 = [{ port: 53, protocol: "UDP" as const }, { port: 53 }];
