@@ -54,9 +54,8 @@ async function defineKind(client: Client, { apiVersion, kind, metadata }: KubeOb
     },
   };
   await client.create(collectionPath(definition), definition);
-  if (!(await poll(Date.now() + 60_000, async () => Boolean(await client.get(path))))) {
-    throw new Error(`The API server does not serve ${path}.`);
-  }
+  const isServed = () => client.get(path).then(Boolean, () => false);
+  if (!(await poll(Date.now() + 60_000, isServed))) throw new Error(`The API server does not serve ${path}.`);
 }
 
 export async function tryMigration(
