@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { command, repeated } from "./command.ts";
+import { flowsOption } from "./flow-commands.ts";
 import { excludeOption, filesOption, withSource } from "./source-options.ts";
 
 const audit = withSource(command("audit", "find stale policies, holes and drift"))
@@ -8,6 +9,7 @@ const audit = withSource(command("audit", "find stale policies, holes and drift"
   .option("--rule <name>", "report only this rule; repeatable", repeated)
   .option("--all", "list every finding, not just the first few of each rule")
   .option("--long-lived <glob>", "take other namespaces without a lifetime for short-lived; repeatable", repeated)
+  .addOption(flowsOption("report the access that no recorded traffic used"))
   .action(async (options) => (await import("./audit.ts")).audit(options));
 
 const prune = command("prune", "delete stale policies, and old-style ones that a gate covers")

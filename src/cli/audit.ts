@@ -1,14 +1,15 @@
 import { Failure } from "../failure.ts";
-import { auditReport } from "../migration/audit/report.ts";
-import { sarifLog } from "../migration/audit/sarif.ts";
+import { isPartlyJudged, refuseIfNothingToJudge } from "../migration/audit/coverage.ts";
+import { placeFinder } from "../migration/audit/places.ts";
+import { auditReport, periodInWords } from "../migration/audit/report.ts";
+import { MOST_RESULTS, sarifLog } from "../migration/audit/sarif.ts";
 import { caveats } from "../reach/caveats.ts";
 import type { Snapshot } from "../reach/snapshot.ts";
+import { coverageOf } from "../reach/traffic/coverage.ts";
 import { auditFindings, type LiveFacts, listsNamespaces } from "../rules/audit/audit.ts";
 import { AUDIT_RULES } from "../rules/catalogue.ts";
 import { isWaived } from "../rules/waivers.ts";
 import { loadSource } from "../sources/load.ts";
-import type { LoadedStack } from "../stack/config/load.ts";
-import type { Finding } from "../stack/model/finding.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
@@ -21,6 +22,7 @@ export interface AuditOptions extends SourceOptions {
   readonly rule?: string[];
   readonly all?: boolean;
   readonly longLived?: string[];
+  readonly flows?: string[];
 }
 
 export async function audit(options: AuditOptions): Promise<void> {
@@ -31,11 +33,24 @@ export async function audit(options: AuditOptions): Promise<void> {
     throw new Failure(`There is no rule ${quote(rule)}.${didYouMean(rule, known)} The rules: ${known.join(", ")}.`);
   }
 
-  const source = await loadSource(options);
+  if (options.flows?.includes("-") && options.files?.includes("-")) {
+    throw new Failure("Only one of --flows and --files can read standard input.");
+  }
+
+  const source = await loadSource({
+    ...options,
+    workloads: "if-allowed",
+    services: true,
+    limits: Boolean(options.stack),
+  });
+  refuseIfNothingToJudge(source, options.files);
   const snapshot = source.observed ?? source.snapshot;
   // A namespace that is declared and missing has findings too.
   const inScope = namespaceGlobs("--namespace", options.namespace, source.snapshot.namespaces.keys());
+  const recording =
+    options.flows && (await (await import("../sources/flows/read.ts")).readFlows(options.flows, source.observed));
   const input = {
+    recording,
     snapshot,
     observed: source.observed !== undefined,
     stacks: source.applied,
@@ -47,8 +62,17 @@ export async function audit(options: AuditOptions): Promise<void> {
     ({ namespace, rule }) => (namespace === "" || (inScope?.(namespace) ?? true)) && (rules?.includes(rule) ?? true),
   );
 
-  const result = format === "sarif" ? sarifLog(findings, placeFinder(source.stacks)) : { findings };
-  print({ ...options, json: format !== "text" }, result, () => auditReport(findings, options.all ?? false));
+  const flows = recording && coverageOf(recording);
+  const period = flows ? periodInWords(flows) : "";
+  const result = format === "sarif" ? sarifLog(findings, placeFinder(source, options.cwd)) : { findings, flows };
+  const report = () => auditReport(findings, options.all ?? false, isPartlyJudged(snapshot));
+  print({ ...options, json: format !== "text" }, result, () => `${report()}\n\n${period}`);
+  if (format === "sarif" && period) console.error(period);
+  if (format === "sarif" && findings.filter((finding) => !isWaived(finding)).length > MOST_RESULTS) {
+    console.error(
+      `note: Code scanning takes at most ${MOST_RESULTS} results, so the log holds that many, errors first.`,
+    );
+  }
   if (!listsNamespaces(input)) {
     console.error("note: This source does not list a cluster's namespaces, so nothing is reported as stale or gone.");
   }
@@ -62,10 +86,4 @@ async function askCluster(context: string | undefined, snapshot: Snapshot): Prom
     import("../migration/audit/live.ts"),
   ]);
   return liveFacts(new Client(context), snapshot);
-}
-
-function placeFinder(stacks: readonly LoadedStack[]) {
-  const homes = new Map(stacks.flatMap(({ stack, locate }) => stack.namespaces.map(({ name }) => [name, locate])));
-  return ({ namespace, name }: Finding) =>
-    homes.get(namespace)?.(["namespaces", namespace, ...(name === namespace ? [] : ["policies", name])]);
 }

@@ -31,7 +31,7 @@ export function ruleFindings(
   });
   return [
     ...NAMESPACE_RULES.flatMap((rule) =>
-      rule.check(namespace, policies).map(({ name, message }) => finding(rule, name, message)),
+      rule.check(namespace, policies, surroundings).map(({ name, message }) => finding(rule, name, message)),
     ),
     ...POLICY_RULES.flatMap((rule) =>
       policies.flatMap((policy) =>

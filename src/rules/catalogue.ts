@@ -17,7 +17,7 @@ const PACK = {
     severity: "error",
     description:
       "A long-lived namespace admits other namespaces only through gates, so that joins leave nothing in it.",
-    fix: "Replace it with a gate and a join: nsjoin import, pulumi up, then nsjoin prune.",
+    fix: "Replace it with a gate and a join, or with an opt-in system peer: nsjoin import, pulumi up, then nsjoin prune.",
   },
   "no-forgeable-selector": {
     severity: "error",
@@ -53,6 +53,17 @@ const CONFIG = {
     severity: "warning",
     description: "A join would carry no traffic, because its target refuses it.",
     fix: "Change the target's gate, or remove the join.",
+  },
+  "join-outside-project": {
+    severity: "warning",
+    description: "A namespace has a join that its projects do not list. It is an error if a project has enforceJoins.",
+    fix: "Add the gate to the project's joins, or end the join.",
+  },
+  "deny-names-nobody": {
+    severity: "warning",
+    description:
+      "A gate denies a name that its stack does not know, so a misspelling may leave the real one free to join.",
+    fix: "Correct the name, or remove it. If the namespace is another stack's, waive this rule for the gate's namespace.",
   },
   "waiver-expiry": {
     severity: "warning",
@@ -123,12 +134,6 @@ const JOINS = {
     description: "A namespace has joined a gate whose allow and deny lists do not let it.",
     fix: "Ask the target's owners to allow the joiner, or end the join. nsjoin revoke ends it at once.",
   },
-  "deny-names-nobody": {
-    severity: "warning",
-    description:
-      "A gate denies a name that no known namespace has, so a misspelling may leave the real one free to join.",
-    fix: "Correct the name, or remove it. If the namespace is another stack's, list it under external.",
-  },
   granted: {
     severity: "warning",
     description: "A grant is in force: a join that no stack declares, with an end.",
@@ -184,11 +189,10 @@ const MISTAKES = {
     description: "A selector matches none of the source's workloads or namespaces.",
     fix: "Correct the selector, or remove what it belongs to. A pod that no policy selects is open.",
   },
-  "selector-lacks-match-labels": {
+  "ignored-field": {
     severity: "warning",
-    description:
-      "A selector has its labels outside matchLabels. Kubernetes drops them, and the selector matches everything.",
-    fix: "Move the labels under matchLabels.",
+    description: "A policy has a field that Kubernetes drops, such as a label outside matchLabels, and so allows more.",
+    fix: "Move a selector's labels under matchLabels, and correct the spelling or indentation of any other field.",
   },
   "peer-lacks-namespace": {
     severity: "warning",

@@ -1,16 +1,40 @@
-import type { PolicySpec } from "../kube/objects.ts";
+import type { NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { defaultSpecs } from "../stack/manifests/base-policies.ts";
-import { INSIDE, ISOLATE } from "../stack/model/labels.ts";
-import { ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
+import { INSIDE, ISOLATE, isManaged } from "../stack/model/labels.ts";
+import {
+  ADMIT_PREFIX,
+  ALLOW_GLOBAL,
+  ALLOW_SAME_NAMESPACE,
+  ALLOW_SYSTEM,
+  DEFAULT_POLICY_NAMES,
+} from "../stack/model/names.ts";
 import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
 
-const DEFAULTS = [...Object.entries(defaultSpecs("kubernetes")), ...Object.entries(defaultSpecs("openshift"))];
+const DEFAULTS = [
+  ...Object.entries(defaultSpecs("kubernetes")),
+  ...Object.entries(defaultSpecs("openshift")).filter(([name]) => name === ALLOW_GLOBAL),
+];
+
+/** Several rules ask about each spec, and thousands of policies can share one spec. */
+const NAMES_BY_SPEC = new WeakMap<PolicySpec, string[]>();
 
 /** Whether a spec is exactly that of a default policy, on either platform: the one called `name`, or any. */
 export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
-  return DEFAULTS.some(([defaultName, wanted]) => (name ?? defaultName) === defaultName && sameSpec(spec, wanted));
+  const names =
+    NAMES_BY_SPEC.get(spec) ?? DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name);
+  NAMES_BY_SPEC.set(spec, names);
+  return name === undefined ? names.length > 0 : names.includes(name);
+}
+
+/** Whether a policy is one that nsjoin makes for a stack's system peers. */
+export function isOfSystemPeers(policy: NetworkPolicy): boolean {
+  return isManaged(policy) && isSystemPeersName(policy.metadata.name);
+}
+
+export function isSystemPeersName(name: string): boolean {
+  return name === ALLOW_SYSTEM || name.startsWith(ADMIT_PREFIX);
 }
 
 export const namespaceHasDefaultPolicies: NamespaceRule = {

@@ -1,23 +1,36 @@
-import ipaddr from "ipaddr.js";
-import type { EgressRule, LabelSelector, NetworkPolicy, Peer } from "../kube/objects.ts";
-import { policyTypes } from "../kube/policy-spec.ts";
-import { matches, NAME_LABEL, requirements } from "../kube/selector.ts";
-import { DNS } from "../stack/manifests/egress.ts";
+import type { NetworkPolicy } from "../kube/objects.ts";
+import { matches, requirements } from "../kube/selector.ts";
+import { isolates, rulesOf } from "../reach/openings.ts";
+import { type Endpoint, selects as takesIn } from "../reach/population.ts";
+import { ALL_PORTS, equal, intersect } from "../reach/ports.ts";
+import { snapshotOf } from "../reach/snapshot.ts";
+import { quote } from "../wording.ts";
 import { rule } from "./catalogue.ts";
+import { type DnsServer, dnsServers, mayLeadToDns } from "./dns-servers.ts";
+import { Network } from "./network.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 export const egressKeepsDns: NamespaceRule = {
   ...rule("egress-keeps-dns"),
-  check(_namespace, policies) {
-    const restricting = policies.filter(({ spec }) => policyTypes(spec).includes("Egress"));
-    const allowing = restricting.filter(({ spec }) => spec.egress?.some(reachesDns));
+  check(namespace, policies, surroundings = {}) {
+    const restricting = policies.filter((policy) => isolates(policy, "Egress"));
+    if (restricting.length === 0) return [];
+    const network = surroundings.network ?? new Network(snapshotOf({ namespaces: [namespace], policies }));
+    const servers = dnsServers(network, surroundings.platform);
+    const inDoubt = restricting.filter((policy) =>
+      rulesOf(policy, "Egress").some((rule) => servers.some((server) => mayLeadToDns(rule, server))),
+    );
+    const faultOf = (pod: Endpoint) =>
+      inDoubt.some((policy) => selects(policy, pod)) ? undefined : dnsFault(network, pod, servers);
     return restricting
       .filter((policy) => !isDeliberate(policy))
-      .filter(({ spec }) => !allowing.some((other) => covers(other.spec.podSelector, spec.podSelector)))
-      .map(({ metadata: { name } }) => ({
-        name,
-        message: "It restricts egress, and no policy lets the same pods out to DNS. egress: restricted does.",
-      }));
+      .flatMap((policy) => {
+        for (const pod of samplePods(policy, restricting, network)) {
+          const message = faultOf(pod);
+          if (message) return [{ name: policy.metadata.name, message }];
+        }
+        return [];
+      });
   },
 };
 
@@ -26,29 +39,61 @@ function isDeliberate({ spec }: NetworkPolicy): boolean {
   return !spec.egress?.length && requirements(spec.podSelector).length > 0;
 }
 
-/** Whether `wide` selects every pod that `narrow` does, because it asks for nothing more. */
-function covers(wide: LabelSelector | undefined, narrow: LabelSelector | undefined): boolean {
-  const text = (selector: LabelSelector | undefined) =>
-    requirements(selector).map(({ key, operator, values }) => `${key} ${operator} ${values?.toSorted()}`);
-  const asked = text(narrow);
-  return text(wide).every((requirement) => asked.includes(requirement));
+function selects({ spec }: NetworkPolicy, { pod }: Endpoint): boolean {
+  return matches(spec.podSelector, pod?.labels ?? {});
 }
 
-function reachesDns({ to, ports }: EgressRule): boolean {
-  return Object.values(DNS).some((dns) => {
-    const onPort =
-      !ports?.length ||
-      ports.some(({ protocol, port, endPort }) => {
-        if (protocol !== "UDP") return false;
-        return typeof port === "number" ? port <= dns.port && dns.port <= (endPort ?? port) : (port ?? "dns") === "dns";
-      });
-    const isDns = ({ namespaceSelector, podSelector, ipBlock }: Peer) =>
-      ipBlock
-        ? // The resolver's address is unknown here, so a block counts if it is everything or its rule names the port.
-          Boolean(ports?.length) || (ipaddr.isValidCIDR(ipBlock.cidr) && ipaddr.parseCIDR(ipBlock.cidr)[1] === 0)
-        : namespaceSelector &&
-          matches(namespaceSelector, { [NAME_LABEL]: dns.namespace }) &&
-          matches(podSelector, dns.pods);
-    return onPort && (!to?.length || to.some(isDns));
-  });
+/** The policy's workloads or, where the source has none, pods that fewer and fewer of the other policies select. */
+function* samplePods(policy: NetworkPolicy, all: readonly NetworkPolicy[], network: Network): Generator<Endpoint> {
+  const { namespace } = policy.metadata;
+  if (network.podsIn(namespace).length > 0) {
+    const isCutOff = (pod: Endpoint) => all.some((other) => isDeliberate(other) && selects(other, pod));
+    yield* network.podsIn(namespace, policy.spec.podSelector).filter((it) => !it.pod?.hostNetwork && !isCutOff(it));
+    return;
+  }
+  const condition = { all: requirements(policy.spec.podSelector), none: [] as ReturnType<typeof requirements>[] };
+  for (;;) {
+    const pod = network.somePod(network.namespace(namespace), condition);
+    if (!pod) return;
+    yield pod;
+    const avoidable = all.find(
+      (other) =>
+        selects(other, pod) &&
+        network.somePod(pod.namespace, {
+          ...condition,
+          none: [...condition.none, requirements(other.spec.podSelector)],
+        }),
+    );
+    if (!avoidable) return;
+    condition.none.push(requirements(avoidable.spec.podSelector));
+  }
+}
+
+/** A rule of another API for the DNS port may pick the DNS server by labels or addresses that the source lacks. */
+function mayBeOpenedByOtherApi({ snapshot }: Network, source: Endpoint, servers: readonly DnsServer[]): boolean {
+  const rules = snapshot.otherPolicies
+    .filter(({ subjects }) => subjects.some((subject) => takesIn(subject, source)))
+    .flatMap(({ rules }) => rules.Egress)
+    .filter(({ action, ports }) => action === "allow" && !equal(ports, ALL_PORTS));
+  return rules.some(({ ports, peers }) =>
+    servers.some(
+      ({ port, isAssumed }) => intersect(ports, port).length > 0 && (isAssumed || peers.some(({ blocks }) => blocks)),
+    ),
+  );
+}
+
+function dnsFault(network: Network, source: Endpoint, servers: readonly DnsServer[]): string | undefined {
+  const reachable = servers.filter(
+    ({ endpoint, port }) => intersect(network.mayAllow("Egress", source, endpoint), port).length > 0,
+  );
+  const pods = source.pod?.name ? `the pods of ${quote(source.pod.name)}` : "the same pods";
+  const [first] = reachable;
+  if (!first && mayBeOpenedByOtherApi(network, source, servers)) return undefined;
+  if (!first) return `It restricts egress, and no policy lets ${pods} out to DNS over UDP.`;
+  // A stand-in may lack the label by which the DNS namespace's own policies open its pods.
+  const isAdmitted = ({ endpoint, port, isAssumed }: DnsServer) =>
+    isAssumed || intersect(network.mayAllow("Ingress", endpoint, source), port).length > 0;
+  return reachable.some(isAdmitted)
+    ? undefined
+    : `Its pods may go out to DNS, but the DNS pods in ${quote(first.endpoint.namespace.name)} do not admit them.`;
 }

@@ -1,9 +1,11 @@
-import type { IngressRule, NetworkPolicy, Peer, PolicyPort } from "../kube/objects.ts";
+import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
 import { ADMITTED } from "../stack/manifests/gates-and-joins.ts";
 import { parseGateLabel } from "../stack/model/labels.ts";
+import { quote, someOf } from "../wording.ts";
 import { rule } from "./catalogue.ts";
 import { isDefaultSpec } from "./default-policies.ts";
+import { admittedBy, gateAdvice } from "./gate-advice.ts";
 import { admitsAddresses, isPartOfEveryPort, listsPorts } from "./listed-ports.ts";
 import type { PolicyRule, Surroundings } from "./rule.ts";
 
@@ -11,32 +13,29 @@ export const DEFAULT_SYSTEM_PEERS = ["kube-system"];
 
 export const noAllowFromInLongLived: PolicyRule = {
   ...rule("no-allow-from-in-long-lived"),
-  check(policy, surroundings) {
-    const { namespace } = policy.metadata;
-    if (surroundings.lifetime(namespace) === "short-lived" || isDefaultSpec(policy.spec)) return [];
-    // Rules count even while policyTypes leaves Ingress out, since one patch would bring them to life.
-    return (policy.spec.ingress ?? []).flatMap((rule, index) => {
-      const fault = ruleFault(rule, policy, surroundings);
-      return fault ? [`ingress[${index}] of a policy in the long-lived "${namespace}" ${fault(policy)}`] : [];
-    });
-  },
+  check: (policy, surroundings) => allowFromFaults(policy, surroundings).map(({ fault, fix }) => `${fault} ${fix()}`),
 };
 
-function ruleFault(rule: IngressRule, policy: NetworkPolicy, { systemPeers, neighbours = [] }: Surroundings) {
+/** Each ingress rule that a long-lived namespace may not have. Its `fix` is worked out only if it is asked for. */
+export function allowFromFaults(policy: NetworkPolicy, surroundings: Surroundings) {
   const { namespace } = policy.metadata;
-  const trusted = [namespace, ...systemPeers];
-  const strangers = (rule.from ?? []).filter((peer) => !isOwnOrTrusted(peer, trusted) && !isGatePeer(peer, namespace));
-  if (strangers.length > 0) {
-    const names = strangers.flatMap(namesOf).filter((name) => !trusted.includes(name));
-    const whom = names.length > 0 ? names.map((name) => `"${name}"`).join(", ") : "other namespaces";
-    return (policy: NetworkPolicy) =>
-      `admits pods of ${whom}. It would outlive them, and admit whoever comes next. ${gateInstead(policy, rule, names)}`;
-  }
-  if (admitsAddresses(rule) && (!listsPorts([rule]) || isPartOfEveryPort(rule, policy, neighbours))) {
-    const whom = rule.from?.length ? "an address block" : "everyone";
-    return () => `admits ${whom} on every port. List the ports that are needed, under expose.`;
-  }
-  return undefined;
+  if (surroundings.lifetime(namespace) === "short-lived" || isDefaultSpec(policy.spec)) return [];
+  const trusted = [namespace, ...surroundings.systemPeers];
+  // Rules count even while policyTypes leaves Ingress out, since one patch would bring them to life.
+  return (policy.spec.ingress ?? []).flatMap((rule, index) => {
+    const subject = `ingress[${index}] of a policy in the long-lived "${namespace}"`;
+    const strangers = (rule.from ?? []).filter((it) => !isOwnOrTrusted(it, trusted) && !isGatePeer(it, namespace));
+    if (strangers.length > 0) {
+      const names = new Set(strangers.flatMap((peer) => admittedBy(peer, surroundings) ?? []));
+      const whom = someOf([...names].filter((name) => !trusted.includes(name)).map(quote), 5) || "other namespaces";
+      const fault = `${subject} admits pods of ${whom}. It would outlive them, and admit whoever comes next.`;
+      return [{ fault, fix: () => gateAdvice(policy, index, strangers, surroundings) }];
+    }
+    if (!admitsAddresses(rule)) return [];
+    if (listsPorts([rule]) && !isPartOfEveryPort(rule, policy, surroundings.neighbours ?? [])) return [];
+    const fault = `${subject} admits ${rule.from?.length ? "an address block" : "everyone"} on every port.`;
+    return [{ fault, fix: () => "List only the ports that are needed, under expose." }];
+  });
 }
 
 function isOwnOrTrusted({ namespaceSelector, podSelector, ipBlock }: Peer, trusted: readonly string[]): boolean {
@@ -52,27 +51,4 @@ export function isGatePeer({ namespaceSelector }: Peer, namespace: string): bool
       operator === "In" &&
       values.every((value) => ADMITTED.some((admitted) => admitted === value)),
   );
-}
-
-function namesOf({ namespaceSelector }: Peer): string[] {
-  return pinnedValues(namespaceSelector, NAME_LABEL) ?? pinnedValues(namespaceSelector, "name") ?? [];
-}
-
-function gateInstead({ metadata, spec }: NetworkPolicy, { ports }: IngressRule, joiners: readonly string[]): string {
-  const pods = Object.entries(spec.podSelector?.matchLabels ?? {}).map(([key, value]) => `${key}: ${value}`);
-  const limits = [
-    ...(pods.length > 0 ? [`pods: { ${pods.join(", ")} }`] : []),
-    ...(ports?.length ? [`ports: [${ports.map(portText).join(", ")}]`] : []),
-  ];
-  return [
-    "Write a gate and a join instead:",
-    `  ${metadata.namespace}:`,
-    `    gates: { default: ${limits.length > 0 ? `{ ${limits.join(", ")} }` : "{}"} }`,
-    `  ${joiners[0] ?? "<joiner>"}:`,
-    `    joins: [${metadata.namespace}]`,
-  ].join("\n");
-}
-
-function portText({ protocol = "TCP", port = "1-65535", endPort }: PolicyPort): string {
-  return `${port}${endPort ? `-${endPort}` : ""}${protocol === "TCP" ? "" : `/${protocol}`}`;
 }

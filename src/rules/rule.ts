@@ -1,10 +1,11 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
-import type { Lifetime } from "../stack/model/stack.ts";
+import type { Expectation, Lifetime, Platform } from "../stack/model/stack.ts";
 import type { Rule } from "./catalogue.ts";
+import type { Network } from "./network.ts";
 
 export type { Rule };
 
-/** What a policy's rules need to know beyond the policy. */
+/** What the rules need to know beyond the object that they judge. */
 export interface Surroundings {
   /** Long-lived, unless the namespace is known to be short-lived. */
   lifetime(namespace: string): Lifetime;
@@ -12,6 +13,13 @@ export interface Surroundings {
   readonly systemPeers: readonly string[];
   /** The policies of the same namespace, where they are known. */
   readonly neighbours?: readonly NetworkPolicy[];
+  /** The other namespaces, where they are known. */
+  readonly network?: Network;
+  readonly platform?: Platform;
+  /** The expectations that advice must not break. */
+  readonly expect?: readonly Expectation[];
+  /** Whether the stack has a Tower, so that a join may be Tower's unless it says otherwise. */
+  readonly hasTower?: boolean;
 }
 
 /** Judges one policy alone, and returns a message for each fault. */
@@ -21,5 +29,9 @@ export interface PolicyRule extends Rule {
 
 /** Judges a namespace together with all of its policies. */
 export interface NamespaceRule extends Rule {
-  check(namespace: NamespaceObject, policies: readonly NetworkPolicy[]): { name: string; message: string }[];
+  check(
+    namespace: NamespaceObject,
+    policies: readonly NetworkPolicy[],
+    surroundings?: Partial<Surroundings>,
+  ): { name: string; message: string }[];
 }

@@ -2,8 +2,9 @@ import { Failure } from "../failure.ts";
 import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
 import type { LoadedStack } from "../stack/config/load.ts";
 import type { Stack } from "../stack/model/stack.ts";
+import type { ClusterReadOptions } from "./cluster/snapshot.ts";
 
-export interface SourceRequest {
+export interface SourceRequest extends ClusterReadOptions {
   /** The folder of the Pulumi project. Paths in `files` are not relative to it. */
   readonly cwd: string;
   readonly stack?: readonly string[];
@@ -12,9 +13,6 @@ export interface SourceRequest {
   readonly exclude?: readonly string[];
   readonly cluster?: boolean;
   readonly context?: string;
-  /** Whether to read pods and pod templates too. */
-  readonly workloads?: boolean;
-  readonly services?: boolean;
 }
 
 export interface Source {
@@ -37,7 +35,8 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
   if (context !== undefined && !cluster) throw new Failure("--context needs --cluster.");
   if (files.length === 0 && !cluster) {
     if (stack.length === 0) throw new Failure("Name a source: --stack NAME, --files PATH or --cluster.");
-    if (workloads) throw new Failure("A stack has no workloads. Add --files or --cluster, or leave out --workloads.");
+    if (workloads === true)
+      throw new Failure("A stack has no workloads. Add --files or --cluster, or leave out --workloads.");
   }
 
   const stacks = stack.length > 0 ? await readStacks(request.cwd, stack) : [];

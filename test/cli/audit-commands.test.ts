@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { namespace } from "../reach/makers.ts";
 import { oldNamespace, towerJoin, towerPolicy, withMetadata } from "../rules/audit/old-style.ts";
+import { linesOf, opening } from "../sources/flows/records.ts";
 
 const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
 const CLUSTER = [...oldNamespace("a"), ...oldNamespace("pr-1"), ...towerJoin("a", "pr-1"), towerPolicy("a", "gone")];
@@ -85,4 +86,13 @@ test("import never replaces the config of a stack that owns namespaces, even wit
   const { status, stderr } = nsjoin("import --files - --into applied --force", [...CLUSTER, owned]);
   expect([status, stderr]).toEqual([2, expect.stringContaining("nsjoin/applied already owns live")]);
   expect(readdirSync(project)).not.toContain("Pulumi.applied.yaml");
+});
+
+test("audit --flows reports an unused gate and says what period the flows cover", () => {
+  const config =
+    "config:\n  kubernetes:context: c\n  nsjoin:namespaces: { db: { lifetime: long-lived, gates: { sql: {} } } }\n";
+  writeFileSync(join(project, "Pulumi.idle.yaml"), config);
+  writeFileSync(join(project, "flows.log"), linesOf([opening("shop/web", "shop/api:80")]));
+  const { status, stdout } = nsjoin("audit --stack idle --flows flows.log");
+  expect([status, stdout]).toEqual([1, expect.stringMatching(/^unused-gate .*The flows .*too short to tell which/ms)]);
 });

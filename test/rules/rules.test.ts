@@ -62,7 +62,7 @@ test("the refusal shows the gate and join that give the same access", () => {
     ...from(where("name", "In", "pr-1"), [{ port: 53, protocol: "UDP" }]),
   };
   expect(noAllowFromInLongLived.check(policy(spec), { lifetime: () => "long-lived", systemPeers: [] })[0]).toContain(
-    "  shop:\n    gates: { default: { pods: { role: db }, ports: [53/UDP] } }\n  pr-1:\n    joins: [shop]",
+    "  shop:\n    gates: { p: { pods: { role: db }, ports: [53/UDP] } }\n  pr-1:\n    joins: [{ to: shop/p, direction: outbound }]",
   );
 });
 
@@ -179,4 +179,20 @@ test("a policy gains nothing from being named like that of an opt-in peer", () =
 test("every port is refused when two exposures share it out", () => {
   const expose = { low: { anyone: true, ports: ["1-30000"] }, high: { anyone: true, ports: ["30001-65535"] } };
   expect(summary({ namespaces: { shop: longLived({ expose }) } })).toHaveLength(2);
+});
+
+test("a denied name that the stack does not know is warned of, with the name that was meant", () => {
+  const namespaces = { t: longLived({ gates: { db: { deny: ["biling", "pr-*", "billing"] } } }), billing: longLived() };
+  expect(stackFindings(load({ namespaces }).stack, 0)).toMatchObject([
+    { rule: "deny-names-nobody", severity: "warning", message: expect.stringContaining('Did you mean "billing"?') },
+  ]);
+});
+
+test("a lapsed join and an expired namespace are warned of, each at its own key", () => {
+  const joins = [{ to: "t", expires: "2020-01-31" }, "u"];
+  const { stack } = load({ namespaces: { t: target(), u: target(), a: shortLived({ joins, expires: "2020-03-01" }) } });
+  const at = (today: string) =>
+    stackFindings(stack, Date.parse(today)).map(({ rule, at }) => `${rule} ${at?.join(".")}`);
+  expect(at("2020-02-01")).toEqual(["lapsed-join namespaces.a.joins.0"]);
+  expect(at("2020-03-02")).toEqual(["lapsed-join namespaces.a.joins.0", "expired namespaces.a.expires"]);
 });

@@ -1,13 +1,24 @@
-import { RULES } from "../../rules/catalogue.ts";
+import { type Coverage, coverageInWords, ENOUGH_DAYS } from "../../reach/traffic/coverage.ts";
+import { RULES, type RuleName } from "../../rules/catalogue.ts";
 import { isWaived } from "../../rules/waivers.ts";
 import { type Finding, isError } from "../../stack/model/finding.ts";
 import { columns, counted, printable } from "../../wording.ts";
 
 const LIMITS = { rows: 20, examples: 5 };
 
+/** These mostly say that nsjoin does not manage a namespace yet. They come last, so that they bury nothing that is broken. */
+const NOT_ADOPTED: readonly string[] = [
+  "no-allow-from-in-long-lived",
+  "no-forgeable-selector",
+  "namespace-has-default-policies",
+  "namespace-has-lifetime",
+] satisfies RuleName[];
+
 /** Counts first, then each rule with its fix. Unless `all` is set, its length does not grow with the findings. */
-export function auditReport(findings: readonly Finding[], all: boolean): string {
-  if (findings.length === 0) return "No findings.";
+export function auditReport(findings: readonly Finding[], all: boolean, isPartial = false): string {
+  if (findings.length === 0) {
+    return isPartial ? "Nothing is wrong in what could be judged. The notes say what could not." : "No findings.";
+  }
   const { rows, examples } = all ? { rows: Infinity, examples: Infinity } : LIMITS;
   const pairs = largestFirst(findings, ({ namespace, rule }) => `${namespace} ${rule}`);
   const counts = columns([
@@ -32,9 +43,16 @@ export function auditReport(findings: readonly Finding[], all: boolean): string 
   return printable([totals, table, ...sections, `In all: ${tally(findings)}.`].join("\n\n"));
 }
 
+/** The period that a recording covers, which every result that rests on flows states. */
+export function periodInWords(coverage: Coverage): string {
+  const doubt = `That is too short to tell which access is unused. Record for at least ${ENOUGH_DAYS} days.`;
+  return printable([...coverageInWords(coverage), ...(coverage.isLongEnough ? [] : [doubt])].join("\n"));
+}
+
 function largestFirst(findings: readonly Finding[], key: (finding: Finding) => string): [Finding, Finding[]][] {
+  const rank = ([first]: Finding[]) => Number(NOT_ADOPTED.includes(first?.rule ?? ""));
   return [...Map.groupBy(findings, key).values()]
-    .sort((a, b) => b.length - a.length)
+    .sort((a, b) => rank(a) - rank(b) || b.length - a.length)
     .flatMap((group) => (group[0] ? [[group[0], group]] : []));
 }
 

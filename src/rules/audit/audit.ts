@@ -1,28 +1,36 @@
+import { LIMIT_KINDS } from "../../kube/kinds.ts";
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
-import { Evaluator } from "../../reach/evaluator.ts";
 import { checkExpectations } from "../../reach/expectations.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
+import type { Recording } from "../../reach/traffic/recording.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { isManaged, LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { lifetimeOf } from "../../stack/model/lifetime.ts";
-import { ALLOW_SYSTEM } from "../../stack/model/names.ts";
 import type { Lifetime, Stack } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
 import { ruleFindings } from "../all.ts";
 import { finding } from "../catalogue.ts";
-import { namespaceHasDefaultPolicies } from "../default-policies.ts";
+import { isOfSystemPeers, namespaceHasDefaultPolicies } from "../default-policies.ts";
 import { noForgeableSelector } from "../forgeable-selector.ts";
 import { namespaceHasLifetime } from "../lifetime.ts";
+import { mistakesIn } from "../mistakes/findings.ts";
+import { shutOutFindings } from "../mistakes/shut-out.ts";
+import { Network } from "../network.ts";
 import { DEFAULT_SYSTEM_PEERS } from "../no-allow-from.ts";
-import { Directory, peersOf } from "../recognition/named-peers.ts";
+import { peersOf } from "../recognition/named-peers.ts";
 import { isPlatformNamespace, isPlatformPolicy, isRancherPolicy } from "../recognition/platforms.ts";
-import { trustedPeers } from "../stack-findings.ts";
+import type { Surroundings } from "../rule.ts";
+import { stackSurroundings } from "../stack-findings.ts";
 import { applyWaivers } from "../waivers.ts";
+import { consentFindings } from "./consent-findings.ts";
+import { DefaultEffects } from "./default-effects.ts";
 import { gateLabelFindings, oneSidedFindings, towerJoiner } from "./join-findings.ts";
 import { lifecycleFindings } from "./lifecycle-findings.ts";
-import { allowAllFindings, deadNameFindings, missedNamespaceFindings, splitPeerFindings } from "./policy-findings.ts";
-import { stackDifferences } from "./undeclared.ts";
+import { allowAllFindings, deadNameFindings, missedNamespaceFindings, openRuleFindings } from "./policy-findings.ts";
+import { withRenderedAsManaged } from "./rendered-previews.ts";
+import { stackDifferences } from "./stack-differences.ts";
+import { unusedAccessFindings } from "./unused-access.ts";
 
 export interface AuditInput {
   /** What to judge: files or a cluster as they are or, without either, what the stacks would make. */
@@ -35,6 +43,8 @@ export interface AuditInput {
   readonly isLongLived?: (name: string) => boolean;
   /** What only a live cluster can say. */
   readonly live?: LiveFacts;
+  /** Recorded traffic, against which to find the access that nobody uses. */
+  readonly recording?: Recording;
 }
 
 export interface LiveFacts {
@@ -51,82 +61,95 @@ export function listsNamespaces({ snapshot, observed }: Pick<AuditInput, "snapsh
 
 /** Every finding, sorted, with the stacks' waivers applied. */
 export function auditFindings(input: AuditInput): Finding[] {
-  const { snapshot, stacks, now, live } = input;
-  const audit = new Audit(input);
-  const findings = [
-    ...(live?.findings ?? []),
-    ...[...snapshot.namespaces.values()].flatMap((namespace) => audit.namespaceFindings(namespace)),
-    ...audit.joinFindings(),
-    ...lifecycleFindings(snapshot, now, live?.blockers),
-    ...stacks.flatMap((stack) => audit.stackFindings(stack)),
-  ];
+  const findings = new Audit({ ...input, snapshot: withRenderedAsManaged(input.snapshot) }).findings();
   // Stacks share the project's expectations, and would each report them.
   const distinct = new Map(findings.map((f) => [[f.namespace, f.rule, f.name, f.message].join(" "), f]));
   const sorted = [...distinct].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, found]) => found);
   return applyWaivers(
     sorted,
-    stacks.flatMap(({ waivers }) => waivers),
-    now,
+    input.stacks.flatMap(({ waivers }) => waivers),
+    input.now,
   );
 }
 
 class Audit {
   readonly #input: AuditInput;
   readonly #isComplete: boolean;
-  readonly #evaluator: Evaluator;
-  readonly #directory: Directory;
-  readonly #policies: Map<string, NetworkPolicy[]>;
-  readonly #declared = new Map<string, { lifetime: Lifetime; systemPeers: string[] }>();
+  readonly #network: Network;
+  readonly #defaults: DefaultEffects;
+  readonly #declared = new Map<string, Omit<Surroundings, "lifetime"> & { lifetime: Lifetime }>();
   /** `into from`, for each policy that a Tower join of a stack makes. */
   readonly #towerEnds = new Set<string>();
 
   constructor(input: AuditInput) {
     this.#input = input;
     this.#isComplete = listsNamespaces(input);
-    this.#evaluator = new Evaluator(input.snapshot);
-    this.#directory = new Directory(input.snapshot);
-    this.#policies = Map.groupBy(input.snapshot.policies, ({ metadata }) => metadata.namespace);
+    this.#network = new Network(input.snapshot);
+    this.#defaults = new DefaultEffects(this.#network);
     for (const stack of input.stacks) {
-      const systemPeers = trustedPeers(stack);
-      for (const { name, lifetime } of stack.namespaces) this.#declared.set(name, { lifetime, systemPeers });
+      const shared = stackSurroundings(stack);
+      for (const { name, lifetime } of stack.namespaces) this.#declared.set(name, { ...shared, lifetime });
       for (const { into, from } of stackTowerRules(stack)) this.#towerEnds.add(`${into} ${from}`);
     }
   }
 
-  namespaceFindings(namespace: SnapshotNamespace): Finding[] {
-    const all = this.#policies.get(namespace.name) ?? [];
-    const own = all.filter((policy) => !isPlatformPolicy(policy));
-    const dead = this.#isComplete ? own.flatMap((policy) => deadNameFindings(policy, this.#directory)) : [];
-    if (isPlatformNamespace(namespace) || namespace.object?.metadata.deletionTimestamp) return dead;
+  findings(): Finding[] {
+    const { snapshot, stacks, now, live, recording } = this.#input;
+    const network = this.#network;
+    const own = snapshot.policies.filter((policy) => !isPlatformPolicy(policy));
+    const isJudged = (it: SnapshotNamespace) => !isPlatformNamespace(it) && !it.object?.metadata.deletionTimestamp;
     // A stale policy is to be deleted, so whatever else is wrong with it would only be noise.
-    const judged = own.filter((policy) => !this.#isStale(policy));
-    const projectWide = all.filter((policy) => isRancherPolicy(policy) && policy.metadata.name === "np-default");
+    const judged = own.filter((it) => isJudged(network.namespace(it.metadata.namespace)) && !this.#isStale(it));
+    const judgedIn = Map.groupBy(judged, ({ metadata }) => metadata.namespace);
     return [
-      ...dead,
-      ...this.#ruleFindings(namespace, judged),
-      ...allowAllFindings(judged),
-      ...judged.flatMap((policy) => [
-        ...missedNamespaceFindings(policy, this.#directory),
-        ...splitPeerFindings(policy),
-        ...oneSidedFindings(policy, this.#evaluator, this.#directory),
-      ]),
-      ...projectWide.map(({ metadata }) =>
-        finding("rancher-project-isolation", metadata, "It admits its whole project and the System project."),
-      ),
+      ...(live?.findings ?? []),
+      ...(this.#isComplete ? own.flatMap((policy) => deadNameFindings(policy, network.directory)) : []),
+      ...[...snapshot.namespaces.values()]
+        .filter(isJudged)
+        .flatMap((namespace) => this.#namespaceFindings(namespace, judgedIn.get(namespace.name) ?? [])),
+      ...mistakesIn(judged, network),
+      ...shutOutFindings(snapshot, network),
+      ...gateLabelFindings(network.evaluator, this.#isComplete),
+      ...consentFindings(snapshot, stacks),
+      ...lifecycleFindings(snapshot, now, live?.blockers),
+      ...(recording ? unusedAccessFindings(snapshot, recording) : []),
+      ...stacks.flatMap((stack) => this.#stackFindings(stack)),
     ];
   }
 
-  joinFindings(): Finding[] {
-    return gateLabelFindings(this.#evaluator, this.#isComplete);
+  #namespaceFindings(namespace: SnapshotNamespace, policies: NetworkPolicy[]): Finding[] {
+    const { directory, evaluator } = this.#network;
+    const voiding = allowAllFindings(policies);
+    const isReported = ({ metadata }: NetworkPolicy) => voiding.some(({ name }) => name === metadata.name);
+    const mayBeOpen = this.#lifetime(namespace) === "short-lived" ? policies.filter((it) => !isReported(it)) : [];
+    return [
+      ...this.#ruleFindings(namespace, policies),
+      ...voiding,
+      ...mayBeOpen.flatMap(openRuleFindings),
+      ...policies.flatMap((policy) => [
+        ...missedNamespaceFindings(policy, directory),
+        ...oneSidedFindings(policy, evaluator, directory),
+      ]),
+      ...this.#network
+        .policiesIn(namespace.name)
+        .filter((policy) => isRancherPolicy(policy) && policy.metadata.name === "np-default")
+        .map(({ metadata }) =>
+          finding("rancher-project-isolation", metadata, "It admits its whole project and the System project."),
+        ),
+    ];
   }
 
-  stackFindings(stack: Stack): Finding[] {
-    const { snapshot, observed } = this.#input;
+  #stackFindings(stack: Stack): Finding[] {
+    const { snapshot, observed, live } = this.#input;
     const explained = (policy: NetworkPolicy) =>
       this.#isStale(policy) || isPlatformPolicy(policy) || this.#isOfTowerJoin(policy);
+    // A dump without a single object of a kind was most likely made without that kind.
+    const limitKinds = LIMIT_KINDS.map(({ kind }) => kind).filter((kind) =>
+      live ? !snapshot.forbidden.includes(kind) : snapshot.limits.some((object) => object.kind === kind),
+    );
     return [
       ...checkExpectations(snapshot, stack.expect).map(({ index: _, ...found }) => found),
-      ...(observed ? stackDifferences(stack, snapshot, (name) => this.#policies.get(name) ?? [], explained) : []),
+      ...(observed ? stackDifferences(stack, this.#network, limitKinds, explained) : []),
     ];
   }
 
@@ -135,35 +158,41 @@ class Audit {
   }
 
   #isStale(policy: NetworkPolicy): boolean {
-    return this.#isComplete && this.#directory.isStale(policy);
+    return this.#isComplete && this.#network.directory.isStale(policy);
   }
 
-  #ruleFindings({ name, labels, object }: SnapshotNamespace, policies: NetworkPolicy[]): Finding[] {
-    const declared = this.#declared.get(name);
+  #lifetime({ name, labels }: SnapshotNamespace): Lifetime {
     const assumed = this.#input.isLongLived?.(name) === false ? "short-lived" : "long-lived";
-    const lifetime = labels[LIFETIME_LABEL] ? lifetimeOf(labels) : (declared?.lifetime ?? assumed);
-    const systemPeers = declared?.systemPeers ?? [...DEFAULT_SYSTEM_PEERS, ...managedSystemPeers(policies)];
-    const found = ruleFindings(object ?? { apiVersion: "v1", kind: "Namespace", metadata: { name } }, policies, {
-      lifetime: () => lifetime,
-      systemPeers,
-    });
-    // nsjoin cannot adopt `default`, and of a namespace that is only implied the source may show just a part.
-    const excused = [namespaceHasLifetime.name, namespaceHasDefaultPolicies.name];
-    const isWhole = object && name !== "default";
-    // A stack that chooses Tower has no say in how Tower selects.
-    const towers = new Set(
-      policies.filter((policy) => this.#isOfTowerJoin(policy)).map(({ metadata }) => metadata.name),
-    );
-    return found
-      .filter(({ rule }) => isWhole || !excused.includes(rule))
-      .filter(({ rule, name }) => !(rule === noForgeableSelector.name && towers.has(name)));
+    return labels[LIFETIME_LABEL] ? lifetimeOf(labels) : (this.#declared.get(name)?.lifetime ?? assumed);
   }
-}
 
-/** Without its stack, a namespace's system peers are known only from the policy that nsjoin made for them. */
-function managedSystemPeers(policies: readonly NetworkPolicy[]): string[] {
-  return policies
-    .filter((policy) => policy.metadata.name === ALLOW_SYSTEM && isManaged(policy))
-    .flatMap(peersOf)
-    .flatMap(({ namespaceSelector }) => pinnedValues(namespaceSelector, NAME_LABEL) ?? []);
+  #ruleFindings(namespace: SnapshotNamespace, policies: NetworkPolicy[]): Finding[] {
+    const { name, object } = namespace;
+    const declared = this.#declared.get(name);
+    const found = ruleFindings(object ?? { apiVersion: "v1", kind: "Namespace", metadata: { name } }, policies, {
+      ...(declared ?? { systemPeers: [...DEFAULT_SYSTEM_PEERS, ...this.#managedSystemPeers(policies)] }),
+      network: this.#network,
+      expect: this.#input.stacks.flatMap(({ expect }) => expect),
+      lifetime: () => this.#lifetime(namespace),
+    });
+    const towers = new Set(policies.filter((it) => this.#isOfTowerJoin(it)).map(({ metadata }) => metadata.name));
+    return found.flatMap((each) => {
+      // A stack that chooses Tower has no say in how Tower selects.
+      if (each.rule === noForgeableSelector.name && towers.has(each.name)) return [];
+      if (each.rule !== namespaceHasLifetime.name && each.rule !== namespaceHasDefaultPolicies.name) return [each];
+      // nsjoin cannot adopt `default`, and of a namespace that is only implied the source may show just a part.
+      if (!object || name === "default") return [];
+      const isOwn = declared || isManaged(object) || each.rule === namespaceHasLifetime.name;
+      return isOwn ? [each] : this.#defaults.judge(namespace, each);
+    });
+  }
+
+  /** Without its stack, a namespace's system peers are known only from the policies that nsjoin made for them. */
+  #managedSystemPeers(policies: readonly NetworkPolicy[]): string[] {
+    return policies
+      .filter(isOfSystemPeers)
+      .flatMap(peersOf)
+      .flatMap(({ namespaceSelector }) => pinnedValues(namespaceSelector, NAME_LABEL) ?? [])
+      .filter((name) => lifetimeOf(this.#network.namespace(name).labels) === "long-lived");
+  }
 }

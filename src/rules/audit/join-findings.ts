@@ -1,13 +1,22 @@
-import type { NetworkPolicy } from "../../kube/objects.ts";
-import { requirements } from "../../kube/selector.ts";
-import type { Evaluator } from "../../reach/evaluator.ts";
+import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import type { Evaluator, SideVerdict } from "../../reach/evaluator.ts";
 import { rulesOf } from "../../reach/openings.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
-import { advertisedGates, gateLabel, ISOLATE, OWNER, PART, parseGateLabel } from "../../stack/model/labels.ts";
-import { ALLOW_SYSTEM, RESTRICT_EGRESS } from "../../stack/model/names.ts";
+import {
+  advertisedGates,
+  gateLabel,
+  grantsAccess,
+  ISOLATE,
+  OWNER,
+  PART,
+  parseGateLabel,
+} from "../../stack/model/labels.ts";
+import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
+import { isOfSystemPeers } from "../default-policies.ts";
 import { type Directory, naming, peersOf } from "../recognition/named-peers.ts";
 
 /** What is wrong with the joins that gate labels stand for. Only a `complete` snapshot shows that a target is gone. */
@@ -55,7 +64,7 @@ function gateLabelsInUse({ namespaces, policies }: Snapshot): Set<string> {
 export function oneSidedFindings(policy: NetworkPolicy, evaluator: Evaluator, directory: Directory): Finding[] {
   const { name, namespace, annotations } = policy.metadata;
   // A join's own policies are judged by its label, and system peers are not joins.
-  if (annotations?.[PART] || name === ALLOW_SYSTEM || name === RESTRICT_EGRESS) return [];
+  if (annotations?.[PART] || isOfSystemPeers(policy) || name === RESTRICT_EGRESS) return [];
   const named = (type: "Ingress" | "Egress") => {
     const members = rulesOf(policy, type).flatMap(({ peers }) => peers.flatMap((peer) => directory.members(peer)));
     return [...new Set(members)].filter(
@@ -92,15 +101,25 @@ export function towerJoiner(policy: NetworkPolicy): string | undefined {
   return isTowers ? names[0] : undefined;
 }
 
+/** Traffic that may pass counts as passing, so that a rule which is not understood never causes a finding. */
 function isOpen(evaluator: Evaluator, from: string, to: string): boolean {
-  return evaluator.ports(from, to).length > 0;
+  const { ports, unknown } = evaluator.access(from, to);
+  return ports.length > 0 || unknown.length > 0;
 }
 
 function blockage(evaluator: Evaluator, from: string, to: string): string | undefined {
   if (isOpen(evaluator, from, to)) return undefined;
-  const opens = (type: "Ingress" | "Egress", own: string, peer: string) =>
-    evaluator.endpoints(own).some((a) => evaluator.endpoints(peer).some((b) => evaluator.openings(type, a, b).length));
-  if (!opens("Egress", from, to)) return `the egress of ${quote(from)} does not allow ${quote(to)}`;
-  if (!opens("Ingress", to, from)) return `${quote(to)} does not admit ${quote(from)}`;
+  const { egress, ingress } = evaluator.verdict(from, to);
+  const isShut = ({ ports, unknown }: SideVerdict) => ports.length === 0 && unknown.length === 0;
+  // The labels of a namespace that the source only implies are not known, and may be the ones that a policy selects.
+  const mayOpen = ({ isolatedBy }: SideVerdict, peer: string) =>
+    !evaluator.snapshot.namespaces.get(peer)?.object && isolatedBy.flatMap(peersOf).some(selectsByOwnLabel);
+  if (isShut(egress) && !mayOpen(egress, to)) return `the egress of ${quote(from)} does not allow ${quote(to)}`;
+  if (isShut(ingress) && !mayOpen(ingress, from)) return `${quote(to)} does not admit ${quote(from)}`;
+  if (mayOpen(egress, to) || mayOpen(ingress, from)) return undefined;
   return `the egress of ${quote(from)} and the ingress of ${quote(to)} have no pod and port in common`;
+}
+
+function selectsByOwnLabel({ namespaceSelector }: Peer): boolean {
+  return requirements(namespaceSelector).some(({ key }) => key !== NAME_LABEL && !grantsAccess(key));
 }

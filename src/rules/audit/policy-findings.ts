@@ -1,4 +1,4 @@
-import type { NetworkPolicy, Peer, PolicyType } from "../../kube/objects.ts";
+import type { NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { isolates, rulePorts, rulesOf } from "../../reach/openings.ts";
 import { ALL_PORTS, equal } from "../../reach/ports.ts";
@@ -6,6 +6,8 @@ import type { Finding } from "../../stack/model/finding.ts";
 import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { quote, someOf } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
+import { listsPorts } from "../listed-ports.ts";
+import { locatedRules } from "../mistakes/located-rules.ts";
 import { type Directory, peersOf, rulesInForce } from "../recognition/named-peers.ts";
 
 /** The dead names in a policy, as `stale-join` if they are all that it has, and otherwise as `stale-peer`. */
@@ -19,23 +21,20 @@ export function deadNameFindings(policy: NetworkPolicy, directory: Directory): F
 }
 
 export function missedNamespaceFindings(policy: NetworkPolicy, directory: Directory): Finding[] {
+  const isEmpty = (peer: Peer) => peer.namespaceSelector && directory.selected(peer).length === 0;
+  const outcome = () =>
+    rulesInForce(policy).every(({ peers }) => peers.length > 0 && peers.every(isEmpty))
+      ? " The policy allows nothing at all."
+      : "";
   const messages = peersOf(policy)
     .flatMap((peer) => directory.missed(peer))
     .map(({ namespace, key, name }) => {
-      const other = key === "name" ? "networking/name" : "name";
-      const has = namespace.labels[other] === name ? `has only ${other}` : "lacks that label";
-      return `It selects ${key}: ${quote(name)}, and the namespace ${quote(namespace.name)} ${has}.`;
+      const other = directory.namingLabels.find((it) => it !== NAME_LABEL && namespace.labels[it] === name);
+      const value = namespace.labels[key];
+      const has = value !== undefined ? `has ${quote(value)} there` : other ? `has only ${other}` : "lacks that label";
+      return `It selects ${key}: ${quote(name)}, and the namespace ${quote(namespace.name)} ${has}.${outcome()}`;
     });
   return [...new Set(messages)].map((message) => finding("selector-misses-namespace", policy.metadata, message));
-}
-
-export function splitPeerFindings(policy: NetworkPolicy): Finding[] {
-  const isWholeNamespace = ({ namespaceSelector, podSelector }: Peer) => namespaceSelector && !podSelector;
-  // An empty pod selector beside a namespace is the usual way to say "and this namespace".
-  const isOwnPods = (peer: Peer) => !peer.namespaceSelector && requirements(peer.podSelector).length > 0;
-  const isSplit = rulesInForce(policy).some(({ peers }) => peers.some(isWholeNamespace) && peers.some(isOwnPods));
-  const message = "It allows every pod of the selected namespaces, and the selected pods only of its own namespace.";
-  return isSplit ? [finding("split-peer", policy.metadata, message)] : [];
 }
 
 /** Among the policies of one namespace, those that allow everything in a direction that another denies by default. */
@@ -57,6 +56,21 @@ export function allowAllFindings(policies: readonly NetworkPolicy[]): Finding[] 
   });
 }
 
+/** The rules that are open to everyone on every port. In a long-lived namespace, another rule refuses those of ingress. */
+export function openRuleFindings(policy: NetworkPolicy): Finding[] {
+  return locatedRules(policy).flatMap(({ type, place, peers, ports }) => {
+    const whom = everyoneIn(peers, type);
+    if (!whom || listsPorts([{ ports: [...ports] }]) || isOneProtocol(ports, type)) return [];
+    const what = type === "Ingress" ? `admits ${whom}` : `lets its pods out to ${whom}`;
+    return [finding("open-rule", policy.metadata, `${place} ${what} on every port.`)];
+  });
+}
+
+/** Calls and games need all of UDP on the way out, and a rule that says so has left TCP closed on purpose. */
+function isOneProtocol(ports: readonly PolicyPort[], type: PolicyType): boolean {
+  return type === "Egress" && ports.length > 0 && ports.every(({ protocol }) => protocol === "UDP");
+}
+
 function deniesByDefault(policy: NetworkPolicy, type: PolicyType): boolean {
   const isDeny = rulesOf(policy, type).length === 0 || policy.metadata.name === RESTRICT_EGRESS;
   return isolates(policy, type) && isDeny && requirements(policy.spec.podSelector).length === 0;
@@ -64,10 +78,13 @@ function deniesByDefault(policy: NetworkPolicy, type: PolicyType): boolean {
 
 function allowedOnEveryPort(policy: NetworkPolicy, type: PolicyType): string | undefined {
   const rules = rulesOf(policy, type).filter(({ ports }) => equal(rulePorts(ports).ports, ALL_PORTS));
-  if (rules.some(({ peers }) => peers.length === 0 || peers.some(isEveryNamespace))) return "every namespace";
+  return rules.map(({ peers }) => everyoneIn(peers, type)).find(Boolean);
+}
+
+function everyoneIn(peers: readonly Peer[], type: PolicyType): string | undefined {
+  if (peers.length === 0 || peers.some(isEveryNamespace)) return "every namespace";
   // Going out to every address is the usual way to allow the internet.
-  if (type === "Ingress" && rules.some(({ peers }) => peers.some(isEveryAddress))) return "every address";
-  return undefined;
+  return type === "Ingress" && peers.some(isEveryAddress) ? "every address" : undefined;
 }
 
 function isEveryNamespace({ namespaceSelector, podSelector }: Peer): boolean {

@@ -31,6 +31,11 @@ const NOTES = {
   idleExclude: "These patterns of --exclude match nothing",
 };
 
+/** Whether a caveat only tells how the files were read, and leaves nothing that will be applied unjudged. */
+export function isOnlyInformative({ message }: Caveat): boolean {
+  return [NOTES.template, NOTES.unused, NOTES.excluded, NOTES.idleExclude].includes(message);
+}
+
 /** Feeds the documents of a repository to an inventory, and keeps what only the files can tell. */
 export class Collector {
   /** The file of each Namespace, by name, and of each NetworkPolicy, by `namespace/name`. */

@@ -2,8 +2,10 @@ import { expect, test } from "vitest";
 import type { Peer } from "../../../src/kube/objects.ts";
 import { auditReport } from "../../../src/migration/audit/report.ts";
 import { sarifLog } from "../../../src/migration/audit/sarif.ts";
+import { appliedStack } from "../../../src/reach/applied-stack.ts";
 import type { Snapshot } from "../../../src/reach/snapshot.ts";
 import { type AuditInput, auditFindings } from "../../../src/rules/audit/audit.ts";
+import { finding } from "../../../src/rules/catalogue.ts";
 import { parseConfig } from "../../../src/stack/config/parse.ts";
 import { stackModel } from "../../../src/stack/config/stack-model.ts";
 import { stackManifests } from "../../../src/stack/manifests/stack.ts";
@@ -79,7 +81,9 @@ test("a selector that misses a namespace that exists is told apart from a stale 
   const b = namespace("b", { "networking/name": "b", "nsjoin/lifetime": "short-lived" });
   const found = findings(clusterOf(short("a"), b, defaults("b"), towerPolicy("a", "b")));
   expect(found.map(({ rule }) => rule)).toEqual(["no-forgeable-selector", "selector-misses-namespace"]);
-  expect(found[1]?.message).toBe('It selects name: "b", and the namespace "b" has only networking/name.');
+  expect(found[1]?.message).toBe(
+    'It selects name: "b", and the namespace "b" has only networking/name. The policy allows nothing at all.',
+  );
 });
 
 test("a source without Namespaces calls nothing stale", () => {
@@ -240,7 +244,7 @@ test("a stack's Tower join is declared, and its waived findings stay visible", (
     "no-allow-from-in-long-lived a moving",
   ]);
   expect(auditReport(found, false)).toContain("In all: 1 waived in 1 namespace.");
-  expect(JSON.stringify(sarifLog(found, () => undefined))).toContain('{"kind":"external","justification":"moving"}');
+  expect(sarifLog(found, () => undefined)).toMatchObject({ runs: [{ results: [] }] });
 });
 
 test("the report of 14,000 findings leads with counts, gives the fix and fits on a screen", () => {
@@ -282,4 +286,95 @@ test("a cluster's text stays text in the terminal and in SARIF", () => {
       },
     ],
   });
+});
+
+test("a namespace that nsjoin does not manage is judged by what its policies do", () => {
+  const web = { podSelector: { matchLabels: { app: "web" } } };
+  const cluster = clusterOf(
+    ["open", "plain", "closed"].map((name) => namespace(name)),
+    allowFrom("plain/own", [{ podSelector: {} }]),
+    [policy("closed/none", {}), allowFrom("closed/web", [web], [{ port: 80 }], { app: "api" })],
+  );
+  const missing = (snapshot: Snapshot) => audit(snapshot).filter((line) => line.includes("default-policies"));
+  expect(missing(cluster)).toEqual(["namespace-has-default-policies open/default-deny"]);
+  const withGlobals = clusterOf(long("a"), namespace("closed"), [...cluster.policies]);
+  expect(missing(withGlobals)).toEqual(["namespace-has-default-policies closed/allow-from-global-namespace"]);
+});
+
+test("a label that a cluster uses as a name shows dead and missed namespaces", () => {
+  const named = (name: string) => short(name, { "example.org/ns": name });
+  const from = (name: string) => allowFrom(`a/${name}`, [among("example.org/ns", name)]);
+  const cluster = clusterOf(named("a"), named("b"), short("c"), ["b", "c", "gone"].map(from));
+  expect(audit(cluster)).toEqual(["selector-misses-namespace a/c", "stale-join a/gone"]);
+});
+
+test("a rule that is open to everyone is found in a short-lived namespace without a default deny", () => {
+  const everyPort = [{ port: 1, endPort: 65535 }];
+  const cluster = clusterOf(
+    namespace("a", { "nsjoin/lifetime": "short-lived" }),
+    [allowFrom("a/in", []), allowFrom("a/range", [], everyPort), allowFrom("a/web", [], [{ port: 80 }])],
+    allowTo("a/out", [], undefined, { app: "job" }),
+  );
+  expect(audit(cluster).filter((line) => line.startsWith("open-rule"))).toEqual(
+    ["in", "out", "range"].map((name) => `open-rule a/${name}`),
+  );
+});
+
+test("a live join is held to the consent that another stack's gate advertises", () => {
+  const stack = stackOf({ namespaces: { db: { lifetime: "long-lived", gates: { sql: { allow: ["shop-*"] } } } } });
+  const joiner = (name: string) => short(name, { "db.gate.nsjoin/sql": "outbound" });
+  expect(audit(clusterOf(stackManifests(stack), joiner("shop-1"), joiner("blog")))).toEqual([
+    "join-without-consent blog/blog",
+  ]);
+});
+
+test("quotas and limit ranges drift, but only in a source that shows their kind", () => {
+  const sized = (pods: number) =>
+    stackOf({ namespaces: { a: { lifetime: "long-lived", quota: { pods }, limits: { default: { cpu: "1" } } } } });
+  const objects = stackManifests(sized(5));
+  const dump = { ...clusterOf(objects), limits: objects.filter((object) => object.kind === "ResourceQuota") };
+  const live = { blockers: new Map(), findings: [] };
+  expect(audit(dump, { stacks: [sized(5)] })).toEqual([]);
+  expect(audit(dump, { stacks: [sized(6)] })).toEqual(["differs-from-stack a/nsjoin-quota"]);
+  expect(audit(dump, { stacks: [sized(5)], live })).toEqual(["differs-from-stack a/nsjoin-limits"]);
+  expect(audit({ ...dump, forbidden: ["LimitRange"] }, { stacks: [sized(5)], live })).toEqual([]);
+});
+
+test("a namespace that is kept by its annotation has no drift", () => {
+  const annotations = { "kargo.akuity.io/keep-namespace": "true" };
+  const declared = stackOf({ namespaces: { a: { lifetime: "short-lived", annotations } } });
+  const cluster = clusterOf(stackManifests(appliedStack(declared).stack));
+  expect(audit(cluster, { stacks: [appliedStack(declared, cluster).stack] })).toEqual([]);
+});
+
+test("a policy for a system peer excuses no preview, and Helm's label on a rendered preview causes nothing", () => {
+  const managed = { labels: { "app.kubernetes.io/managed-by": "nsjoin" } };
+  const rendered = withMetadata(namespace("pr-1", { "nsjoin/lifetime": "short-lived" }), {
+    annotations: { "nsjoin/rendered": "true" },
+  });
+  const cluster = clusterOf(
+    [...long("a"), ...long("edge"), rendered, ...defaults("pr-1")],
+    ["edge", "pr-1"].map((name) => withMetadata(allowFrom(`a/admit-${name}`, [peer(name)]), managed)),
+    allowFrom("pr-1/admit-edge", [peer("edge")], [{ port: 80 }]),
+    allowTo("edge/out", [peer("a"), peer("kube-system")]),
+  );
+  expect(audit(cluster)).toEqual(["no-allow-from-in-long-lived a/admit-pr-1"]);
+});
+
+test("what is broken comes before the many findings of a cluster that is not adopted yet", () => {
+  const cluster = clusterOf(
+    ["a", "b", "c"].flatMap((name) => oldNamespace(name)),
+    towerPolicy("a", "gone"),
+  );
+  expect(auditReport(findings(cluster), false).split("\n")[1]).toMatch(/^stale-join/);
+});
+
+test("code scanning's fingerprint survives a new wording or line, and tells two findings of one policy apart", () => {
+  const fingerprints = (line: number, ...messages: string[]) => {
+    const found = messages.map((message) => finding("stale-peer", { namespace: "a", name: "p" }, message));
+    const log = JSON.stringify(sarifLog(found, () => ({ file: "a.yaml", line })));
+    return log.match(/(?<="primaryLocationLineHash":")[^"]+/g);
+  };
+  expect(new Set(fingerprints(1, "one", "two")).size).toBe(2);
+  expect(fingerprints(9, "another")).toEqual(fingerprints(1, "one"));
 });

@@ -6,6 +6,7 @@ import type {
   ObjectMeta,
   Peer,
 } from "../../../src/kube/objects.ts";
+import type { ResourceLimit } from "../../../src/kube/resource-limits.ts";
 import { type Snapshot, snapshotOf } from "../../../src/reach/snapshot.ts";
 import { defaultSpecs } from "../../../src/stack/manifests/base-policies.ts";
 import { namespace, policy } from "../../reach/makers.ts";
@@ -43,7 +44,9 @@ export function withMetadata<Kind extends KubeObject>(object: Kind, metadata: Pa
   return { ...object, metadata: { ...object.metadata, ...metadata } };
 }
 
-export function clusterOf(...objects: (Objects | Objects[number])[]): Snapshot {
+type Dumped = Objects[number] | ResourceLimit;
+
+export function clusterOf(...objects: (Dumped | Dumped[])[]): Snapshot {
   const all = objects.flat();
   return snapshotOf({
     namespaces: all.filter((object) => object.kind === "Namespace"),

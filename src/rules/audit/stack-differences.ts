@@ -1,5 +1,4 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
 import { findDrift } from "../../stack/lifecycle/drift.ts";
 import { allPolicies, namespaceManifests } from "../../stack/manifests/stack.ts";
 import type { Finding } from "../../stack/model/finding.ts";
@@ -7,15 +6,21 @@ import { OWNER } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
+import type { Network } from "../network.ts";
 import { isPlatformLabel } from "../recognition/platforms.ts";
 
-/** How a cluster differs from a stack. A policy that is `explained` is not reported as undeclared. */
+/**
+ * How a cluster differs from a stack. A policy that is `explained` is not reported as undeclared. Quotas and limit ranges
+ * are compared only if their kind is among the `limitKinds` that the source shows.
+ */
 export function stackDifferences(
   stack: Stack,
-  observed: Snapshot,
-  policiesOf: (namespace: string) => readonly NetworkPolicy[],
+  network: Network,
+  limitKinds: readonly string[],
   explained: (policy: NetworkPolicy) => boolean,
 ): Finding[] {
+  const observed = network.snapshot;
+  const liveLimits = Map.groupBy(observed.limits, ({ metadata }) => metadata.namespace);
   const owner = quote(stack.owner);
   const declared = new Set(stack.namespaces.map(({ name }) => name));
   const forgotten = [...observed.namespaces.values()]
@@ -27,9 +32,13 @@ export function stackDifferences(
     const live = observed.namespaces.get(name);
     if (!live?.object) return [finding("differs-from-stack", { name }, `${owner} declares it, and it does not exist.`)];
     const manifests = namespaceManifests(model, stack);
-    const wanted = { namespace: manifests.namespace, policies: allPolicies(manifests) };
-    const policies = policiesOf(name);
-    const drift = findDrift({ namespace: live.object, policies }, wanted);
+    const wanted = {
+      namespace: manifests.namespace,
+      policies: allPolicies(manifests),
+      limits: manifests.limits.filter(({ kind }) => limitKinds.includes(kind)),
+    };
+    const [policies, limits] = [network.policiesIn(name), liveLimits.get(name) ?? []];
+    const drift = findDrift({ namespace: live.object, policies, limits }, wanted);
     const namesOf = (list: readonly NetworkPolicy[]) => new Set(list.map(({ metadata }) => metadata.name));
     const [wantedNames, liveNames] = [namesOf(wanted.policies), namesOf(policies)];
     const changed = `These differ from what ${owner} declares: ${drift.changedKeys.join(", ")}.`;
@@ -48,6 +57,14 @@ export function stackDifferences(
         const fault = liveNames.has(metadata.name) ? " differently" : ", and it does not exist";
         return finding("differs-from-stack", metadata, `${owner} declares it${fault}.`);
       }),
+      ...drift.changedObjects.map(({ kind, metadata }) => {
+        const exists = limits.some((other) => other.kind === kind && other.metadata.name === metadata.name);
+        const fault = exists ? " differently" : ", and it does not exist";
+        return finding("differs-from-stack", metadata, `${owner} declares this ${kind}${fault}.`);
+      }),
+      ...drift.strayObjects.map(({ kind, metadata }) =>
+        finding("differs-from-stack", metadata, `${owner} no longer declares this ${kind}.`),
+      ),
     ];
   });
   return [...forgotten, ...differing];

@@ -1,0 +1,20 @@
+import { Failure } from "../../failure.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Source } from "../../sources/load.ts";
+import { isOnlyInformative } from "../../sources/repository/collector.ts";
+import { displayName } from "../../sources/repository/text.ts";
+
+/** Files that hold only other kinds would otherwise pass for a clean cluster. */
+export function refuseIfNothingToJudge({ observed, stacks }: Source, files: readonly string[] = []): void {
+  if (!observed || stacks.length > 0 || observed.policies.length > 0) return;
+  if (observed.namespaces.values().some(({ object }) => object)) return;
+  throw new Failure(
+    `${files.map(displayName).join(", ")}\n  Holds no Namespace and no NetworkPolicy, so there is nothing to audit. ` +
+      "If a tool makes them, give the tool's output, as in: helm template … | nsjoin audit --files -",
+  );
+}
+
+/** Whether the source holds something that could have findings, and that was not read or not understood. */
+export function isPartlyJudged({ unjudged }: Snapshot): boolean {
+  return !unjudged.every(isOnlyInformative);
+}

@@ -1,0 +1,61 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { dirname, join, relative, resolve, sep } from "node:path";
+import { LineCounter, parseAllDocuments, visit } from "yaml";
+import type { Source } from "../../sources/load.ts";
+import { subjectOf } from "../../sources/repository/collector.ts";
+import { STANDARD_INPUT } from "../../sources/repository/text.ts";
+import type { Place } from "../../stack/config/problem.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+
+/** Parsing with positions is slow, so a finding in a larger file points to the file's first line. */
+const MOST_BYTES_FOR_LINES = 2 ** 20;
+
+/** Finds where a finding's object is written, in a stack or in the manifests, relative to the repository's root. */
+export function placeFinder({ stacks, origins }: Source, project: string): (finding: Finding) => Place | undefined {
+  const root = repositoryRoot(process.cwd());
+  const fromRoot = (file: string) => relative(root, resolve(file)).replaceAll(sep, "/");
+  const homes = new Map(stacks.flatMap(({ stack, locate }) => stack.namespaces.map(({ name }) => [name, locate])));
+  const linesByFile = new Map<string, Map<string, number>>();
+
+  return ({ namespace, name }) => {
+    const declared = homes.get(namespace)?.([
+      "namespaces",
+      namespace,
+      ...(name === namespace ? [] : ["policies", name]),
+    ]);
+    if (declared) return { ...declared, file: fromRoot(resolve(project, declared.file)) };
+    const subject = [`${namespace}/${name}`, namespace].find((it) => origins?.has(it)) ?? "";
+    const file = origins?.get(subject);
+    if (file === undefined || file === STANDARD_INPUT || fromRoot(file).startsWith("../")) return undefined;
+    const lines = linesByFile.get(file) ?? objectLines(file);
+    linesByFile.set(file, lines);
+    return { file: fromRoot(file), line: lines.get(subject) };
+  };
+}
+
+function repositoryRoot(start: string): string {
+  for (let folder = start; folder !== dirname(folder); folder = dirname(folder)) {
+    if (existsSync(join(folder, ".git"))) return folder;
+  }
+  return start;
+}
+
+/** The line on which each Namespace and NetworkPolicy of a file starts. */
+function objectLines(file: string): Map<string, number> {
+  const lines = new Map<string, number>();
+  const stats = statSync(file);
+  if (!stats.isFile() || stats.size > MOST_BYTES_FOR_LINES) return lines;
+  const lineCounter = new LineCounter();
+  for (const document of parseAllDocuments(readFileSync(file, "utf8"), { lineCounter })) {
+    visit(document, {
+      Map(_, node) {
+        const kind = node.get("kind");
+        if (kind !== "Namespace" && kind !== "NetworkPolicy") return undefined;
+        const [name, namespace] = ["name", "namespace"].map((key) => node.getIn(["metadata", key]));
+        lines.set(subjectOf({ kind, metadata: { name, namespace } }), lineCounter.linePos(node.range?.[0] ?? 0).line);
+        return visit.SKIP;
+      },
+    });
+  }
+  return lines;
+}

@@ -1,0 +1,66 @@
+import { isPattern } from "../stack/model/consent.ts";
+import { expiryMs } from "../stack/model/expiry.ts";
+import type { Finding } from "../stack/model/finding.ts";
+import type { Join, Namespace, Stack } from "../stack/model/stack.ts";
+import { didYouMean, quote } from "../wording.ts";
+import { finding } from "./catalogue.ts";
+
+/** A suggestion compares a name with every other, so only the first few unknown names get one. */
+const MOST_SUGGESTIONS = 50;
+
+/** The joins that would carry no traffic. */
+export function blockedJoinFindings({ namespaces }: Stack): Finding[] {
+  const own = new Map(namespaces.map((namespace) => [namespace.name, namespace]));
+  return namespaces.flatMap((joiner) =>
+    joiner.joins.flatMap((join) => {
+      const message = blockage(joiner, join, own.get(join.to));
+      return message ? [{ ...finding("join-takes-effect", joiner, message), at: pathOf(joiner, join) }] : [];
+    }),
+  );
+}
+
+/** The names under a gate's `deny` that are neither the stack's own nor external. */
+export function deniedNameFindings(stack: Stack): Finding[] {
+  const known = new Set([...stack.namespaces.map(({ name }) => name), ...stack.external]);
+  const unknown = stack.namespaces.flatMap((target) =>
+    target.gates.flatMap(({ name: gate, deny }) =>
+      deny.flatMap((name, index) => (isPattern(name) || known.has(name) ? [] : [{ target, gate, name, index }])),
+    ),
+  );
+  return unknown.map(({ target, gate, name, index }, position) => {
+    const hint = position < MOST_SUGGESTIONS ? didYouMean(name, [...known]) : "";
+    const message = `The gate ${target.name}/${gate} denies ${quote(name)}, which is no namespace that this stack knows.${hint}`;
+    const at = ["namespaces", target.name, "gates", gate, "deny", index];
+    return { ...finding("deny-names-nobody", target, message), at };
+  });
+}
+
+/** The joins and namespaces that are past their `expires`. A `ttl` counts from a creation that only a cluster knows. */
+export function expiryFindings({ namespaces }: Stack, now: number): Finding[] {
+  const hasPassed = ({ expires }: { expires?: string }) => expires !== undefined && expiryMs(expires) <= now;
+  return namespaces.flatMap((namespace) => {
+    const { name, expires, joins, lapsedJoins } = namespace;
+    const lapsed = [...lapsedJoins, ...joins].filter(hasPassed).map((join) => {
+      const message = `The join to ${join.to}/${join.gate} lapsed on ${join.expires}, and is not applied. Remove it, or give it a later expires.`;
+      return { ...finding("lapsed-join", { name }, message), at: pathOf(namespace, join) };
+    });
+    if (!hasPassed(namespace)) return lapsed;
+    const message = `${quote(name)} expired on ${expires}, and keeps its joins until it is removed. Remove it, or give it a later expires.`;
+    return [...lapsed, { ...finding("expired", { name }, message), at: ["namespaces", name, "expires"] }];
+  });
+}
+
+function pathOf({ name }: Namespace, { index }: Join): Finding["at"] {
+  return ["namespaces", name, ...(index === undefined ? [] : ["joins", index])];
+}
+
+function blockage(joiner: Namespace, join: Join, target: Namespace | undefined): string | undefined {
+  const gate = target?.gates.find(({ name }) => name === join.gate);
+  if (!target || !gate || join.strategy === "tower") return undefined;
+  const label = `${target.name}/${gate.name}`;
+  if (gate.deny.includes(joiner.name)) return `The gate ${label} lists "${joiner.name}" under deny.`;
+  if (join.direction !== "outbound" && target.egress.kind === "restricted" && !gate.reachJoiners) {
+    return `"${target.name}" cannot reach "${joiner.name}": its egress is restricted, and ${label} lacks reachJoiners: true.`;
+  }
+  return undefined;
+}

@@ -1,0 +1,83 @@
+import ipaddr from "ipaddr.js";
+import type { LabelSelector, Peer, PolicyPort } from "../kube/objects.ts";
+import { matches, NAME_LABEL, requirements } from "../kube/selector.ts";
+import { blockHolds } from "../reach/address-blocks.ts";
+import { portsAt, rulePorts } from "../reach/openings.ts";
+import type { Endpoint } from "../reach/population.ts";
+import { intersect, type PortSet } from "../reach/ports.ts";
+import { witness } from "../reach/witness.ts";
+import { DNS } from "../stack/manifests/egress.ts";
+import type { Platform } from "../stack/model/stack.ts";
+import { type Network, podWith } from "./network.ts";
+
+export interface DnsServer {
+  readonly endpoint: Endpoint;
+  /** The UDP port on which its pods listen. */
+  readonly port: PortSet;
+  /** Whether the source lacks the pods, so that only their usual label is known. */
+  readonly isAssumed: boolean;
+}
+
+export function udp(port: number): PortSet {
+  return [{ protocol: "UDP", first: port, last: port }];
+}
+
+/** The cluster's DNS pods, or stand-ins for them. Without a sign of the platform, either platform's will do. */
+export function dnsServers(network: Network, platform = platformOf(network)): DnsServer[] {
+  return (platform ? [DNS[platform]] : Object.values(DNS)).flatMap(({ namespace, pods, port }) => {
+    const services = network.servicesIn(namespace).filter(({ ports }) => ports.some(({ port }) => port === 53));
+    const found = [pods, ...services.flatMap(({ selector }) => (selector ? [selector] : []))]
+      .flatMap((matchLabels) => network.podsIn(namespace, { matchLabels }))
+      .filter(({ pod }) => !pod?.hostNetwork);
+    const standIn = podWith(network.namespace(namespace), {
+      labels: pods,
+      namedPorts: [{ name: "dns", protocol: "UDP", port }],
+    });
+    const isAssumed = found.length === 0;
+    return (isAssumed ? [standIn] : found).map((endpoint) => ({ endpoint, port: udp(port), isAssumed }));
+  });
+}
+
+function platformOf({ snapshot: { namespaces } }: Network): Platform | undefined {
+  if (namespaces.has(DNS.openshift.namespace)) return "openshift";
+  // OpenShift has a kube-system too, so only a list of the cluster's own namespaces rules OpenShift out.
+  const hasOpenShift = namespaces.keys().some((name) => name.startsWith("openshift"));
+  return namespaces.get("kube-public")?.object && !hasOpenShift ? "kubernetes" : undefined;
+}
+
+/** Whether an egress rule may lead to DNS by addresses or labels that the source cannot confirm. */
+export function mayLeadToDns({ peers, ports }: { peers: Peer[]; ports: PolicyPort[] }, server: DnsServer): boolean {
+  const opens = (port: PortSet) => intersect(portsAt(rulePorts(ports), server.endpoint.pod), port).length > 0;
+  // A rule that lists the port is meant for DNS, and so gets the benefit of every doubt.
+  const listsPort = ports.length > 0;
+  return peers.some((peer) =>
+    peer.ipBlock
+      ? (opens(server.port) || opens(udp(53))) && mayHoldResolver(peer.ipBlock, listsPort)
+      : opens(server.port) && maySelect(peer, server, listsPort),
+  );
+}
+
+function mayHoldResolver({ cidr, except = [] }: NonNullable<Peer["ipBlock"]>, listsPort: boolean): boolean {
+  // Leaving out 10.0.0.0/8 is how a rule for the internet leaves out the cluster.
+  if (!ipaddr.isValidCIDR(cidr) || except.some((block) => blockHolds(block, "10.0.0.0/8"))) return false;
+  const [address, length] = ipaddr.parseCIDR(cidr);
+  const isClusterSized = length <= 16 && address.range() !== "unicast";
+  return listsPort || length === 0 || isClusterSized || address.range() === "linkLocal";
+}
+
+function maySelect({ namespaceSelector, podSelector }: Peer, server: DnsServer, listsPort: boolean): boolean {
+  const { namespace, pod } = server.endpoint;
+  const mayMatch = (selector: LabelSelector | undefined, known: Record<string, string>, isWhole: boolean) => {
+    if (matches(selector, known)) return true;
+    const asked = requirements(selector);
+    const isMeant = listsPort || asked.some(({ values = [] }) => values.some((it) => /dns|^kube-system$/.test(it)));
+    const all = [...asked, ...requirements({ matchLabels: known })];
+    return !isWhole && isMeant && witness({ all, none: [] }) !== undefined;
+  };
+  return (
+    namespaceSelector !== undefined &&
+    (server.isAssumed || !namespace.object) &&
+    mayMatch(namespaceSelector, { ...namespace.labels, [NAME_LABEL]: namespace.name }, Boolean(namespace.object)) &&
+    mayMatch(podSelector, pod?.labels ?? {}, !server.isAssumed)
+  );
+}

@@ -1,0 +1,130 @@
+import type { NetworkPolicy, Peer } from "../kube/objects.ts";
+import { NAME_LABEL, pinnedValues, requirements, selectorKey } from "../kube/selector.ts";
+import { forbidding } from "../reach/expectations.ts";
+import { isolates } from "../reach/openings.ts";
+import { impliedNamespace } from "../reach/snapshot.ts";
+import { TOWER_LABEL } from "../stack/model/labels.ts";
+import { gatePolicyName, RESTRICT_EGRESS, withHash } from "../stack/model/names.ts";
+import { DEFAULT_GATE } from "../stack/model/stack.ts";
+import { quote, someOf } from "../wording.ts";
+import { entryText, gateConfig, writtenGate } from "./gate-config.ts";
+import { givesSameAccess } from "./gate-proof.ts";
+import { isPlatformNamespace } from "./recognition/platforms.ts";
+import type { Surroundings } from "./rule.ts";
+
+/** Beyond this many joiners, the config is too long to read in a message. */
+const MOST_JOINERS = 10;
+
+const NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+
+/** The namespaces that a peer admits. Undefined if that cannot be told, or if the peer is meant for all of them. */
+export function admittedBy(peer: Peer, { network }: Surroundings): string[] | undefined {
+  const asked = requirements(peer.namespaceSelector);
+  if (!asked.some(({ operator }) => operator === "In")) return undefined;
+  const selected = network?.directory.selected(peer).map(({ name }) => name);
+  if (selected?.length) return selected;
+  const key = [NAME_LABEL, TOWER_LABEL].find((key) => asked.every((requirement) => requirement.key === key));
+  // A namespace that is known and not selected lacks the label, and has no access today.
+  const isKnown = (name: string) => network?.snapshot.namespaces.get(name)?.object;
+  return key ? pinnedValues(peer.namespaceSelector, key)?.filter((name) => !isKnown(name)) : undefined;
+}
+
+/**
+ * What to do about the `strangers` that an ingress rule admits. It ends in config only if that config passes `check`,
+ * admits the same pods to the same pods and ports, and touches no pair of namespaces that a `never` speaks of.
+ */
+export function gateAdvice(
+  policy: NetworkPolicy,
+  index: number,
+  strangers: readonly Peer[],
+  surroundings: Surroundings,
+): string {
+  const { namespace: target } = policy.metadata;
+  const { network, expect = [], hasTower } = surroundings;
+  if (!isolates(policy, "Ingress")) return "The rule has no effect while policyTypes lacks Ingress, so remove it.";
+  const admitted = strangers.map((peer) => admittedBy(peer, surroundings));
+  if (admitted.includes(undefined)) return "Declare a gate, and let each namespace that needs the access join it.";
+  const joinersOf = (peers: readonly Peer[]) =>
+    [...new Set(peers.flatMap((peer) => admittedBy(peer, surroundings) ?? []))].filter((name) => name !== target);
+  const joiners = joinersOf(strangers);
+  const obstacle = joinObstacle(joiners, target, surroundings);
+  if (obstacle) return obstacle;
+  const [never] = joiners.flatMap((joiner) => forbidding(expect, joiner, target));
+  if (never) return `A gate and a join could break the expectation ${quote(never)}, so none is offered.`;
+
+  const rule = policy.spec.ingress?.[index];
+  const gates = [...Map.groupBy(strangers, ({ podSelector }) => selectorKey(podSelector)).values()]
+    .map((peers) => {
+      const access = { pods: policy.spec.podSelector, from: peers[0]?.podSelector, ports: rule?.ports };
+      const config = gateConfig(access);
+      return { access, config, name: nameFor(config, policy, surroundings), joiners: joinersOf(peers) };
+    })
+    .filter(({ joiners }) => joiners.length > 0);
+  if (!gates.every(({ config, access }) => givesSameAccess(config, access))) return "No gate can say the same.";
+
+  // The stack's defaults could otherwise make the join two-way, or Tower's.
+  const join = (gate: string) => ({
+    to: `${target}/${gate}`,
+    direction: "outbound",
+    ...(hasTower && { strategy: "native" }),
+  });
+  const restricted = joiners.filter((name) =>
+    network?.policiesIn(name).some(({ metadata }) => metadata.name === RESTRICT_EGRESS),
+  );
+  const isByLabel = strangers.some(({ namespaceSelector }) => !pinnedValues(namespaceSelector, NAME_LABEL));
+  return [
+    [
+      isByLabel && "A join admits one namespace, so a later bearer of the label will not get in.",
+      !network && `If a joiner's egress is restricted, its join also lets it out to ${quote(target)}.`,
+      restricted.length > 0 && `The join also lets ${someOf(restricted.map(quote))} out to ${quote(target)}.`,
+      `${rule?.from?.length === strangers.length ? "Write" : "Keep the rule's other peers, and write"} a gate and a join instead:`,
+    ]
+      .filter(Boolean)
+      .join(" "),
+    entryText(target, "gates", Object.fromEntries(gates.map(({ name, config }) => [name, writtenGate(config)]))),
+    ...joiners.map((joiner) =>
+      entryText(
+        joiner,
+        "joins",
+        gates.filter((gate) => gate.joiners.includes(joiner)).map(({ name }) => join(name)),
+      ),
+    ),
+  ].join("\n");
+}
+
+function joinObstacle(joiners: readonly string[], target: string, { network }: Surroundings): string | undefined {
+  if (joiners.length === 0) return "No other namespace has those labels today, so removing the peer changes no access.";
+  if (joiners.length > MOST_JOINERS) return "Declare a gate, and let each namespace that needs the access join it.";
+  if (!isDeclarable(target))
+    return "Gates belong to a namespace that a stack declares, and no stack can declare this one.";
+  const platform = joiners.find((name) => !isDeclarable(name) || network?.isWidelyAdmitted(name));
+  if (platform) {
+    return `If ${quote(platform)} is part of the platform, list it under systemPeers with optIn: true, and admit it here.`;
+  }
+  const unknown = joiners.find((name) => network && !network.snapshot.namespaces.has(name));
+  return unknown && `Declare a gate, and let ${quote(unknown)} join it from the stack that owns ${quote(unknown)}.`;
+}
+
+/** A stack cannot declare the platform's namespaces, and the pack does not always know a namespace's name. */
+function isDeclarable(name: string): boolean {
+  return NAME.test(name) && name !== "default" && !isPlatformNamespace(impliedNamespace(name));
+}
+
+/** A name that no other advice gives to a different gate, and that no gate of the target has yet. */
+function nameFor(config: object, { metadata, spec }: NetworkPolicy, { neighbours = [] }: Surroundings): string {
+  const isFree = (name: string) => {
+    const policyName = gatePolicyName(name);
+    return !neighbours.some((other) => other.metadata.name === policyName);
+  };
+  if (Object.keys(config).length === 0 && isFree(DEFAULT_GATE)) return DEFAULT_GATE;
+  const peers = spec.ingress?.flatMap(({ from = [] }) => from) ?? [];
+  const isOnlyGate = spec.ingress?.length === 1 && new Set(peers.map((it) => selectorKey(it.podSelector))).size === 1;
+  const { name } = metadata;
+  if (isOnlyGate && name !== DEFAULT_GATE && NAME.test(name) && isFree(name)) return name;
+  const stem =
+    name
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join("-") ?? "gate";
+  return withHash(stem, JSON.stringify(config), 40);
+}

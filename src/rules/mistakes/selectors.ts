@@ -1,0 +1,134 @@
+import { closest, distance } from "fastest-levenshtein";
+import type { LabelSelector, Labels, NetworkPolicy, Peer } from "../../kube/objects.ts";
+import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
+import { DNS } from "../../stack/manifests/egress.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+import { grantsAccess, isManaged } from "../../stack/model/labels.ts";
+import { quote, someOf } from "../../wording.ts";
+import { finding } from "../catalogue.ts";
+import type { Network } from "../network.ts";
+import type { KnownPods } from "./known-pods.ts";
+import { type LocatedRule, locatedRules } from "./located-rules.ts";
+
+/** The selectors of a policy that match nothing, or that look in the wrong namespace. */
+export function selectorFindings(policy: NetworkPolicy, network: Network, known: KnownPods): Finding[] {
+  const { metadata, spec } = policy;
+  const home = metadata.namespace;
+  const isEmptyHere = (selector: LabelSelector | undefined) =>
+    known.showsAllIn(home) && !known.awaitsOperator(selector) && network.podsIn(home, selector).length === 0;
+  const lookalikes = (selector: LabelSelector | undefined, namespaces: readonly { name: string }[]) =>
+    hint(
+      selector,
+      namespaces.flatMap(({ name }) => network.podsIn(name).map(({ pod }) => pod?.labels ?? {})),
+    );
+
+  const ofPeer = (peer: Peer, rule: LocatedRule): Finding[] => {
+    const { namespaceSelector, podSelector } = peer;
+    const pods = `${rule.place} selects the pods ${selectorInWords(podSelector)}`;
+    const unselected = unselectedNamespace(peer, network);
+    if (unselected) return [finding("selects-nothing", metadata, `${rule.place} ${unselected}`)];
+    if (requirements(podSelector).length === 0 || isSplit(peer, rule, network, known)) return [];
+    if (!namespaceSelector && network.podsIn(home, podSelector).length === 0) {
+      const isDns = Object.values(DNS).some((dns) => home !== dns.namespace && pinsAll(podSelector, dns.pods));
+      const elsewhere = isEmptyHere(podSelector) ? network.podsAnywhere(podSelector) : [];
+      if (isDns || elsewhere.length > 0) {
+        const where = isDns
+          ? "the DNS namespace"
+          : someOf([...new Set(elsewhere.map((it) => quote(it.namespace.name)))], 3);
+        return [finding("peer-lacks-namespace", metadata, `${pods} in ${quote(home)}, and they run in ${where}.`)];
+      }
+    }
+    if (known.awaitsOperator(podSelector) || known.ofPeer(peer, home)?.length !== 0) return [];
+    const namespaces = network.namespacesOf(peer, home);
+    const where = someOf(
+      namespaces.map(({ name }) => quote(name)),
+      3,
+    );
+    const message = `${pods}, and no workload in ${where} has those labels.${lookalikes(podSelector, namespaces)}`;
+    return [finding("selects-nothing", metadata, message)];
+  };
+
+  const selectsNothing = requirements(spec.podSelector).length > 0 && isEmptyHere(spec.podSelector);
+  const message = `It selects the pods ${selectorInWords(spec.podSelector)}, and no workload in ${quote(home)} has those labels, so it has no effect.`;
+  return [
+    ...(selectsNothing
+      ? [finding("selects-nothing", metadata, message + lookalikes(spec.podSelector, [{ name: home }]))]
+      : []),
+    ...locatedRules(policy).flatMap((rule) => [
+      ...rule.peers.flatMap((peer) => ofPeer(peer, rule)),
+      ...(!isManaged(policy) && rule.peers.some((peer) => isSplit(peer, rule, network, known))
+        ? [finding("split-peer", metadata, SPLIT)]
+        : []),
+    ]),
+  ];
+}
+
+const SPLIT = "It allows every pod of the selected namespaces, and the selected pods only of its own namespace.";
+
+/** Whether a peer of pods alone was meant to narrow the namespace beside it, and not to add the policy's own pods. */
+function isSplit(peer: Peer, { peers, policy }: LocatedRule, network: Network, known: KnownPods): boolean {
+  const { namespaceSelector, podSelector } = peer;
+  const home = policy.metadata.namespace;
+  // An empty pod selector beside a namespace is the usual way to say "and this namespace".
+  if (namespaceSelector || requirements(podSelector).length === 0) return false;
+  const wholeNamespaces = peers.filter((other) => other.namespaceSelector && !other.podSelector);
+  if (wholeNamespaces.length === 0 || network.podsIn(home, podSelector).length > 0) return false;
+  const isBeside = wholeNamespaces.some((other) =>
+    network.podsAnywhere(podSelector).some(({ namespace }) => matches(other.namespaceSelector, namespace.labels)),
+  );
+  if (isBeside || known.showsAllIn(home)) return isBeside || !known.awaitsOperator(podSelector);
+  // A policy or a Service for those pods shows that they are this namespace's own.
+  const ownSelectors = [
+    ...network.policiesIn(home).map(({ spec }) => spec.podSelector),
+    ...network.servicesIn(home).map(({ selector }) => ({ matchLabels: selector })),
+  ];
+  const hasOwn = ownSelectors.some((own) => selectorKey(own) === selectorKey(podSelector));
+  return !hasOwn && network.podsIn(home).length === 0;
+}
+
+/** A label that no namespace bears yet is no mistake, so this takes a namespace whose labels nearly match. */
+function unselectedNamespace(peer: Peer, network: Network): string | undefined {
+  const { directory, snapshot } = network;
+  const asked = requirements(peer.namespaceSelector);
+  if (asked.length === 0 || asked.some(({ key }) => grantsAccess(key)) || directory.selected(peer).length > 0) {
+    return undefined;
+  }
+  const naming = directory.naming(peer);
+  const named = naming?.key === NAME_LABEL && naming.names.find((name) => snapshot.namespaces.get(name)?.object);
+  const labels = naming ? [] : network.declaredNamespaceLabels;
+  const why = named ? ` ${quote(named)} lacks the other labels.` : hint(peer.namespaceSelector, labels);
+  return why
+    ? `selects the namespaces ${selectorInWords(peer.namespaceSelector)}, and none has those labels.${why}`
+    : undefined;
+}
+
+/** ` Did you mean …?` if a label that exists has the selector's value under another key, or nearly its value. */
+function hint(selector: LabelSelector | undefined, existing: readonly Labels[]): string {
+  for (const { key, operator, values: [value] = [] } of requirements(selector)) {
+    if (operator !== "In" || !value || /^(true|false|enabled|yes)$/.test(value)) continue;
+    if (existing.some((labels) => labels[key] === value)) continue;
+    const otherKey = existing.flatMap((labels) => Object.keys(labels).filter((other) => labels[other] === value))[0];
+    if (otherKey) return ` Did you mean ${otherKey}: ${quote(value)}?`;
+    const values = existing.flatMap((labels) => labels[key] ?? []);
+    const near = values.length > 0 ? closest(value, values) : undefined;
+    // Names that differ by a number are siblings, such as team-1 and team-2.
+    const isTypo = near && value.length > 4 && distance(value, near) <= 2 && !/\d/.test(value);
+    if (isTypo) return ` Did you mean ${key}: ${quote(near)}?`;
+  }
+  return "";
+}
+
+function pinsAll(selector: LabelSelector | undefined, labels: Labels): boolean {
+  return Object.entries(labels).every(([key, value]) => pinnedValues(selector, key)?.includes(value));
+}
+
+/** A selector as kubectl's `--selector` writes it, in quotes. */
+function selectorInWords(selector: LabelSelector | undefined): string {
+  const parts = requirements(selector).map(({ key, operator, values = [] }) => {
+    if (operator === "In" && values.length === 1) return `${key}=${values[0]}`;
+    return { In: `${key} in (${values})`, NotIn: `${key} notin (${values})`, Exists: key, DoesNotExist: `!${key}` }[
+      operator
+    ];
+  });
+  return quote(parts.join(","));
+}

@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import type { Peer } from "../../src/kube/objects.ts";
+import { auditFindings } from "../../src/rules/audit/audit.ts";
+import { allowFrom, allowTo, namespace, peer, policy } from "../reach/makers.ts";
+import { deployment, manifest, read } from "./manifests.ts";
+
+const DNS = [
+  namespace("kube-system", { zone: "core" }),
+  deployment("kube-system/coredns", [{ name: "dns", protocol: "UDP", containerPort: 53 }], {
+    "k8s-app": "kube-dns",
+    role: "dns",
+  }),
+];
+const inZone = (zone: string): Peer => ({ namespaceSelector: { matchLabels: { zone } } });
+const toDns = (to: Peer, pods = {}) => allowTo("a/dns", [to], [{ protocol: "UDP", port: 53 }], pods);
+const NO_EGRESS = policy("a/none", { podSelector: {}, policyTypes: ["Egress"] });
+const cilium = (...egress: object[]) =>
+  manifest("cilium.io/v2", "CiliumNetworkPolicy", "a/out", { endpointSelector: {}, egress });
+
+const warnings = (rule: string, objects: object[]) =>
+  auditFindings({ snapshot: read(namespace("a"), objects), observed: true, stacks: [], now: 0 }).filter(
+    (it) => it.rule === rule,
+  );
+
+test.each<[string, number, object[]]>([
+  ["a label that the DNS namespace has", 0, [...DNS, toDns(inZone("core"))]],
+  ["a label that the DNS namespace lacks", 1, [...DNS, toDns(inZone("edge"))]],
+  ["a label of a DNS namespace that the source lacks", 0, [toDns(inZone("edge"))]],
+  ["another label of the DNS pods", 0, [...DNS, toDns(peer("kube-system", { role: "dns" }))]],
+  ["a label that the DNS pods lack", 1, [...DNS, toDns(peer("kube-system", { role: "proxy" }))]],
+  [
+    "DNS pods that do not admit it",
+    1,
+    [...DNS, toDns(peer("kube-system")), allowFrom("kube-system/own", [{ podSelector: {} }])],
+  ],
+  ["port 53 on OpenShift", 1, [namespace("openshift-dns"), toDns(peer("openshift-dns"))]],
+  ["a node's own cache", 0, [toDns({ ipBlock: { cidr: "169.254.20.10/32" } })]],
+  ["the internet without the cluster", 1, [toDns({ ipBlock: { cidr: "0.0.0.0/0", except: ["10.0.0.0/8"] } })]],
+  [
+    "a rule for each workload that exists",
+    0,
+    [deployment("a/web"), NO_EGRESS, toDns(peer("kube-system"), { app: "web" })],
+  ],
+  [
+    "a rule that misses one workload",
+    1,
+    [deployment("a/web"), deployment("a/job"), NO_EGRESS, toDns(peer("kube-system"), { app: "web" })],
+  ],
+  ["a Cilium policy", 0, [NO_EGRESS, cilium({ toEntities: ["cluster"], toPorts: [{ ports: [{ port: "53" }] }] })]],
+  [
+    "a Cilium policy for other ports",
+    1,
+    [NO_EGRESS, cilium({ toEntities: ["cluster"], toPorts: [{ ports: [{ port: "80" }] }] })],
+  ],
+])("egress to DNS by %s gives %i warnings", (_, count, objects) => {
+  expect(warnings("egress-keeps-dns", objects)).toHaveLength(count);
+});
+
+test("a join is not called one-sided while a rule that is not understood may allow it", () => {
+  const join = [namespace("b"), NO_EGRESS, allowFrom("b/in", [peer("a")])];
+  const byService = cilium({ toServices: [{ k8sService: { namespace: "b", serviceName: "db" } }] });
+  expect([join, [...join, byService]].map((objects) => warnings("one-sided-join", objects).length)).toEqual([1, 0]);
+});

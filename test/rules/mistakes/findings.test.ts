@@ -1,0 +1,154 @@
+import { expect, test } from "vitest";
+import type { Peer } from "../../../src/kube/objects.ts";
+import { mistakeFindings } from "../../../src/rules/mistakes/findings.ts";
+import { allowFrom, allowTo, namespace, peer, policy } from "../../reach/makers.ts";
+import { deployment, manifest, pods, read, service } from "../manifests.ts";
+
+const MAIL = [
+  namespace("mail"),
+  namespace("crm", { team: "sales" }),
+  deployment("mail/smtp", [{ name: "submit", containerPort: 2525 }]),
+  service("mail/smtp", [{ name: "smtp", port: 25, targetPort: "submit" }]),
+  deployment("mail/queue"),
+  deployment("crm/web"),
+];
+const SMTP = { app: "smtp" };
+const labelled = (matchLabels: Record<string, string>): Peer => ({ namespaceSelector: { matchLabels } });
+const raw = (spec: object) => manifest("networking.k8s.io/v1", "NetworkPolicy", "mail/p", spec);
+const rules = (...objects: object[]) => mistakeFindings(read(objects)).map(({ rule }) => rule);
+
+const CASES: [rule: string, what: string, wrong: object, right: object][] = [
+  [
+    "selects-nothing",
+    "its own pods",
+    allowFrom("mail/p", [], [{ port: 1 }], { name: "smtp" }),
+    allowFrom("mail/p", [], [{ port: 1 }], SMTP),
+  ],
+  [
+    "selects-nothing",
+    "a peer's pods",
+    allowFrom("mail/p", [peer("crm", { app: "wbe" })]),
+    allowFrom("mail/p", [peer("crm", { app: "web" })]),
+  ],
+  [
+    "selects-nothing",
+    "a destination",
+    allowTo("crm/p", [peer("mail", { app: "imap" })]),
+    allowTo("crm/p", [peer("mail", SMTP)]),
+  ],
+  [
+    "selects-nothing",
+    "a namespace",
+    allowFrom("mail/p", [labelled({ group: "sales" })]),
+    allowFrom("mail/p", [labelled({ team: "legal" })]),
+  ],
+  ["ignored-field", "a selector's labels", raw({ podSelector: SMTP }), raw({ podSelector: { matchLabels: SMTP } })],
+  [
+    "ignored-field",
+    "a destination's labels",
+    raw({ egress: [{ to: [{ namespaceSelector: { team: "sales" } }] }] }),
+    allowTo("mail/p", [labelled({ team: "sales" })]),
+  ],
+  ["peer-lacks-namespace", "a source", allowFrom("mail/p", [pods("web")]), allowFrom("mail/p", [pods("queue")])],
+  [
+    "peer-lacks-namespace",
+    "DNS",
+    allowTo("crm/p", [{ podSelector: { matchLabels: { "k8s-app": "kube-dns" } } }]),
+    allowTo("crm/p", [peer("kube-system", { "k8s-app": "kube-dns" })]),
+  ],
+  [
+    "split-peer",
+    "a source",
+    allowFrom("mail/p", [peer("crm"), pods("web")]),
+    allowFrom("mail/p", [peer("crm"), pods("queue")]),
+  ],
+  [
+    "split-peer",
+    "a destination",
+    allowTo("crm/p", [peer("mail"), pods("smtp")]),
+    allowTo("crm/p", [peer("mail"), pods("web")]),
+  ],
+  [
+    "service-port",
+    "ingress",
+    allowFrom("mail/p", [peer("crm")], [{ port: 25 }]),
+    allowFrom("mail/p", [peer("crm")], [{ port: 25 }, { port: 2525 }]),
+  ],
+  [
+    "service-port",
+    "egress",
+    allowTo("crm/p", [peer("mail")], [{ port: 25 }]),
+    allowTo("crm/p", [peer("mail")], [{ port: 2525 }]),
+  ],
+  [
+    "unknown-port-name",
+    "ingress",
+    allowFrom("mail/p", [], [{ port: "smtp" }]),
+    allowFrom("mail/p", [], [{ port: "submit" }]),
+  ],
+  [
+    "unknown-port-name",
+    "egress",
+    allowTo("crm/p", [peer("mail")], [{ port: "submit", protocol: "UDP" }]),
+    allowTo("crm/p", [peer("other")], [{ port: "any" }]),
+  ],
+  [
+    "rules-switched-off",
+    "egress",
+    policy("mail/p", { policyTypes: ["Ingress"], egress: [{ to: [peer("crm")] }] }),
+    policy("mail/p", { egress: [{ to: [peer("crm")] }] }),
+  ],
+  [
+    "rules-switched-off",
+    "ingress",
+    policy("mail/p", { policyTypes: ["Egress"], ingress: [{}] }),
+    policy("mail/p", { policyTypes: ["Egress"], ingress: [] }),
+  ],
+  [
+    "stray-dash",
+    "ingress",
+    policy("mail/p", { ingress: [{ from: [peer("crm")] }, { ports: [{ port: 2525 }] }] }),
+    policy("mail/p", { ingress: [{ from: [{ podSelector: {} }] }, { ports: [{ port: 2525 }] }] }),
+  ],
+  [
+    "stray-dash",
+    "egress",
+    policy("crm/p", { egress: [{ ports: [{ port: 2525 }] }, { to: [peer("mail")] }] }),
+    policy("crm/p", { egress: [{ ports: [{ port: 53, protocol: "UDP" }] }, { to: [peer("mail")] }] }),
+  ],
+];
+
+test.each(CASES)("%s is found for %s, and the correct policy gets no finding", (rule, _, wrong, right) => {
+  expect([rules(...MAIL, wrong), rules(...MAIL, right)]).toEqual([[rule], []]);
+});
+
+test("a finding names the label or the port that was meant", () => {
+  const found = mistakeFindings(read(MAIL, allowFrom("mail/p", [peer("crm", { name: "web" })], [{ port: 25 }])));
+  expect(found.map(({ message }) => message)).toEqual([
+    expect.stringContaining('Did you mean app: "web"?'),
+    expect.stringContaining("leads to 2525"),
+  ]);
+});
+
+test("pods that the source cannot show are not taken to be missing", () => {
+  const selecting = (labels: Record<string, string>) => allowFrom("mail/p", [{ podSelector: {} }], undefined, labels);
+  const job = manifest("batch/v1", "Job", "mail/purge", { template: { spec: { containers: [{ name: "main" }] } } });
+  expect(rules(namespace("mail"), selecting({ app: "cache" }))).toEqual([]);
+  expect(rules(...MAIL, job, selecting({ "job-name": "purge" }))).toEqual([]);
+  expect(rules(...MAIL, selecting({ "acme.cert-manager.io/http01-solver": "true" }))).toEqual([]);
+  expect(
+    rules(...MAIL, manifest("cache.example.com/v1", "Redis", "mail/cache", {}), selecting({ app: "cache" })),
+  ).toEqual([]);
+  const monitor = manifest("monitoring.coreos.com/v1", "ServiceMonitor", "mail/smtp", {});
+  expect(rules(...MAIL, monitor, selecting({ app: "cache" }))).toEqual(["selects-nothing"]);
+});
+
+test("ambient's tunnel port is missed only between two ambient pods, on either side", () => {
+  const ambient = (name: string) => namespace(name, { "istio.io/dataplane-mode": "ambient" });
+  const mesh = [ambient("a"), ambient("b"), namespace("plain")];
+  expect(rules(...mesh, allowFrom("a/p", [peer("b")], [{ port: 80 }]))).toEqual(["ambient-tunnel-port"]);
+  expect(rules(...mesh, allowTo("a/p", [peer("b")], [{ port: 80 }]))).toEqual(["ambient-tunnel-port"]);
+  expect(rules(...mesh, allowFrom("a/p", [peer("plain")], [{ port: 80 }]))).toEqual([]);
+  const tunnel = allowFrom("a/tunnel", [], [{ port: 15008 }]);
+  expect(rules(...mesh, allowFrom("a/p", [peer("b")], [{ port: 80 }]), tunnel)).toEqual([]);
+});
