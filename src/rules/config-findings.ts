@@ -1,6 +1,7 @@
 import { isPattern } from "../stack/model/consent.ts";
 import { expiryMs } from "../stack/model/expiry.ts";
 import type { Finding } from "../stack/model/finding.ts";
+import { joinsBeyondProjects } from "../stack/model/project-joins.ts";
 import type { Join, Namespace, Stack } from "../stack/model/stack.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { finding } from "./catalogue.ts";
@@ -48,6 +49,14 @@ export function expiryFindings({ namespaces }: Stack, now: number): Finding[] {
     const message = `${quote(name)} expired on ${expires}, and keeps its joins until it is removed. Remove it, or give it a later expires.`;
     return [...lapsed, { ...finding("expired", { name }, message), at: ["namespaces", name, "expires"] }];
   });
+}
+
+export function projectJoinFindings(stack: Stack): Finding[] {
+  return joinsBeyondProjects(stack).map(({ namespace: name, index, isError, message }) => ({
+    ...finding("join-outside-project", { name }, message),
+    severity: isError ? "error" : "warning",
+    at: ["namespaces", name, "joins", index],
+  }));
 }
 
 function pathOf({ name }: Namespace, { index }: Join): Finding["at"] {

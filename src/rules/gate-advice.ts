@@ -107,7 +107,9 @@ function joinObstacle(joiners: readonly string[], target: string, { network }: S
 
 /** A stack cannot declare the platform's namespaces, and the pack does not always know a namespace's name. */
 function isDeclarable(name: string): boolean {
-  return NAME.test(name) && name !== "default" && !isPlatformNamespace(impliedNamespace(name));
+  return (
+    NAME.test(name) && !/^(default|(same|global)-namespace)$/.test(name) && !isPlatformNamespace(impliedNamespace(name))
+  );
 }
 
 /** A name that no other advice gives to a different gate, and that no gate of the target has yet. */

@@ -8,7 +8,7 @@ import type { Stack } from "../stack/model/stack.ts";
 import { stackTowerRules } from "../stack/model/tower-rules.ts";
 import { ruleFindings } from "./all.ts";
 import { finding } from "./catalogue.ts";
-import { blockedJoinFindings, deniedNameFindings, expiryFindings } from "./config-findings.ts";
+import { blockedJoinFindings, deniedNameFindings, expiryFindings, projectJoinFindings } from "./config-findings.ts";
 import { Network } from "./network.ts";
 import { allowFromFaults, DEFAULT_SYSTEM_PEERS } from "./no-allow-from.ts";
 import type { Surroundings } from "./rule.ts";
@@ -29,6 +29,7 @@ export function stackFindings(stack: Stack, now: number): Finding[] {
     ...namespaces.flatMap((object) => ruleFindings(object, network.policiesIn(object.metadata.name), surroundings)),
     ...blockedJoinFindings(stack),
     ...deniedNameFindings(stack),
+    ...projectJoinFindings(stack),
     ...expiryFindings(stack, now),
     ...towerFindings(stack, surroundings),
   ];

@@ -196,3 +196,12 @@ test("a lapsed join and an expired namespace are warned of, each at its own key"
   expect(at("2020-02-01")).toEqual(["lapsed-join namespaces.a.joins.0"]);
   expect(at("2020-03-02")).toEqual(["lapsed-join namespaces.a.joins.0", "expired namespaces.a.expires"]);
 });
+
+test.each([
+  [false, "warning"],
+  [true, "error"],
+])("with enforceJoins: %s, a join that its project does not list has the severity %s", (enforceJoins, severity) => {
+  const projects = { web: { role: "deploy", subjects: [{ kind: "Group", name: "web" }], joins: ["t"], enforceJoins } };
+  const namespaces = { t: target(), u: target(), a: longLived({ project: "web", joins: ["t", "u"] }) };
+  expect(summary({ projects, namespaces })).toEqual([`${severity} join-outside-project a`]);
+});

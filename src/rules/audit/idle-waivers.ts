@@ -1,1 +1,0 @@
-export { idleWaiverFindings } from "../waivers.ts";
