@@ -5,7 +5,7 @@ import { leavingNamespaces, refusals } from "../../stack/lifecycle/refusals.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { someOf } from "../../wording.ts";
 import { readLiveCluster } from "./live-cluster.ts";
-import { tenancyProblems } from "./tenancy-preflight.ts";
+import { tenancyPreflight } from "./tenancy-preflight.ts";
 import { applyWarnings } from "./warnings.ts";
 
 export interface Preflight {
@@ -23,10 +23,11 @@ export interface PreflightOptions {
 /** Holds a stack against its cluster, and changes nothing. */
 export async function preflight(stack: Stack, client: Client, options: PreflightOptions = {}): Promise<Preflight> {
   const { cluster, stuck } = await readLiveCluster(stack, client);
+  const tenancy = await tenancyPreflight(stack, client);
   const problems: Problem[] = [
     ...[...stuck].map(([name, message]) => ({ path: ["namespaces", name], message })),
     ...refusals(stack, cluster),
-    ...(await tenancyProblems(stack, client)),
+    ...tenancy.problems,
   ];
   const leaving = leavingNamespaces(stack, cluster).map(({ metadata }) => metadata.name);
   if (options.hasNamespacesKey === false && leaving.length > 0) {
@@ -40,7 +41,7 @@ export async function preflight(stack: Stack, client: Client, options: Preflight
     .filter(({ metadata }) => !metadata.deletionTimestamp);
   return {
     problems,
-    warnings: applyWarnings(stack, cluster, Date.now()),
+    warnings: [...applyWarnings(stack, cluster, Date.now()), ...tenancy.warnings],
     live: new Map(live.map((object) => [object.metadata.name, object])),
   };
 }

@@ -1,12 +1,13 @@
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import type * as pulumi from "@pulumi/pulumi";
+import { ownProjects } from "../../stack/model/projects.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts";
 import { accountManifests, rightsManifests } from "../../tenancy/projects/manifests.ts";
 import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
 import { forced } from "../provider/field-managers.ts";
-import { IN_FORCE_TYPE, PROJECT_HOLD_TYPE } from "../provider/types.ts";
+import { IN_FORCE_TYPE, PROJECT_HOLD_TYPE, PROJECT_MEMBERS_TYPE } from "../provider/types.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { KubernetesObject, NsjoinResource, providerArgs } from "./kubernetes.ts";
 import { registerResources } from "./resources.ts";
@@ -25,7 +26,8 @@ export function registerTenancy(stack: Stack, cluster: Destination): pulumi.Reso
           new KubernetesObject(cluster.resourceName(it.metadata.name), it, { ...options, provider: cluster.provider }),
       );
   const admission = [...policies, ...inForce];
-  const roles = register("ClusterRole", { dependsOn: admission });
+  // A project's members are deleted after its ClusterRole, whose absence tells them that the project has really gone.
+  const roles = register("ClusterRole", { dependsOn: [...admission, ...registerMembers(stack, cluster)] });
   // The bindings depend on the policies directly, because InForce stays when one project of several leaves.
   register("ClusterRoleBinding", { dependsOn: [...admission, ...roles], replaceWith: policies });
   return [...inForce, ...roles, ...registerRancher(stack, cluster, inForce)];
@@ -41,6 +43,16 @@ export function registerAccounts(checked: CheckedStack, cluster: Destination): v
       dependsOn,
     });
   }
+}
+
+function registerMembers(stack: Stack, cluster: Destination): pulumi.Resource[] {
+  return ownProjects(stack)
+    .filter(({ role }) => role !== "review")
+    .map(({ name, subjects, clusterRole }) => {
+      const inputs = { ...loginOf(cluster), owner: stack.owner, name, subjects, clusterRole };
+      const options = { provider: cluster.nsjoinProvider };
+      return new NsjoinResource(PROJECT_MEMBERS_TYPE, cluster.resourceName(`${name}/members`), inputs, options);
+    });
 }
 
 function registerAdmission(stack: Stack, cluster: Destination): Record<"policies" | "inForce", pulumi.Resource[]> {

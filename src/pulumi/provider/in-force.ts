@@ -41,6 +41,7 @@ async function settle(inputs: InForceInputs): Promise<InForceState> {
     await client.apply(objectPath(object), object);
     await client.patch(objectPath(object), [{ op: "replace", path: "/spec", value: object.spec }]);
   }
-  await awaitAdmission(client, inputs.owner);
+  const warning = await awaitAdmission(client, inputs.owner, inputs.objects);
+  if (warning) await warn(warning);
   return { ...inputs, cluster };
 }

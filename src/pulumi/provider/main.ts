@@ -20,6 +20,7 @@ const TYPES: Record<string, () => Promise<AnyType>> = {
   [tokens.NOTICE_TYPE]: async () => (await import("./notice.ts")).notice,
   [tokens.OWNERSHIP_TYPE]: async () => (await import("./compact/ownership.ts")).ownership,
   [tokens.PROJECT_HOLD_TYPE]: async () => (await import("./project-hold.ts")).projectHold,
+  [tokens.PROJECT_MEMBERS_TYPE]: async () => (await import("./project-members.ts")).projectMembers,
   // A program whose checks failed registers this, because the Automation API would go on to delete what it left out.
   [tokens.REFUSAL_TYPE]: async () => {
     throw new Failure("nsjoin refused the program, so nothing more is applied and nothing is deleted.");

@@ -4,6 +4,7 @@ import type { Contents } from "../../stack/lifecycle/drift.ts";
 import type { Namespace, Reclaim, Tower } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
+import type { Members } from "../../tenancy/projects/outdated-bindings.ts";
 import type { PackedNamespaces } from "./packed-namespaces.ts";
 
 /** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
@@ -16,6 +17,7 @@ export const NOTICE_TYPE = "nsjoin:index:Notice";
 export const REFUSAL_TYPE = "nsjoin:index:Refusal";
 export const TOWER_RULE_TYPE = "nsjoin:index:TowerRule";
 export const IN_FORCE_TYPE = "nsjoin:index:InForce";
+export const PROJECT_MEMBERS_TYPE = "nsjoin:index:ProjectMembers";
 export const PROJECT_HOLD_TYPE = "nsjoin:index:ProjectHold";
 
 /** The provider's one function, whose argument `json` is an `Announcement`. */
@@ -133,6 +135,8 @@ export interface InForceInputs extends Login {
 export interface InForceState extends InForceInputs {
   readonly cluster: string;
 }
+
+export interface ProjectMembersInputs extends Members, Login {}
 
 export interface ProjectHoldInputs extends Login {
   /** `<cluster id>:<project id>`. */
