@@ -5,7 +5,7 @@ import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
 import { underMode } from "../rules/under-mode.ts";
 import { idleWaiverFindings } from "../rules/waivers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { COMPACT_FROM, CONFIG_LIMIT, type LoadedStack, loadStack } from "../stack/config/load.ts";
 import { ConfigError, type PlacedProblem } from "../stack/config/problem.ts";
 import { Project, type ProjectFiles } from "../stack/config/project.ts";
 import type { StackConfig } from "../stack/config/schema.ts";
@@ -13,12 +13,6 @@ import { type Finding, isError } from "../stack/model/finding.ts";
 import { decideMode } from "../stack/model/mode.ts";
 import { counted, printable } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
-
-/** Pulumi passes all config in one environment variable, and Linux refuses one that is larger. */
-const CONFIG_LIMIT = 128 * 1024;
-
-/** With Pulumi's default settings, a first `up` of this many separate namespaces takes over half a minute. */
-const COMPACT_FROM = 50;
 
 export function check(options: CommonOptions & { stack?: string[] }): void {
   const files = projectOnDisk(options.cwd);

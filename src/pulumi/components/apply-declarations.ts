@@ -4,6 +4,7 @@ import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import { checkBeforeApply } from "../checks/before-apply.ts";
+import { announce } from "./announcement.ts";
 import { areDifferent, type ClusterAddress, clientOf, createDestination, providerAddress } from "./cluster-address.ts";
 import { registerConfigRecord } from "./config-record.ts";
 import type { Declaration } from "./declaration.ts";
@@ -55,10 +56,10 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
     const checked = await checkBeforeApply(waiting.size > 0 ? withoutAlways(stack) : stack, client, locate);
     assertProgramIsSound();
 
-    if (!destination) {
-      destination = createDestination({ ...cluster, context, kubeconfig: address.kubeconfig, lastResources });
-      registerPrerequisites(checked, destination);
-    }
+    const isFirst = !destination;
+    destination ??= createDestination({ ...cluster, context, kubeconfig: address.kubeconfig, lastResources });
+    if (client) await announce(checked, destination);
+    if (isFirst) registerPrerequisites(checked, destination);
     for (const declaration of ready) {
       const { last, towerRules } = registerNamespace(declaration.name, checked, destination, declaration);
       declaration.last.resolve(last);

@@ -29,6 +29,12 @@ export interface LoadedStack {
   readonly size: { readonly file: string; readonly bytes: number };
 }
 
+/** Pulumi passes all config in one environment variable, and Linux refuses one that is larger. */
+export const CONFIG_LIMIT = 128 * 1024;
+
+/** With Pulumi's default settings, a first `up` of this many separate namespaces takes over half a minute. */
+export const COMPACT_FROM = 50;
+
 const CONTEXT = "kubernetes:context";
 const EMPTY =
   "The stack file is missing, cut off or has no namespaces. If the stack is to hold nothing, write nsjoin:namespaces: {}.";

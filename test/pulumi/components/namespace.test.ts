@@ -101,15 +101,12 @@ test("a Tower join that the stack's defaults choose is registered, unless it has
 
 test("a program gets its stack's platform and defaults, and a Cluster's arguments come first", async () => {
   const config = { platform: "openshift", defaults: { egress: "restricted" }, "shop:platform": "the program's own" };
-  const names = async (args: object) =>
-    Object.keys(
-      parents(
-        await mockedRun(() => new Namespace("a", { ...LONG, cluster: new Cluster(args) }).cluster, { config }),
-        "a",
-      ),
-    );
-  expect(await names({})).toEqual(expect.arrayContaining(["restrict-egress", "allow-from-system"]));
-  expect((await names({ platform: "kubernetes", defaults: { egress: "open" } })).join()).not.toMatch(/egress|system/);
+  const policies = async (args: object) => {
+    const run = await mockedRun(() => new Namespace("a", { ...LONG, cluster: new Cluster(args) }).cluster, { config });
+    return JSON.stringify(run.ofType("NetworkPolicy"));
+  };
+  expect(await policies({})).toMatch(/restrict-egress.*openshift-dns|openshift-dns.*restrict-egress/);
+  expect(await policies({ platform: "kubernetes", defaults: { egress: "open" } })).not.toMatch(/egress|openshift/);
 });
 
 test("a program cannot drop its stack's expectations", async () => {
