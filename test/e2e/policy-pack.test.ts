@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { namespaceObject } from "./harness/objects.ts";
+import { longLived, namespaceObject } from "./harness/objects.ts";
 import { stackOfProgram } from "./harness/program.ts";
 import { PACK } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
@@ -38,6 +38,7 @@ test("no name, patch, file or unknown value gets a rule past the pack", async ()
     ...["named-like-a-gate", "named-like-a-default", "gate-of-another", "unknown-peer", "unknown-namespace"],
     ...["long-lived-by-glob", "unlisted-peer", "patched-default", "patched-gate", "patched-open", "patched-global"],
     ...["patched-lifetime", "file:shop/from-a-file", "overwritten-default", "waived-default", "lapsed"],
+    ...["patched-egress", "forced-gate"],
   ];
   expect(new Set(found)).toEqual(
     new Set([
@@ -52,4 +53,16 @@ test("no name, patch, file or unknown value gets a rule past the pack", async ()
       "no-dns egress-keeps-dns advisory",
     ]),
   );
+});
+
+test("the pack refuses a compact stack's contents before anything is written, where the program only warns", async () => {
+  const namespaces = { open: longLived({ policies: { all: { podSelector: {}, ingress: [{}] } } }), fine: longLived() };
+  const stack = (await world.stack("compact")).write({
+    resources: "compact",
+    enforcement: { mode: "inform" },
+    namespaces,
+  });
+  const output = await stack.refused("up", ...PACK);
+  expect(output).toMatch(/\[mandatory\].*no-allow-from-in-long-lived[^]*open\/all: ingress\[0\]/);
+  expect([await world.namespace("open"), await world.namespace("fine")]).toEqual([undefined, undefined]);
 });

@@ -35,10 +35,16 @@ policy("fine-short-lived-by-glob", "preview-1", everyone);
 policy("fine-listed-peer", "shop", from({ "kubernetes.io/metadata.name": "monitoring" }));
 policy("fine-gate", "shop", from({ "shop.gate.nsjoin/default": "outbound" }));
 
+new k8s.networking.v1.NetworkPolicy("forced-gate", {
+  metadata: { name: "gate-db", namespace: "shop", annotations: { "pulumi.com/patchForce": "true" } },
+  spec: from({ "shop.gate.nsjoin/db": "outbound" }),
+});
+
 const patch = (title: string, name: string, spec: Spec) =>
   new k8s.networking.v1.NetworkPolicyPatch(title, { metadata: { name, namespace: "shop" }, spec });
 patch("patched-default", "default-deny", { podSelector: { matchLabels: { app: "none" } } });
 patch("patched-gate", "gate-db", { podSelector: {} });
+patch("patched-egress", "restrict-egress", { podSelector: {}, egress: [{}] });
 patch("patched-open", "other", everyone);
 for (const [title, labels] of Object.entries({
   "patched-global": { "system-network-namespace": "true" },
