@@ -63,6 +63,6 @@ test("the pack refuses a compact stack's contents before anything is written, wh
     namespaces,
   });
   const output = await stack.refused("up", ...PACK);
-  expect(output).toMatch(/\[mandatory\].*no-allow-from-in-long-lived[^]*open\/all: ingress\[0\]/);
+  expect(output).toMatch(/\[mandatory\].*no-allow-from-in-long-lived.*open\/all: ingress\[0\]/s);
   expect([await world.namespace("open"), await world.namespace("fine")]).toEqual([undefined, undefined]);
 });

@@ -29,10 +29,6 @@ export async function tenancyPreflight(
   return { problems: [...found.flat(), ...members.problems], warnings: members.warnings };
 }
 
-export async function tenancyProblems(stack: Stack, client: Client): Promise<Problem[]> {
-  return (await tenancyPreflight(stack, client)).problems;
-}
-
 /** Kubernetes accepts a binding to a role that does not exist, and whoever makes that role later decides what it grants. */
 async function missingRoleProblems(stack: Stack, client: Client): Promise<Problem[]> {
   const check = async ({ name, clusterRole }: Project): Promise<Problem[]> => {
