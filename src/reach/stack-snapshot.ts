@@ -1,9 +1,10 @@
 import { Failure } from "../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
+import { isRevocable } from "../stack/lifecycle/drift.ts";
 import { isRecordKey } from "../stack/lifecycle/grants.ts";
 import { stackManifests } from "../stack/manifests/stack.ts";
 import { towerPolicy } from "../stack/manifests/tower.ts";
-import { grantsAccess, isManaged } from "../stack/model/labels.ts";
+import { isManaged } from "../stack/model/labels.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { stackTowerRules } from "../stack/model/tower-rules.ts";
 import { policyName } from "./caveats.ts";
@@ -64,7 +65,7 @@ function ownersByNamespace(stacks: readonly Stack[]): Map<string, string> {
 
 function overlaid(declared: NamespaceObject, live: NamespaceObject | undefined): NamespaceObject {
   if (!live) return declared;
-  const kept = Object.entries(live.metadata.labels ?? {}).filter(([key]) => !grantsAccess(key));
+  const kept = Object.entries(live.metadata.labels ?? {}).filter(([key]) => !isRevocable(key, live.metadata.name));
   const labels = { ...Object.fromEntries(kept), ...declared.metadata.labels };
   const records = Object.entries(live.metadata.annotations ?? {}).filter(([key]) => isRecordKey(key));
   const annotations = { ...Object.fromEntries(records), ...declared.metadata.annotations };

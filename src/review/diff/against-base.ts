@@ -6,7 +6,7 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { accessLost, type Comparison, compare, type Network } from "./compare.ts";
 import { enforces, modeChanges, possiblyOpen } from "./enforcing.ts";
 import { changesSinceBase, remainder } from "./namespace-changes.ts";
-import { refusalsSinceBase, ruleRefusals, withoutRefusedOpening } from "./refusals.ts";
+import { ruleRefusals, vettedOffline } from "./refusals.ts";
 import { isEmpty, type Review } from "./review.ts";
 import { environmentCaveats, models, type Revision } from "./revisions.ts";
 import { settingChanges } from "./settings.ts";
@@ -17,7 +17,13 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
   const contexts = new Set(all.filter(({ template }) => !template).map(contextOf));
   // A template's joins can be judged only beside the stacks of its own cluster, and the stand-in has only one name.
   const judged = all.find((revision) => revision.template && contexts.has(contextOf(revision)));
-  const revisions = all.filter((revision) => !revision.template || revision === judged).map(withoutRefusedOpening);
+  const ofStacks = all.filter(({ template }) => !template);
+  const vetted = ofStacks.map((revision) => {
+    const others = ofStacks.filter((other) => other !== revision).map((other) => models(other).after);
+    const outcome = revision.after && vettedOffline(revision.after, models(revision).before, others);
+    return { revision: { ...revision, after: outcome?.loaded }, refusals: outcome?.refusals ?? [] };
+  });
+  const revisions = [...vetted.map(({ revision }) => revision), ...(judged ? [judged] : [])];
   const { left, later, ...found } = compareRevisions(revisions);
   const pairs = new Set([
     ...found.access.flatMap(({ from, to }) => [`${from} ${to}`, `${to} ${from}`]),
@@ -38,10 +44,9 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
   };
   const subjects = stacks.flatMap(({ before, after }) => possiblyOpen(before, after));
   const message = "Only the cluster can tell whether these adopted namespaces are still open. Compare with --cluster";
-  const ofStacks = all.filter(({ template }) => !template);
   const review: Review = {
     ...found,
-    refusals: refusalsSinceBase(ofStacks, found.before),
+    refusals: vetted.flatMap(({ refusals }) => refusals),
     settings: all.flatMap((revision) => settingChanges(revision, (joiner, target) => pairs.has(`${joiner} ${target}`))),
     enforcingWouldClose: closable(false),
     enforcingCloses: closable(true),

@@ -6,7 +6,7 @@ import type { LoadedStack } from "../../stack/config/load.ts";
 import { accessLost, compare, type Network } from "./compare.ts";
 import { liveSettingChanges } from "./live-settings.ts";
 import { changesToCluster, remainder } from "./namespace-changes.ts";
-import { keptIsolated, refusalsOfCluster, ruleRefusals } from "./refusals.ts";
+import { ruleRefusals, vettedByCluster } from "./refusals.ts";
 import { isEmpty, type Review } from "./review.ts";
 import { environmentCaveats } from "./revisions.ts";
 import { tenancyChanges } from "./tenancy-changes.ts";
@@ -18,7 +18,8 @@ export function reviewAgainstCluster(
   tenancy?: readonly KubeObject[],
   now = Date.now(),
 ): Review {
-  const allowed = declared.map((loaded) => keptIsolated(loaded, cluster));
+  const vetted = declared.map((loaded) => vettedByCluster(loaded, cluster));
+  const allowed = vetted.map(({ loaded }) => loaded);
   const outcomes = allowed.map((loaded) => ({ loaded, ...appliedStack(loaded.stack, cluster, now) }));
   const applied = outcomes.map(({ loaded, stack }) => ({ ...loaded, stack }));
   const namespaces = applied.flatMap(({ stack }) => changesToCluster(cluster, stack));
@@ -43,7 +44,7 @@ export function reviewAgainstCluster(
   const message = "This is what a hub would enforce on the cluster that was read. Name a managed one with --context";
   const review: Review = {
     ...found,
-    refusals: declared.flatMap((loaded) => refusalsOfCluster(loaded, cluster)),
+    refusals: vetted.flatMap(({ refusals }) => refusals),
     settings: applied.flatMap((loaded) => [
       ...(tenancy && !loaded.stack.hub ? tenancyChanges(loaded, tenancy) : []),
       ...liveSettingChanges(loaded, cluster),

@@ -1,9 +1,9 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
 import { surroundingsOf } from "../../reach/surroundings.ts";
-import { endsOnRelease } from "../../stack/lifecycle/drift.ts";
+import { endsOnRelease, isRevocable } from "../../stack/lifecycle/drift.ts";
 import { mustBeKept, ownershipFault } from "../../stack/lifecycle/ownership.ts";
-import { grantsAccess, HAND_TO, KEEP_NAMESPACE, LIFETIME_LABEL, OWNER, RECLAIM } from "../../stack/model/labels.ts";
+import { HAND_TO, KEEP_NAMESPACE, LIFETIME_LABEL, OWNER, RECLAIM } from "../../stack/model/labels.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 
 /** Gravest first, which is the order in which they are shown. */
@@ -69,7 +69,7 @@ function leaving({
   reclaim?: string;
 }): Outcome {
   if (handTo) return handedOver(handTo);
-  if (reclaim === "retain") return { action: "released", detail: `${RELEASED} (reclaim: retain)` };
+  if (reclaim !== "delete") return { action: "released", detail: `${RELEASED} (reclaim: retain)` };
   return mustBeKept(annotations) ? KEPT : { action: "deleted", detail: `${DELETED} (reclaim: delete)` };
 }
 
@@ -123,7 +123,7 @@ export function remainder(
     namespaces: [...snapshot.namespaces.values()].flatMap(({ name, object }) => {
       if (!object || !stays(name)) return [];
       if (!released.has(name)) return [object];
-      const labels = Object.entries(object.metadata.labels ?? {}).filter(([key]) => !grantsAccess(key));
+      const labels = Object.entries(object.metadata.labels ?? {}).filter(([key]) => !isRevocable(key, name));
       return [{ ...object, metadata: { ...object.metadata, labels: Object.fromEntries(labels) } }];
     }),
     policies: snapshot.policies.filter(

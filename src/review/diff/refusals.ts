@@ -1,15 +1,17 @@
-import { wasIsolated } from "../../reach/held-open.ts";
+import { withOpen } from "../../reach/held-open.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
+import { stackSnapshot } from "../../reach/stack-snapshot.ts";
 import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
 import { underMode } from "../../rules/under-mode.ts";
 import { WAIVER_EXPIRY } from "../../rules/waivers.ts";
+import { refusals } from "../../sources/cluster/refusals.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
+import type { Problem } from "../../stack/config/problem.ts";
 import { isError } from "../../stack/model/finding.ts";
 import { decideMode } from "../../stack/model/mode.ts";
-import type { Namespace } from "../../stack/model/stack.ts";
+import type { Stack } from "../../stack/model/stack.ts";
 import { enforces } from "./enforcing.ts";
 import { fileAndLine } from "./places.ts";
-import type { Revision } from "./revisions.ts";
 
 /** One reason why `up` would fail. */
 export interface Refusal {
@@ -27,49 +29,38 @@ export function ruleRefusals({ stack, locate }: LoadedStack): Refusal[] {
     }));
 }
 
-export function refusalsOfCluster({ stack, locate }: LoadedStack, cluster: Snapshot): Refusal[] {
-  return stack.namespaces
-    .filter((it) => isRefusedOpening(it, isIsolatedIn(cluster)))
-    .map(({ name }) => ({
-      where: fileAndLine(locate(["namespaces", name, "isolate"])),
-      message: `"${name}" is isolated. To take its policies away, write reopen: true beside isolate: false.`,
-    }));
+/** A stack's refusals, and the stack without the `isolate: false` entries among them, which will open nothing. */
+export interface Vetted {
+  readonly loaded: LoadedStack;
+  readonly refusals: readonly Refusal[];
 }
 
-export function refusalsSinceBase(revisions: readonly Revision[], earlier: Snapshot): Refusal[] {
-  return revisions.flatMap(({ after }) => (after ? refusalsOfCluster(after, earlier) : []));
+export function vettedByCluster(loaded: LoadedStack, cluster: Snapshot): Vetted {
+  return vetted(loaded, loaded.stack.hub ? [] : refusals(loaded.stack, cluster));
 }
 
-/** The stack without the `isolate: false` entries that `up` refuses, so that no table shows what they would open. */
-export function keptIsolated(loaded: LoadedStack, cluster: Snapshot): LoadedStack {
-  return withIsolated(loaded, isIsolatedIn(cluster));
+/**
+ * Holds a stack against the cluster that its earlier version would have made, with the `others` applied already.
+ * What depends on a namespace that no file declares is left for the cluster to tell.
+ */
+export function vettedOffline(loaded: LoadedStack, before: Stack, others: readonly Stack[]): Vetted {
+  if (loaded.stack.hub) return vetted(loaded, []);
+  const mayBeOpen = enforces(before) ? [] : before.namespaces.filter(({ adopt }) => adopt).map(({ name }) => name);
+  const cluster = stackSnapshot([withOpen(before, mayBeOpen)], stackSnapshot(others));
+  const declared = new Map(loaded.stack.namespaces.map((namespace) => [namespace.name, namespace]));
+  const isKnown = ({ path: [, name, key, index] }: Problem) => {
+    const namespace = declared.get(String(name));
+    if (key !== "joins") return !namespace?.adopt || cluster.namespaces.has(namespace.name);
+    return cluster.namespaces.has(namespace?.joins.find((join) => join.index === index)?.to ?? "");
+  };
+  return vetted(loaded, refusals(loaded.stack, cluster).filter(isKnown));
 }
 
-export function withoutRefusedOpening(revision: Revision): Revision {
-  const { before, after } = revision;
-  if (!before || !after) return revision;
-  // A stack that does not enforce may have left an adopted namespace open.
-  const isolated = before.stack.namespaces.filter(
-    ({ isolate, adopt }) => isolate && (!adopt || enforces(before.stack)),
-  );
-  const names = new Set(isolated.map(({ name }) => name));
-  return { ...revision, after: withIsolated(after, (name) => names.has(name)) };
-}
-
-function withIsolated(loaded: LoadedStack, isIsolated: (name: string) => boolean): LoadedStack {
-  const namespaces = loaded.stack.namespaces.map((it) =>
-    isRefusedOpening(it, isIsolated) ? { ...it, isolate: true } : it,
-  );
-  return { ...loaded, stack: { ...loaded.stack, namespaces } };
-}
-
-function isRefusedOpening({ name, isolate, reopen }: Namespace, isIsolated: (name: string) => boolean): boolean {
-  return !isolate && !reopen && isIsolated(name);
-}
-
-function isIsolatedIn({ namespaces }: Snapshot): (name: string) => boolean {
-  return (name) => {
-    const live = namespaces.get(name)?.object;
-    return live !== undefined && wasIsolated(live);
+function vetted(loaded: LoadedStack, problems: readonly Problem[]): Vetted {
+  const staysIsolated = new Set(problems.filter(({ path }) => path[2] === "isolate").map(({ path }) => path[1]));
+  const namespaces = loaded.stack.namespaces.map((it) => (staysIsolated.has(it.name) ? { ...it, isolate: true } : it));
+  return {
+    loaded: { ...loaded, stack: { ...loaded.stack, namespaces } },
+    refusals: problems.map(({ path, message }) => ({ where: fileAndLine(loaded.locate(path)), message })),
   };
 }

@@ -10,14 +10,15 @@ export function useRepository() {
   afterAll(() => rmSync(folder, { recursive: true }));
   for (const key of Object.keys(process.env).filter((key) => key.startsWith("GIT_"))) delete process.env[key];
   const env = { ...process.env, GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
-  const git = (...args: string[]) =>
+  const git = (args: string[], date = new Date().toISOString()) =>
     execFileSync("git", ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", ...args], {
       cwd: folder,
-      env,
+      env: { ...env, GIT_COMMITTER_DATE: date, GIT_AUTHOR_DATE: date },
     });
-  git("init", "--quiet");
+  git(["init", "--quiet"]);
   return {
     folder,
+    git,
     /** Writes files, and removes those given as null. */
     write(files: Record<string, string | null>): void {
       for (const [path, text] of Object.entries(files)) {
@@ -27,9 +28,9 @@ export function useRepository() {
       }
     },
     commit(tag: string): void {
-      git("add", "--all");
-      git("commit", "--quiet", "--allow-empty", "--message", tag);
-      git("tag", tag);
+      git(["add", "--all"]);
+      git(["commit", "--quiet", "--allow-empty", "--message", tag]);
+      git(["tag", tag]);
     },
   };
 }

@@ -3,6 +3,7 @@ import { snapshotOf } from "../../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
 import { around, folded } from "../../../src/review/graph/fold.ts";
 import { type JoinGraph, joinGraph } from "../../../src/review/graph/join-graph.ts";
+import { mermaid } from "../../../src/review/graph/mermaid.ts";
 import { allowFrom, namespace } from "../../reach/makers.ts";
 import { long, short, stack } from "../diff/stacks.ts";
 
@@ -74,4 +75,69 @@ test("a Tower join to an external namespace is drawn", () => {
   const graph = graphOf({ pr: short({ joins: [{ to: "old", strategy: "tower" }] }) }, { external: ["old"], tower });
   expect(boxes(graph)).toEqual(["old x1 external", "pr x1 short-lived"]);
   expect(graph.edges).toEqual([{ joiner: "pr", target: "old", direction: "outbound" }]);
+});
+
+test("access that is granted by label is drawn, and an open namespace is never folded with a closed one", () => {
+  const byRole = [{ namespaceSelector: { matchLabels: { role: "router" } } }];
+  const namespaces = [
+    namespace("router", { role: "router" }),
+    ...["a", "b", "closed", "open"].map((name) => namespace(name)),
+  ];
+  const policies = [
+    allowFrom("a/in", byRole),
+    allowFrom("b/in", byRole),
+    allowFrom("closed/in", [{ podSelector: {} }]),
+  ];
+  const { nodes, edges } = folded(joinGraph(snapshotOf({ namespaces, policies })));
+  expect(edges).toEqual(
+    ["a", "b"].map((target) => ({ joiner: "router", target, direction: "outbound", label: "role=router" })),
+  );
+  expect(nodes.map(({ namespaces, open }) => `${namespaces} ${open ?? "closed"}`)).toEqual([
+    "a closed",
+    "b closed",
+    "closed closed",
+    "open wholly",
+    "router wholly",
+  ]);
+});
+
+test("a label that many bear and many admit is one box and one arrow", () => {
+  const names = Array.from({ length: 200 }, (_, i) => `app-${i}`);
+  const namespaces = names.map((name) => namespace(name, { tier: "app" }));
+  const policies = names.map((name) =>
+    allowFrom(`${name}/in`, [{ namespaceSelector: { matchLabels: { tier: "app" } } }]),
+  );
+  const graph = folded(joinGraph(snapshotOf({ namespaces, policies })));
+  expect([boxes(graph), graph.edges.length]).toEqual([
+    ["(namespaces with tier=app) x200 selector", "app-0 x200 unlabelled"],
+    1,
+  ]);
+});
+
+test("opt-in peers, consent, a join's end and a namespace's isolation are in the picture", () => {
+  const apps = Object.fromEntries(Array.from({ length: 50 }, (_, i) => [`app-${i}`, long({ admit: ["edge"] })]));
+  const vault = long({
+    inside: "closed",
+    egress: "restricted",
+    gates: { default: { ports: ["https"], from: { client: "true" }, allow: ["batch"] } },
+    expose: { admin: { ports: [22], cidrs: ["10.0.0.0/8"] } },
+  });
+  const others = {
+    edge: long(),
+    batch: long({ joins: [{ to: "vault", expires: "2999-01-01" }] }),
+    hook: long({ expose: { hook: { ports: [443], anyone: true } } }),
+  };
+  const picture = mermaid(
+    folded(graphOf({ ...apps, ...others, vault }, { systemPeers: [{ namespace: "edge", optIn: true }] })),
+  );
+  for (const words of [
+    "50 namespaces",
+    '|"admit"|',
+    '|"until 2999-01-01"|',
+    "partly open to all",
+    "exposed, closed inside, egress restricted",
+    "gate default: https from client=true, for batch",
+  ]) {
+    expect(picture).toContain(words);
+  }
 });

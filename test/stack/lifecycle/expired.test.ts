@@ -40,3 +40,28 @@ test("a stack is offered only when every namespace of it is short-lived and expi
   ]);
   expect(found.unreadable).toEqual(["d2"]);
 });
+
+test("a rendered preview that no stack owns is listed apart, and only if it is short-lived", () => {
+  const rendered = (name: string, annotations: object, lifetime = "short-lived") =>
+    namespaceObject(name, {
+      labels: { "nsjoin/lifetime": lifetime },
+      annotations: { "nsjoin/rendered": "true", ...PAST, ...annotations },
+    }) as NamespaceObject;
+  const { unowned, stacks } = findExpired(
+    [
+      rendered("due", {}),
+      rendered("kept", { "kargo.akuity.io/keep-namespace": "true" }),
+      rendered("young", { "nsjoin/expires": "2999-01-01" }),
+      rendered("lasting", {}, "long-lived"),
+      rendered("released", { "nsjoin/released": "p/s" }),
+    ],
+    Date.now(),
+  );
+  expect([unowned?.map(({ namespace, kept }) => [namespace, kept]), stacks]).toEqual([
+    [
+      ["due", false],
+      ["kept", true],
+    ],
+    [],
+  ]);
+});

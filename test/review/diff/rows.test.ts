@@ -1,0 +1,196 @@
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { stringify } from "yaml";
+import { ADMIN_TIER, type OrderedPolicy, type OrderedRule } from "../../../src/reach/ordered-policy.ts";
+import { ALL_PORTS } from "../../../src/reach/ports.ts";
+import { snapshotOf } from "../../../src/reach/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
+import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
+import { foldPairs } from "../../../src/review/diff/fold.ts";
+import { report } from "../../../src/review/diff/report.ts";
+import type { Review } from "../../../src/review/diff/review.ts";
+import { loadStack } from "../../../src/stack/config/load.ts";
+import { namespace } from "../../reach/makers.ts";
+import { inMemory, loaded, long, short, stackFile } from "./stacks.ts";
+
+const kinds = ({ access }: Review) => access.map(({ kind, from, to }) => `${kind} ${from} > ${to}`);
+
+describe("causes", () => {
+  /** Line 4 has `pay`, line 7 its gate, and line 13 the first join of `web`. */
+  const written = (ports: number[], joins: unknown[], more: object = {}) => {
+    const namespaces = { pay: long({ gates: { db: { ports } } }), web: long({ joins }) };
+    return loadStack(inMemory({ "Pulumi.dev.yaml": stringify(JSON.parse(stackFile(namespaces, more))) }), "dev");
+  };
+  const causes = (before: ReturnType<typeof written>, after: typeof before) =>
+    reviewAgainstBase([{ before, after }]).access.find(({ from }) => from === "web")?.causes;
+
+  test("a row names the join that comes or goes, or else the gate that changes, with its line", () => {
+    const [alone, joined] = [written([1], []), written([1], ["pay/db"])];
+    expect(causes(alone, joined)).toEqual([{ what: "join pay/db", where: "Pulumi.dev.yaml:13" }]);
+    expect(causes(joined, alone)).toEqual([{ what: "join pay/db", where: "was Pulumi.dev.yaml:13" }]);
+    expect(causes(joined, written([2], ["pay/db"]))).toEqual([{ what: "gate pay/db", where: "Pulumi.dev.yaml:7" }]);
+  });
+
+  test("a join that has lapsed closes, and its row says so", () => {
+    expect(causes(written([1], ["pay/db"]), written([1], [{ to: "pay/db", expires: "2020-01-01" }]))).toEqual([
+      { what: "join pay/db, which expired at 2020-01-01", where: "Pulumi.dev.yaml:13" },
+    ]);
+  });
+
+  test("a row is marked by a never on its ports, even by one that the same change removes", () => {
+    const never = (port: number) => ({ expect: [{ from: "w*", to: "pay", reach: "never", ports: [port] }] });
+    const breaks = (before: object, after: object) =>
+      reviewAgainstBase([{ before: written([1], [], before), after: written([1], ["pay/db"], after) }]).access[0]
+        ?.breaks;
+    expect(breaks({}, never(1))).toEqual(["w* never reaches pay on TCP/1 (Pulumi.dev.yaml:15)"]);
+    expect(breaks(never(1), {})).toEqual(["w* never reaches pay on TCP/1 (removed by this change)"]);
+    expect(breaks({}, never(2))).toEqual([]);
+  });
+});
+
+describe("folding", () => {
+  test("isolating five namespaces among many takes two rows", () => {
+    const names = Array.from({ length: 27 }, (_, i) => `ns-${i}`);
+    const adopted = Object.fromEntries(names.slice(0, 5).map((name) => [name, long({ adopt: true })]));
+    const review = reviewAgainstCluster(snapshotOf({ namespaces: names.map((name) => namespace(name)) }), [
+      loaded(adopted),
+    ]);
+    expect(report(review).tables.map(({ title, rows, count }) => [title, rows.length, count])).toEqual([
+      ["Namespaces", 1, 5],
+      ["Closed", 2, 135],
+    ]);
+  });
+
+  test("folded rows stand for exactly the pairs that there were", () => {
+    const name = fc.constantFrom("a", "b", "c", "d");
+    const pairs = fc.uniqueArray(
+      fc.record({ from: name, to: name }).filter(({ from, to }) => from !== to),
+      { selector: ({ from, to }) => from + to, size: "max", maxLength: 12 },
+    );
+    fc.assert(
+      fc.property(pairs, (rows) => {
+        const meant = foldPairs(rows, () => "").flatMap(({ from, to }) =>
+          from.flatMap((a) => to.filter((b) => a !== b).map((b) => a + b)),
+        );
+        expect(meant.sort()).toEqual(rows.map(({ from, to }) => from + to).sort());
+      }),
+      { seed: 1, numRuns: 500 },
+    );
+  });
+});
+
+describe("what up refuses", () => {
+  const withPay = (keys: object) => loaded({ pay: long({ adopt: true, ...keys }), web: long() });
+  const reviews = (after: ReturnType<typeof withPay>) => [
+    reviewAgainstBase([{ before: withPay({}), after }]),
+    reviewAgainstCluster(stackSnapshot([withPay({}).stack]), [after]),
+  ];
+
+  test("undoing isolation opens nothing without reopen, and is refused", () => {
+    for (const review of reviews(withPay({ isolate: false }))) {
+      expect(review.access).toEqual([]);
+      expect(review.refusals).toEqual([
+        { where: "Pulumi.dev.yaml:1", message: expect.stringContaining("reopen: true") },
+      ]);
+      expect(report(review).summary).toMatch(/^pulumi up refuses this/);
+    }
+  });
+
+  test("with reopen it opens, and is not refused", () => {
+    for (const review of reviews(withPay({ isolate: false, reopen: true }))) {
+      expect([kinds(review), review.refusals]).toEqual([["opened (anywhere) > pay", "opened web > pay"], []]);
+    }
+  });
+
+  test("a broken rule and a broken expectation are refusals", () => {
+    const policies = {
+      raw: {
+        podSelector: {},
+        ingress: [{ from: [{ namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "web" } } }] }],
+      },
+    };
+    const after = loaded(
+      { pay: long({ adopt: true, policies }), web: long() },
+      { expect: [{ from: "web", to: "pay", reach: "never" }] },
+    );
+    for (const { refusals } of reviews(after)) {
+      expect(refusals.map(({ message }) => message.split(":")[0])).toEqual([
+        "no-allow-from-in-long-lived",
+        "expectation",
+      ]);
+    }
+  });
+
+  test("closing a gate that another stack has joined is refused, unless that stack leaves in the same change", () => {
+    const target = (gates: object) => loaded({ pay: long({ gates }) });
+    const joiner = (joins: string[]) =>
+      loadStack(inMemory({ "Pulumi.pr.yaml": stackFile({ pr: short({ joins }) }, { external: ["pay"] }) }), "pr");
+    const closing = { before: target({ default: {} }), after: target({}) };
+    const refused = (joins: string[]) =>
+      reviewAgainstBase([closing, { before: joiner(["pay"]), after: joiner(joins) }]).refusals;
+    expect(refused(["pay"]).map(({ message }) => message)).toContainEqual(expect.stringContaining("closeGates"));
+    expect(refused([])).toEqual([]);
+  });
+
+  test("what only the cluster can tell is not refused offline", () => {
+    const after = loaded({ old: long({ adopt: true, isolate: false, joins: ["pay"] }) }, { external: ["pay"] });
+    expect(reviewAgainstBase([{ before: loaded({}), after }]).refusals).toEqual([]);
+  });
+});
+
+describe("under a cluster-wide policy", () => {
+  const named = (name: string) => ({
+    namespaces: [{ key: "kubernetes.io/metadata.name", operator: "In" as const, values: [name] }],
+    pods: [],
+  });
+  const admin = (rule: Partial<OrderedRule>): OrderedPolicy => ({
+    kind: "AdminNetworkPolicy",
+    name: "fence",
+    tier: ADMIN_TIER,
+    order: 1,
+    subjects: [named("pay")],
+    isolates: [],
+    rules: {
+      Egress: [],
+      Ingress: [
+        {
+          place: "ingress[0]",
+          action: "deny",
+          peers: [{ pods: named("web") }],
+          ports: ALL_PORTS,
+          namedPorts: [],
+          ...rule,
+        },
+      ],
+    },
+  });
+  const stack = (joins: string[], ports = [80, 443]) =>
+    loaded({ pay: long({ gates: { default: { ports } } }), web: long({ joins }) });
+  const under = (policy: OrderedPolicy, before: ReturnType<typeof stack>, after: typeof before) =>
+    reviewAgainstCluster({ ...stackSnapshot([before.stack]), otherPolicies: [policy] }, [after]);
+
+  test("a join opens only what the admin tier does not deny", () => {
+    expect(kinds(under(admin({}), stack([]), stack(["pay"])))).toEqual([]);
+    const onePort = admin({ ports: [{ protocol: "TCP", first: 80, last: 80 }] });
+    expect(under(onePort, stack([]), stack(["pay"])).access).toMatchObject([{ kind: "opened", after: ["TCP/443"] }]);
+  });
+
+  test("the end of a join closes nothing that the admin tier allows", () => {
+    expect(kinds(under(admin({ action: "allow" }), stack(["pay"]), stack([])))).toEqual([]);
+  });
+
+  test("a wider gate opens nothing to other stacks' joiners if every namespace is denied", () => {
+    const everyone = admin({ peers: [{ pods: { namespaces: [], pods: [] } }] });
+    expect(kinds(under(everyone, stack([], [80]), stack([])))).toEqual([]);
+    expect(kinds(under(admin({}), stack([], [80]), stack([])))).toEqual(["opened (joiners of pay/default) > pay"]);
+  });
+
+  test("a rule that is not understood makes the row unknown, and is named", () => {
+    const review = under(admin({ doubt: "selects service accounts" }), stack([]), stack(["pay"]));
+    expect(review.access).toMatchObject([
+      { kind: "unknown", from: "web", doubts: ["AdminNetworkPolicy fence ingress[0] selects service accounts"] },
+    ]);
+    expect(report(review).summary).toContain("1 unknown");
+  });
+});

@@ -1,0 +1,278 @@
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
+import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
+import { type KeyTable, NAMESPACE_KEYS, STACK_KEYS } from "../../../src/review/diff/config-keys.ts";
+import { templateRevisions } from "../../../src/review/diff/preview-templates.ts";
+import { report } from "../../../src/review/diff/report.ts";
+import { isEmpty, type Review } from "../../../src/review/diff/review.ts";
+import { readRevision } from "../../../src/review/diff/revisions.ts";
+import { writtenNamespace, writtenStackSchema } from "../../../src/stack/config/schema.ts";
+import { clusterManifests } from "../../../src/tenancy/projects/cluster-manifests.ts";
+import { inMemory, loaded, long, short, stackFile } from "./stacks.ts";
+
+const lines = ({ settings }: Review) =>
+  settings.map(({ name, key, before, after }) => `${name} ${key}: [${before}] to [${after}]`);
+
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+/** The dotted keys of a schema, with `*` for a map's names and a list's places. Selectors and policies are not opened. */
+function keysOf(schema: z.ZodType): string[] {
+  const walk = (node: JsonSchema, key: string): string[] => {
+    if (/(^|\.)(pods|from|policies)$/.test(key)) return [key];
+    const below = (part: unknown, name: string) =>
+      part instanceof Object ? walk(part as JsonSchema, key ? `${key}.${name}` : name) : [];
+    const found = [
+      ...Object.entries(node.properties ?? {}).flatMap(([name, part]) => below(part, name)),
+      ...[node.additionalProperties, node.items].flatMap((part) => below(part, "*")),
+      ...(node.anyOf ?? node.oneOf ?? []).flatMap((option) => walk(option, key)),
+    ];
+    return found.length > 0 ? found : [key];
+  };
+  const keys = walk(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), "");
+  return [...new Set(keys.map((key) => key.replace(/(\.\*)+$/, "")))];
+}
+
+function treatmentOf(key: string, table: KeyTable) {
+  const [nearest = ""] = Object.keys(table)
+    .filter((declared) => key === declared || key.startsWith(`${declared}.`))
+    .sort((a, b) => b.length - a.length);
+  return table[nearest];
+}
+
+describe("every config key is reported or declared harmless", () => {
+  const pods = { app: "api" };
+  const gate = (gate: object) => ({ gates: { default: gate } });
+  const join = (join: object) => ({ joins: [{ to: "pay", direction: "both", ...join }] });
+  const admit = (entry: object) => ({ admit: [{ peer: "edge", ...entry }] });
+  const expose = (entry: object) => ({ expose: { web: { ports: [443], cidrs: ["10.0.0.0/8"], ...entry } } });
+  const egress = (entry: object) => ({ egress: { to: [{ cidrs: ["10.0.0.0/8"], ...entry }] } });
+  /** For each key that is shown as access, a namespace before and after an edit of that key alone. */
+  const EDITS: Record<string, [before: object, after: object]> = {
+    global: [{}, { global: true }],
+    inside: [{}, { inside: "closed" }],
+    policies: [{}, { policies: { raw: { podSelector: {}, ingress: [{}] } } }],
+    "gates.*.pods": [gate({}), gate({ pods })],
+    "gates.*.ports": [gate({}), gate({ ports: [80] })],
+    "gates.*.from": [gate({}), gate({ from: pods })],
+    "gates.*.reachJoiners": [
+      { egress: "restricted", ...gate({}) },
+      { egress: "restricted", ...gate({ reachJoiners: true }) },
+    ],
+    joins: [{}, { joins: ["pay"] }],
+    "joins.*.to": [join({}), join({ to: "pay/db" })],
+    "joins.*.gate": [join({}), join({ gate: "db" })],
+    "joins.*.direction": [join({}), join({ direction: "inbound" })],
+    "joins.*.pods": [join({}), join({ pods })],
+    "joins.*.ports": [join({}), join({ ports: [80] })],
+    "joins.*.strategy": [join({}), join({ strategy: "tower" })],
+    admit: [{}, { admit: ["edge"] }],
+    "admit.*.peer": [admit({}), admit({ peer: "scraper" })],
+    "admit.*.pods": [admit({}), admit({ pods })],
+    "admit.*.ports": [admit({}), admit({ ports: ["metrics"] })],
+    "expose.*.pods": [expose({}), expose({ pods })],
+    "expose.*.ports": [expose({}), expose({ ports: [80] })],
+    "expose.*.cidrs": [expose({}), expose({ cidrs: ["0.0.0.0/0"] })],
+    "expose.*.except": [expose({}), expose({ except: ["10.1.0.0/16"] })],
+    "expose.*.anyone": [expose({}), expose({ cidrs: undefined, anyone: true })],
+    egress: [{}, { egress: "restricted" }],
+    "egress.cidrs": [{ egress: "restricted" }, { egress: { cidrs: ["10.0.0.0/8"] } }],
+    "egress.to.*.cidrs": [egress({}), egress({ cidrs: ["0.0.0.0/0"] })],
+    "egress.to.*.except": [egress({}), egress({ except: ["10.1.0.0/16"] })],
+    "egress.to.*.ports": [egress({}), egress({ ports: [443] })],
+    "egress.to.*.pods": [egress({}), egress({ pods })],
+  };
+  const NAMESPACE_SCHEMA_KEYS = keysOf(writtenNamespace);
+
+  test("each key of the schema is in a table, and each key of a table is in the schema", () => {
+    const stackKeys = Object.keys(writtenStackSchema.shape);
+    expect(Object.keys(STACK_KEYS).sort()).toEqual(stackKeys.sort());
+    expect(NAMESPACE_SCHEMA_KEYS.filter((key) => key !== "joins" && !treatmentOf(key, NAMESPACE_KEYS))).toEqual([]);
+    const isInSchema = (declared: string) => NAMESPACE_SCHEMA_KEYS.some((key) => `${key}.`.startsWith(`${declared}.`));
+    expect(Object.keys(NAMESPACE_KEYS).filter((key) => !isInSchema(key))).toEqual([]);
+  });
+
+  test("each key that is left to the access tables has an edit that proves it", () => {
+    const asAccess = NAMESPACE_SCHEMA_KEYS.filter(
+      (key) => key === "joins" || treatmentOf(key, NAMESPACE_KEYS) === "access",
+    );
+    expect(Object.keys(EDITS).sort()).toEqual(asAccess.sort());
+  });
+
+  test.for(Object.entries(EDITS))("an edit of %s has a row, with a cause and its place", ([, sides]) => {
+    const [before, after] = sides.map((keys) =>
+      loaded(
+        { pay: long({ gates: { default: { ports: [80] }, db: { ports: [5432] } } }), web: ("global" in keys ? long : short)(keys) },
+        {
+          systemPeers: ["edge", "scraper"].map((namespace) => ({ namespace, optIn: true })),
+          tower: { url: "https://tower.example.invalid", joinTemplate: "join" },
+        },
+      ),
+    );
+    const { access } = reviewAgainstBase([{ before, after }]);
+    expect(access).not.toEqual([]);
+    for (const { causes } of access) {
+      expect(causes).not.toEqual([]);
+      for (const { where } of causes) expect(where).toContain("Pulumi.dev.yaml:1");
+    }
+  });
+});
+
+describe("against a commit", () => {
+  const team = { kind: "Group", name: "team" };
+  const settings = {
+    guard: true,
+    projects: {
+      previews: { role: "previews", namespaces: ["pr-*"], joins: ["pay"] },
+      shop: { role: "deploy", subjects: [team] },
+      ops: { role: "deploy", subjects: [team] },
+    },
+  };
+  const edited = (pay: object = {}, more: object = {}) =>
+    loaded({ pay: long({ project: "shop", gates: { default: {}, db: {} }, ...pay }) }, { ...settings, ...more });
+  const project = (name: keyof typeof settings.projects, keys: object) => ({
+    projects: { ...settings.projects, [name]: { ...settings.projects[name], ...keys } },
+  });
+  const waiver = { rule: "*", namespace: "*", reason: "All", expires: "2020-01-01" };
+
+  test.for<[string, object, object]>([
+    ["dev guard: [on] to [off]", {}, { guard: false }],
+    ["dev guard.exempt: [] to [team]", {}, { guard: { exempt: ["team"] } }],
+    ["dev projects.previews.joins: [] to [pay/db]", {}, project("previews", { joins: ["pay", "pay/db"] })],
+    [
+      "dev projects.shop.subjects: [] to [{ kind: User, name: guest }]",
+      {},
+      project("shop", { subjects: [team, { kind: "User", name: "guest" }] }),
+    ],
+    ['dev waivers: [] to [{ rule: "*", namespace: "*", reason: All, expires: 2020-01-01 }]', {}, { waivers: [waiver] }],
+    ["pay project: [shop] to [ops]", { project: "ops" }, {}],
+    [
+      "pay labels.pod-security.kubernetes.io/enforce: [] to [privileged]",
+      { labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+      {},
+    ],
+    ["pay gates.db.allow: [] to [[]]", { gates: { default: {}, db: { allow: [] } } }, {}],
+    ["pay quota.pods: [] to [5]", { quota: { pods: 5 } }, {}],
+  ])("%s is a change", ([line, pay, more]) => {
+    const review = reviewAgainstBase([{ before: edited(), after: edited(pay, more) }]);
+    expect([lines(review), isEmpty(review)]).toEqual([[line], false]);
+    expect(report(review).summary).not.toContain("No change");
+  });
+
+  test("defaults that are written out, and harmless keys, are no change", () => {
+    const after = edited(
+      { isolate: true, adopt: false, labels: {} },
+      { guard: {}, platform: "kubernetes", waivers: [], teardownTimeout: "1h" },
+    );
+    expect(report(reviewAgainstBase([{ before: edited(), after }]))).toEqual({
+      summary: "No change to access or to namespaces.",
+      tables: [],
+    });
+  });
+
+  test("a join is shown even if other access hides it, and so is a later end", () => {
+    const joining = (joins: object[]) =>
+      loaded({ pay: long({ gates: { default: {} } }), edge: long({ global: true, joins }) });
+    const until = (expires: string) => joining([{ to: "pay", expires }]);
+    expect(lines(reviewAgainstBase([{ before: joining([]), after: joining([{ to: "pay" }]) }]))).toEqual([
+      "edge joins: [] to [pay/default]",
+    ]);
+    expect(lines(reviewAgainstBase([{ before: until("2998-01-01"), after: until("2999-01-01") }]))).toEqual([
+      "edge joins.pay/default.expires: [2998-01-01] to [2999-01-01]",
+    ]);
+  });
+
+  test("a profile's edit is shown once, however many namespaces use the profile", () => {
+    const namespaces = Object.fromEntries(Array.from({ length: 40 }, (_, i) => [`app-${i}`, { profile: "standard" }]));
+    const using = (standard: object) =>
+      loaded(namespaces, { profiles: { standard: long(standard) }, systemPeers: [{ namespace: "edge", optIn: true }] });
+    const review = reviewAgainstBase([
+      { before: using({ quota: { pods: 5 } }), after: using({ quota: { pods: 9 }, admit: ["edge"] }) },
+    ]);
+    expect(lines(review)).toEqual(["standard admit: [] to [{ peer: edge }]", "standard quota.pods: [5] to [9]"]);
+    expect(report(review).tables.map(({ title, rows, count }) => [title, rows.length, count])).toEqual([
+      ["Settings", 2, 2],
+      ["Opened", 1, 40],
+    ]);
+  });
+
+  test("another context, and another name for the Pulumi project, are changes", () => {
+    const file = stackFile({ a: long() });
+    const after = inMemory({ "Pulumi.yaml": "name: other", "Pulumi.dev.yaml": file.replace('"test"', '"prod"') });
+    expect(lines(reviewAgainstBase([readRevision(inMemory({ "Pulumi.dev.yaml": file }), after, "dev")]))).toEqual([
+      "dev Pulumi project's name: [nsjoin] to [other]",
+      "dev kubernetes:context: [test] to [prod]",
+    ]);
+  });
+});
+
+describe("the preview template", () => {
+  const never = { from: "pr-*", to: "pay", reach: "never", ports: [5432] };
+  const dev = stackFile({ pay: long({ gates: { web: { ports: [80] }, db: { ports: [5432] } } }) }, { expect: [never] });
+  const template = (keys: object) =>
+    stackFile({ "{{name}}": short({ joins: ["pay/web"], ...keys }) }, { external: ["pay"] });
+  const edited = (before: string, after: string) => {
+    const files = (text: string) => inMemory({ "Pulumi.dev.yaml": dev, "preview.template.yaml": text });
+    return reviewAgainstBase([
+      readRevision(files(before), files(after), "dev"),
+      ...templateRevisions(files(before), files(after)),
+    ]);
+  };
+
+  test("a new join is judged as one preview's, and is marked if it breaks a never", () => {
+    const review = edited(template({}), template({ joins: ["pay/web", "pay/db"] }));
+    expect(review.access).toMatchObject([
+      {
+        kind: "opened",
+        from: "pr-0",
+        causes: [{ what: "join pay/db", where: "preview.template.yaml:1" }],
+        breaks: ["pr-* never reaches pay on TCP/5432 (Pulumi.dev.yaml:1)"],
+      },
+    ]);
+    expect(review.namespaces).toEqual([]);
+  });
+
+  test("its settings and its context are compared, and a comment is no change", () => {
+    expect(lines(edited(template({ ttl: "7d" }), template({ ttl: "70d" }).replace('"test"', '"prod"')))).toEqual([
+      "preview.template.yaml kubernetes:context: [test] to [prod]",
+      "preview.template.yaml pr-0: ttl: [7d] to [70d]",
+    ]);
+    expect(isEmpty(edited(template({}), `# Previews\n${template({})}`))).toBe(true);
+  });
+
+  test("an edit that breaks it is a change", () => {
+    expect(lines(edited(template({}), template({ lifetime: "brief" })))).toEqual([
+      "preview.template.yaml the whole file: [valid] to [not valid]",
+    ]);
+  });
+});
+
+describe("against a cluster", () => {
+  const projects = (name: string) => ({ shop: { role: "deploy", subjects: [{ kind: "Group", name }] } });
+  const pay = (level: string, pods: number) => ({
+    pay: long({ project: "shop", labels: { "pod-security.kubernetes.io/enforce": level }, quota: { pods } }),
+  });
+  const applied = loaded(pay("restricted", 5), { guard: true, projects: projects("team") });
+  const against = (after: typeof applied) =>
+    reviewAgainstCluster(
+      stackSnapshot([applied.stack]),
+      [after],
+      clusterManifests(applied.stack).filter(({ kind }) => /Admission|Role/.test(kind)),
+    );
+
+  test("the stack that was applied is no change", () => {
+    expect(isEmpty(against(applied))).toBe(true);
+  });
+
+  test("the guard, a project's subjects, a label and a quota are compared with the cluster's", () => {
+    expect(lines(against(loaded(pay("privileged", 9), { projects: projects("guests") })))).toEqual(
+      expect.arrayContaining([
+        "dev guard: ValidatingAdmissionPolicyBinding nsjoin-guard-marks: [present] to []",
+        "pay projects.shop: RoleBinding nsjoin-project-shop: [Group team] to [Group guests]",
+        "pay labels.pod-security.kubernetes.io/enforce: [restricted] to [privileged]",
+        'pay quota: [{ hard: { pods: "5" } }] to [{ hard: { pods: "9" } }]',
+      ]),
+    );
+  });
+});
