@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { test } from "vitest";
 import { useRepository } from "../review/diff/repository.ts";
 import { long, short, stackFile } from "../review/diff/stacks.ts";
+import { linesOf, opening } from "../sources/flows/records.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 const repository = useRepository();
@@ -43,9 +44,9 @@ CHANGE   NAMESPACE  DETAIL
 deleted  scratch    Everything in it is deleted (reclaim: delete)
 
 Opened:
-FROM                      TO   BEFORE  AFTER
-(joiners of pay/default)  pay  TCP/80  TCP/80, TCP/443
-web                       pay  TCP/80  TCP/80, TCP/443
+FROM                      TO   BEFORE  AFTER            CAUSE             WHERE
+(joiners of pay/default)  pay  TCP/80  TCP/80, TCP/443  gate pay/default  stacks/dev/pay.yaml:1
+web                       pay  TCP/80  TCP/80, TCP/443  gate pay/default  stacks/dev/pay.yaml:1
 
 Access: 2 opened. Namespaces: 1 deleted.
 `,
@@ -68,8 +69,32 @@ test.concurrent("a removed stack, named with its target's, shows the ports that 
   const { namespaces, access, caveats } = JSON.parse((await nsjoin("diff -s pr-1 -s dev --base base --json")).stdout);
   expect(namespaces).toMatchObject([{ action: "deleted", name: "pr-1" }, { name: "scratch" }]);
   const closed = { kind: "closed", from: "pr-1", to: "pay", ports: ["TCP/80"], before: ["TCP/80"], after: [] };
-  expect(access).toContainEqual(closed);
+  expect(access).toContainEqual(expect.objectContaining(closed));
   expect(caveats).toMatchObject([{ message: expect.stringContaining("pulumi destroy"), subjects: ["pr-1"] }]);
+});
+
+test.concurrent("a change that cannot be read still gets a comment, and exits with 2", async ({ expect }) => {
+  const { status, stdout } = await nsjoin("diff --stack mended --base base --format markdown");
+  expect([status, stdout]).toEqual([2, expect.stringMatching(/could not be reviewed.*namespaces\.a/s)]);
+});
+
+test.concurrent("the recorded connections that a change cuts lead the comment", async ({ expect }) => {
+  repository.write({ "flows.log": linesOf([opening("pr-1/app", "pay/api:80"), opening("web/app", "pay/api:80")]) });
+  const flows = join(repository.folder, "flows.log");
+  const { stdout } = await nsjoin(`diff -s dev -s pr-1 --base base --flows ${flows} --format markdown`);
+  expect(stdout.split("\n\n").slice(1, 4)).toEqual([
+    "**The change cuts, or may cut, 1 recorded connection.**",
+    "#### Recorded connections (1)",
+    expect.stringContaining("| `pr-1/app` | `pay/api` | `TCP/80` | `1` |"),
+  ]);
+});
+
+test.concurrent("history names the commit and its author, and says what git cannot know", async ({ expect }) => {
+  const { status, stdout } = await nsjoin("history --stack dev --to pay --since 1d");
+  expect(stdout).toMatch(
+    /by Test <test@example.invalid>: head\n.*\n.*\n +opened +web +pay +TCP\/80 +TCP\/80, TCP\/443/,
+  );
+  expect([status, stdout]).toEqual([0, expect.stringContaining("Git cannot know:")]);
 });
 
 test.concurrent.for([

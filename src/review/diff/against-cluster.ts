@@ -2,6 +2,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { appliedStack } from "../../reach/applied-stack.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import { shutOutFindings } from "../../rules/mistakes/shut-out.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { accessLost, compare, type Network } from "./compare.ts";
 import { liveSettingChanges } from "./live-settings.ts";
@@ -52,7 +53,7 @@ export function reviewAgainstCluster(
     modes: [],
     enforcingCloses: [],
     enforcingWouldClose: outcomes.some(({ open }) => open.length > 0) ? accessLost(later, enforced()) : [],
-    shutOut: [],
+    shutOut: newlyShutOut(cluster, later.snapshot),
     grants: outcomes.flatMap(({ grants }) => grants),
     revocations: outcomes.flatMap(({ revocations }) => revocations),
     caveats: [
@@ -62,4 +63,11 @@ export function reviewAgainstCluster(
     ],
   };
   return isEmpty(review) ? review : { ...review, refusals: [...review.refusals, ...declared.flatMap(ruleRefusals)] };
+}
+
+function newlyShutOut(before: Snapshot, after: Snapshot): Review["shutOut"] {
+  const known = new Set(shutOutFindings(before).map(({ namespace, message }) => `${namespace} ${message}`));
+  return shutOutFindings(after)
+    .filter(({ namespace, message }) => !known.has(`${namespace} ${message}`))
+    .map(({ namespace, message }) => ({ namespace, message }));
 }

@@ -33,7 +33,7 @@ export function causesOf(change: AccessChange, earlier: Declarations, later: Dec
     const gone = was.get(what);
     const present =
       is.get(what) ??
-      (gone && (later.keyAt(gone) ?? later.lapsedJoin(change.from, what) ?? later.lapsedJoin(change.to, what)));
+      (gone && (later.stillDeclared(gone) ?? later.lapsedJoin(change.from, what) ?? later.lapsedJoin(change.to, what)));
     return causeAt(present, gone);
   });
 }

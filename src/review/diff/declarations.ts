@@ -3,7 +3,8 @@ import { policyName } from "../../reach/openings.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath } from "../../stack/config/problem.ts";
-import { GLOBAL_LABEL, gateLabel } from "../../stack/model/labels.ts";
+import { isJoinPolicyName } from "../../stack/lifecycle/granted-contents.ts";
+import { GLOBAL_LABEL, gateLabel, parseGateLabel } from "../../stack/model/labels.ts";
 import * as names from "../../stack/model/names.ts";
 import type { Join, Namespace, Stack } from "../../stack/model/stack.ts";
 import type { AccessChange, PolicyUse } from "./access-change.ts";
@@ -62,7 +63,7 @@ export class Declarations {
         { ...this.#key(holder, `gate ${holder}/${name}`, ["gates", name], gate), gatePolicy: `${holder}/${policy}` },
       ];
     }
-    const joined = [...this.#joins(holder, other, policy), ...this.#towerJoins(other, holder, policy)];
+    const joined = [...this.#joins(holder, other, policy), ...this.#towerJoins(holder, other, policy)];
     if (joined.length > 0) return joined;
     return [
       (declared && this.#basePolicy(declared.namespace, declared.owner.stack, policy, other)) ?? {
@@ -90,25 +91,26 @@ export class Declarations {
 
   #joinPart(joiner: string, { index, reason, expires: _, ...join }: Join): Part {
     const what = `join ${join.to}/${join.gate}`;
-    if (index === undefined) return { what: `granted ${what}`, reason };
+    if (index === undefined) return { what, reason };
     return { ...this.#key(joiner, what, ["joins", index], join), reason };
   }
 
+  /** The native joins of a joiner to which one of its policies belongs. Its labels name them, even in a cluster. */
   #joins(joiner: string, target: string, policy: string): Part[] {
-    const isItsPolicy = ({ to, gate, strategy }: Join) =>
-      [
-        names.joinPolicyName("allow-from", to, strategy === "tower" ? "default" : gate),
-        names.joinPolicyName("allow-to", to, gate),
-      ].includes(policy);
-    const joins = this.#namespaces.get(joiner)?.namespace.joins ?? [];
-    return joins.filter((join) => join.to === target && isItsPolicy(join)).map((join) => this.#joinPart(joiner, join));
+    return Object.keys(this.#snapshot.namespaces.get(joiner)?.labels ?? {})
+      .flatMap((key) => parseGateLabel(key) ?? [])
+      .filter((join) => join.target === target && isJoinPolicyName(policy, join))
+      .map(({ gate }) => this.join(joiner, target, gate));
   }
 
-  #towerJoins(joiner: string, target: string, policy: string): Part[] {
-    const joins = policy === `allow-from-${joiner}` ? (this.#namespaces.get(joiner)?.namespace.joins ?? []) : [];
-    return joins
-      .filter(({ to, strategy }) => to === target && strategy === "tower")
-      .map((join) => this.#joinPart(joiner, join));
+  /** Tower names a policy after the namespace that it admits, and either end may have declared the join. */
+  #towerJoins(holder: string, other: string, policy: string): Part[] {
+    const declaredBy = (joiner: string, target: string) =>
+      (this.#namespaces.get(joiner)?.namespace.joins ?? [])
+        .filter(({ to, strategy }) => to === target && strategy === "tower")
+        .map((join) => this.#joinPart(joiner, join));
+    const isTowers = [`allow-from-${other}`, `allow-to-${other}`].includes(policy);
+    return isTowers ? [...declaredBy(other, holder), ...declaredBy(holder, other)] : [];
   }
 
   #basePolicy(namespace: Namespace, stack: Stack, policy: string, other: string): Part | undefined {
@@ -153,10 +155,11 @@ export class Declarations {
     return this.#snapshot.namespaces.get(name)?.labels[GLOBAL_LABEL] === "true";
   }
 
-  /** The line of a key that decides whether a namespace is open, for a row in which the namespace has been closed. */
-  keyAt({ what, path }: Part): Part | undefined {
+  /** Where a part stands now, if it is still declared and no longer lets the row's connections through. */
+  stillDeclared({ what, path, gatePolicy }: Part): Part | undefined {
     const name = String(path?.[1]);
     if (!this.#namespaces.has(name)) return undefined;
+    if (gatePolicy && this.specs.has(gatePolicy)) return this.#key(name, what, path?.slice(2) ?? [], undefined);
     if (what === "egress") return this.#egress(name);
     return what === "isolate" || what === "inside" ? this.#key(name, what, [what], undefined) : undefined;
   }

@@ -1,6 +1,7 @@
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
+import { sameSpec } from "../../kube/policy-spec.ts";
 import { type Client, hasStatus } from "../../sources/cluster/client.ts";
 import type { Contents } from "../../stack/lifecycle/drift.ts";
 import { quote } from "../../wording.ts";
@@ -44,7 +45,10 @@ export async function changeJoiner<Decision extends { readonly wanted: Contents 
 
 async function write(client: Client, live: Contents, wanted: Contents): Promise<void> {
   const written = await patchNamespace(client, live.namespace, wanted.namespace);
-  const added = wanted.policies.filter((policy) => !live.policies.includes(policy));
+  const added = wanted.policies.filter(({ metadata, spec }) => {
+    const existing = live.policies.find((policy) => policy.metadata.name === metadata.name);
+    return !existing || !sameSpec(existing.spec, spec);
+  });
   try {
     for (const policy of added) await client.apply(policyPath(policy.metadata), policy);
   } catch (error) {

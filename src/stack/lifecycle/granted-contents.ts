@@ -64,7 +64,10 @@ export function isJoinPolicy(policy: NetworkPolicy): boolean {
   return isManaged(policy) && policy.metadata.annotations?.[PART] === "join";
 }
 
-export function isPolicyOfJoin(policy: NetworkPolicy, { target, gate }: GateName): boolean {
-  const names = [joinPolicyName("allow-from", target, gate), joinPolicyName("allow-to", target, gate)];
-  return isJoinPolicy(policy) && names.includes(policy.metadata.name);
+function isPolicyOfJoin(policy: NetworkPolicy, gate: GateName): boolean {
+  return isJoinPolicy(policy) && isJoinPolicyName(policy.metadata.name, gate);
+}
+
+export function isJoinPolicyName(name: string, { target, gate }: GateName): boolean {
+  return name === joinPolicyName("allow-from", target, gate) || name === joinPolicyName("allow-to", target, gate);
 }

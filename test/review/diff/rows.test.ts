@@ -139,6 +139,36 @@ describe("what up refuses", () => {
   });
 });
 
+test("a webhook that isolation would shut out is warned of, unless the stack exposes its port", () => {
+  const cluster = snapshotOf({
+    namespaces: [namespace("hooks")],
+    services: [
+      {
+        namespace: "hooks",
+        name: "hook",
+        type: "ClusterIP",
+        selector: { app: "hook" },
+        addresses: [],
+        sourceRanges: [],
+        ports: [{ protocol: "TCP", port: 443, targetPort: 9443 }],
+      },
+    ],
+    backends: [
+      {
+        caller: "apiServer",
+        declaredBy: "ValidatingWebhookConfiguration check",
+        namespace: "hooks",
+        service: "hook",
+        port: 443,
+      },
+    ],
+  });
+  const shutOut = (keys: object) =>
+    reviewAgainstCluster(cluster, [loaded({ hooks: long({ adopt: true, ...keys }) })]).shutOut;
+  expect(shutOut({})).toEqual([{ namespace: "hooks", message: expect.stringContaining("TCP/9443") }]);
+  expect(shutOut({ expose: { hook: { ports: [9443], anyone: true } } })).toEqual([]);
+});
+
 describe("under a cluster-wide policy", () => {
   const named = (name: string) => ({
     namespaces: [{ key: "kubernetes.io/metadata.name", operator: "In" as const, values: [name] }],

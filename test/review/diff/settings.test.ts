@@ -103,7 +103,10 @@ describe("every config key is reported or declared harmless", () => {
   test.for(Object.entries(EDITS))("an edit of %s has a row, with a cause and its place", ([, sides]) => {
     const [before, after] = sides.map((keys) =>
       loaded(
-        { pay: long({ gates: { default: { ports: [80] }, db: { ports: [5432] } } }), web: ("global" in keys ? long : short)(keys) },
+        {
+          pay: long({ gates: { default: { ports: [80] }, db: { ports: [5432] } } }),
+          web: ("global" in keys ? long : short)(keys),
+        },
         {
           systemPeers: ["edge", "scraper"].map((namespace) => ({ namespace, optIn: true })),
           tower: { url: "https://tower.example.invalid", joinTemplate: "join" },
@@ -114,7 +117,7 @@ describe("every config key is reported or declared harmless", () => {
     expect(access).not.toEqual([]);
     for (const { causes } of access) {
       expect(causes).not.toEqual([]);
-      for (const { where } of causes) expect(where).toContain("Pulumi.dev.yaml:1");
+      expect(causes.filter(({ where }) => !where?.includes("Pulumi.dev.yaml:1"))).toEqual([]);
     }
   });
 });

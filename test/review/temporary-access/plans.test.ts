@@ -83,10 +83,10 @@ describe("a grant", () => {
     expect(withGrantsAndRevocations(billing, granted.namespace, NOW + HOUR)).toEqual(billing);
   });
 
-  test("is listed by diff as no change while it lasts, and as closed afterwards", () => {
+  test("is listed by diff as no change while it lasts, and as lost afterwards", () => {
     const review = (now: number) => reviewAgainstCluster(clusterWith(granted), [dev], undefined, now);
     expect([isEmpty(review(NOW)), review(NOW).grants]).toMatchObject([true, [{ gate: "db", by: "on-call" }]]);
-    expect(review(NOW + HOUR).access).toMatchObject([{ kind: "closed", causes: [{ what: "join pay/db" }] }]);
+    expect(review(NOW + HOUR).access).toMatchObject([{ kind: "narrowed", causes: [{ what: "join pay/db" }] }]);
   });
 
   test("is a finding of audit, and so is its lapse", () => {
