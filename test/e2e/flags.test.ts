@@ -82,7 +82,10 @@ test.each(FORMS)(
     expect(await stack.refused("up")).toContain("give the hub a new stack");
 
     // A context that has been renamed is saved only in the resources that leave.
-    const kubeconfig = readFileSync(world.cluster.kubeconfig, "utf8").replaceAll(/\btest\b/g, "renamed");
+    const kubeconfig = readFileSync(world.cluster.kubeconfig, "utf8").replaceAll(
+      /(name|context)("?: ?"?)test\b/g,
+      "$1$2renamed",
+    );
     world.write("renamed-kubeconfig", kubeconfig);
     stack.env = { KUBECONFIG: join(world.sandbox.folder, "renamed-kubeconfig") };
     const smaller = { resources, "kubernetes:context": "renamed", namespaces: { [door]: target() } };

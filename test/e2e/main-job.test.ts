@@ -166,6 +166,7 @@ test("the API server accepts OpenShift's policies, and the URNs are the ones tha
     "pulumi:pulumi:Stack::nsjoin-frozen",
     "pulumi:providers:kubernetes::cluster",
     "pulumi:providers:nsjoin::cluster",
+    "nsjoin:index:Ownership::stack",
     ...underNamespaces.map((rest) => `nsjoin:index:Namespace${rest}`),
   ];
   expect(await openshift.urns()).toEqual(frozen.map((rest) => `urn:pulumi:frozen::nsjoin::${rest}`).sort());

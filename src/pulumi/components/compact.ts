@@ -2,7 +2,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { packNamespaces } from "../provider/packed-namespaces.ts";
-import { NAMESPACES_TYPE, NOTICE_TYPE, OWNERSHIP_TYPE } from "../provider/types.ts";
+import { NAMESPACES_TYPE, NOTICE_TYPE } from "../provider/types.ts";
 import { declaredNamespace, stackSettings } from "./declared-namespace.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { NsjoinResource } from "./kubernetes.ts";
@@ -12,13 +12,6 @@ const NOTICE = "deleting Namespaces deletes each namespace with reclaim: delete,
 /** A Tower join is a resource of its own under its joiner's component, so its joiner stays in the separate form. */
 export function isCompact({ joins }: Namespace, stack: Stack): boolean {
   return stack.resources === "compact" && joins.every(({ strategy }) => strategy === "native");
-}
-
-/** Registers what comes before all of a compact stack's namespaces, and is deleted after them. */
-export function registerOwnership(stack: Stack, destination: Destination): pulumi.Resource {
-  const { owner, organization } = stackSettings(stack);
-  const inputs = { ...loginOf(destination), owner, organization };
-  return new NsjoinResource(OWNERSHIP_TYPE, "stack", inputs, { provider: destination.nsjoinProvider });
 }
 
 /** Registers many namespaces as one resource. */

@@ -5,11 +5,11 @@ import { towerRules } from "../../stack/model/tower-rules.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
 import { ANNOUNCE_FUNCTION, type Announcement } from "../provider/types.ts";
 import { createDestination } from "./cluster-address.ts";
-import { isCompact, registerCompact, registerOwnership } from "./compact.ts";
+import { isCompact, registerCompact } from "./compact.ts";
 import { GATE_TYPE, JOIN_TYPE, NAMESPACE_TYPE, partOptions } from "./deferred.ts";
 import type { Destination } from "./destination.ts";
 import { isMocked } from "./program-run.ts";
-import { registerResources, registerTowerRule } from "./resources.ts";
+import { registerOwnership, registerResources, registerTowerRule } from "./resources.ts";
 import { withoutStackTraces } from "./stack-traces.ts";
 import { registerAccounts, registerTenancy } from "./tenancy.ts";
 
@@ -49,7 +49,7 @@ export async function registerStack(names: readonly string[], checked: CheckedSt
   const args = { json: JSON.stringify(announcement) };
   if (!isMocked()) await pulumi.runtime.invoke(ANNOUNCE_FUNCTION, args, { provider: destination.nsjoinProvider });
 
-  if (stack.resources === "compact") destination.prerequisites.push(registerOwnership(stack, destination));
+  destination.prerequisites.push(registerOwnership(stack, destination));
   registerPrerequisites(checked, destination);
   if (stack.resources === "compact") {
     const resource = Promise.resolve(withoutStackTraces(() => registerCompact(compact, stack, destination)));

@@ -9,7 +9,7 @@ import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
 import { claimTerms } from "../provider/claim-terms.ts";
 import { forced, forcedContents } from "../provider/field-managers.ts";
-import { CLAIM_TYPE, NOTICE_TYPE, REPAIR_TYPE, TOWER_RULE_TYPE } from "../provider/types.ts";
+import { CLAIM_TYPE, NOTICE_TYPE, OWNERSHIP_TYPE, REPAIR_TYPE, TOWER_RULE_TYPE } from "../provider/types.ts";
 import { declaredNamespace, stackSettings } from "./declared-namespace.ts";
 import { GATE_TYPE, JOIN_TYPE } from "./deferred.ts";
 import { type Destination, loginOf } from "./destination.ts";
@@ -90,6 +90,13 @@ export function registerResources(
  */
 function underParts(namespace: pulumi.Resource | undefined): pulumi.Alias[] {
   return [GATE_TYPE, JOIN_TYPE].map((type) => ({ parent: pulumi.createUrn("any", type, namespace) }));
+}
+
+/** Registers what comes before all of a stack file's namespaces, and is deleted after them. */
+export function registerOwnership(stack: Stack, destination: Destination): pulumi.Resource {
+  const { owner, organization } = stackSettings(stack);
+  const inputs = { ...loginOf(destination), owner, organization };
+  return new NsjoinResource(OWNERSHIP_TYPE, "stack", inputs, { provider: destination.nsjoinProvider });
 }
 
 /** Registers one direction of a Tower join, after both of its ends, so that it is also deleted before either. */

@@ -58,10 +58,12 @@ function registerMembers(stack: Stack, cluster: Destination): pulumi.Resource[] 
 function registerAdmission(stack: Stack, cluster: Destination): Record<"policies" | "inForce", pulumi.Resource[]> {
   const objects = admissionManifests(stack);
   if (objects.length === 0) return { policies: [], inForce: [] };
-  const policies = objects.map(
-    (object) =>
-      new KubernetesObject(cluster.resourceName(object.metadata.name), object, { provider: cluster.provider }),
-  );
+  const policies: pulumi.Resource[] = [];
+  for (const object of objects) {
+    // They go one at a time, because only the first of several replacements waits for the rights to be revoked.
+    const options = { provider: cluster.provider, dependsOn: policies.slice(-1) };
+    policies.push(new KubernetesObject(cluster.resourceName(object.metadata.name), object, options));
+  }
   const inputs = { ...loginOf(cluster), owner: stack.owner, objects: objects.map(forced) };
   const options = { provider: cluster.nsjoinProvider, dependsOn: policies, replaceWith: policies };
   return { policies, inForce: [new NsjoinResource(IN_FORCE_TYPE, cluster.resourceName("admission"), inputs, options)] };

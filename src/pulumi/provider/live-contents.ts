@@ -1,10 +1,11 @@
 import pMap from "p-map";
 import type { KubeObject, NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import { collectionPath, namespacePath, policiesPath } from "../../kube/paths.ts";
+import { collectionPath, NAMESPACES, namespacePath, policiesPath } from "../../kube/paths.ts";
 import type { RoleBinding } from "../../kube/rbac.ts";
 import type { ResourceLimit } from "../../kube/resource-limits.ts";
 import { type Client, hasStatus } from "../../sources/cluster/client.ts";
 import type { Contents } from "../../stack/lifecycle/drift.ts";
+import { LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { LIMITS_NAME, QUOTA_NAME } from "../../stack/model/names.ts";
 import { projectBindings } from "./membership.ts";
 import { MANAGED_SELECTOR } from "./objects.ts";
@@ -95,6 +96,12 @@ async function listContents(
       }
     );
   });
+}
+
+/** Every namespace that has a lifetime, whoever owns it. */
+export async function listNamespaces(client: Client): Promise<Map<string, NamespaceObject>> {
+  const found = await client.list<NamespaceObject>(NAMESPACES, { labelSelector: LIFETIME_LABEL, pageSize: 0 });
+  return new Map(found.map((namespace) => [namespace.metadata.name, namespace]));
 }
 
 function limitKinds(declared: readonly Contents[]): Set<string> {

@@ -18,7 +18,7 @@ const TYPES: Record<string, () => Promise<AnyType>> = {
   [tokens.IN_FORCE_TYPE]: async () => (await import("./in-force.ts")).inForce,
   [tokens.NAMESPACES_TYPE]: async () => (await import("./compact/namespaces.ts")).namespaces,
   [tokens.NOTICE_TYPE]: async () => (await import("./notice.ts")).notice,
-  [tokens.OWNERSHIP_TYPE]: async () => (await import("./compact/ownership.ts")).ownership,
+  [tokens.OWNERSHIP_TYPE]: async () => (await import("./ownership.ts")).ownership,
   [tokens.PROJECT_HOLD_TYPE]: async () => (await import("./project-hold.ts")).projectHold,
   [tokens.PROJECT_MEMBERS_TYPE]: async () => (await import("./project-members.ts")).projectMembers,
   // A program whose checks failed registers this, because the Automation API would go on to delete what it left out.

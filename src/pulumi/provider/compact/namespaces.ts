@@ -6,6 +6,7 @@ import { claimOn, newClaimId } from "../claim-id.ts";
 import { claimTerms } from "../claim-terms.ts";
 import { connect, sameCluster } from "../connection.ts";
 import { forgetCommand, hubMessage } from "../fate.ts";
+import { listNamespaces } from "../live-contents.ts";
 import { type DeclaredNamespace, unpackNamespaces } from "../packed-namespaces.ts";
 import { PartialFailure } from "../saved-state.ts";
 import { backendFault } from "../take.ts";
@@ -13,7 +14,7 @@ import { thisRun } from "../this-run.ts";
 import type { NamespacesInputs, NamespacesState, ResourceType } from "../types.ts";
 import { describeChange } from "./describe-change.ts";
 import { type Held, loadHeld, nameOf, saveHeld, withUnrecorded } from "./held.ts";
-import { findWork, listNamespaces, type Survey, survey } from "./survey.ts";
+import { findWork, type Survey, survey } from "./survey.ts";
 import { Work } from "./work.ts";
 
 /** The difference between the state and the inputs, and between the state and the cluster. */

@@ -1,11 +1,9 @@
 import type { NamespaceObject } from "../../../kube/objects.ts";
-import { NAMESPACES } from "../../../kube/paths.ts";
 import type { Client } from "../../../sources/cluster/client.ts";
 import type { Contents } from "../../../stack/lifecycle/drift.ts";
-import { LIFETIME_LABEL } from "../../../stack/model/labels.ts";
 import { hasSameOwner, planConvergence } from "../converge.ts";
 import { forcedContents } from "../field-managers.ts";
-import { surveyContents } from "../live-contents.ts";
+import { listNamespaces, surveyContents } from "../live-contents.ts";
 import { hasMetadataToRemove } from "../membership.ts";
 import type { DeclaredNamespace } from "../packed-namespaces.ts";
 import { isHeld } from "../take.ts";
@@ -17,11 +15,6 @@ export interface Survey {
   readonly namespaces: ReadonlyMap<string, NamespaceObject>;
   /** The contents of the namespaces that the state records. */
   readonly contents: ReadonlyMap<string, Contents>;
-}
-
-export async function listNamespaces(client: Client): Promise<Map<string, NamespaceObject>> {
-  const found = await client.list<NamespaceObject>(NAMESPACES, { labelSelector: LIFETIME_LABEL, pageSize: 0 });
-  return new Map(found.map((namespace) => [namespace.metadata.name, namespace]));
 }
 
 export async function survey(client: Client, held: Held): Promise<Survey> {

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import { Failure } from "../../../failure.ts";
-import { OWNER } from "../../../stack/model/labels.ts";
-import { someOf } from "../../../wording.ts";
-import { claimOn, isFromAnotherBackend, isFromThisRun } from "../claim-id.ts";
-import { connect, sameCluster } from "../connection.ts";
-import { forgetCommand } from "../fate.ts";
-import { thisRun } from "../this-run.ts";
-import type { OwnershipInputs, PinnedLogin, ResourceType } from "../types.ts";
-import { listNamespaces } from "./survey.ts";
+import { Failure } from "../../failure.ts";
+import { OWNER } from "../../stack/model/labels.ts";
+import { someOf } from "../../wording.ts";
+import { claimOn, isFromAnotherBackend, isFromThisRun } from "./claim-id.ts";
+import { connect, sameCluster } from "./connection.ts";
+import { forgetCommand } from "./fate.ts";
+import { listNamespaces } from "./live-contents.ts";
+import { thisRun } from "./this-run.ts";
+import type { OwnershipInputs, PinnedLogin, ResourceType } from "./types.ts";
 
 /**
- * Is created before a compact stack's namespaces and deleted after them. A first `up` that is killed records none of
- * its namespaces, and this keeps a destroy from reporting success while they exist.
+ * Is created before a stack file's namespaces and deleted after them. A killed `up` can leave namespaces that the state
+ * does not record, and this keeps a destroy from reporting success while they exist.
  */
 export const ownership: ResourceType<OwnershipInputs, OwnershipInputs & PinnedLogin> = {
   async needsUpdate(_id, { cluster, ...earlier }, inputs) {
@@ -24,8 +24,8 @@ export const ownership: ResourceType<OwnershipInputs, OwnershipInputs & PinnedLo
   update: async (_id, inputs, { cluster }) => ({ ...inputs, cluster }),
 
   async delete(_id, state, urn) {
-    // An update deletes this resource only when the stack moves to the separate form.
-    if (thisRun.login || thisRun.announcement?.namespaces.compact.length === 0) return;
+    // An update deletes this resource only to replace it, or when a program takes the namespaces over as components.
+    if (thisRun.login) return;
     const left: string[] = [];
     for (const [name, live] of await listNamespaces(await sameCluster(state))) {
       const claim = claimOn(live);
