@@ -29,8 +29,8 @@ export function withOpen(stack: Stack, names: readonly string[]): Stack {
 }
 
 /**
- * The label and the annotation are written together. So a namespace that was isolated and then lost its policies is
- * repaired, while one whose adoption was interrupted is not closed by the next run.
+ * Whether nsjoin has ever given a namespace its policies. The managed-by label and the isolate annotation are written in
+ * one request, so a namespace that has lost its policies is repaired, and an interrupted adoption is not closed.
  */
 export function wasIsolated(namespace: NamespaceObject): boolean {
   return isManaged(namespace) && namespace.metadata.annotations?.[ISOLATE] !== "false";
@@ -41,7 +41,7 @@ function staysOpen(model: Namespace, stack: Stack, { namespace, policies }: Cont
   return allPolicies(namespaceManifests(model, stack)).some((declared) => mayClose(declared, policies));
 }
 
-/** Policies add up, so one takes access away only by isolating more pods, or by replacing another. */
+/** Policies add up, so a new policy takes access away only by isolating more pods, or by replacing a live policy. */
 function mayClose({ metadata, spec }: NetworkPolicy, live: readonly NetworkPolicy[]): boolean {
   const replaced = live.find((policy) => policy.metadata.name === metadata.name);
   if (replaced) return !sameSpec(replaced.spec, spec);

@@ -63,7 +63,7 @@ export class Declarations {
         { ...this.#key(holder, `gate ${holder}/${name}`, ["gates", name], gate), gatePolicy: `${holder}/${policy}` },
       ];
     }
-    const joined = [...this.#joins(holder, other, policy), ...this.#towerJoins(holder, other, policy)];
+    const joined = [...this.#joins(holder, other, policy), ...this.#towerJoins(holder, policy)];
     if (joined.length > 0) return joined;
     return [
       (declared && this.#basePolicy(declared.namespace, declared.owner.stack, policy, other)) ?? {
@@ -104,13 +104,13 @@ export class Declarations {
   }
 
   /** Tower names a policy after the namespace that it admits, and either end may have declared the join. */
-  #towerJoins(holder: string, other: string, policy: string): Part[] {
+  #towerJoins(holder: string, policy: string): Part[] {
     const declaredBy = (joiner: string, target: string) =>
       (this.#namespaces.get(joiner)?.namespace.joins ?? [])
         .filter(({ to, strategy }) => to === target && strategy === "tower")
         .map((join) => this.#joinPart(joiner, join));
-    const isTowers = [`allow-from-${other}`, `allow-to-${other}`].includes(policy);
-    return isTowers ? [...declaredBy(other, holder), ...declaredBy(holder, other)] : [];
+    const [, other] = /^allow-(?:from|to)-(.+)$/.exec(policy) ?? [];
+    return other ? [...declaredBy(other, holder), ...declaredBy(holder, other)] : [];
   }
 
   #basePolicy(namespace: Namespace, stack: Stack, policy: string, other: string): Part | undefined {

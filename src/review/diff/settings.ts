@@ -17,7 +17,7 @@ export interface SettingChange {
   readonly before: readonly string[];
   readonly after: readonly string[];
   readonly where?: string;
-  /** The namespaces that use the profile. */
+  /** The namespaces that a profile's edit changes. */
   readonly usedBy?: readonly string[];
 }
 
@@ -61,17 +61,33 @@ function stackValues(loaded: LoadedStack | undefined): ConfigValue[] {
   ];
 }
 
-/** Every key of a profile is shown, since a project or a template may use the profile although no namespace does. */
+/**
+ * Every key of a profile is shown, with the namespaces in which it changes something. An edit that changes none, as
+ * when keys move into a profile, is left out, unless a project requires the profile of namespaces that are yet to come.
+ */
 function profileChanges(revision: Revision): SettingChange[] {
   const { before, after } = revision;
   const values = (loaded: LoadedStack | undefined, name: string) =>
-    allValues(new Map(Object.entries(loaded?.config.profiles ?? {})).get(name) ?? {}, ["profiles", name]);
-  return Object.keys({ ...before?.config.profiles, ...after?.config.profiles }).flatMap((name) => {
-    const changes = valueChanges(values(before, name), values(after, name));
-    if (changes.length === 0) return [];
-    const usedBy = (after?.stack.namespaces ?? []).filter((it) => it.profiles.includes(name)).map((it) => it.name);
-    return changes.map((change) => ({ scope: "profile" as const, name, ...placed(change, revision), usedBy }));
-  });
+    allValues(ownValue(loaded?.config.profiles, name) ?? {}, ["profiles", name]);
+  const required = new Set(Object.values(after?.config.projects ?? {}).map(({ profile }) => profile));
+  return Object.keys({ ...before?.config.profiles, ...after?.config.profiles }).flatMap((name) =>
+    valueChanges(values(before, name), values(after, name)).flatMap((change) => {
+      const [key = ""] = change.key.split(".");
+      const outcome = (loaded: LoadedStack | undefined, namespace: string) =>
+        ownValue(ownValue(loaded?.config.namespaces, namespace), key);
+      const usedBy = (after?.stack.namespaces ?? [])
+        .filter(
+          (it) => it.profiles.includes(name) && !isDeepStrictEqual(outcome(before, it.name), outcome(after, it.name)),
+        )
+        .map((it) => it.name);
+      if (usedBy.length === 0 && !required.has(name)) return [];
+      return { scope: "profile" as const, name, ...placed(change, revision), usedBy };
+    }),
+  );
+}
+
+function ownValue(map: object | undefined, key: string): object | undefined {
+  return map && Object.hasOwn(map, key) ? Reflect.get(map, key) : undefined;
 }
 
 function templateChanges(revision: Revision, name: string): SettingChange[] {

@@ -97,7 +97,7 @@ export class Tables {
   }
 
   settings(changes: readonly SettingChange[]): Table {
-    const values = (texts: readonly string[]) => texts.join(", ") || "none";
+    const values = (texts: readonly string[]) => texts.join(", ") || "-";
     const likeness = ({ scope, name, key, before, after }: SettingChange) => [
       scope,
       scope !== "namespace" && name,
@@ -112,7 +112,7 @@ export class Tables {
       values(first.after),
       somePlaces(all.map(({ where }) => where)),
     ]);
-    return table("Settings", ["Of", "Key", "Before", "After", "Where"], rows, changes.length);
+    return table("Settings", ["Of", "Key", "Removed", "Added", "Where"], rows, changes.length);
   }
 
   #groups<Row>(rows: readonly Row[], likeness: (row: Row) => unknown[]): { first: Row; all: Row[] }[] {
@@ -136,7 +136,7 @@ function reasonsOf(rows: readonly Explained<unknown>[]): string {
 
 function subjectOf({ scope, name, usedBy }: SettingChange, alike: readonly SettingChange[]): string {
   if (scope === "namespace") return someNames(alike.map((each) => each.name));
-  return `${scope} ${name}${usedBy ? `, used by ${someOf(usedBy, 2) || "no namespace"}` : ""}`;
+  return `${scope} ${name}${usedBy ? `, used by ${someOf(usedBy, 2) || "a project"}` : ""}`;
 }
 
 /** A comment that is too long loses its last rows, and those must not be the ones that break a `never`. */

@@ -82,11 +82,12 @@ export function joinGraph(snapshot: Snapshot): JoinGraph {
     };
   });
   nodes.push(...byPolicy.selectorNodes);
+  const peers = new Set(edges.filter(({ systemPeer }) => systemPeer).map(({ joiner }) => joiner));
   const drawn = new Set(nodes.map(({ id }) => id));
   const byTarget = Map.groupBy(edges, ({ target }) => target);
   for (const name of new Set(edges.flatMap(({ joiner, target }) => [joiner, target]))) {
     if (drawn.has(name)) continue;
-    const isExternal = snapshot.external.has(name);
+    const isExternal = snapshot.external.has(name) || peers.has(name);
     const joined = new Set(isExternal ? byTarget.get(name)?.flatMap(({ gate }) => gate ?? []) : []);
     const gates = [...joined].sort().map((gate) => ({ name: gate }));
     nodes.push({ id: name, namespaces: [name], kind: isExternal ? "external" : "missing", global: false, gates });

@@ -200,6 +200,23 @@ describe("against a commit", () => {
     ]);
   });
 
+  test("moving keys into a profile is no change, and an edit of a profile that a project requires is one", () => {
+    const keys = { labels: { team: "shop" }, quota: { pods: 5 } };
+    const moved = loaded({ a: { profile: "shop" } }, { profiles: { shop: long(keys) } });
+    expect(isEmpty(reviewAgainstBase([{ before: loaded({ a: long(keys) }), after: moved }]))).toBe(true);
+    const requiring = (pods: number) =>
+      loaded(
+        {},
+        {
+          profiles: { preview: { quota: { pods } } },
+          projects: { pr: { role: "previews", namespaces: ["pr-*"], profile: "preview" } },
+        },
+      );
+    expect(lines(reviewAgainstBase([{ before: requiring(5), after: requiring(500) }]))).toEqual([
+      "preview quota.pods: [5] to [500]",
+    ]);
+  });
+
   test("another context, and another name for the Pulumi project, are changes", () => {
     const file = stackFile({ a: long() });
     const after = inMemory({ "Pulumi.yaml": "name: other", "Pulumi.dev.yaml": file.replace('"test"', '"prod"') });
