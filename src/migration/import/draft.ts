@@ -11,7 +11,7 @@ import { type Note, note } from "./notes.ts";
 import { idleGateNotes, peerNotes, pinnedLabelNotes } from "./peer-notes.ts";
 import { describeRest, rawSpec } from "./raw-policy.ts";
 import type { Survey } from "./survey.ts";
-import { PeerList } from "./system-peers.ts";
+import { optInPeers, peerName } from "./system-peers.ts";
 
 /** Config for a cluster's namespaces, not yet proved. */
 export interface Draft {
@@ -28,7 +28,7 @@ export function draftStack(survey: Survey, rawEgress: ReadonlySet<string>): Draf
     [...survey.adopted].map(([name, adopted]) => [name, new NamespaceDraft(name, adopted, policies.get(name) ?? [])]),
   );
   for (const draft of drafts.values()) if (survey.closedInside.has(draft.name)) draft.inside = "closed";
-  const peers = new PeerList(survey.systemPeers);
+  const peers = optInPeers(survey.systemPeers, [...survey.allowances.values()].flat());
   const expressed = new Set(expressIngress(survey, drafts, peers));
 
   const egress = egressToExpress(survey, drafts, rawEgress);
@@ -51,17 +51,19 @@ export function draftStack(survey: Survey, rawEgress: ReadonlySet<string>): Draf
   }
 
   const namespaces = new Map([...drafts].map(([name, draft]) => [name, draft.config()]));
+  const admitted = [...namespaces.values()].flatMap(({ admit = [] }) => [...new Set(admit.map(({ peer }) => peer))]);
+  const admitters = Map.groupBy(admitted, (peer) => peer);
   const usesApiServer = namespaces.values().some(({ egress }) => typeof egress === "object" && egress.apiServer);
   return {
     settings: {
       platform,
-      systemPeers: peers.config(),
+      systemPeers: [...peers.values()].filter((peer) => admitters.has(peerName(peer))),
       dns: settings.dns.length > 0 ? { cidrs: settings.dns } : undefined,
       apiServer: usesApiServer ? settings.apiServer : undefined,
     },
     namespaces,
     notes: [
-      ...[...peers.admitters]
+      ...[...admitters]
         .sort(([, a], [, b]) => b.length - a.length)
         .map(([name, { length }]) =>
           note("peer", { namespace: "", name }, `Admitted by ${counted(length, "namespace")}.`),

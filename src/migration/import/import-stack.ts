@@ -51,7 +51,10 @@ export function importedStack(today: Snapshot, request: ImportRequest): Imported
       .filter(isError)
       .map((finding) => note("check", finding, finding.message)),
   ];
-  return { texts, loaded, notes: [...faults, ...plan.notes], isSound: faults.length === 0 };
+  const replacesPeers = destination.inherited?.hasSystemPeers && plan.settings.systemPeers?.length;
+  const message = "The stack's list takes the place of the list in Pulumi.yaml.";
+  const replaced = replacesPeers ? [note("review", { namespace: "", name: "nsjoin:systemPeers" }, message)] : [];
+  return { texts, loaded, notes: [...faults, ...replaced, ...plan.notes], isSound: faults.length === 0 };
 }
 
 function readBack(files: ProjectFiles, name: string): LoadedStack {

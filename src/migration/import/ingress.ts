@@ -5,13 +5,13 @@ import { type Allowance, isInside, otherNamespace } from "./allowances.ts";
 import type { NamespaceDraft } from "./namespace-draft.ts";
 import { podsConfig, type SelectionConfig, selectionOf } from "./selection.ts";
 import type { Survey } from "./survey.ts";
-import type { PeerList } from "./system-peers.ts";
+import { type OptInPeer, peerKey, peerName } from "./system-peers.ts";
 
 /** Turns ingress allowances into `admit`, `expose`, gates and joins. Returns those that the config now allows. */
 export function expressIngress(
   survey: Survey,
   drafts: ReadonlyMap<string, NamespaceDraft>,
-  peers: PeerList,
+  peers: ReadonlyMap<string, OptInPeer>,
 ): Allowance[] {
   const all = [...survey.allowances.values()].flat().filter(({ direction }) => direction === "Ingress");
   const homeOf = ({ policy }: Allowance) => drafts.get(policy.metadata.namespace);
@@ -32,8 +32,9 @@ export function expressIngress(
       return selection.ports !== undefined;
     }
     const from = podsConfig(end.pods);
-    if (survey.systemPeers.has(end.name)) {
-      home.admit(peers.admit(home.name, end.name, from), selection);
+    const systemPeer = peers.get(peerKey(end.name, from));
+    if (systemPeer) {
+      home.admit(peerName(systemPeer), selection);
       return true;
     }
     if (!source) return false;

@@ -7,8 +7,7 @@ const ENVIRONMENT_KEY = /^(env|environment|stage)([-_.]?name)?$/i;
 
 /** Names for a profile that say what is in it, the best first. */
 export function profileNames(traits: readonly Trait[]): string[] {
-  const labelsFirst = traits.toSorted((a, b) => Number(b.key === "labels") - Number(a.key === "labels"));
-  const names = labelsFirst.flatMap((trait) => wordsFor(trait).map(nameFrom));
+  const names = traits.flatMap((trait) => wordsFor(trait).map(nameFrom));
   return [...names, ...[2, 3, 4, 5, 6, 7, 8, 9].map((number) => `${names[0]}-${number}`)];
 }
 
@@ -33,6 +32,8 @@ function wordsFor({ key, entry = "", value }: Trait): string[][] {
       return [["restricted-egress"]];
     case "policies":
       return [[entry]];
+    case "gates":
+      return [["gate", entry]];
     default:
       return [[key, entry]];
   }

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { append } from "../../multimap.ts";
 import { profileNames } from "./profile-names.ts";
 import { freeName } from "./readable-names.ts";
@@ -76,9 +75,9 @@ export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, t
     ]),
   );
   const shared = holders([...written.keys()], movable).filter(({ users }) => users.length >= FEWEST_USERS);
-  const groups = [
-    ...Map.groupBy(shared, ({ users }) => createHash("sha256").update(users.join()).digest("hex")).values(),
-  ]
+  // Labels stay apart from the rest, so that a profile which is named after a label does not also open the network.
+  const groupKey = ({ traits, users }: Shared) => `${traits[0]?.key === "labels"} ${users}`;
+  const groups = [...Map.groupBy(shared, groupKey).values()]
     .map((same): Shared => ({ traits: same.flatMap(({ traits }) => traits), users: same[0]?.users ?? [] }))
     .sort((a, b) => b.users.length * bytesOf(b.traits) - a.users.length * bytesOf(a.traits));
   for (const group of groups) {

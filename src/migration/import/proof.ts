@@ -1,6 +1,6 @@
 import type { NetworkPolicy, Peer, PolicyType } from "../../kube/objects.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
-import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import { requirements } from "../../kube/selector.ts";
 import { policyName } from "../../reach/caveats.ts";
 import { doubtInWords, namespaceKeysRead } from "../../reach/ordered-policy.ts";
 import { portsPhrase } from "../../reach/ports.ts";
@@ -33,7 +33,7 @@ export function accessDifferences(before: Snapshot, after: Snapshot): Difference
       for (const key of Object.keys({ ...old, ...namespace.labels })) {
         if (old[key] !== namespace.labels[key]) changedKeys.add(key);
       }
-      const renamed = Object.entries(old).map(([key, value]) => [oldKey(key), value]);
+      const renamed = Object.entries(old).map(([key, value]) => [OLD + key, value]);
       return [name, { ...namespace, labels: { ...Object.fromEntries(renamed), ...namespace.labels } }];
     }),
   );
@@ -46,7 +46,9 @@ export function accessDifferences(before: Snapshot, after: Snapshot): Difference
   };
   const { shared = [], added = [] } = Object.groupBy(after.policies, (p) => (meansTheSame(p) ? "shared" : "added"));
   const sharedNames = new Set(shared.map(policyName));
-  const removed = before.policies.filter((policy) => !sharedNames.has(policyName(policy))).map(onOldLabels);
+  const removed = before.policies
+    .filter((policy) => !sharedNames.has(policyName(policy)))
+    .map((policy) => onOldLabels(policy, changedKeys));
 
   const both = { ...after, namespaces, policies: [...shared, ...added, ...removed] };
   // Policies of other APIs stay as they are, so they mean the same unless they read a label that changes.
@@ -62,15 +64,14 @@ export function accessDifferences(before: Snapshot, after: Snapshot): Difference
   ];
 }
 
-function oldKey(key: string): string {
-  return key === NAME_LABEL ? key : OLD + key;
-}
-
-function onOldLabels(policy: NetworkPolicy): NetworkPolicy {
+function onOldLabels(policy: NetworkPolicy, changedKeys: ReadonlySet<string>): NetworkPolicy {
   const convert = (peers: Peer[] | undefined) =>
     peers?.map((peer) => {
       if (!peer.namespaceSelector) return peer;
-      const matchExpressions = requirements(peer.namespaceSelector).map((each) => ({ ...each, key: oldKey(each.key) }));
+      const matchExpressions = requirements(peer.namespaceSelector).map((each) => ({
+        ...each,
+        key: changedKeys.has(each.key) ? OLD + each.key : each.key,
+      }));
       return { ...peer, namespaceSelector: { matchExpressions } };
     });
   const { metadata, spec } = policy;

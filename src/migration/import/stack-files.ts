@@ -54,9 +54,9 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   set("kubernetes:context", commented(node(context), contextIsGuess ? ["GUESS: name the cluster's context."] : []));
   set("nsjoin:platform", node(platform));
   if (namespaces.size >= COMPACT_FROM) set("nsjoin:resources", node("compact"));
-  // These two are spelled out, since the values in the Pulumi project's own file would change what the entries mean.
+  // This is spelled out, since the defaults in the Pulumi project's own file would change what the entries mean.
   set("nsjoin:defaults", node({ direction: "outbound", strategy: "native", egress: "open" }));
-  set("nsjoin:systemPeers", (systemPeers.length > 0 || inherited?.hasSystemPeers) && node(systemPeers));
+  set("nsjoin:systemPeers", systemPeers.length > 0 && node(systemPeers));
   set("nsjoin:dns", dns && node(dns));
   set("nsjoin:apiServer", apiServer && node(withNumberedPorts(apiServer)));
   set("nsjoin:profiles", profiles.size > 0 && profileMap(profiles, plan));

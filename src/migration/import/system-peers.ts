@@ -1,12 +1,11 @@
-import { append } from "../../multimap.ts";
 import type { SnapshotNamespace } from "../../reach/snapshot.ts";
 import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Lifetime } from "../../stack/model/stack.ts";
 import { belongsToPlatform } from "./adoption.ts";
-import { type Allowance, otherNamespace } from "./allowances.ts";
+import { type Allowance, isInside, otherNamespace } from "./allowances.ts";
 import { freeName, nameFrom } from "./readable-names.ts";
-import { podsKey, podWords } from "./selection.ts";
+import { podsConfig, podsKey, podWords } from "./selection.ts";
 
 const PLATFORM_SERVICE =
   /(^|-)(ingress(-controllers?)?|traefik|contour|projectcontour|istio-system|envoy-gateway|linkerd|monitoring|prometheus|observability|datadog)(-(system|nginx|viz))?$/;
@@ -45,40 +44,36 @@ export function findSystemPeers(
   return new Set([...admitters].filter(([name, admitting]) => isPeer(name, admitting)).map(([name]) => name));
 }
 
-/** The stack's opt-in peers: one for each namespace and each choice of its pods that some namespace admits. */
-export class PeerList {
-  readonly #peers = new Map<string, { name: string; namespace: string; pods?: PodsConfig }>();
-  readonly #names: Set<string>;
-  readonly admitters = new Map<string, string[]>();
+export type OptInPeer = NonNullable<StackConfig["systemPeers"]>[number];
 
-  /** Each of `namespaces` keeps its own name for the peer that stands for all of its pods. */
-  constructor(namespaces: Iterable<string>) {
-    this.#names = new Set(namespaces);
+/** The stack's opt-in peers, by `peerKey`: one for each namespace and each choice of its pods that is admitted. */
+export function optInPeers(namespaces: ReadonlySet<string>, allowances: readonly Allowance[]): Map<string, OptInPeer> {
+  const sources = new Map<string, { namespace: string; pods?: PodsConfig }>();
+  for (const allowance of allowances) {
+    const { end, direction } = allowance;
+    if (direction !== "Ingress" || end.kind !== "namespace" || isInside(allowance) || !namespaces.has(end.name))
+      continue;
+    const pods = podsConfig(end.pods);
+    sources.set(peerKey(end.name, pods), { namespace: end.name, pods });
   }
+  const variants = Map.groupBy(sources.values(), ({ namespace }) => namespace);
+  const taken = new Set(namespaces);
+  const peers = new Map<string, OptInPeer>();
+  for (const [key, { namespace, pods }] of [...sources].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const words = podWords(pods).filter((word) => word !== namespace);
+    const choices = [nameFrom([namespace, ...words]), nameFrom([namespace, ...words.slice(-1)]), `${namespace}-pods`];
+    const needsName = pods && variants.get(namespace)?.length !== 1;
+    const name = needsName ? freeName(choices, key, (each) => taken.has(each)) : undefined;
+    if (name) taken.add(name);
+    peers.set(key, { name, namespace, pods, optIn: true });
+  }
+  return peers;
+}
 
-  /** Records that `admitter` admits these pods, and returns the peer's name. */
-  admit(admitter: string, namespace: string, pods: PodsConfig | undefined): string {
-    const key = `${namespace} ${podsKey(pods)}`;
-    const peer = this.#peers.get(key) ?? {
-      name: pods ? this.#newName(namespace, pods, key) : namespace,
-      namespace,
-      pods,
-    };
-    this.#peers.set(key, peer);
-    this.#names.add(peer.name);
-    if (this.admitters.get(peer.name)?.at(-1) !== admitter) append(this.admitters, peer.name, admitter);
-    return peer.name;
-  }
+export function peerKey(namespace: string, pods: PodsConfig | undefined): string {
+  return pods ? `${namespace} ${podsKey(pods)}` : namespace;
+}
 
-  config(): NonNullable<StackConfig["systemPeers"]> {
-    return [...this.#peers.values()]
-      .sort((a, b) => (a.name < b.name ? -1 : 1))
-      .map(({ name, namespace, pods }) => ({ ...(name !== namespace && { name }), namespace, pods, optIn: true }));
-  }
-
-  #newName(namespace: string, pods: PodsConfig, key: string): string {
-    const words = podWords(pods);
-    const choices = [nameFrom([namespace, ...words]), nameFrom([namespace, ...words.slice(-1)])];
-    return freeName(choices, key, (name) => this.#names.has(name));
-  }
+export function peerName({ name, namespace }: OptInPeer): string {
+  return name ?? namespace;
 }

@@ -58,16 +58,18 @@ test("a label that many namespaces both bear and admit is not turned into hundre
 test("what most namespaces admit, and the platform's own namespaces, become opt-in peers", () => {
   const apps = numbered("app", 6).flatMap((name) => [...housed(name), allowFrom(`${name}/in`, [peer("front")])]);
   const agent = allowFrom("app-0/agent", [peer("kube-system", { app: "agent" })], [{ port: "metrics" }], { app: "db" });
-  const { config, namespaces } = imported(clusterOf(housed("front"), housed("vault"), apps, agent));
+  const proxy = allowFrom("vault/proxy", [peer("front", { app: "proxy" })]);
+  const { config, namespaces } = imported(clusterOf(housed("front"), housed("vault"), apps, agent, proxy));
   expect(config.systemPeers).toEqual([
     { namespace: "front", optIn: true },
-    { name: "kube-system-agent", namespace: "kube-system", pods: { app: "agent" }, optIn: true },
+    { name: "front-proxy", namespace: "front", pods: { app: "proxy" }, optIn: true },
+    { namespace: "kube-system", pods: { app: "agent" }, optIn: true },
   ]);
   expect(namespaces["app-0"]?.admit).toEqual([
     { peer: "front" },
-    { peer: "kube-system-agent", pods: { app: "db" }, ports: ["metrics"] },
+    { peer: "kube-system", pods: { app: "db" }, ports: ["metrics"] },
   ]);
-  expect([namespaces.front?.joins, namespaces.vault?.admit]).toEqual([undefined, undefined]);
+  expect([namespaces.front?.joins, namespaces.vault?.admit]).toEqual([undefined, [{ peer: "front-proxy" }]]);
 });
 
 test("gates take expressions, named ports and the joiner's pods, and an inbound join takes ports", () => {

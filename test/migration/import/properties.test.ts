@@ -49,7 +49,7 @@ const usualPolicy = fc
     ),
     podSelector: fc.constantFrom({}, { matchLabels: { app: "x" } }),
     ingress: few(fc.record({ from: few(anyPeer), ports })),
-    egress: fc.oneof(fc.constant([]), few(fc.record({ to: few(anyPeer), ports }))),
+    egress: fc.oneof(fc.constant(undefined), few(fc.record({ to: few(anyPeer), ports }))),
   })
   .map(({ home, name, ...spec }) => policy(`${home}/${name}`, spec));
 

@@ -34,7 +34,7 @@ test("what namespaces share goes in profiles with readable names, and an excepti
   });
 });
 
-test("the Pulumi project's own profiles and system peers do not leak into the imported stack", () => {
+test("the Pulumi project's own profiles and system peers give way to the imported ones, with a note", () => {
   const shared = {
     "nsjoin:profiles": { value: { standard: { lifetime: "short-lived" } } },
     "nsjoin:systemPeers": { value: [{ namespace: "kube-system" }] },
@@ -44,8 +44,10 @@ test("the Pulumi project's own profiles and system peers do not leak into the im
     new Map([["Pulumi.yaml", JSON.stringify({ name: "nsjoin", config: shared })]]),
   );
   const destination = { ...destinationOf(project, "x", "c", false), includeFolder: "x" };
-  const { stack } = imported(clusterOf(old(...numbered("app", 4))), { project, destination });
-  expect([stack.systemPeers, stack.namespaces[0]?.profiles]).toEqual([[], ["imported-long-lived"]]);
+  const { stack, notes } = imported(clusterOf(platform), { project, destination });
+  expect(stack.systemPeers.map(({ name }) => name)).toEqual(["openshift-ingress"]);
+  expect(stack.namespaces[0]?.profiles).toEqual(["imported-long-lived", "dev"]);
+  expect(notes("review")).toEqual(["/nsjoin:systemPeers The stack's list takes the place of the list in Pulumi.yaml."]);
 });
 
 test("a large cluster is compact and in included files, and its report fits a screen", () => {
