@@ -2,7 +2,7 @@ import { Failure } from "../../failure.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { listsNamespaces } from "../../rules/audit/audit.ts";
 import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
-import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
+import { CONFIG_LIMIT, type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import { ConfigError } from "../../stack/config/problem.ts";
 import type { ProjectFiles } from "../../stack/config/project.ts";
 import { isError } from "../../stack/model/finding.ts";
@@ -13,6 +13,8 @@ import { withFiles } from "./destination.ts";
 import { type Note, note } from "./notes.ts";
 import { planImport } from "./plan.ts";
 import { type Destination, stackFiles } from "./stack-files.ts";
+
+const TOO_LARGE = "Pulumi cannot start with this much in one file. With --into, the namespaces go in included files.";
 
 export interface ImportRequest extends AdoptionOptions {
   readonly project: ProjectFiles;
@@ -50,6 +52,7 @@ export function importedStack(today: Snapshot, request: ImportRequest): Imported
     ...[...stackFindings(stack, now), ...expectationFindings(stack)]
       .filter(isError)
       .map((finding) => note("check", finding, finding.message)),
+    ...(loaded.size.bytes < CONFIG_LIMIT ? [] : [note("check", { namespace: "", name: "config" }, TOO_LARGE)]),
   ];
   const replacesPeers = destination.inherited?.hasSystemPeers && plan.settings.systemPeers?.length;
   const message = "The stack's list takes the place of the list in Pulumi.yaml.";

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { Document, isMap, isScalar, parseDocument, Scalar, visit, type YAMLMap } from "yaml";
+import { COMPACT_FROM } from "../../stack/config/load.ts";
 import { printable } from "../../wording.ts";
 import type { Note } from "./notes.ts";
 import type { ImportPlan } from "./plan.ts";
@@ -8,8 +9,6 @@ import { shortForm, type WrittenNamespace, withNumberedPorts } from "./short-for
 
 /** Bytes of namespaces, as JSON, in one file. Pulumi cannot start a program with 128 KiB of config. */
 const FILE_BYTES = 32 * 1024;
-/** From this many namespaces on, one Pulumi resource for each object makes pulumi up slow. */
-const COMPACT_FROM = 50;
 
 /** A map or list that takes more characters than this as JSON is written over several lines. */
 const ONE_LINE = 100;
