@@ -71,7 +71,7 @@ test("a restricted login can grant only what the guard, the gate's allow and eve
     ["billing vault", "billing never reaches vault"],
   ] as const) {
     const refused = await asOnCall(`grant ${request} --for 2h --reason Incident`);
-    expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining(cause) });
+    expect(refused).toMatchObject({ status: 2, output: expect.stringContaining(cause) });
   }
   expect(await world.versions("billing")).toEqual(billing);
 
@@ -87,7 +87,7 @@ test("the same login can revoke, and only an admin can lift that", async () => {
   expect(await asOnCall("revoke pr --reason Compromised")).toMatchObject({ status: 0 });
   expect(await asOnCall("revoke web pay --reason Noisy")).toMatchObject({ status: 0 });
   expect([await joinsOf("pr"), await joinsOf("web")]).toEqual([[], []]);
-  expect(await asOnCall("revoke pr --lift")).toMatchObject({ status: 2, stderr: expect.stringContaining("verb lift") });
+  expect(await asOnCall("revoke pr --lift")).toMatchObject({ status: 2, output: expect.stringContaining("verb lift") });
   expect(await world.nsjoin("revoke", "web", "pay", "--lift")).toMatchObject({ status: 0 });
 
   const { access, grants, revocations } = JSON.parse((await diff("--json")).stdout);
@@ -100,8 +100,8 @@ test("the same login can revoke, and only an admin can lift that", async () => {
 
 test("the sweep ends a lapsed grant and a lapsed join with their policies, and nothing else", async () => {
   const before = await world.annotations("batch");
-  const { grant } = JSON.parse((await asOnCall("grant batch pay/db --for 1s --reason Brief --json")).stdout);
-  await sleep(Date.parse(grant.until) - Date.now());
+  expect(await asOnCall("grant batch pay/db --for 1s --reason Brief")).toMatchObject({ status: 0 });
+  await sleep(1000);
   const listed = await world.nsjoin("expired", "--cluster");
   expect(listed).toMatchObject({ status: 1, stdout: expect.stringContaining("the join of batch to pay/db") });
   const swept = await asOnCall(`pipeline sweep --context ${CONTEXT}`);

@@ -1,6 +1,7 @@
 import type { PolicyType, Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
 import { type AllowedConnections, concerning, stoppedPorts } from "../../reach/allowed-connections.ts";
+import { selectorInWords } from "../../reach/connection-words.ts";
 import { type PortSet, portSet, portsPhrase, subtract } from "../../reach/ports.ts";
 
 /**
@@ -144,14 +145,4 @@ function routeInWords({ all, none, ports }: AllowedConnections): string {
 /** Whether a requirement shuts namespaces out by name, as a gate's `deny` does. */
 export function isDenial({ key, operator }: Requirement): boolean {
   return key === NAME_LABEL && operator === "NotIn";
-}
-
-/** A selector as kubectl writes it. */
-export function selectorInWords(requirements: readonly Requirement[]): string {
-  const words = requirements.map(({ key, operator, values = [] }) => {
-    if (operator === "Exists" || operator === "DoesNotExist") return operator === "Exists" ? key : `!${key}`;
-    if (values.length === 1) return `${key}${operator === "In" ? "=" : "!="}${values[0]}`;
-    return `${key} ${operator.toLowerCase()} (${values.toSorted().join(",")})`;
-  });
-  return [...new Set(words)].sort().join(",");
 }

@@ -7,12 +7,13 @@ import {
   connectionsAllowedBy,
   isPassable,
 } from "../../reach/allowed-connections.ts";
+import { selectorInWords } from "../../reach/connection-words.ts";
 import { isolates, rulePorts, rulesOf, unisolatedOpening } from "../../reach/openings.ts";
 import { ANYONE_OUTSIDE, type OutsideEnd } from "../../reach/outside.ts";
 import { type Endpoint, endpoint } from "../../reach/population.ts";
 import { type PodCondition, witness } from "../../reach/witness.ts";
 import { GLOBAL_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
-import { ANY_NAMESPACE, ANYWHERE, isDenial, selectorInWords } from "./access-change.ts";
+import { ANY_NAMESPACE, ANYWHERE, isDenial } from "./access-change.ts";
 
 /** A far end that no snapshot holds: some addresses, or the namespaces that a selector takes in. */
 export interface Party {

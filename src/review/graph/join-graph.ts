@@ -1,6 +1,7 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
 import { policyName } from "../../reach/caveats.ts";
+import { selectorInWords } from "../../reach/connection-words.ts";
 import { rulePorts, rulesOf } from "../../reach/openings.ts";
 import { portsPhrase } from "../../reach/ports.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
@@ -9,7 +10,6 @@ import { advertisedConsent, type Consent } from "../../stack/model/consent.ts";
 import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
 import { gatePolicyName } from "../../stack/model/names.ts";
 import type { Direction, Lifetime } from "../../stack/model/stack.ts";
-import { selectorInWords } from "../diff/access-change.ts";
 import { type Isolation, isolationIn } from "./isolation.ts";
 import { policyEdges } from "./policy-edges.ts";
 
