@@ -38,6 +38,12 @@ const CLUSTER_PROPERTIES: Record<keyof ClusterConfig, object> = {
   longLived: names("Globs of namespaces that are long-lived, whatever a program says."),
   shortLived: names("Globs of namespaces that are short-lived, unless a program says otherwise."),
   systemPeers: names("Namespaces that a long-lived one may admit by name. Default: kube-system."),
+  expect: {
+    description: "What advice must not break, as `nsjoin pack-config` prints it.",
+    type: "array",
+    items: { type: "object" },
+  },
+  hasTower: { description: "Whether a join that advice offers must say that it is native.", type: "boolean" },
 };
 
 function policyRule(rule: PolicyRule, program: Program, waived: Waived): ResourceValidationPolicy {

@@ -7,8 +7,8 @@ import type { Lifetime } from "../src/stack/model/stack.ts";
 import { ifKnown, knownName, UNKNOWN } from "./known-values.ts";
 import { claimsOf, type Resource, type Written } from "./written.ts";
 
-/** What the pack's config says of namespaces that a program does not declare. */
-export interface ClusterConfig {
+/** What the pack's config says of a program's cluster and stack. */
+export interface ClusterConfig extends Pick<Surroundings, "expect" | "hasTower"> {
   readonly longLived?: string[];
   readonly shortLived?: string[];
   readonly systemPeers?: string[];
@@ -48,6 +48,8 @@ export class Program {
     return {
       lifetime: (name) => this.#lifetime(name, config),
       systemPeers: config.systemPeers ?? DEFAULT_SYSTEM_PEERS,
+      expect: config.expect,
+      hasTower: config.hasTower,
       neighbours: [...neighbours.values()],
     };
   }

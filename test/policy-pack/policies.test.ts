@@ -131,6 +131,13 @@ test("a waived finding is shown as an advisory, and the config's long-lived name
   expect(await violations([...separate, stranger], pinned)).toHaveLength(1);
 });
 
+test("the pack offers no gate that would break a never in its config", async () => {
+  const program = [resourceOf(policy("old", from(named("pr-1"))))];
+  const never = { [RULE]: { expect: [{ from: "pr-*", to: "pay", reach: "never" }] } };
+  expect(await violations(program)).toEqual([expect.stringContaining("joins:")]);
+  expect(await violations(program, never)).toEqual([expect.not.stringContaining("joins:")]);
+});
+
 function compact(config: object, keeps = (_policy: string) => true) {
   const { stack } = load(config);
   const declared = stack.namespaces.map((namespace) => {
