@@ -12,7 +12,7 @@ const audit = withSource(command("audit", "find stale policies, holes and drift"
   .addOption(flowsOption("report the access that no recorded traffic used"))
   .action(async (options) => (await import("./audit.ts")).audit(options));
 
-const prune = command("prune", "delete stale policies, and old-style ones that a gate covers")
+const prune = command("prune", "delete stale policies, and old policies that a stack covers")
   .requiredOption("--cluster", "work on the kubeconfig's cluster")
   .option("--context <name>", "the kubeconfig context (default: the current one)")
   .option("-y, --yes", "delete; without it, only the plan is printed")
@@ -30,7 +30,7 @@ const importCommand = command("import", "turn a cluster's namespaces and policie
   .option("--into <stack>", "write this stack's files; without it, the config goes to standard output")
   .option("-s, --stack <name>", "leave out the namespaces that this stack declares; repeatable", repeated)
   .option("--long-lived <glob>", "these namespaces are long-lived, and the others short-lived; repeatable", repeated)
-  .option("--force", "replace the namespaces, waivers and imported files that the stack already has")
+  .option("--force", "replace the nsjoin keys and imported files that the stack already has")
   .option("--all", "list every note, not just the first few of each kind")
   .action(async (options) => (await import("./import.ts")).importStack(options));
 

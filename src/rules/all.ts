@@ -7,6 +7,8 @@ import { namespaceHasLifetime } from "./lifetime.ts";
 import { noAllowFromInLongLived } from "./no-allow-from.ts";
 import type { NamespaceRule, PolicyRule, Rule, Surroundings } from "./rule.ts";
 
+/** The rules that the policy pack applies too. `catalogue.ts` lists every rule. */
+
 export const POLICY_RULES: readonly PolicyRule[] = [noAllowFromInLongLived, noForgeableSelector];
 
 export const NAMESPACE_RULES: readonly NamespaceRule[] = [
@@ -22,22 +24,21 @@ export function ruleFindings(
   policies: readonly NetworkPolicy[],
   surroundings: Surroundings,
 ): Finding[] {
-  const finding = ({ name: rule, severity }: Rule, name: string, message: string): Finding => ({
+  const found = ({ name: rule, severity }: Rule, name: string, message: string): Finding => ({
     rule,
     severity,
     namespace: namespace.metadata.name,
     name,
     message,
   });
+  const withNeighbours = { ...surroundings, neighbours: policies };
   return [
     ...NAMESPACE_RULES.flatMap((rule) =>
-      rule.check(namespace, policies, surroundings).map(({ name, message }) => finding(rule, name, message)),
+      rule.check(namespace, policies, surroundings).map(({ name, message }) => found(rule, name, message)),
     ),
     ...POLICY_RULES.flatMap((rule) =>
       policies.flatMap((policy) =>
-        rule
-          .check(policy, { ...surroundings, neighbours: policies })
-          .map((message) => finding(rule, policy.metadata.name, message)),
+        rule.check(policy, withNeighbours).map((message) => found(rule, policy.metadata.name, message)),
       ),
     ),
   ];

@@ -18,12 +18,22 @@ export interface DnsServer {
   readonly isAssumed: boolean;
 }
 
-export function udp(port: number): PortSet {
+/** Every namespace with restricted egress asks for the same servers. */
+const FOUND = new WeakMap<Network, Map<Platform | undefined, DnsServer[]>>();
+
+function udp(port: number): PortSet {
   return [{ protocol: "UDP", first: port, last: port }];
 }
 
 /** The cluster's DNS pods, or stand-ins for them. Without a sign of the platform, either platform's will do. */
-export function dnsServers(network: Network, platform = platformOf(network)): DnsServer[] {
+export function dnsServers(network: Network, platform?: Platform): DnsServer[] {
+  const byPlatform = FOUND.get(network) ?? new Map();
+  const servers = byPlatform.get(platform) ?? findServers(network, platform ?? platformOf(network));
+  FOUND.set(network, byPlatform.set(platform, servers));
+  return servers;
+}
+
+function findServers(network: Network, platform: Platform | undefined): DnsServer[] {
   return (platform ? [DNS[platform]] : Object.values(DNS)).flatMap(({ namespace, pods, port }) => {
     const services = network.servicesIn(namespace).filter(({ ports }) => ports.some(({ port }) => port === 53));
     const found = [pods, ...services.flatMap(({ selector }) => (selector ? [selector] : []))]

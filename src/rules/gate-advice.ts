@@ -18,15 +18,19 @@ const MOST_JOINERS = 10;
 const NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /** The namespaces that a peer admits. Undefined if that cannot be told, or if the peer is meant for all of them. */
-export function admittedBy(peer: Peer, { network }: Surroundings): string[] | undefined {
+export function admittedBy(peer: Peer, { network, listsNamespaces }: Surroundings): string[] | undefined {
   const asked = requirements(peer.namespaceSelector);
   if (!asked.some(({ operator }) => operator === "In")) return undefined;
-  const selected = network?.directory.selected(peer).map(({ name }) => name);
-  if (selected?.length) return selected;
+  const selected = network?.directory.selected(peer) ?? [];
+  if (selected.length > MOST_JOINERS) return undefined;
+  const known = selected.map(({ name }) => name);
+  if (listsNamespaces) return known;
   const key = [NAME_LABEL, TOWER_LABEL].find((key) => asked.every((requirement) => requirement.key === key));
+  if (!key) return known.length > 0 ? known : undefined;
   // A namespace that is known and not selected lacks the label, and has no access today.
   const isKnown = (name: string) => network?.snapshot.namespaces.get(name)?.object;
-  return key ? pinnedValues(peer.namespaceSelector, key)?.filter((name) => !isKnown(name)) : undefined;
+  const unseen = pinnedValues(peer.namespaceSelector, key)?.filter((name) => !isKnown(name));
+  return unseen && [...new Set([...known, ...unseen])];
 }
 
 /**
@@ -93,7 +97,7 @@ export function gateAdvice(
 }
 
 function joinObstacle(joiners: readonly string[], target: string, { network }: Surroundings): string | undefined {
-  if (joiners.length === 0) return "No other namespace has those labels today, so removing the peer changes no access.";
+  if (joiners.length === 0) return "No namespace of the source is selected today, so correct the peer or remove it.";
   if (joiners.length > MOST_JOINERS) return "Declare a gate, and let each namespace that needs the access join it.";
   if (!isDeclarable(target))
     return "Gates belong to a namespace that a stack declares, and no stack can declare this one.";
@@ -114,10 +118,7 @@ function isDeclarable(name: string): boolean {
 
 /** A name that no other advice gives to a different gate, and that no gate of the target has yet. */
 function nameFor(config: object, { metadata, spec }: NetworkPolicy, { neighbours = [] }: Surroundings): string {
-  const isFree = (name: string) => {
-    const policyName = gatePolicyName(name);
-    return !neighbours.some((other) => other.metadata.name === policyName);
-  };
+  const isFree = (name: string) => !namesOf(neighbours).has(gatePolicyName(name));
   if (Object.keys(config).length === 0 && isFree(DEFAULT_GATE)) return DEFAULT_GATE;
   const peers = spec.ingress?.flatMap(({ from = [] }) => from) ?? [];
   const isOnlyGate = spec.ingress?.length === 1 && new Set(peers.map((it) => selectorKey(it.podSelector))).size === 1;
@@ -129,4 +130,13 @@ function nameFor(config: object, { metadata, spec }: NetworkPolicy, { neighbours
       .match(/[a-z0-9]+/g)
       ?.join("-") ?? "gate";
   return withHash(stem, JSON.stringify(config), 40);
+}
+
+const NAMES = new WeakMap<readonly NetworkPolicy[], Set<string>>();
+
+/** One namespace can hold thousands of policies that each get advice. */
+function namesOf(policies: readonly NetworkPolicy[]): Set<string> {
+  const names = NAMES.get(policies) ?? new Set(policies.map(({ metadata }) => metadata.name));
+  NAMES.set(policies, names);
+  return names;
 }

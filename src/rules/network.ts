@@ -1,4 +1,4 @@
-import type { LabelSelector, Labels, NetworkPolicy, Peer, PolicyType } from "../kube/objects.ts";
+import type { LabelSelector, NetworkPolicy, Peer, PolicyType } from "../kube/objects.ts";
 import { matches, requirements } from "../kube/selector.ts";
 import { portsOf } from "../reach/allowed-connections.ts";
 import { byController } from "../reach/controllers.ts";
@@ -10,6 +10,7 @@ import { impliedNamespace, type Snapshot, type SnapshotNamespace, type Workload 
 import type { Backend, Service } from "../reach/surroundings.ts";
 import { type PodCondition, witness } from "../reach/witness.ts";
 import { isManaged } from "../stack/model/labels.ts";
+import { LabelsInUse } from "./mistakes/labels-in-use.ts";
 import { Directory } from "./recognition/named-peers.ts";
 
 /** How many namespaces must admit one namespace before that namespace counts as a part of the platform. */
@@ -26,7 +27,7 @@ export class Network {
   #directory: Directory | undefined;
   #population: Population | undefined;
   #evaluator: Evaluator | undefined;
-  #labels: Labels[] | undefined;
+  #labels: LabelsInUse | undefined;
 
   constructor(snapshot: Snapshot) {
     this.snapshot = snapshot;
@@ -46,9 +47,9 @@ export class Network {
     return this.#evaluator;
   }
 
-  /** The labels of each namespace whose labels are known. */
-  get declaredNamespaceLabels(): readonly Labels[] {
-    this.#labels ??= [...this.snapshot.namespaces.values()].flatMap(({ object, labels }) => (object ? [labels] : []));
+  /** The labels that the source's namespaces have. */
+  get namespaceLabels(): LabelsInUse {
+    this.#labels ??= new LabelsInUse([...this.snapshot.namespaces.values()].map(({ labels }) => labels));
     return this.#labels;
   }
 
@@ -102,6 +103,11 @@ export class Network {
   namespacesOf(peer: Peer, home: string): readonly SnapshotNamespace[] {
     if (peer.ipBlock) return [];
     return peer.namespaceSelector ? this.directory.selected(peer) : [this.namespace(home)];
+  }
+
+  meansOnlyHome(peer: Peer, home: string): boolean {
+    const namespaces = this.namespacesOf(peer, home);
+    return namespaces.length === 1 && namespaces[0]?.name === home;
   }
 
   /** A pod that the source does not show, with the fewest labels that meet a condition. Undefined if none can. */

@@ -26,9 +26,12 @@ export function allowFromFaults(policy: NetworkPolicy, surroundings: Surrounding
     const subject = `ingress[${index}] of a policy in the long-lived "${namespace}"`;
     const strangers = (rule.from ?? []).filter((it) => !isOwnOrTrusted(it, trusted) && !isGatePeer(it, namespace));
     if (strangers.length > 0) {
-      const names = new Set(strangers.flatMap((peer) => admittedBy(peer, surroundings) ?? []));
-      const whom = someOf([...names].filter((name) => !trusted.includes(name)).map(quote), 5) || "other namespaces";
-      const fault = `${subject} admits pods of ${whom}. It would outlive them, and admit whoever comes next.`;
+      const admitted = strangers.map((peer) => admittedBy(peer, surroundings));
+      const names = [...new Set(admitted.flatMap((each) => each ?? []))].filter((name) => !trusted.includes(name));
+      const whom = admitted.includes(undefined) ? "other namespaces" : someOf(names.map(quote), 5);
+      const fault = whom
+        ? `${subject} admits pods of ${whom}. It would outlive them, and admit whoever comes next.`
+        : `${subject} will admit whichever namespace gets the labels that it selects.`;
       return [{ fault, fix: () => gateAdvice(policy, index, strangers, surroundings) }];
     }
     if (!admitsAddresses(rule)) return [];

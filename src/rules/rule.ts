@@ -15,6 +15,8 @@ export interface Surroundings {
   readonly neighbours?: readonly NetworkPolicy[];
   /** The other namespaces, where they are known. */
   readonly network?: Network;
+  /** Whether a namespace that `network` lacks can be taken not to exist. */
+  readonly listsNamespaces?: boolean;
   readonly platform?: Platform;
   /** The expectations that advice must not break. */
   readonly expect?: readonly Expectation[];

@@ -2,17 +2,19 @@ import { availableParallelism } from "node:os";
 import pMap from "p-map";
 import { Failure } from "../failure.ts";
 import type { SnapshotParts } from "../reach/snapshot.ts";
-import { Inventory } from "./inventory.ts";
+import { Inventory, type ReadOptions } from "./inventory.ts";
 import { Collector } from "./repository/collector.ts";
 import { sortInputs } from "./repository/inputs.ts";
 import { build } from "./repository/kustomize.ts";
 import { displayName, readText, STANDARD_INPUT } from "./repository/text.ts";
 import { Unreadable } from "./repository/unreadable.ts";
-import { Exclusions, listFiles } from "./repository/walk.ts";
+import { Exclusions, type ListedFile, listFiles } from "./repository/walk.ts";
 
 export { MAX_FILE_BYTES } from "./repository/text.ts";
 
-type FileOptions = ConstructorParameters<typeof Inventory>[0] & { readonly exclude?: readonly string[] };
+const NO_OBJECTS = "Holds no Kubernetes objects.";
+
+type FileOptions = ReadOptions & { readonly exclude?: readonly string[] };
 
 export interface FileContents extends SnapshotParts {
   /** The file of each Namespace, by name, and of each NetworkPolicy, by `namespace/name`. */
@@ -26,7 +28,7 @@ export async function readFiles(paths: readonly string[], options: FileOptions):
   const exclusions = new Exclusions(options.exclude ?? []);
   const unreadable = new Unreadable();
 
-  const listings = new Map<string, Awaited<ReturnType<typeof listFiles>>>();
+  const listings = new Map<string, ListedFile[]>();
   for (const path of new Set(paths)) {
     listings.set(path, path === STANDARD_INPUT ? [{ path }] : await listFiles(path, exclusions, unreadable));
   }
@@ -75,5 +77,3 @@ export async function readFiles(paths: readonly string[], options: FileOptions):
     origins: collector.origins,
   };
 }
-
-const NO_OBJECTS = "Holds no Kubernetes objects.";

@@ -172,6 +172,7 @@ class Audit {
     const found = ruleFindings(object ?? { apiVersion: "v1", kind: "Namespace", metadata: { name } }, policies, {
       ...(declared ?? { systemPeers: [...DEFAULT_SYSTEM_PEERS, ...this.#managedSystemPeers(policies)] }),
       network: this.#network,
+      listsNamespaces: this.#isComplete,
       expect: this.#input.stacks.flatMap(({ expect }) => expect),
       lifetime: () => this.#lifetime(namespace),
     });

@@ -37,11 +37,7 @@ export class DefaultEffects {
     }
     if (!usesDefaults || policies.some(({ spec }) => isDefaultSpec(spec, found.name))) return [];
     // Rules for its own pods either do what the missing policy would, or show that it is closed inside on purpose.
-    const isOwn = (peer: Peer) =>
-      this.#network
-        .namespacesOf(peer, namespace.name)
-        .map(({ name }) => name)
-        .join() === namespace.name;
+    const isOwn = (peer: Peer) => this.#network.meansOnlyHome(peer, namespace.name);
     const hasInsideRules = policies.flatMap((it) => rulesOf(it, "Ingress")).some(({ peers }) => peers.some(isOwn));
     return found.name === ALLOW_SAME_NAMESPACE && hasInsideRules ? [] : [found];
   }

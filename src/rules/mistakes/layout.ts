@@ -46,12 +46,7 @@ export function strayDashFindings(policy: NetworkPolicy, network: Network): Find
 /** Whether the two rules make sense apart, as "our own pods, and DNS anywhere" does. */
 function isUsual({ peers, policy, type }: LocatedRule, { ports }: LocatedRule, network: Network): boolean {
   const home = policy.metadata.namespace;
-  const isWholeHome = (peer: Peer) =>
-    requirements(peer.podSelector).length === 0 &&
-    network
-      .namespacesOf(peer, home)
-      .map(({ name }) => name)
-      .join() === home;
+  const isWholeHome = (peer: Peer) => requirements(peer.podSelector).length === 0 && network.meansOnlyHome(peer, home);
   // A peer that is gone has its own finding, and without that peer there is only one rule.
   const isGone = (peer: Peer) => network.directory.dead(peer).length > 0 && network.namespace(home).object;
   if (peers.some(isWholeHome) || peers.every(isGone)) return true;

@@ -4,7 +4,7 @@ import type { Endpoint } from "../../reach/population.ts";
 import { intersect } from "../../reach/ports.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { quote, someOf } from "../../wording.ts";
-import { finding } from "../catalogue.ts";
+import { finding, type RuleName } from "../catalogue.ts";
 import { isOfSystemPeers } from "../default-policies.ts";
 import { type Network, podWith } from "../network.ts";
 import { containerPort, destinationsOf, type KnownPods, podsBehind } from "./known-pods.ts";
@@ -19,7 +19,7 @@ const MOST_SAMPLES = 20;
 /** The ports of a rule that lead nowhere. */
 export function portFindings(rule: LocatedRule, network: Network, known: KnownPods): Finding[] {
   const { metadata } = rule.policy;
-  const found = (name: Parameters<typeof finding>[0], message: string | undefined) =>
+  const found = (name: RuleName, message: string | undefined) =>
     message ? [finding(name, metadata, `${rule.place} ${message}`)] : [];
   // A system peer's ports are the same for every namespace, whether or not its pods have them.
   const isForEveryNamespace = isOfSystemPeers(rule.policy);

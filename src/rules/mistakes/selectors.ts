@@ -1,4 +1,3 @@
-import { closest, distance } from "fastest-levenshtein";
 import type { LabelSelector, Labels, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
@@ -8,6 +7,7 @@ import { quote, someOf } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
 import type { KnownPods } from "./known-pods.ts";
+import { LabelsInUse } from "./labels-in-use.ts";
 import { type LocatedRule, locatedRules } from "./located-rules.ts";
 
 /** The selectors of a policy that match nothing, or that look in the wrong namespace. */
@@ -17,9 +17,8 @@ export function selectorFindings(policy: NetworkPolicy, network: Network, known:
   const isEmptyHere = (selector: LabelSelector | undefined) =>
     known.showsAllIn(home) && !known.awaitsOperator(selector) && network.podsIn(home, selector).length === 0;
   const lookalikes = (selector: LabelSelector | undefined, namespaces: readonly { name: string }[]) =>
-    hint(
+    new LabelsInUse(namespaces.flatMap(({ name }) => network.podsIn(name).map(({ pod }) => pod?.labels ?? {}))).hint(
       selector,
-      namespaces.flatMap(({ name }) => network.podsIn(name).map(({ pod }) => pod?.labels ?? {})),
     );
 
   const ofPeer = (peer: Peer, rule: LocatedRule): Finding[] => {
@@ -95,27 +94,11 @@ function unselectedNamespace(peer: Peer, network: Network): string | undefined {
   }
   const naming = directory.naming(peer);
   const named = naming?.key === NAME_LABEL && naming.names.find((name) => snapshot.namespaces.get(name)?.object);
-  const labels = naming ? [] : network.declaredNamespaceLabels;
-  const why = named ? ` ${quote(named)} lacks the other labels.` : hint(peer.namespaceSelector, labels);
+  if (naming && !named) return undefined;
+  const why = named ? ` ${quote(named)} lacks the other labels.` : network.namespaceLabels.hint(peer.namespaceSelector);
   return why
     ? `selects the namespaces ${selectorInWords(peer.namespaceSelector)}, and none has those labels.${why}`
     : undefined;
-}
-
-/** ` Did you mean …?` if a label that exists has the selector's value under another key, or nearly its value. */
-function hint(selector: LabelSelector | undefined, existing: readonly Labels[]): string {
-  for (const { key, operator, values: [value] = [] } of requirements(selector)) {
-    if (operator !== "In" || !value || /^(true|false|enabled|yes)$/.test(value)) continue;
-    if (existing.some((labels) => labels[key] === value)) continue;
-    const otherKey = existing.flatMap((labels) => Object.keys(labels).filter((other) => labels[other] === value))[0];
-    if (otherKey) return ` Did you mean ${otherKey}: ${quote(value)}?`;
-    const values = existing.flatMap((labels) => labels[key] ?? []);
-    const near = values.length > 0 ? closest(value, values) : undefined;
-    // Names that differ by a number are siblings, such as team-1 and team-2.
-    const isTypo = near && value.length > 4 && distance(value, near) <= 2 && !/\d/.test(value);
-    if (isTypo) return ` Did you mean ${key}: ${quote(near)}?`;
-  }
-  return "";
 }
 
 function pinsAll(selector: LabelSelector | undefined, labels: Labels): boolean {

@@ -84,10 +84,9 @@ function mayGetIn(
 ): boolean {
   const admits = (end: Endpoint | OutsideEnd) => intersect(network.mayAllow("Ingress", pod, end), [port]).length > 0;
   if (caller === "loadBalancer") return admits(ANYONE_OUTSIDE);
-  // A whole namespace stands for every pod that it could hold, and so for an agent with any labels.
-  const agentIn = (name: string) => endpoint(network.namespace(name));
-  // Managed clusters send the API server's calls through agent pods in kube-system.
-  if (caller === "apiServer") return admits(apiServerEnd(network.snapshot)) || admits(agentIn("kube-system"));
+  // Managed clusters send the API server's calls through agent pods in kube-system, whose labels vary.
+  const anyAgent = endpoint(network.namespace("kube-system"));
+  if (caller === "apiServer") return admits(apiServerEnd(network.snapshot)) || admits(anyAgent);
   // A cloud's load balancer serves an Ingress from outside the cluster.
   if (admits(ANYONE_OUTSIDE) || controllers.some(admits)) return true;
   if (controllers.length > 0) return false;
