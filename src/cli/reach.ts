@@ -23,7 +23,7 @@ export interface ReachOptions extends SourceOptions {
 const MAX_ROWS = 2_000_000;
 
 export async function reach(options: ReachOptions): Promise<void> {
-  const { snapshot } = await loadSource(options);
+  const { snapshot } = await loadSource({ ...options, services: false });
   // Programs rely on the JSON naming a pod after its direct owner, where people know it by its Deployment.
   const evaluator = new Evaluator(
     options.json ? snapshot : byController(snapshot),

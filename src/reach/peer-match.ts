@@ -72,9 +72,15 @@ type Test = Unknown & { readonly share: Share };
 
 function podTests({ blocks }: RulePeer, end: Endpoint | AnyPod): Test[] {
   if (!blocks) return [];
-  if (isAnyPod(end)) return [addressTest(blocks, [], () => (end.hasAddresses ? "some" : shareOfPods(blocks)))];
-  return [addressTest(blocks, end.pod?.instance?.addresses ?? [], shareOfPods)];
+  const addresses = isAnyPod(end) ? [] : (end.pod?.instance?.addresses ?? []);
+  if (addresses.length > 0) return [addressTest(blocks, addresses, shareOfPods)];
+  const test = testsOfAnyAddress.get(blocks) ?? addressTest(blocks, [], shareOfPods);
+  testsOfAnyAddress.set(blocks, test);
+  return [isAnyPod(end) && end.hasAddresses ? { ...test, share: "some" } : test];
 }
+
+/** Comparing blocks is slow, and every pod without a known address gives the same answer. */
+const testsOfAnyAddress = new WeakMap<AddressBlocks, Test>();
 
 function outsideTests({ outside = [], nodeLabels, blocks }: RulePeer, end: OutsideEnd): Test[] {
   const isTaken = (kind: (typeof outside)[number]) => outside.includes(kind);

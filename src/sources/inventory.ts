@@ -14,13 +14,13 @@ import {
 } from "../kube/kinds.ts";
 import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
-import { LABEL_VALUE, requirements } from "../kube/selector.ts";
-import { append } from "../multimap.ts";
+import { requirements } from "../kube/selector.ts";
 import { policyName } from "../reach/caveats.ts";
 import { selectionsIn } from "../reach/ordered-policy.ts";
-import type { Caveat, SnapshotParts } from "../reach/snapshot.ts";
+import type { SnapshotParts } from "../reach/snapshot.ts";
 import type { ObjectName } from "../reach/surroundings.ts";
 import { printable, quote } from "../wording.ts";
+import { InputNotes } from "./input-notes.ts";
 import { OtherPolicies } from "./policies/other-policies.ts";
 import { homeSchema, namespaceSchema, policySchema, type Read, strictPolicySchema } from "./schemas.ts";
 import { SurroundingObjects } from "./surrounding-objects.ts";
@@ -41,27 +41,11 @@ interface TypeMeta {
   readonly kind?: unknown;
 }
 
-const OBJECT_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"];
-const METADATA_FIELDS = [
-  ...["name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "finalizers", "managedFields"],
-  ...["uid", "resourceVersion", "generation", "selfLink", "clusterName"],
-  ...["creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"],
-];
-
-const NOTES = {
-  otherWorkload: "Pod templates of other APIs are not judged",
-  unknownField: "Fields that their kind does not have are ignored, which can open more than their author meant",
-  badLabel: "Label values that Kubernetes does not allow are taken as written, so they match only their exact like",
-  redefined: "Objects are defined twice and differently. The last counts, as it would with kubectl apply",
-  kindless: "Documents without a kind are ignored",
-  emptyList: "Lists are empty, which is also what kubectl prints when it is forbidden to list",
-  malformed: "Objects that the API server would refuse are left out",
-  unrendered: "Kustomizations and templates are not expanded. Give their output instead",
-};
-
 export interface ReadOptions {
   /** Whether to read pods and pod templates. With "if-allowed", a forbidden list or a faulty one is only a caveat. */
   readonly workloads?: boolean | "if-allowed";
+  /** Whether to read Services, Ingresses and webhooks. Default: from files, and not from a cluster. */
+  readonly services?: boolean;
 }
 
 /** Collects and checks Kubernetes objects, from files or from an API server. */
@@ -71,18 +55,19 @@ export class Inventory {
   readonly #policies = new Map<string, NetworkPolicy>();
   /** By kind, namespace and name. One that leaves its name to the server can replace no other. */
   readonly #workloads = new Map<string | DeclaredWorkload, DeclaredWorkload>();
-  readonly #surroundings = new SurroundingObjects();
+  readonly #surroundings: SurroundingObjects;
   readonly #otherPolicies = new OtherPolicies();
   readonly #customResources: ObjectName[] = [];
   readonly #ignoredFields = new Map<string, string[]>();
   readonly #inhabited = new Set<string>();
-  readonly #notes = new Map<keyof typeof NOTES, string[]>();
+  readonly #notes = new InputNotes();
   /** How many Kubernetes objects and lists it has met, of any kind. */
   seen = 0;
   /** How many of those were not lists. */
   objects = 0;
 
-  constructor({ workloads = false }: ReadOptions) {
+  constructor({ workloads = false, services = true }: ReadOptions) {
+    this.#surroundings = new SurroundingObjects(services);
     this.#wantsWorkloads = workloads;
   }
 
@@ -97,7 +82,7 @@ export class Inventory {
     const { kind = inherited.kind, apiVersion = inherited.apiVersion } = object;
     if (typeof kind !== "string" || kind === "") {
       if (object.apiVersion && object.metadata) throw new Failure(`${place}\n  The object has no kind.`);
-      append(this.#notes, "kindless", place);
+      this.#notes.add("kindless", place);
       return;
     }
     this.seen++;
@@ -106,7 +91,7 @@ export class Inventory {
     if (kind.endsWith("List") && "items" in object) {
       if (object.metadata?.continue) throw new Failure(`${place}\n  This is only one page of a longer list.`);
       if (object.items !== null && !Array.isArray(object.items)) throw new Failure(`${place}\n  items must be a list.`);
-      if (kind === "List" && !object.items?.length) append(this.#notes, "emptyList", place);
+      if (kind === "List" && !object.items?.length) this.#notes.add("emptyList", place);
       this.add(object.items, `${place} items`, kind === "List" ? {} : { apiVersion, kind: kind.slice(0, -4) });
       return;
     }
@@ -140,10 +125,7 @@ export class Inventory {
       policies,
       workloads: this.#wantsWorkloads ? podsOf([...this.#workloads.values()], new Set(selected())) : [],
       inhabited: [...this.#inhabited],
-      unjudged: [
-        ...unjudged,
-        ...[...this.#notes].map(([note, subjects]): Caveat => ({ kind: "input", message: NOTES[note], subjects })),
-      ],
+      unjudged: [...unjudged, ...this.#notes.caveats()],
     };
   }
 
@@ -156,7 +138,7 @@ export class Inventory {
     };
     if (isKind(NAMESPACE, apiVersion, kind)) {
       this.#addNamespace({ ...read(namespaceSchema), apiVersion: "v1", kind: "Namespace" });
-      this.#checkFields(object, String(object.metadata?.name));
+      this.#notes.checkFields(object, String(object.metadata?.name));
     } else if (isKind(POLICY, apiVersion, kind)) {
       const strict = strictPolicySchema.safeParse(object);
       const { metadata, spec = {} } = strict.data ?? read(policySchema);
@@ -167,11 +149,11 @@ export class Inventory {
         spec,
       };
       this.#addPolicy(policy, strict.error?.issues ?? []);
-      this.#checkFields(object, policyName(policy));
+      this.#notes.checkFields(object, policyName(policy));
     } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
       const add = () => this.#addWorkload(workloadOf(kind, read), kind, object);
       if (this.#wantsWorkloads === true) add();
-      else if (this.#wantsWorkloads) this.#leniently(add);
+      else if (this.#wantsWorkloads) this.#notes.leniently(add);
       const { data } = homeSchema.safeParse(object);
       if (data) this.#inhabited.add(data.metadata.namespace || "default");
     } else {
@@ -187,17 +169,7 @@ export class Inventory {
     if (namespace && isCustom(apiVersion) && !isPolicyKind(kind)) {
       this.#customResources.push({ apiVersion, kind, namespace, name: String(object.metadata?.name) });
     }
-    this.#leniently(() => this.#surroundings.add(apiVersion, kind, read));
-  }
-
-  /** For objects that were not asked for outright, where a faulty one need not stop the run. */
-  #leniently(add: () => void): void {
-    try {
-      add();
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      append(this.#notes, "malformed", error.message.replace(/\s+/g, " "));
-    }
+    this.#notes.leniently(() => this.#surroundings.add(apiVersion, kind, read));
   }
 
   #addOther(object: Unchecked, apiVersion: string, kind: string, place: string): void {
@@ -207,28 +179,28 @@ export class Inventory {
     } else if (kind === POLICY.kind && groupOf(apiVersion) === "") {
       throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
     } else if (isUnrendered(apiVersion, kind)) {
-      append(this.#notes, "unrendered", place);
+      this.#notes.add("unrendered", place);
     } else if (this.#wantsWorkloads && object.spec?.template?.spec?.containers) {
-      append(this.#notes, "otherWorkload", describe(kind, object));
+      this.#notes.add("otherWorkload", describe(kind, object));
     }
   }
 
   #addWorkload(workload: DeclaredWorkload | undefined, kind: string, object: Unchecked): void {
     if (!workload) return;
     const subject = `${workload.namespace}/${workload.name}`;
-    this.#checkValues(subject, Object.values(workload.labels));
-    this.#checkFields(object, subject);
+    this.#notes.checkValues(subject, Object.values(workload.labels));
+    this.#notes.checkFields(object, subject);
     const key = object.metadata?.name ? `${kind} ${workload.namespace}/${object.metadata.name}` : workload;
     const earlier = this.#workloads.get(key);
-    if (earlier && !isDeepStrictEqual(earlier, workload)) append(this.#notes, "redefined", subject);
+    if (earlier && !isDeepStrictEqual(earlier, workload)) this.#notes.add("redefined", subject);
     this.#workloads.set(key, workload);
   }
 
   #addNamespace(namespace: NamespaceObject): void {
     const { name, labels = {} } = namespace.metadata;
-    this.#checkValues(name, Object.values(labels));
+    this.#notes.checkValues(name, Object.values(labels));
     const earlier = this.#namespaces.get(name);
-    if (earlier && !isDeepStrictEqual(earlier.metadata.labels ?? {}, labels)) append(this.#notes, "redefined", name);
+    if (earlier && !isDeepStrictEqual(earlier.metadata.labels ?? {}, labels)) this.#notes.add("redefined", name);
     this.#namespaces.set(name, namespace);
   }
 
@@ -237,28 +209,12 @@ export class Inventory {
     const paths = issues.flatMap((issue) =>
       issue.code === "unrecognized_keys" ? issue.keys.map((key) => z.core.toDotPath([...issue.path, key])) : [],
     );
-    for (const path of paths) append(this.#notes, "unknownField", `${name} ${path}`);
+    for (const path of paths) this.#notes.add("unknownField", `${name} ${path}`);
     this.#ignoredFields.set(name, paths);
     const earlier = this.#policies.get(name);
-    if (earlier && !sameSpec(earlier.spec, policy.spec)) append(this.#notes, "redefined", name);
+    if (earlier && !sameSpec(earlier.spec, policy.spec)) this.#notes.add("redefined", name);
     this.#policies.set(name, policy);
-    this.#checkValues(name, selectorValues(policy.spec));
-  }
-
-  /** One wrong indent puts rules, labels or a namespace where nothing reads them. */
-  #checkFields(object: Unchecked, subject: string): void {
-    const strays = [
-      ...Object.keys(object).filter((key) => !OBJECT_FIELDS.includes(key)),
-      ...Object.keys(object.metadata ?? {}).flatMap((key) => (METADATA_FIELDS.includes(key) ? [] : `metadata.${key}`)),
-    ];
-    for (const field of strays) append(this.#notes, "unknownField", `${subject} ${field}`);
-  }
-
-  /** A note and not a refusal, since clusters keep selectors from before the API server checked them. */
-  #checkValues(subject: string, values: string[]): void {
-    for (const value of values) {
-      if (!LABEL_VALUE.test(value)) append(this.#notes, "badLabel", `${subject} ${quote(value)}`);
-    }
+    this.#notes.checkValues(name, selectorValues(policy.spec));
   }
 }
 

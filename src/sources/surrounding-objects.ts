@@ -35,13 +35,19 @@ export class SurroundingObjects {
   readonly #nodes = new Map<string, ClusterNode>();
   #apiServer: Surroundings["apiServer"];
 
+  readonly #wantsServices: boolean;
+
+  constructor(wantsServices: boolean) {
+    this.#wantsServices = wantsServices;
+  }
+
   /** Ignores an object of any other kind. */
   add(apiVersion: string, kind: string, read: Read): void {
     const is = (...kinds: Kind[]) => kinds.some((known) => isKind(known, apiVersion, kind));
     if (is(...LIMIT_KINDS)) {
       const limit = limitOf(kind, read);
       this.#limits.set(`${kind} ${limit.metadata.namespace}/${limit.metadata.name}`, limit);
-    } else if (is(SERVICE)) {
+    } else if (this.#wantsServices && is(SERVICE)) {
       const service = serviceOf(read);
       this.#services.set(`${service.namespace}/${service.name}`, service);
     } else if (is(NODE)) {
@@ -50,7 +56,7 @@ export class SurroundingObjects {
       this.#nodes.set(metadata.name, { name: metadata.name, labels: metadata.labels ?? {}, addresses });
     } else if (is(ENDPOINT_SLICE, ENDPOINTS)) {
       this.#apiServer = apiServerOf(read) ?? this.#apiServer;
-    } else if (is(INGRESS, ...WEBHOOK_KINDS, API_SERVICE, CUSTOM_RESOURCE_DEFINITION)) {
+    } else if (this.#wantsServices && is(INGRESS, ...WEBHOOK_KINDS, API_SERVICE, CUSTOM_RESOURCE_DEFINITION)) {
       const { name, namespace } = read(named).metadata;
       const home = namespace || "default";
       const declaredBy = is(INGRESS) ? `${kind} ${home}/${name}` : `${kind} ${name}`;

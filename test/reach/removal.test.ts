@@ -3,7 +3,7 @@ import type { NetworkPolicy } from "../../src/kube/objects.ts";
 import { ALL_PORTS } from "../../src/reach/ports.ts";
 import { removalEffects } from "../../src/reach/removal.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
-import { allowFrom, allowTo, namespace, peer, policy, tcp } from "./makers.ts";
+import { allowFrom, allowTo, calicoPolicy, ciliumPolicy, namespace, peer, policy, readObjects, tcp } from "./makers.ts";
 
 const deny = policy("b/deny", {});
 
@@ -59,5 +59,25 @@ test("an address block must stay covered, exceptions included", () => {
 test("every namespace is not everyone: a rule without peers also admits the outside", () => {
   expect(effects([allowFrom("b/world", [])], [allowFrom("b/cluster", [{ namespaceSelector: {} }])])).toMatchObject([
     { kind: "closes-addresses", cidr: "any" },
+  ]);
+});
+
+test("two halves cover their block", () => {
+  const blocks = (name: string, ...cidrs: string[]) =>
+    allowFrom(
+      `b/${name}`,
+      cidrs.map((cidr) => ({ ipBlock: { cidr } })),
+    );
+  expect(effects([blocks("old", "10.0.0.0/8")], [blocks("new", "10.0.0.0/9", "10.128.0.0/9")])).toEqual([]);
+});
+
+test("no rule of another API stands in for a policy, and a Calico denial of the same order puts a cover in doubt", () => {
+  const [old, twin] = [allowFrom("b/old", [peer("a")]), allowFrom("b/twin", [peer("a")])];
+  const beside = (...others: unknown[]) => removalEffects(readObjects(namespace("a"), deny, old, ...others), [old]);
+  expect(beside(ciliumPolicy("b/all", { ingress: [{ fromEntities: ["all"] }] }))).toMatchObject([{ kind: "closes" }]);
+  const denial = (order: number) => calicoPolicy("b/no", { order, ingress: [{ action: "Deny" }] });
+  expect(beside(twin, denial(2000))).toEqual([]);
+  expect(beside(twin, denial(1000))).toMatchObject([
+    { kind: "closes", doubt: { rule: "Calico NetworkPolicy b/no ingress[0]" } },
   ]);
 });

@@ -146,3 +146,29 @@ test.each<[string, unknown]>([
 ])("what the server would not take is refused with %j", (message, value) => {
   expect(() => read(value)).toThrow(message);
 });
+
+test("quotas, back ends and the API server's endpoints are read, and a faulty Service is only a note", () => {
+  const hook = { clientConfig: { service: { namespace: "hooks", name: "check" } } };
+  const paths = [{ backend: { service: { name: "web", port: { name: "http" } } } }];
+  const snapshot = read(
+    object("v1", "ResourceQuota", "q", { hard: { pods: 5 } }),
+    object("networking.k8s.io/v1", "Ingress", "site", { rules: [{ http: { paths } }] }),
+    { ...object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "m"), webhooks: [hook, hook] },
+    {
+      ...object("discovery.k8s.io/v1", "EndpointSlice", "kubernetes"),
+      endpoints: [{ addresses: ["10.0.0.1"] }],
+      ports: [{ port: 6443 }],
+    },
+    object("v1", "Service", "odd", { ports: [{ port: "eighty" }] }),
+  );
+  expect(snapshot).toMatchObject({
+    limits: [{ metadata: { namespace: "default" }, spec: { hard: { pods: "5" } } }],
+    backends: [
+      { caller: "ingress", declaredBy: "Ingress default/site", service: "web", port: "http" },
+      { caller: "apiServer", namespace: "hooks", service: "check", port: 443 },
+    ],
+    apiServer: { addresses: ["10.0.0.1"], ports: [6443] },
+    services: [],
+    unjudged: [{ subjects: [expect.stringContaining("Service odd spec.ports[0].port")] }],
+  });
+});

@@ -23,8 +23,6 @@ import { ObjectReader, servedPolicyKinds } from "./object-reader.ts";
 export interface ClusterReadOptions extends ReadOptions {
   /** Whether to read ResourceQuotas and LimitRanges, if the login may. */
   readonly limits?: boolean;
-  /** Whether to read Services, Ingresses, webhooks, nodes and the API server's endpoints, if the login may. */
-  readonly services?: boolean;
   /**
    * The namespaces that a question is about. Pods and Services are read only there, unless an address must be looked
    * up. A login that may not list policies everywhere gets an answer from what it may read of these namespaces.
@@ -49,7 +47,7 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
     for (const name of await reader.listOrNear(POLICY, near.namespaces)) unreadable.add(name);
     for (const kind of served) if (!(await reader.tryList(kind))) unlisted.push(kind);
   }
-  await readSurroundings(reader, options);
+  await readSurroundings(reader, options, served.length > 0);
   // Namespaces come last, so that one made meanwhile is not missing beside the policies that name it.
   if (!near) await reader.list(NAMESPACE);
   else if (!(await reader.tryList(NAMESPACE))) {
@@ -77,6 +75,7 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
 async function readSurroundings(
   reader: ObjectReader,
   { workloads, limits, services, near }: ClusterReadOptions,
+  hasOtherApis: boolean,
 ): Promise<void> {
   const read = async (kind: Kind) => {
     if (!near) await reader.tryList(kind);
@@ -86,8 +85,10 @@ async function readSurroundings(
   for (const kind of workloads ? WORKLOAD_KINDS : [])
     await (workloads === true && !near ? reader.list(kind) : read(kind));
   for (const kind of [...(limits ? LIMIT_KINDS : []), ...(services ? [SERVICE] : [])]) await read(kind);
+  // Other APIs can match a host-network pod by its node's labels.
+  if (services || (workloads && hasOtherApis)) await reader.tryList(NODE);
   if (!services) return;
-  for (const kind of near ? [NODE] : [INGRESS, ...WEBHOOK_KINDS, API_SERVICE, NODE]) await reader.tryList(kind);
+  for (const kind of near ? [] : [INGRESS, ...WEBHOOK_KINDS, API_SERVICE]) await reader.tryList(kind);
   await reader.tryGet(API_SERVER_ENDPOINTS, ENDPOINT_SLICE);
 }
 

@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { explain } from "../../src/reach/explanation.ts";
+import { liveDifference } from "../../src/reach/live-difference.ts";
+import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
+
+const stackWith = (namespaces: object) => stackModel("nsjoin/dev", { namespaces: { ...namespaces } });
+const db = { lifetime: "long-lived", gates: { default: { ports: ["80"] } } };
+const pr = { lifetime: "short-lived", joins: [{ to: "db" }] };
+
+function difference(liveNamespaces: object) {
+  const live = stackSnapshot([stackWith(liveNamespaces)]);
+  const applied = stackSnapshot([stackWith({ db, pr })], live);
+  return liveDifference(live, applied, explain(applied, "pr", "db"));
+}
+
+test("a cluster that matches its stack gives the same answer", () => {
+  expect(difference({ db, pr })).toBeUndefined();
+});
+
+test.each([
+  [{ db, pr: { ...pr, joins: [] } }, "denied", "pr lacks the label db.gate.nsjoin/default=outbound."],
+  [{ db: { ...db, gates: {} }, pr }, "denied", "The policy db/gate-default does not exist yet."],
+  [{ db: { ...db, gates: { default: {} } }, pr }, "allowed", "The policy db/gate-default differs from the stack's."],
+  [{ db }, "absent", "The namespace pr does not exist yet."],
+])("a live answer that differs comes with its reason (%#)", (live, outcome, reason) => {
+  expect(difference(live)).toMatchObject({ outcome, reasons: [reason] });
+});
