@@ -4,7 +4,9 @@ import { parseEnd } from "../reach/ends.ts";
 import { explain as explanationOf } from "../reach/explanation.ts";
 import { liveDifference } from "../reach/live-difference.ts";
 import { type PortSet, portSet } from "../reach/ports.ts";
+import { mistakeFindings } from "../rules/mistakes/findings.ts";
 import { loadSource } from "../sources/load.ts";
+import { findingTitle } from "../stack/model/finding.ts";
 import { parsePortRange } from "../stack/model/ports.ts";
 import { printable, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
@@ -18,32 +20,38 @@ export interface ExplainOptions extends SourceOptions {
   readonly workloads?: boolean;
 }
 
+const MAX_MISTAKES = 5;
+
 export async function explain(from: string, to: string, options: ExplainOptions): Promise<void> {
   const ends = [from, to].map(parseEnd);
   if (options.workloads && ends.every(({ kind }) => kind === "namespace")) {
     throw new Failure("To judge a workload, write its end as NAMESPACE/WORKLOAD.");
   }
   const asked = options.port && askedPorts(options.port);
-  const request = {
+  const isStackAlone = !options.cluster && !options.files;
+  const { observed, applied, ...source } = await loadSource({
     ...options,
-    workloads:
-      ends.some(({ kind }) => kind !== "namespace") &&
-      (options.cluster || !!options.files || ends.some((end) => "name" in end)),
+    // A stack alone has no workloads, and asking for them outright gets the error that says so.
+    workloads: isStackAlone ? ends.some((end) => "name" in end) : "if-allowed",
     services: true,
     near: {
       namespaces: ends.flatMap(({ namespace }) => namespace ?? []),
       hasAddress: ends.some(({ kind }) => kind === "address"),
     },
-  };
-  const { observed, applied, ...source } = await loadSource(request);
+  });
   const snapshot = withStacksApiServer(source.snapshot, applied);
   const explanation = explanationOf(snapshot, from, to, asked, {
     expectations: applied.flatMap(({ expect }) => expect),
     configs: source.stacks.map(({ config }) => config),
   });
   const isOverlaid = observed !== undefined && applied.length > 0;
+  const namespaces = Object.values(explanation.ends).flatMap(({ namespace }) => namespace ?? []);
+  const mistakes = mistakeFindings(snapshot, namespaces).map((it) => `${findingTitle(it)}\n  ${it.message}`);
+  const more =
+    mistakes.length > MAX_MISTAKES ? [`audit lists ${mistakes.length - MAX_MISTAKES} more findings like these.`] : [];
   const answer: Answer = {
     ...explanation,
+    remarks: [...explanation.remarks, ...mistakes.slice(0, MAX_MISTAKES), ...more],
     laidOver: isOverlaid ? (options.cluster ? "cluster" : "files") : undefined,
     live: isOverlaid ? liveDifference(observed, snapshot, explanation, asked) : undefined,
   };

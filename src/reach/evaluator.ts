@@ -1,6 +1,7 @@
-import type { Labels, NetworkPolicy, PolicyType } from "../kube/objects.ts";
+import type { NetworkPolicy, PolicyType } from "../kube/objects.ts";
 import { candidateFinder } from "./candidates.ts";
 import { decide, type SideAccess, sideAccess } from "./decisions.ts";
+import { portsThrough, sharedPorts, through } from "./opening-pairs.ts";
 import { type Opening, portsAt } from "./openings.ts";
 import { type Doubt, distinctDoubts } from "./ordered-policy.ts";
 import { isOutside, type OutsideEnd } from "./outside.ts";
@@ -10,7 +11,6 @@ import { ALL_PORTS, intersect, NO_PORTS, type PortSet, subtract, union } from ".
 import { Side } from "./side.ts";
 import { impliedNamespace, type Snapshot, type Workload } from "./snapshot.ts";
 import { type Access, accessOf, type Sides, type Verdict, verdictOf } from "./verdict.ts";
-import { witness } from "./witness.ts";
 
 export type { Access, Allowance, SideVerdict, Verdict } from "./verdict.ts";
 
@@ -186,20 +186,9 @@ export class Evaluator {
     if (!this.#isPlain("Egress", source) || !this.#isPlain("Ingress", destination)) {
       return accessOf(this.sides(source, destination), asked);
     }
-    return { ports: intersect(this.#plainPorts(source, destination), asked), unknown: NO_PORTS, doubts: NO_DOUBTS };
-  }
-
-  #plainPorts(source: Endpoint, destination: Endpoint): PortSet {
     const ins = this.openings("Ingress", destination, source);
-    if (ins.length === 0) return NO_PORTS;
-    let ports = NO_PORTS;
-    for (const out of this.openings("Egress", source, destination)) {
-      for (const into of ins) {
-        if (ports === ALL_PORTS) return ports;
-        ports = union(ports, through(out, into, destination, ports));
-      }
-    }
-    return ports;
+    const outs = ins.length > 0 ? this.openings("Egress", source, destination) : [];
+    return { ports: intersect(portsThrough(outs, ins, destination), asked), unknown: NO_PORTS, doubts: NO_DOUBTS };
   }
 
   #side(type: PolicyType, { namespace: { name } }: Endpoint): Side {
@@ -211,24 +200,6 @@ export class Evaluator {
   #subset(wanted: ReachFilter["from"]): Population {
     return wanted ? new Population(this.#population.endpoints.filter(({ name }) => wanted(name))) : this.#population;
   }
-}
-
-/** The ports on which one connection can use both openings, leaving out a result that adds nothing to `known`. */
-function through(egress: Opening, ingress: Opening, destination: Endpoint | undefined, known = NO_PORTS): PortSet {
-  const ports = sharedPorts(egress, ingress, destination);
-  // Pods that exist were matched with the selectors when the openings were looked up.
-  if (destination?.pod) return ports;
-  const adds = subtract(ports, known).length > 0;
-  return adds && podMeeting(egress, ingress) && podMeeting(ingress, egress) ? ports : NO_PORTS;
-}
-
-function sharedPorts(egress: Opening, ingress: Opening, destination: Endpoint | undefined): PortSet {
-  return intersect(portsAt(egress, destination?.pod), portsAt(ingress, destination?.pod));
-}
-
-/** The labels of a pod that `own` opens and that the other side's opening takes as its peer. */
-function podMeeting({ own }: Opening, other: Opening): Labels | undefined {
-  return witness({ all: [...own.all, ...other.peer.pods], none: own.none });
 }
 
 function together(a: Access, b: Access | undefined): Access {

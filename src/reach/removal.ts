@@ -1,10 +1,10 @@
 import type { NetworkPolicy, PolicyType, Requirement } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
-import { requirements } from "../kube/selector.ts";
+import { requirements, selectorKey } from "../kube/selector.ts";
 import { blocksOverlap } from "./address-blocks.ts";
 import { type AddressRule, addressConnections, addressRules } from "./address-rules.ts";
 import { connectionsAllowedBy, stoppedPorts } from "./allowed-connections.ts";
-import { isolates, policyOpenings } from "./openings.ts";
+import { isolates, type Opening, policyOpenings } from "./openings.ts";
 import { type Doubt, NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER, type OrderedPolicy } from "./ordered-policy.ts";
 import { type Endpoint, endpoint, Population, selects } from "./population.ts";
 import type { PortSet } from "./ports.ts";
@@ -88,6 +88,7 @@ class Remainder {
   readonly #population: Population;
   readonly #side: Side;
   readonly #selectors: Requirement[][];
+  readonly #byNamespaces: Map<string, Opening[]>;
   readonly #addressRules: AddressRule[];
 
   constructor(own: Endpoint, policies: readonly NetworkPolicy[], direction: PolicyType, population: Population) {
@@ -96,6 +97,10 @@ class Remainder {
     this.#population = population;
     this.#side = new Side(policies, direction, population);
     this.#selectors = this.#side.oneForEachSelector.map(({ spec }) => requirements(spec.podSelector));
+    this.#byNamespaces = Map.groupBy(
+      policies.flatMap((policy) => policyOpenings(policy, direction)),
+      namespacesKey,
+    );
     this.#addressRules = policies.flatMap((policy) => addressRules(policy, direction));
   }
 
@@ -105,9 +110,13 @@ class Remainder {
     if (witness({ all: pods, none: this.#selectors })) return { ...where, kind: "unisolates" };
     for (const opening of policyOpenings(policy, this.#direction)) {
       const wanted = connectionsAllowedBy(opening, this.#direction);
+      const uncovered = (staying: Opening[]) =>
+        stoppedPorts(wanted, [staying.flatMap((each) => connectionsAllowedBy(each, this.#direction))]);
+      // Rules for the same namespaces, or for all, often settle it without a look at each namespace.
+      const keys = [...new Set([selectorKey({}), namespacesKey(opening)])];
+      if (uncovered(keys.flatMap((key) => this.#byNamespaces.get(key) ?? [])).length === 0) continue;
       for (const peer of this.#population.members(opening.peer)) {
-        const staying = this.#side.openings(this.#own, peer).filter(({ rule }) => rule);
-        const ports = stoppedPorts(wanted, [staying.flatMap((each) => connectionsAllowedBy(each, this.#direction))]);
+        const ports = uncovered(this.#side.openings(this.#own, peer).filter(({ rule }) => rule));
         if (ports.length > 0) return { ...where, kind: "closes", peer: peer.name, ports };
       }
     }
@@ -119,4 +128,8 @@ class Remainder {
     });
     return lost && { ...where, kind: "closes-addresses", cidr: lost.block?.cidr ?? "any" };
   }
+}
+
+function namespacesKey({ peer }: Opening): string {
+  return selectorKey({ matchExpressions: [...peer.namespaces] });
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { explanationText } from "../../src/cli/explain-text.ts";
 import { byController } from "../../src/reach/controllers.ts";
 import { Evaluator } from "../../src/reach/evaluator.ts";
 import { explain } from "../../src/reach/explanation.ts";
@@ -102,9 +103,10 @@ test("an API server whose address is not known is unknown where a block may hold
 });
 
 test("an offer selects by no label that changes, and says so where that admits every pod", () => {
-  expect(explain(snapshot, "shop/nightly", "shop/web", tcp(9)).remedy).toMatchObject({
+  const explanation = explain(snapshot, "shop/nightly", "shop/web", tcp(9));
+  expect(explanationText(explanation)).toContain("shop -> shop on TCP/9, to pods with app=web\n");
+  expect(explanation.remedy).toMatchObject({
     policies: [{ spec: { podSelector: { matchLabels: { app: "web" } }, ingress: [{ from: [{ podSelector: {} }] }] } }],
-    opens: [{ opened: [{ all: [{ key: "to app" }] }] }],
   });
 });
 

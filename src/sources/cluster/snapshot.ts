@@ -82,8 +82,7 @@ async function readSurroundings(
     else if (near.hasAddress) await reader.listOrNear(kind, near.namespaces);
     else for (const namespace of new Set(near.namespaces)) await reader.tryList(kind, namespace);
   };
-  for (const kind of workloads ? WORKLOAD_KINDS : [])
-    await (workloads === true && !near ? reader.list(kind) : read(kind));
+  for (const kind of workloads ? WORKLOAD_KINDS : []) await (workloads === true ? reader.list(kind) : read(kind));
   for (const kind of [...(limits ? LIMIT_KINDS : []), ...(services ? [SERVICE] : [])]) await read(kind);
   // Other APIs can match a host-network pod by its node's labels.
   if (services || (workloads && hasOtherApis)) await reader.tryList(NODE);

@@ -7,7 +7,7 @@ const tcp = (action: string, ...ports: unknown[]) => ({ action, protocol: "TCP",
 const plain = allowFrom("db/plain", [peer("shop")], [{ port: 80, endPort: 82 }]);
 const calico = (kind: string, id: string, spec: object, labels?: Record<string, string>) =>
   manifest("projectcalico.org/v3", kind, id, spec, labels);
-const has = expect.stringContaining;
+const has = (words: string) => expect.stringContaining(words);
 
 test.each<[string, unknown[], Record<string, unknown>]>([
   [

@@ -7,7 +7,7 @@ const labelled = (matchLabels: object) => [{ matchLabels }];
 const fromShop = labelled({ "k8s:io.kubernetes.pod.namespace": "shop" });
 const out = (...egress: object[]) => ciliumPolicy("shop/p", { egress });
 const into = (...ingress: object[]) => ciliumPolicy("db/p", { ingress });
-const has = expect.stringContaining;
+const has = (words: string) => expect.stringContaining(words);
 
 test.each<[string, unknown[], Record<string, unknown>]>([
   [
