@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { allowFrom, namespace, peer } from "../reach/makers.ts";
+import { adminPolicy, allowFrom, ciliumPolicy, namespace, peer, policy } from "../reach/makers.ts";
 
 const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
 const STACK = `
@@ -128,4 +128,29 @@ test("an answer that is empty for want of workloads says so, in --json too", () 
   const { stdout, stderr } = nsjoin("reach --files - --workloads --json", [namespace("a"), namespace("b")]);
   expect(JSON.parse(stdout)).toEqual([]);
   expect(stderr).toContain("The source has no pods or pod templates");
+});
+
+test("an unknown answer names its rule, in the table, in --json and in explain", () => {
+  const http = [{ ports: [{ port: "80", protocol: "TCP" }], rules: { http: [{ method: "GET" }] } }];
+  const objects = [namespace("a"), ciliumPolicy("b/api", { ingress: [{ toPorts: http }] })];
+  const doubt = "  CiliumNetworkPolicy b/api ingress[0] has layer 7 rules.\n";
+  expect(nsjoin("reach --files - --to b", objects).stdout).toBe(
+    `FROM  TO  PORTS\na     b   unknown: TCP/80\n\nThe unknown ports depend on these rules:\n${doubt}`,
+  );
+  const rules = [{ rule: "CiliumNetworkPolicy b/api ingress[0]", reason: "has layer 7 rules" }];
+  expect(JSON.parse(nsjoin("reach --files - --to b --json", objects).stdout)).toEqual([
+    { from: "a", to: "b", ports: [], unknown: { ports: ["TCP/80"], rules } },
+  ]);
+  expect(nsjoin("explain a b --files -", objects).stdout).toContain(`a -> b: unknown on TCP/80\n${doubt}`);
+});
+
+test("explain names the tier that decided, and remarks on a policy that does not do what was meant", () => {
+  const objects = [
+    namespace("a"),
+    policy("b/typo", { policyTypes: ["Ingress"], egress: [{ ports: [{ port: 53 }] }] }),
+    adminPolicy("wall", 1, { ingress: [{ action: "Deny", from: [{ namespaces: {} }] }] }),
+  ];
+  const { stdout } = nsjoin("explain a b --files -", objects);
+  expect(stdout).toContain("Admin tier: AdminNetworkPolicy wall ingress[0] denies all ports");
+  expect(stdout).toContain("b/typo  warning");
 });

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { kubeconfigText } from "../../dev/local-cluster.ts";
-import { allowFrom, peer } from "../reach/makers.ts";
+import { allowFrom, ciliumPolicy, peer } from "../reach/makers.ts";
 import { namespaceObject, POD_SPEC, podObject } from "./harness/objects.ts";
 import { CONTEXT } from "./harness/stack.ts";
 import { eventually, useWorld } from "./harness/world.ts";
@@ -64,11 +64,55 @@ test("a stack is laid over the cluster, which supplies its external targets", as
   const question = ["--stack", "pr-1", "--from", "pr-1", "--to", "db"];
   expect((await reach(...question)).rows).toEqual([]);
   expect((await reach(...question, "--cluster")).rows).toEqual([{ from: "pr-1", to: "db", ports: ["TCP/6432"] }]);
+  expect((await world.nsjoin("explain", "pr-1", "db", "--stack", "pr-1", "--cluster")).stdout).toContain(
+    "This is the state after pulumi up. The live answer differs.\n  The namespace pr-1 does not exist yet.",
+  );
 });
 
-test("another API's policies in the cluster are named as not judged", async () => {
+async function loginOf(namespace: string): Promise<{ KUBECONFIG: string }> {
+  const kubeconfig = join(world.folder, `login-${namespace}`);
+  const token = (await world.kubectl("create", "token", "default", "--namespace", namespace)).trim();
+  const authority = join(world.folder, "cluster/apiserver.crt");
+  writeFileSync(kubeconfig, kubeconfigText(world.cluster.server, authority, token, [CONTEXT]));
+  return { KUBECONFIG: kubeconfig };
+}
+
+test("explain translates the port of a Service in the cluster", async () => {
+  await world.kubectl("create", "service", "clusterip", "api", "--tcp=80:8080", "--namespace", "db");
+  const { stdout } = await world.nsjoin("explain", "api-server", "api.db.svc", "--cluster", "--json");
+  expect(JSON.parse(stdout)).toMatchObject({
+    verdict: "denied",
+    servicePorts: [{ port: "TCP/80", targets: ["TCP/8080"] }],
+  });
+});
+
+test("a team with rights in its own namespace alone can explain its traffic, and is told what to ask for", async () => {
+  const resources = "--resource=namespaces,networkpolicies,pods,services,deployments";
+  await world.kubectl("create", "role", "team", "--verb=get,list", resources, "--namespace", "shop");
+  await world.kubectl(
+    "create",
+    "rolebinding",
+    "team",
+    "--role=team",
+    "--serviceaccount=shop:default",
+    "--namespace",
+    "shop",
+  );
+  const login = await loginOf("shop");
+  const explain = (to: string) => world.sandbox.start("nsjoin", ["explain", "shop/web", to, "--cluster"], login).result;
+  expect(await explain("shop/batch")).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("shop/batch: allowed on all ports"),
+  });
+  const { stdout, output } = await explain("db/postgres");
+  expect(stdout).toMatch(/db\/postgres: unknown\n\nEgress from shop\/web: allowed/);
+  expect(output).toContain("Ask the platform team for explain: true");
+});
+
+test("another API's policies in the cluster are judged, and make answers unknown for a login that may not list them", async () => {
   const [group, kind, plural] = ["cilium.io", "CiliumNetworkPolicy", "ciliumnetworkpolicies"];
-  const version = { name: "v2", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } };
+  const openAPIV3Schema = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+  const version = { name: "v2", served: true, storage: true, schema: { openAPIV3Schema } };
   await world.create({
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
@@ -76,16 +120,18 @@ test("another API's policies in the cluster are named as not judged", async () =
     spec: { group, scope: "Namespaced", names: { kind, plural }, versions: [version] },
   });
   await world.kubectl("wait", "--for=condition=Established", `crd/${plural}.${group}`);
-  await world.create({ apiVersion: `${group}/v2`, kind, metadata: { namespace: "db", name: "extra" } });
-  expect((await reach("--cluster")).output).toMatch(/not judged.*\n +CiliumNetworkPolicy\.cilium\.io db\/extra/);
+  const egress = [{ toEntities: ["cluster"], toPorts: [{ ports: [{ port: "443", protocol: "TCP" }] }] }];
+  await world.create(ciliumPolicy("db/extra", { egress }));
+  expect((await reach("--cluster", "--from", "db", "--to", "shop")).rows).toEqual([
+    { from: "db", to: "shop", ports: ["TCP/443"] },
+  ]);
+  const team = await world.sandbox.start("nsjoin", ["explain", "shop", "shop", "--cluster"], await loginOf("shop"))
+    .result;
+  expect(team.stdout).toMatch(/^shop -> shop: unknown.*\n.*this login may not list/);
 });
 
 test("a forbidden list and an unknown context are errors, not empty answers", async () => {
-  const kubeconfig = join(world.folder, "powerless");
-  const token = (await world.kubectl("create", "token", "default", "--namespace", "db")).trim();
-  const authority = join(world.folder, "cluster/apiserver.crt");
-  writeFileSync(kubeconfig, kubeconfigText(world.cluster.server, authority, token, [CONTEXT]));
-  expect(await world.sandbox.start("nsjoin", ["reach", "--cluster"], { KUBECONFIG: kubeconfig }).result).toMatchObject({
+  expect(await world.sandbox.start("nsjoin", ["reach", "--cluster"], await loginOf("db")).result).toMatchObject({
     status: 2,
     stdout: "",
     output: expect.stringContaining('cannot list resource "networkpolicies"'),

@@ -3,12 +3,11 @@ import { describe, expect, test } from "vitest";
 import { withStacksApiServer } from "../../src/reach/api-server-egress.ts";
 import { accessChanges, type PairChange } from "../../src/reach/change.ts";
 import { connectionsInWords } from "../../src/reach/connection-words.ts";
-import { checkExpectations } from "../../src/reach/expectations.ts";
 import { explain } from "../../src/reach/explanation.ts";
 import { mergedInto } from "../../src/reach/offer-in-config.ts";
 import type { PortSet } from "../../src/reach/ports.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
-import { stackFindings } from "../../src/rules/stack-findings.ts";
+import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
 import { parseConfig } from "../../src/stack/config/parse.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { adminPolicy, ciliumPolicy, pod, readObjects, tcp } from "./makers.ts";
@@ -151,7 +150,7 @@ test("config that is offered passes check, allows the traffic, opens just what i
   });
   const end = fc.constantFrom("a", "b", "a/web", "b/db", "b/web", "203.0.113.9");
   const errors = ({ stack }: ReturnType<typeof applied>) =>
-    stackFindings(stack).filter(({ severity }) => severity === "error");
+    [...stackFindings(stack, 0), ...expectationFindings(stack)].filter(({ severity }) => severity === "error");
   let offers = 0;
   const property = fc.property(config, end, end, maybe(tcp(80)), (raw, from, to, ports) => {
     const { a, b } = raw.namespaces;
@@ -164,9 +163,6 @@ test("config that is offered passes check, allows the traffic, opens just what i
     const after = applied(mergedInto(before.config, remedy));
     expect(after.ask(from, to, ports).outcome).toBe("allowed");
     expect(errors(after)).toEqual([]);
-    expect(
-      checkExpectations(after.snapshot, after.stack.expect).filter(({ severity }) => severity === "error"),
-    ).toEqual([]);
     const inWords = ({ from, to, gained, lost, opened }: PairChange) => ({
       from,
       to,

@@ -67,20 +67,24 @@ interface Groups {
 }
 
 interface Resources {
-  readonly resources: { readonly name: string; readonly kind: string }[];
+  readonly resources: { readonly name: string; readonly kind: string; readonly namespaced: boolean }[];
+}
+
+export interface ServedKind extends Kind {
+  readonly namespaced: boolean;
 }
 
 /** Asks the server what it serves, since the versions of these APIs vary. */
-export async function servedPolicyKinds(client: Client): Promise<Kind[]> {
+export async function servedPolicyKinds(client: Client): Promise<ServedKind[]> {
   const { groups } = await client.request<Groups>("GET", "/apis");
-  const kinds = new Map<string, Kind>();
+  const kinds = new Map<string, ServedKind>();
   for (const { name: group, versions } of groups.filter(({ name }) => OTHER_POLICY_GROUPS.includes(name))) {
     for (const { groupVersion: apiVersion } of versions) {
       const { resources } = await client.request<Resources>("GET", `/apis/${apiVersion}`);
-      for (const { name: plural, kind } of resources) {
+      for (const { name: plural, kind, namespaced } of resources) {
         const isWanted =
           isPolicyKind(kind) || (group.endsWith("projectcalico.org") && CALICO_SUPPORT_KINDS.includes(kind));
-        if (isWanted && !plural.includes("/")) kinds.set(`${group} ${kind}`, { apiVersion, kind, plural });
+        if (isWanted && !plural.includes("/")) kinds.set(`${group} ${kind}`, { apiVersion, kind, plural, namespaced });
       }
     }
   }

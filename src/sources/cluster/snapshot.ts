@@ -16,9 +16,10 @@ import {
 import { namespacePath } from "../../kube/paths.ts";
 import type { Caveat, SnapshotParts } from "../../reach/snapshot.ts";
 import type { ReadOptions } from "../inventory.ts";
+import type { PolicyIdentity } from "../policies/rule-parts.ts";
 import { unreadPolicy } from "../policies/unread.ts";
 import type { Client } from "./client.ts";
-import { ObjectReader, servedPolicyKinds } from "./object-reader.ts";
+import { ObjectReader, type ServedKind, servedPolicyKinds } from "./object-reader.ts";
 
 export interface ClusterReadOptions extends ReadOptions {
   /** Whether to read ResourceQuotas and LimitRanges, if the login may. */
@@ -40,12 +41,12 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
   const { near } = options;
   const served = await servedPolicyKinds(client);
   const unreadable = new Set<string>();
-  const unlisted: Kind[] = [];
+  const unlisted: PolicyIdentity[] = [];
   if (!near) {
     for (const kind of [POLICY, ...served]) await reader.list(kind);
   } else {
     for (const name of await reader.listOrNear(POLICY, near.namespaces)) unreadable.add(name);
-    for (const kind of served) if (!(await reader.tryList(kind))) unlisted.push(kind);
+    for (const kind of served) unlisted.push(...(await listPolicies(reader, kind, near.namespaces)));
   }
   await readSurroundings(reader, options, served.length > 0);
   // Namespaces come last, so that one made meanwhile is not missing beside the policies that name it.
@@ -57,9 +58,7 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
 
   const parts = reader.inventory.parts();
   const isRead = (name: string) => !unreadable.has(name);
-  const unseen = unlisted.map(({ kind }) =>
-    unreadPolicy({ kind, name: "(any)" }, "may exist, and this login may not list them"),
-  );
+  const unseen = unlisted.map((policies) => unreadPolicy(policies, "may exist, and this login may not list that kind"));
   return {
     ...parts,
     namespaces: parts.namespaces?.filter(({ metadata }) => isRead(metadata.name)),
@@ -70,6 +69,17 @@ export async function readCluster(client: Client, options: ClusterReadOptions): 
     forbidden: reader.forbidden,
     unjudged: [...(parts.unjudged ?? []), ...forbiddenCaveats(reader.forbidden, unreadable.size + unlisted.length > 0)],
   };
+}
+
+/** Gives a stand-in for the policies that the login may not list. */
+async function listPolicies(
+  reader: ObjectReader,
+  served: ServedKind,
+  near: readonly string[],
+): Promise<PolicyIdentity[]> {
+  const { kind, namespaced } = served;
+  if (!namespaced) return (await reader.tryList(served)) ? [] : [{ kind, name: "*" }];
+  return (await reader.listOrNear(served, near)).map((namespace) => ({ kind, name: `${namespace}/*`, namespace }));
 }
 
 async function readSurroundings(
