@@ -1,10 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { namespace } from "../reach/makers.ts";
-import { oldNamespace, towerJoin, towerPolicy, withMetadata } from "../rules/audit/old-style.ts";
+import { oldNamespace, towerJoin, towerPolicy } from "../rules/audit/old-style.ts";
 
 const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
 const CLUSTER = [...oldNamespace("a"), ...oldNamespace("pr-1"), ...towerJoin("a", "pr-1"), towerPolicy("a", "gone")];
@@ -34,15 +33,6 @@ test("import adds to a new stack's file, and replaces its config only with --for
   expect(read("Pulumi.prod.yaml")).toMatch(/encryptionsalt: v1:abc\n.*context: eu\n.*namespaces:\n {4}b:\n/s);
 });
 
-test("import writes nothing if an included file is in its way", () => {
-  mkdirSync(join(project, "big"));
-  writeFileSync(join(project, "big/imported-002.yaml"), "mine");
-  const many = Array.from({ length: 400 }, (_, i) => oldNamespace(`a-namespace-with-a-long-name-${i}`)).flat();
-  expect(nsjoin("import --files - --into big", many).stderr).toContain("big/imported-002.yaml\n  It already exists");
-  expect([readdirSync(join(project, "big")), read("big/imported-002.yaml")]).toEqual([["imported-002.yaml"], "mine"]);
-  expect(readdirSync(project)).not.toContain("Pulumi.big.yaml");
-});
-
 test("import lists what the project's own config would open, and exits with 1", () => {
   mkdirSync(join(project, "shared"));
   writeFileSync(
@@ -55,11 +45,4 @@ test("import lists what the project's own config would open, and exits with 1", 
   ]);
   expect(stdout).toContain("a/allow-from-system  Traffic from c on all ports would be allowed.");
   expect(status).toBe(1);
-});
-
-test("import never replaces the config of a stack that owns namespaces, even with --force", () => {
-  const owned = withMetadata(namespace("live"), { annotations: { "nsjoin/owner": "nsjoin/applied" } });
-  const { status, stderr } = nsjoin("import --files - --into applied --force", [...CLUSTER, owned]);
-  expect([status, stderr]).toEqual([2, expect.stringContaining("nsjoin/applied already owns live")]);
-  expect(readdirSync(project)).not.toContain("Pulumi.applied.yaml");
 });

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { selectorKey } from "../../kube/selector.ts";
+import { singleAddress } from "../../reach/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import type { Platform } from "../../stack/model/stack.ts";
@@ -102,7 +103,7 @@ export function sharedDnsServers(namespaces: readonly (readonly Allowance[])[]):
 /** The API server's endpoints as `nsjoin:apiServer` takes them, if the source has them. */
 export function apiServerConfig({ apiServer }: Snapshot): EgressSettings["apiServer"] {
   if (!apiServer?.addresses.length || apiServer.ports.length === 0) return undefined;
-  const cidrs = apiServer.addresses.map((address) => `${address}/${address.includes(":") ? 128 : 32}`);
+  const cidrs = apiServer.addresses.map(singleAddress);
   return { cidrs: [...new Set(cidrs)].sort(), ports: apiServer.ports.toSorted((a, b) => a - b).map(String) };
 }
 

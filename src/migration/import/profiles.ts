@@ -58,11 +58,7 @@ export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, t
     const traits = bytesOf(distinct) <= room / 2 ? distinct : distinct.filter(({ key }) => key !== "policies");
     for (const user of users) {
       const missing = traits.filter((trait) => !own.get(user)?.some((other) => stands(other, trait)));
-      if (missing.length > 0)
-        dropped.set(
-          user,
-          missing.map(({ path }) => path),
-        );
+      for (const { path } of missing) append(dropped, user, path);
     }
     add([BASE_NAMES[lifetime] ?? "", `imported-${lifetime}`], { traits, users });
   }
