@@ -8,7 +8,7 @@ import type { ClusterArgs } from "./cluster-args.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
 import { assertPlain } from "./inputs.ts";
 import { inBackground, isMocked, perRun } from "./program-run.ts";
-import { declareShared } from "./shared-clusters.ts";
+import { declareShared, type SharedCluster } from "./shared-clusters.ts";
 
 const run = perRun(() => ({
   default: undefined as Cluster | undefined,
@@ -25,12 +25,12 @@ export class Cluster {
   readonly #name: string | undefined;
   readonly #kubeconfig: pulumi.Input<string> | undefined;
   readonly #declarations: Declaration[] = [];
-  #resolve: () => Promise<ResolvedCluster>;
+  readonly #resolve: () => Promise<ResolvedCluster>;
   #provider: KubernetesProvider | undefined;
   #checked: Promise<void> | undefined;
   #isSealed = false;
-  /** Whether no program made it, so that it may turn out to be the same as another. */
-  #isShared = false;
+  /** Set if the program did not make this Cluster itself, so that it may turn out to be the same as another. */
+  #shared: SharedCluster | undefined;
 
   constructor(args: ClusterArgs = {}) {
     const { kubeconfig: ownKubeconfig, towerToken, ...plain } = args;
@@ -55,7 +55,7 @@ export class Cluster {
   static default(): Cluster {
     const state = run();
     state.default ??= new Cluster();
-    state.default.#isShared = true;
+    state.default.#shared ??= { resolve: state.default.#resolve };
     return state.default;
   }
 
@@ -66,9 +66,8 @@ export class Cluster {
     if (known) return known;
     // The address comes from the provider, so this kubeconfig is never read.
     const cluster = new Cluster({ kubeconfig: "" });
-    cluster.#isShared = true;
+    cluster.#shared = { provider, resolve: () => resolveProvider(provider) };
     cluster.#provider = provider as KubernetesProvider;
-    cluster.#resolve = () => resolveProvider(provider);
     byProvider.set(provider, cluster);
     return cluster;
   }
@@ -92,8 +91,8 @@ export class Cluster {
 
   /** @internal */
   declare(declaration: Declaration): void {
-    if (this.#isShared) {
-      this.#checked = declareShared(declaration, this.#resolve);
+    if (this.#shared) {
+      this.#checked = declareShared(declaration, this.#shared);
       return;
     }
     if (this.#isSealed) throw tooLate(`The namespace ${quote(declaration.name)}`);

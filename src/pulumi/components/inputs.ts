@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import * as sdkState from "@pulumi/pulumi/runtime/state.js";
 import { isMap } from "../../stack/config/shapes.ts";
 import { quote } from "../../wording.ts";
 
@@ -26,7 +27,13 @@ export async function resolveInput<T>(input: pulumi.Input<T>): Promise<Resolved<
   return { value, isKnown, isSecret };
 }
 
-export function isPending(value: unknown): boolean {
+/** Whether a resource has not been sent to the engine yet. The SDK leaves this list out of its types. */
+export function isWaitingForInputs(resource: pulumi.Resource): boolean {
+  const sdk = sdkState as unknown as { getPendingResourceRegistrations(): Map<pulumi.Resource, unknown> };
+  return sdk.getPendingResourceRegistrations().has(resource);
+}
+
+function isPending(value: unknown): boolean {
   return pulumi.Output.isInstance(value) || value instanceof Promise;
 }
 

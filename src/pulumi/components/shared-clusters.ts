@@ -1,8 +1,10 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import { identityOf } from "./cluster-address.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
+import { isWaitingForInputs } from "./inputs.ts";
 import { inBackground, isMocked, perRun } from "./program-run.ts";
 
 /**
@@ -10,21 +12,25 @@ import { inBackground, isMocked, perRun } from "./program-run.ts";
  * one place are checked as one stack, since each half would take the other's namespaces for ones that are leaving.
  */
 
-type Resolve = () => Promise<ResolvedCluster>;
+export interface SharedCluster {
+  resolve(): Promise<ResolvedCluster>;
+  /** The provider that it is behind, unless it is the stack's own cluster. */
+  readonly provider?: pulumi.ProviderResource;
+}
 
-/** A provider may wait for a namespace of another cluster, so the other clusters cannot wait for it for ever. */
-const PROVIDER_PATIENCE_MS = 20_000;
+/** How long the others wait for a provider whose inputs are still to come. It may be waiting for one of their namespaces. */
+const INPUTS_PATIENCE_MS = 3000;
 
 const run = perRun(() => ({
-  open: undefined as { members: Map<Resolve, Declaration[]>; checked: Promise<void> } | undefined,
+  open: undefined as { members: Map<SharedCluster, Declaration[]>; checked: Promise<void> } | undefined,
   applied: new Set<unknown>(),
 }));
 
 /** Adds a namespace to those of this turn of the event loop. Returns the check of them all. */
-export function declareShared(declaration: Declaration, resolve: Resolve): Promise<void> {
+export function declareShared(declaration: Declaration, cluster: SharedCluster): Promise<void> {
   const state = run();
   if (!state.open) {
-    const members = new Map<Resolve, Declaration[]>();
+    const members = new Map<SharedCluster, Declaration[]>();
     const checked = inBackground(async () => {
       await nextTurn();
       state.open = undefined;
@@ -34,8 +40,8 @@ export function declareShared(declaration: Declaration, resolve: Resolve): Promi
     state.open = { members, checked };
   }
   const { members, checked } = state.open;
-  if (!members.has(resolve)) members.set(resolve, []);
-  members.get(resolve)?.push(declaration);
+  if (!members.has(cluster)) members.set(cluster, []);
+  members.get(cluster)?.push(declaration);
   return checked;
 }
 
@@ -44,17 +50,22 @@ interface Member {
   readonly declarations: readonly Declaration[];
 }
 
-async function applyByAddress(members: ReadonlyMap<Resolve, Declaration[]>): Promise<void> {
+async function applyByAddress(members: ReadonlyMap<SharedCluster, Declaration[]>): Promise<void> {
   const prompt: Member[] = [];
   let isWaiting = true;
-  const arrivals = [...members].map(async ([resolve, declarations]) => {
-    const member = { cluster: await resolve(), declarations };
+  const unresolved = new Set(members.keys());
+  const arrivals = [...members].map(async ([shared, declarations]) => {
+    const member = { cluster: await shared.resolve(), declarations };
+    unresolved.delete(shared);
     if (isWaiting) prompt.push(member);
     else await applyTogether([member]);
   });
   const patience = new AbortController();
-  const timeout = sleep(PROVIDER_PATIENCE_MS, undefined, patience);
-  await Promise.race([Promise.all(arrivals), timeout]).finally(() => patience.abort());
+  const onlyBlockedAreLeft = async () => {
+    do await sleep(INPUTS_PATIENCE_MS, undefined, patience);
+    while (![...unresolved].every(({ provider }) => !provider || isWaitingForInputs(provider)));
+  };
+  await Promise.race([Promise.all(arrivals), onlyBlockedAreLeft()]).finally(() => patience.abort());
   isWaiting = false;
   const groups = Map.groupBy(prompt, ({ cluster }) => identityOf(cluster.address));
   await Promise.all([...arrivals, ...[...groups.values()].map(applyTogether)]);

@@ -22,8 +22,8 @@ const { provider } = preview.cluster;
 const settings = new ConfigMap("by-output", { metadata: { name: "by-output", namespace: preview.name } }, { provider });
 new ConfigMap("by-option", { metadata: { name: "by-option", namespace: "shop" } }, { provider, dependsOn: shop });
 
-// The UID is unknown until the first up, so this stands for a cluster that the program creates.
-const { uid } = settings.metadata;
+// The ID is unknown until the first up, so this stands for a cluster that the program creates.
+const uid = settings.id.apply(() => settings.metadata.uid);
 const kubeconfig = pulumi.secret(uid.apply(() => readFileSync(process.env.REMOTE_KUBECONFIG ?? "", "utf8")));
 const providers = [new Provider("remote", { kubeconfig })];
 const edge = new Namespace("edge", { profile: "preview", labels: { origin: uid } }, { providers, protect: true });

@@ -118,3 +118,12 @@ test("each run has a default cluster of its own", async () => {
     expect(contexts(run)).toEqual({ a: context });
   }
 });
+
+test("a provider may wait for a namespace of the stack's own cluster, as that of a virtual cluster does", async () => {
+  const run = await mockedRun(() => {
+    const host = new Namespace("host", LONG);
+    const provider = new Provider("virtual", { kubeconfig: host.name.apply(() => KUBECONFIG), context: "inner" });
+    return new Namespace("guest", LONG, { provider }).cluster;
+  });
+  expect(contexts(run)).toEqual({ host: "prod", "virtual/guest": "inner" });
+});
