@@ -48,8 +48,12 @@ function stateText({ laidOver, live }: Answer): string | undefined {
   const now = laidOver === "cluster" ? "The live answer" : "The answer for the files alone";
   const state = `This is the state after pulumi up. ${now}`;
   if (!live) return `${state} is the same.`;
+  const isUnread = live.outcome === "unknown" && live.unknown.length === 0;
   const verdict = live.outcome === "absent" ? "" : `: ${headline(live, live.outcome)}`;
-  return [`${state} differs${verdict}.`, ...live.reasons.map((reason) => `  ${reason}`)].join("\n");
+  return [
+    isUnread ? `${state} is unknown.` : `${state} differs${verdict}.`,
+    ...live.reasons.map((reason) => `  ${reason}`),
+  ].join("\n");
 }
 
 function sideText(direction: "egress" | "ingress", answer: Answer): string | undefined {
@@ -132,8 +136,11 @@ function remedyText(remedy: Remedy, answer: Answer): string {
   }
   const opened = remedy.opens.flatMap((change) => {
     const isByAddress = change.opened.every(({ all }) => concerning("address", all).length > 0);
-    const nameOf = (end: "from" | "to") => (change[end] !== ANYONE_OUTSIDE.name ? change[end] : isByAddress ? answer[end] : "anyone");
-    return connectionsInWords(change.opened).map((ways) => `  ${nameOf("from")} -> ${nameOf("to")} on ${oneLine(ways)}`);
+    const nameOf = (end: "from" | "to") =>
+      change[end] !== ANYONE_OUTSIDE.name ? change[end] : isByAddress ? answer[end] : "anyone";
+    return connectionsInWords(change.opened).map(
+      (ways) => `  ${nameOf("from")} -> ${nameOf("to")} on ${oneLine(ways)}`,
+    );
   });
   const shown =
     opened.length > 8 ? [...opened.slice(0, 3), `  and ${opened.length - 4} more`, ...opened.slice(-1)] : opened;

@@ -1,6 +1,6 @@
 import { Failure } from "../failure.ts";
 import { withStacksApiServer } from "../reach/api-server-egress.ts";
-import { parseEnd } from "../reach/ends.ts";
+import { namespacesOf, parseEnd } from "../reach/ends.ts";
 import { explain as explanationOf } from "../reach/explanation.ts";
 import { liveDifference } from "../reach/live-difference.ts";
 import { type PortSet, portSet } from "../reach/ports.ts";
@@ -35,7 +35,7 @@ export async function explain(from: string, to: string, options: ExplainOptions)
     workloads: isStackAlone ? ends.some((end) => "name" in end) : "if-allowed",
     services: true,
     near: {
-      namespaces: ends.flatMap(({ namespace }) => namespace ?? []),
+      namespaces: namespacesOf(ends),
       hasAddress: ends.some(({ kind }) => kind === "address"),
     },
   });

@@ -4,7 +4,7 @@ import { byController } from "../reach/controllers.ts";
 import { type Connection, Evaluator } from "../reach/evaluator.ts";
 import { distinctDoubts, doubtInWords, unknownJson } from "../reach/ordered-policy.ts";
 import { formatPorts, portsJson } from "../reach/ports.ts";
-import type { ExternalJoin } from "../reach/snapshot.ts";
+import type { ExternalJoin, Snapshot } from "../reach/snapshot.ts";
 import { loadSource } from "../sources/load.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { columns, didYouMean, printable, quote } from "../wording.ts";
@@ -24,11 +24,7 @@ const MAX_ROWS = 2_000_000;
 
 export async function reach(options: ReachOptions): Promise<void> {
   const { snapshot } = await loadSource({ ...options, services: false });
-  // Programs rely on the JSON naming a pod after its direct owner, where people know it by its Deployment.
-  const evaluator = new Evaluator(
-    options.json ? snapshot : byController(snapshot),
-    options.workloads ? "workloads" : "namespaces",
-  );
+  const evaluator = new Evaluator(asNamed(snapshot, options), options.workloads ? "workloads" : "namespaces");
   const from = checkedFilter("--from", options.from, evaluator);
   const to = checkedFilter("--to", options.to, evaluator);
   const connections = evaluator
@@ -56,6 +52,18 @@ export async function reach(options: ReachOptions): Promise<void> {
     console.error("note: The source has no pods or pod templates. Leave out --workloads to judge its namespaces.");
   }
   printCaveats(caveats(snapshot, evaluator.level));
+}
+
+/** People know a pod by its Deployment. Programs, and a filter that names a ReplicaSet, rely on its direct owner. */
+function asNamed(snapshot: Snapshot, { json, from = [], to = [] }: ReachOptions): Snapshot {
+  if (json) return snapshot;
+  const folded = byController(snapshot);
+  const lacks = ({ workloads }: Snapshot, glob: string) =>
+    matchesNone(
+      glob,
+      workloads.map(({ namespace, name }) => `${namespace}/${name}`),
+    );
+  return [...from, ...to].some((glob) => lacks(folded, glob) && !lacks(snapshot, glob)) ? snapshot : folded;
 }
 
 /** An empty answer to a typo would read as "nothing gets through". A pattern may rightly match nothing today. */

@@ -22,6 +22,16 @@ const SERVICE_FORMS = [
   /^(svc|service)\/(?<namespace>[^/]+)\/(?<name>[^/]+)$/,
 ];
 
+/** A namespace of such a name comes first. */
+const API_SERVER_NAME = /^(kube-)?api-?server$/i;
+
+/** The namespaces to read for these ends. */
+export function namespacesOf(ends: readonly WrittenEnd[]): string[] {
+  return ends.flatMap(({ kind, namespace }) =>
+    !namespace || (kind === "namespace" && API_SERVER_NAME.test(namespace)) ? [] : namespace,
+  );
+}
+
 export function parseEnd(text: string): WrittenEnd {
   if (ipaddr.IPv4.isValidFourPartDecimal(text) || ipaddr.IPv6.isValid(text)) return { kind: "address" };
   if (ipaddr.isValidCIDR(text) && /[.:]/.test(text))
@@ -53,7 +63,7 @@ export function resolveEnd(snapshot: Snapshot, text: string): ResolvedEnd {
   if (external.has(namespace)) return wholeNamespace(snapshot, namespace);
   if (written.kind !== "namespace") return inNamespace(snapshot, written);
   if (namespaces.has(namespace)) return wholeNamespace(snapshot, namespace);
-  if (/^(kube-)?api-?server$/i.test(text)) return apiServer(snapshot);
+  if (API_SERVER_NAME.test(text)) return apiServer(snapshot);
   throw new Failure(
     `The source has no namespace ${quote(text)}.${didYouMean(text, [...namespaces.keys(), ...external, API_SERVER])}`,
   );
@@ -130,8 +140,7 @@ function apiServer(snapshot: Snapshot): ResolvedEnd {
   const ports = snapshot.apiServer?.ports.map(
     (targetPort): ServicePort => ({ protocol: "TCP", port: 443, targetPort }),
   );
-  const remark =
-    "The source does not show the API server's own addresses and port, which are what policies see.";
+  const remark = "The source does not show the API server's own addresses and port, which are what policies see.";
   const members = [apiServerEnd(snapshot)];
   return ports ? { members, service: { namespace: "default", name: "kubernetes", ports } } : { members, remark };
 }

@@ -23,6 +23,11 @@ export function liveDifference(
   ports?: PortSet,
 ): LiveDifference | undefined {
   const names = [...new Set([after.ends.from.namespace, after.ends.to.namespace])].filter((name) => name !== undefined);
+  const unread = names.filter((name) => live.external.has(name));
+  if (unread.length > 0) {
+    const reasons = unread.map((name) => `This login may not read the live policies of ${name}.`);
+    return { outcome: "unknown", ports: NO_PORTS, unknown: NO_PORTS, reasons };
+  }
   const missing = names.filter((name) => applied.namespaces.has(name) && !live.namespaces.has(name));
   const absent = { outcome: "absent", ports: NO_PORTS, unknown: NO_PORTS } as const;
   if (missing.length > 0)

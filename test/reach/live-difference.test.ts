@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { explanationText } from "../../src/cli/explain-text.ts";
 import { explain } from "../../src/reach/explanation.ts";
 import { liveDifference } from "../../src/reach/live-difference.ts";
+import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
 
@@ -25,4 +27,13 @@ test.each([
   [{ db }, "absent", "The namespace pr does not exist yet."],
 ])("a live answer that differs comes with its reason (%#)", (live, outcome, reason) => {
   expect(difference(live)).toMatchObject({ outcome, reasons: [reason] });
+});
+
+test("a namespace that the login may not read is not taken for one that does not exist", () => {
+  const live = snapshotOf({ external: ["db"] });
+  const applied = stackSnapshot([stackWith({ db, pr })], live);
+  const explanation = explain(applied, "pr", "db");
+  expect(
+    explanationText({ ...explanation, laidOver: "cluster", live: liveDifference(live, applied, explanation) }),
+  ).toContain("The live answer is unknown.\n  This login may not read the live policies of db.");
 });
