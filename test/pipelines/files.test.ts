@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { ROOT, Sandbox } from "../../dev/sandbox.ts";
+import { opening } from "../sources/flows/records.ts";
 import { PIPELINES, pipelineFile, Runner } from "./runner.ts";
 
 const temp = mkdtempSync(join(tmpdir(), "nsjoin-pipelines-"));
@@ -50,9 +51,8 @@ test("the GitLab file and the GitHub action fit their schemas, and shellcheck pa
   );
   const steps: { run?: string }[] = pipelineFile(schemas["github-actions"]).runs.steps;
   const scripts = [
-    ...jobs.map(({ before_script = [], script = [], after_script = [] }) =>
-      [...before_script, ...script, ...after_script].join("\n"),
-    ),
+    ...jobs.map(({ before_script = [], script = [] }) => [...before_script, ...script].join("\n")),
+    ...jobs.map(({ after_script = [] }) => after_script.join("\n")),
     ...steps.map(({ run }) => run),
   ].filter(Boolean);
   // The two excluded notes say only that one script's variables do not reach the next.
@@ -79,8 +79,8 @@ test("no GitHub script holds an expression, and no job that runs a fork's code h
   ]);
 });
 
-/** A checkout whose last commit gives the dev stack one more namespace. */
-async function pullRequest(entry: string): Promise<{ runner: Runner; base: string }> {
+/** A checkout whose last commit gives the dev stack one more namespace, or changes the `earlier` one. */
+async function pullRequest(entry: string, earlier = ""): Promise<{ runner: Runner; base: string }> {
   const runner = newRunner();
   const { sandbox } = runner;
   const git = (...args: string[]) =>
@@ -89,7 +89,7 @@ async function pullRequest(entry: string): Promise<{ runner: Runner; base: strin
   const stack =
     "config:\n  kubernetes:context: test\n  nsjoin:namespaces:\n    api: { lifetime: long-lived, gates: { default: { ports: [80] } } }\n";
   await git("init", "--quiet");
-  for (const content of [stack, `${stack}    ${entry}\n`]) {
+  for (const content of [earlier, entry].map((last) => `${stack}    ${last}\n`)) {
     writeFileSync(file, content);
     await git("add", "Pulumi.yaml", "stacks");
     await git("commit", "--quiet", "--message", "Change");
@@ -184,6 +184,15 @@ test("on GitHub, a change that check refuses fails the job, and its comment says
   expect((await runner.github("check", "comment", context)).output).toContain("**nsjoin check fails for dev.**");
   rmSync(join(runner.sandbox.folder, "diff-dev.md"));
   expect((await runner.github("check", "comment", context)).output).toContain("a stack may be missing below");
+});
+
+test("with recordings in the stack's flows folder, the diff lists the connections that the change cuts", async () => {
+  const { runner } = await pullRequest("web: { lifetime: long-lived }", JOINER);
+  const folder = join(runner.sandbox.folder, "flows/dev");
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, "hubble.json"), `${JSON.stringify(opening("web/app", "api/app:80"))}\n`);
+  expect(await runner.github("check", "check", { "matrix.stack": "dev" })).toMatchObject({ status: 0 });
+  expect(runner.written("GITHUB_STEP_SUMMARY")).toMatch(/cut, 1 recorded connection/);
 });
 
 test("a re-run of the up workflow stops before it can apply an old commit", async () => {

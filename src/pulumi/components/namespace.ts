@@ -33,6 +33,11 @@ export class Namespace extends Deferred {
     const { cluster, labels, annotations, ...plain } = args;
     assertPlain("A Namespace", { name: plain.name ?? resourceName });
     assertPlain(`The namespace ${quote(plain.name ?? resourceName)}`, plain);
+    if ("gates" in plain || "joins" in plain) {
+      throw new pulumi.RunError(
+        `The namespace ${quote(resourceName)} takes no gates or joins. Make a Gate or a Join for each.`,
+      );
+    }
     super(NAMESPACE_TYPE, resourceName, {}, options);
     const { name = resourceName, ...keys } = plain;
     const provider = this.getProvider("kubernetes:core/v1:Namespace");

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { expect, test } from "vitest";
 import { applyStack, Cluster, Gate, Join, Namespace } from "../../../src/index.ts";
+import { resolveInput } from "../../../src/pulumi/components/inputs.ts";
 import { allPolicies, namespaceManifests } from "../../../src/stack/manifests/stack.ts";
 import { load } from "../../stack/config/project.ts";
 import { type MockedRun, mockedRun, unknownOutput } from "./mocked-run.ts";
@@ -233,4 +234,25 @@ test("what must always be reachable is still checked when a label arrives late",
   const config = { expect: [{ from: "pr", to: "shop", reach: "always" }] };
   expect((await mockedRun(program(true), { config })).ofType("Repair")).toHaveLength(2);
   await expect(mockedRun(program(false), { config })).rejects.toThrow("pr cannot reach shop");
+});
+
+test("a stack file's gates and joins are not dropped in silence from a Namespace's arguments", async () => {
+  await expect(mockedRun(() => new Namespace("a", { ...LONG, joins: ["b"] } as never).cluster)).rejects.toThrow(
+    "Make a Gate or a Join",
+  );
+});
+
+test("a program that throws halfway has none of its declarations applied", async () => {
+  const run = await mockedRun(async () => {
+    let checked: Promise<void> | undefined;
+    const program = async () => {
+      checked = new Namespace("a", LONG).cluster.checked();
+      throw new Error("The gates could not be read.");
+    };
+    const stack = new pulumi.runtime.Stack(program);
+    await expect(resolveInput(stack.outputs)).rejects.toThrow("The gates could not be read.");
+    await expect(checked).rejects.toThrow("The gates could not be read.");
+    return undefined;
+  });
+  expect(run.ofType("Claim")).toEqual([]);
 });
