@@ -15,6 +15,9 @@ import { ruleInWords } from "./tiers.ts";
 /** An expectation reports this many broken pairs, and then that there are more. */
 export const MAX_PAIRS = 20;
 
+/** One rule that is not understood can make every pair unknown, and there can be a hundred million pairs. */
+const MAX_UNKNOWN_PAIRS = 20_000;
+
 export interface ExpectationFinding extends Finding {
   /** The place of the entry in the list that was checked. */
   readonly index: number;
@@ -113,14 +116,15 @@ class Check {
     return [...broken, ...unknown, ...unjudged, ...doubts];
   }
 
-  /** The search goes on past any number of unknown pairs, since a broken one may follow. */
+  /** The search goes on past the unknown pairs that are reported, since a broken one may follow. */
   #firstOfEach(problems: Iterable<Problem>): Record<"broken" | "unknown", Problem[]> {
     const [broken, unknown]: [Problem[], Problem[]] = [[], []];
+    let count = 0;
     for (const problem of problems) {
       const [list, fate] = problem.severity === "error" ? [broken, "is broken by"] : [unknown, "cannot be judged for"];
       if (list.length < MAX_PAIRS) list.push(problem);
       else list[MAX_PAIRS] ??= this.#problem(problem.severity, "", `${fate} more pairs than these ${MAX_PAIRS}.`);
-      if (broken.length > MAX_PAIRS) break;
+      if (broken.length > MAX_PAIRS || ++count > MAX_UNKNOWN_PAIRS) break;
     }
     return { broken, unknown };
   }

@@ -2,6 +2,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { kubeconfigText } from "../../dev/local-cluster.ts";
+import { checkExpectations } from "../../src/reach/expectations.ts";
+import { readOutsiders } from "../../src/sources/cluster/outsiders.ts";
+import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { allowFrom, ciliumPolicy, peer } from "../reach/makers.ts";
 import { namespaceObject, POD_SPEC, podObject } from "./harness/objects.ts";
 import { CONTEXT } from "./harness/stack.ts";
@@ -124,6 +127,11 @@ test("another API's policies in the cluster are judged, and make answers unknown
   await world.create(ciliumPolicy("db/extra", { egress }));
   expect((await reach("--cluster", "--from", "db", "--to", "shop")).rows).toEqual([
     { from: "db", to: "shop", ports: ["TCP/443"] },
+  ]);
+  const expectation = { from: "db", to: "shop", reach: "never" } as const;
+  const outsiders = await readOutsiders(stackModel("nsjoin/dev", { expect: [expectation] }), world.client);
+  expect(checkExpectations(outsiders, [expectation])).toMatchObject([
+    { message: expect.stringContaining("db reaches shop on TCP/443,") },
   ]);
   const team = await world.sandbox.start("nsjoin", ["explain", "shop", "shop", "--cluster"], await loginOf("shop"))
     .result;

@@ -16,16 +16,15 @@ export class ObjectReader {
     this.inventory = new Inventory(options);
   }
 
-  async list({ apiVersion, plural }: Kind, namespace?: string): Promise<void> {
+  async list(kind: Kind, namespace?: string): Promise<void> {
+    const { plural } = kind;
     const { context } = this.#client;
     const progress = (count: number) => `Reading ${context}: ${count} ${plural}`;
     const onPage = (count: number) => {
       if (process.stderr.isTTY) process.stderr.write(`${progress(count)}\r`);
       else if (count > 0 && count % LOG_EVERY === 0) console.error(`${progress(count)} so far`);
     };
-    const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
-    const path = `${groupOf(apiVersion) ? "/apis" : "/api"}/${apiVersion}${scope}/${plural}`;
-    const objects = await this.#client.list(path, namespace ? {} : { onPage });
+    const objects = await this.#client.list(listPath(kind, namespace), namespace ? {} : { onPage });
     if (!namespace) console.error(progress(objects.length));
     this.inventory.add(objects, `context ${context} ${plural}`);
   }
@@ -60,6 +59,11 @@ export class ObjectReader {
       return false;
     }
   }
+}
+
+export function listPath({ apiVersion, plural }: Kind, namespace?: string): string {
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+  return `${groupOf(apiVersion) ? "/apis" : "/api"}/${apiVersion}${scope}/${plural}`;
 }
 
 interface Groups {

@@ -1,13 +1,18 @@
 import pMap from "p-map";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { NAMESPACES, namespacePath, policiesPath } from "../../kube/paths.ts";
-import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
+import { type Snapshot, type SnapshotParts, snapshotOf } from "../../reach/snapshot.ts";
 import { LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import type { Client } from "./client.ts";
+import { Inventory } from "../inventory.ts";
+import { type Client, hasStatus } from "./client.ts";
+import { listPath, servedPolicyKinds } from "./object-reader.ts";
 
-/** The namespaces outside a stack that its expectations bear on: its external targets, and those that a `never` names. */
+/**
+ * What bears on a stack's expectations from outside the stack: its external targets, the namespaces that a `never`
+ * names, and the policies of other APIs.
+ */
 export async function readOutsiders(stack: Stack, client: Client): Promise<Snapshot> {
   if (stack.expect.length === 0) return snapshotOf({});
   const patterns = stack.expect.flatMap(({ from, to, reach }) => (reach === "never" ? [from, to] : []));
@@ -24,7 +29,21 @@ export async function readOutsiders(stack: Stack, client: Client): Promise<Snaps
   };
   const found = (await pMap(names, read, { concurrency: 16 })).flat();
   return snapshotOf({
+    ...(await readOtherPolicies(client)),
     namespaces: found.map(({ namespace }) => namespace),
     policies: found.flatMap(({ policies }) => policies),
   });
+}
+
+/** A kind that the login may not list is left out. Taken as unknown, it would turn every broken `never` into a warning. */
+async function readOtherPolicies(client: Client): Promise<SnapshotParts> {
+  const inventory = new Inventory({});
+  for (const kind of await servedPolicyKinds(client)) {
+    const objects = await client
+      .list(listPath(kind))
+      .catch((error) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
+    inventory.add(objects, `context ${client.context} ${kind.plural}`);
+  }
+  const { otherPolicies, plugin } = inventory.parts();
+  return { otherPolicies, plugin };
 }
