@@ -71,7 +71,7 @@ const profiles = {
     labels: { "pod-security.kubernetes.io/enforce": "baseline" },
     quota: { pods: 5 },
     limits: { default: { memory: "1Gi" } },
-    egress: { apiServer: true },
+    egress: "restricted",
   },
 };
 const namespaces = {
@@ -157,9 +157,7 @@ test("previews gets its rights only after its confinement is in force", async ()
 
 test("render prints what the program created, and the state holds no token", async () => {
   const { items } = JSON.parse((await world.nsjoin("render", "--stack", "platform", "--json")).stdout);
-  // Only the cluster knows the API server's addresses, which this policy spells out.
-  const isKnownOffline = ({ metadata }: KubeObject) => metadata.name !== "nsjoin-confine-ci.profile-objects";
-  for (const item of items.filter(isKnownOffline)) expect(await world.client.get(objectPath(item))).toMatchObject(item);
+  for (const item of items) expect(await world.client.get(objectPath(item))).toMatchObject(item);
   const state = await platform.pulumi("stack", "export", "--show-secrets");
   const created = JSON.parse(state).deployment.resources.filter(({ type }: { type: string }) =>
     type.startsWith("kubernetes:"),

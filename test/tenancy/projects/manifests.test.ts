@@ -3,6 +3,7 @@ import type { RoleBinding } from "../../../src/kube/rbac.ts";
 import { metadataToRemove } from "../../../src/pulumi/provider/membership.ts";
 import type { StackConfig } from "../../../src/stack/config/schema.ts";
 import { stackModel } from "../../../src/stack/config/stack-model.ts";
+import { waitingForApiServer } from "../../../src/stack/manifests/egress.ts";
 import { guardManifests } from "../../../src/tenancy/guard/manifests.ts";
 import { clusterManifests } from "../../../src/tenancy/projects/cluster-manifests.ts";
 import { confinementManifests } from "../../../src/tenancy/projects/manifests.ts";
@@ -97,4 +98,10 @@ test("Rancher's user has a username, without which Rancher disables its tokens",
     ({ kind }) => kind === "User",
   );
   expect(user).toHaveProperty("username", expect.stringMatching(/^u-web-/));
+});
+
+test("a required profile that reaches the API server waits for its addresses, and an unused one does not", () => {
+  const profiles = { required: { egress: { apiServer: true } }, unused: { egress: { apiServer: true } } };
+  const projects: StackConfig["projects"] = { ci: { role: "previews", namespaces: ["pr-*"], profile: "required" } };
+  expect(waitingForApiServer(stack({ profiles, projects }))).toEqual(["required"]);
 });
