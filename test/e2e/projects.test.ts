@@ -330,7 +330,7 @@ test("monitoring holds Probes, PrometheusRules and ConfigMaps, and nothing else"
 test("a project with explain can explain its own traffic", async () => {
   const env = { KUBECONFIG: kubeconfigOf("web") };
   const { stdout } = await world.sandbox.start("nsjoin", ["explain", "--cluster", "payments", "search"], env).result;
-  expect(stdout).toContain("search.gate.nsjoin/default");
+  expect(stdout).toMatch(/^payments -> search: denied.*Isolated by search\/.*To allow it/s);
 });
 
 test("not even an admin gives a long-lived namespace a name that previews may join", async () => {
