@@ -1,6 +1,7 @@
 import { dot } from "../review/graph/dot.ts";
 import { around, folded } from "../review/graph/fold.ts";
-import { type JoinGraph, joinGraph } from "../review/graph/join-graph.ts";
+import type { JoinGraph } from "../review/graph/graph.ts";
+import { joinGraph } from "../review/graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
 import { loadSource } from "../sources/load.ts";
 import { printCaveats } from "./caveats.ts";

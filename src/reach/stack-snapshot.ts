@@ -37,7 +37,7 @@ export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapsho
     policies: [...base.policies.filter((policy) => !replaced(policy)), ...policies],
     limits: [...base.limits.filter((limit) => !(owners.has(limit.metadata.namespace) && isManaged(limit))), ...limits],
     inhabited: [...base.namespaces.keys()],
-    external: stacks.flatMap(({ external }) => external),
+    external: [...base.external, ...stacks.flatMap(({ external }) => external)],
     externalJoins: stacks
       .flatMap(({ namespaces }) => namespaces)
       .flatMap(({ name, joins }) =>

@@ -6,9 +6,13 @@ import { isMap } from "../../stack/config/shapes.ts";
 import type { YamlFile } from "../../stack/config/yaml-file.ts";
 import { asText } from "./config-values.ts";
 import { fileAndLine, whereRemoved } from "./places.ts";
-import type { SettingChange } from "./settings.ts";
 
-export type PulumiChange = Pick<SettingChange, "key" | "before" | "after" | "where">;
+export interface PulumiChange {
+  readonly key: string;
+  readonly before: readonly string[];
+  readonly after: readonly string[];
+  readonly where?: string;
+}
 
 /** The keys outside `config` that decide who owns the namespaces, which program runs, and where config comes from. */
 const PROJECT_KEYS = ["name", "main", "runtime", "backend"];

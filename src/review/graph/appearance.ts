@@ -1,5 +1,5 @@
 import { printable, someOf } from "../../wording.ts";
-import type { GraphEdge, GraphGate, GraphNode } from "./join-graph.ts";
+import type { GraphEdge, GraphGate, GraphNode } from "./graph.ts";
 
 /** The words and colours that every format shares. Each kind is named in words too, so no meaning rests on colour. */
 export const KINDS: Record<GraphNode["kind"], { words: string; fill: string; line: string; dashed?: true }> = {

@@ -1,5 +1,5 @@
 import { edgeColour, edgeText, gateText, KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
-import type { GraphNode, JoinGraph } from "./join-graph.ts";
+import type { GraphNode, JoinGraph } from "./graph.ts";
 import { type PlacedEdge, placedEdges } from "./placement.ts";
 
 const ARROWS = { outbound: "forward", inbound: "back", both: "both" };

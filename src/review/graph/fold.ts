@@ -1,5 +1,5 @@
 import { append } from "../../multimap.ts";
-import type { GraphNode, JoinGraph } from "./join-graph.ts";
+import type { GraphNode, JoinGraph } from "./graph.ts";
 
 /** Fewer targets than this keep their own boxes, since a reader looks for targets by name. */
 const MIN_TARGETS_TO_FOLD = 5;

@@ -9,52 +9,10 @@ import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
 import { advertisedConsent, type Consent } from "../../stack/model/consent.ts";
 import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
 import { gatePolicyName } from "../../stack/model/names.ts";
-import type { Direction, Lifetime } from "../../stack/model/stack.ts";
-import { type Isolation, isolationIn } from "./isolation.ts";
+import type { Direction } from "../../stack/model/stack.ts";
+import type { GraphEdge, GraphGate, GraphNode, JoinGraph } from "./graph.ts";
+import { isolationIn } from "./isolation.ts";
 import { policyEdges } from "./policy-edges.ts";
-
-export interface JoinGraph {
-  readonly nodes: readonly GraphNode[];
-  readonly edges: readonly GraphEdge[];
-}
-
-export interface GraphNode extends Isolation {
-  /** The name of its first namespace. */
-  readonly id: string;
-  /** More than one where alike namespaces are folded. */
-  readonly namespaces: readonly string[];
-  /**
-   * `unlabelled` has no lifetime, `external` is another stack's, and `missing` is named but not in the source. A
-   * `selector` stands for the many bearers of a label, each of which has a node of its own too.
-   */
-  readonly kind: Lifetime | "unlabelled" | "external" | "missing" | "selector";
-  readonly global: boolean;
-  readonly gates: readonly GraphGate[];
-}
-
-export interface GraphGate {
-  readonly name: string;
-  /** Its ports and pods in words, where the source has its policy. */
-  readonly admits?: string;
-  /** The patterns of the namespaces that may join, if the gate has any. */
-  readonly allow?: readonly string[];
-}
-
-export interface GraphEdge {
-  readonly joiner: string;
-  readonly target: string;
-  readonly direction: Direction;
-  /** Absent where a policy of the target admits the other namespace without a gate. */
-  readonly gate?: string;
-  /** The selector of such a policy, unless it names the namespace. */
-  readonly label?: string;
-  /** Whether the joiner is an opt-in system peer that the target admits. */
-  readonly systemPeer?: true;
-  /** When a join or a grant lapses. */
-  readonly until?: string;
-  /** Why the gate does not let the joiner in. */
-  readonly fault?: "no such gate" | "denied";
-}
 
 const DIRECTIONS: readonly Direction[] = ["outbound", "inbound", "both"];
 

@@ -1,5 +1,5 @@
 import { edgeText, gateText, KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
-import type { GraphNode, JoinGraph } from "./join-graph.ts";
+import type { GraphNode, JoinGraph } from "./graph.ts";
 import { type PlacedEdge, placedEdges } from "./placement.ts";
 
 /** Mermaid's own defaults, past which it draws an error instead. */

@@ -1,4 +1,4 @@
-import type { GraphEdge, JoinGraph } from "./join-graph.ts";
+import type { GraphEdge, JoinGraph } from "./graph.ts";
 
 export interface PlacedEdge {
   readonly edge: GraphEdge;

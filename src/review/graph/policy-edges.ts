@@ -6,7 +6,7 @@ import { endpoint, Population } from "../../reach/population.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot.ts";
 import { GLOBAL_LABEL, isManaged, PART, TOWER_LABEL } from "../../stack/model/labels.ts";
 import { ADMIT_PREFIX, ALLOW_GLOBAL, ALLOW_SYSTEM } from "../../stack/model/names.ts";
-import type { GraphEdge, GraphNode } from "./join-graph.ts";
+import type { GraphEdge, GraphNode } from "./graph.ts";
 
 /** A selector with more bearers than this gets a box of its own, so that arrows do not number bearers times targets. */
 const MAX_BEARERS = 10;

@@ -1,7 +1,7 @@
 import { instance } from "@viz-js/viz";
 import { Failure } from "../../failure.ts";
 import { dot } from "./dot.ts";
-import type { JoinGraph } from "./join-graph.ts";
+import type { JoinGraph } from "./graph.ts";
 
 /** Past this, layout takes minutes and nobody can follow a line. */
 export const MAX_SVG_PARTS = 2000;

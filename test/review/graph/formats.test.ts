@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { dot } from "../../../src/review/graph/dot.ts";
-import type { GraphNode, JoinGraph } from "../../../src/review/graph/join-graph.ts";
+import type { GraphNode, JoinGraph } from "../../../src/review/graph/graph.ts";
 import { mermaid } from "../../../src/review/graph/mermaid.ts";
 import { MAX_SVG_PARTS, svg } from "../../../src/review/graph/svg.ts";
 
