@@ -21,7 +21,7 @@ import {
 // The release does not run here. release/record.ts saved its states and the objects that it made, and they are put back.
 const saved: Saved = JSON.parse(gunzipSync(readFileSync(SAVED_FILE)).toString());
 
-/** The only objects that an upgrade may write to, each because the release's content was wrong. None may be replaced. */
+/** The objects that an upgrade writes to, each because the release's content was wrong. None may be replaced. */
 const CORRECTED = {
   "ValidatingAdmissionPolicy nsjoin-guard-allow-from":
     "It tells an exposure to anyone from a rule that admits everyone.",
@@ -29,9 +29,12 @@ const CORRECTED = {
   "ClusterRole nsjoin-previews-previews": "A preview needs rights over its quota and limits.",
   "ClusterRole nsjoin-review-reviewers": "A review reads quotas and limits.",
   "Policy policies/nsjoin-fleet": "Its templates hold the corrected rules of who may take a namespace.",
+  ...Object.fromEntries(
+    saved.objects
+      .filter(({ kind }) => kind === "User")
+      .map((user) => [title(user), "Without a username, Rancher disables its tokens."]),
+  ),
 };
-/** Rancher disables the tokens of a User that has no username. */
-const isCorrected = (name: string) => name in CORRECTED || name.startsWith("User ");
 /** The only objects that an upgrade may add: the rules that the guard and the confinement of previews lacked. */
 const ADDED = /^ValidatingAdmissionPolicy(Binding)? nsjoin-(guard|confine)-/;
 
@@ -67,7 +70,10 @@ beforeAll(async () => {
   const uids = new Map([[saved.cluster, (await world.namespace("kube-system"))?.metadata.uid]]);
   for (const object of saved.objects) uids.set(object.metadata.uid ?? "", (await restore(object)).metadata.uid);
   stacks = layOutStacks(world, tower.url, (name) => world.newProject(name));
-  for (const { name, sandbox } of stacks) {
+  for (const stack of stacks) {
+    const { name, sandbox } = stack;
+    // Saving these large states after every step would take much of the test's time, and no run here is killed.
+    stack.env = { PULUMI_SKIP_CHECKPOINTS: "true" };
     for (const [path, text] of Object.entries(saved.backends[name] ?? {})) {
       const moved = text.replace(/[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g, (uid) => uids.get(uid) ?? uid);
       world.write(path, moved.replaceAll(SAVED_TOWER_URL, tower.url), sandbox);
@@ -104,11 +110,17 @@ test("an up keeps every URN, passes the pack, and writes only to the objects tha
   const kept = new Set(stacks.flatMap(resourcesOf).map(({ urn }) => urn));
   expect({
     deletedOrReplaced: differingIn("uid"),
-    rewritten: differingIn("resourceVersion").filter((name) => !isCorrected(name)),
+    rewritten: differingIn("resourceVersion").sort(),
     added: [...after.keys()].filter((name) => !before.has(name) && !ADDED.test(name)),
     lostUrns: urns.filter((urn) => !kept.has(urn)),
     towerJobs: tower.jobs,
-  }).toEqual({ deletedOrReplaced: [], rewritten: [], added: [], lostUrns: [], towerJobs: [] });
+  }).toEqual({
+    deletedOrReplaced: [],
+    rewritten: Object.keys(CORRECTED).sort(),
+    added: [],
+    lostUrns: [],
+    towerJobs: [],
+  });
 });
 
 test("a destroy empties the states, and leaves what the release's own destroy left", async () => {
