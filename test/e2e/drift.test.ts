@@ -108,7 +108,11 @@ describe.each(FORMS)("in the %s form", (resources) => {
     expect(await world.kubectl("get", "quota", "-n", "shared", "-o", "name")).toBe("");
     expect(await world.namespace("vanished")).toBeUndefined();
     expect(await world.policyNames("shared")).toEqual(DEFAULTS);
-    expect(output).toContain("shared: nsjoin will delete the policy expose-web");
+    expect(output).toMatch(
+      resources === "separate"
+        ? /shared: nsjoin will delete the policy expose-web/
+        : /namespace shared .*removes the policy expose-web/,
+    );
   });
 
   // Only the separate form has URNs that such a swap changes.

@@ -36,7 +36,12 @@ test("no flag deletes a namespace by surprise or strips its policies, and a dest
   const urnOf = (ending: string) => urns.find((urn) => urn.endsWith(ending)) ?? ending;
   await stack.pulumi("state", "delete", "--yes", "--target-dependents", urnOf("v1:Namespace::forgotten"));
 
-  await stack.destroy("--target", urnOf("::nsjoin:index:Namespace::targeted"), "--target-dependents");
+  await stack.destroy(
+    "--target",
+    urnOf("::nsjoin:index:Namespace::targeted"),
+    "--target-dependents",
+    "--refresh=false",
+  );
   expect([await world.namespace("targeted"), await world.policyNames("doomed")]).toEqual([undefined, DEFAULTS]);
 
   const output = await stack.pulumi("destroy", "--yes", "--exclude", urnOf("v1:Namespace::excluded"));

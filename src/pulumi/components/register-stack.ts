@@ -3,12 +3,11 @@ import pLimit from "p-limit";
 import type { Join } from "../../stack/model/stack.ts";
 import { towerRules } from "../../stack/model/tower-rules.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
-import { ANNOUNCE_FUNCTION, type Announcement } from "../provider/types.ts";
+import { announce } from "./announcement.ts";
 import { createDestination } from "./cluster-address.ts";
 import { isCompact, registerCompact } from "./compact.ts";
 import { GATE_TYPE, JOIN_TYPE, NAMESPACE_TYPE, partOptions } from "./deferred.ts";
 import type { Destination } from "./destination.ts";
-import { isMocked } from "./program-run.ts";
 import { registerOwnership, registerResources, registerTowerRule } from "./resources.ts";
 import { withoutStackTraces } from "./stack-traces.ts";
 import { registerAccounts, registerTenancy } from "./tenancy.ts";
@@ -35,19 +34,14 @@ const NAMESPACES_AT_ONCE = 64;
  * such limit, since its namespaces can depend on each other, and a limit could deadlock.
  */
 export async function registerStack(names: readonly string[], checked: CheckedStack, context: string): Promise<void> {
-  const { stack, endedGrants } = checked;
+  const { stack } = checked;
   const compact = names.flatMap((name) => checked.namespaces.get(name) ?? []).filter((it) => isCompact(it, stack));
   const compactNames = new Set(compact.map(({ name }) => name));
-  const separate = (all: readonly string[]) => all.filter((name) => !compactNames.has(name));
-  const turns = new Map(separate(names).map((name) => [name, Promise.withResolvers<pulumi.Resource>()]));
+  const separate = names.filter((name) => !compactNames.has(name));
+  const turns = new Map(separate.map((name) => [name, Promise.withResolvers<pulumi.Resource>()]));
   const lastResources = new Map([...turns].map(([name, { promise }]) => [name, promise]));
   const destination = createDestination({ context, lastResources });
-
-  const namespaces = { compact: [...compactNames], separate: separate([...checked.namespaces.keys()]) };
-  const announcement: Announcement = { context, namespaces, endedGrants };
-  // As text, because the SDK's cost grows with the number of values.
-  const args = { json: JSON.stringify(announcement) };
-  if (!isMocked()) await pulumi.runtime.invoke(ANNOUNCE_FUNCTION, args, { provider: destination.nsjoinProvider });
+  await announce(checked, destination, compactNames);
 
   destination.prerequisites.push(registerOwnership(stack, destination));
   registerPrerequisites(checked, destination);

@@ -49,7 +49,8 @@ export function registerResources(
   const sentence = `deleting the Claim deletes ${resourceName} and everything in it`;
   const isDeleted = model.reclaim === "delete" && !model.handTo;
   const notices = isDeleted ? [new NsjoinResource(NOTICE_TYPE, sentence, {}, { ...own, ...removable })] : [];
-  const claimInputs = { ...loginOf(cluster), ...claimTerms(declared, stackSettings(stack)) };
+  const terms = claimTerms(declared, stackSettings(stack));
+  const claimInputs = { ...loginOf(cluster), ...terms, onRelease: JSON.stringify(terms.onRelease) };
   const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, {
     ...own,
     dependsOn: [...cluster.prerequisites, ...notices],

@@ -15,7 +15,7 @@ import { PartialFailure } from "./saved-state.ts";
 import { backendFault, isHeld, take } from "./take.ts";
 import { Teardown } from "./teardown.ts";
 import { thisRun } from "./this-run.ts";
-import type { ClaimInputs, ClaimState, ResourceType } from "./types.ts";
+import type { ClaimInputs, ClaimState, ClaimTerms, ResourceType } from "./types.ts";
 
 let hasExplainedMove = false;
 
@@ -29,7 +29,7 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
     if (earlier) return;
     // The program cannot make this check, because it cannot see which claims the state records.
     const live = await (await connect(inputs)).client.get<NamespaceObject>(namespacePath(inputs.name));
-    const fault = live && (await backendFault(live, inputs));
+    const fault = live && (await backendFault(live, termsOf(inputs)));
     if (fault) throw new Failure(fault);
     if (!live || hasExplainedMove || thisRun.recorded.get(claimOn(live) ?? "") !== "compact") return;
     hasExplainedMove = true;
@@ -63,7 +63,7 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
     if (thisRun.held.has(state.name)) return;
     const client = await sameCluster(state);
     const teardown = new Teardown(client, state.teardownTimeout);
-    const hold = { ...state, claim: state.claim ?? id };
+    const hold = { ...termsOf(state), uid: state.uid, claim: state.claim ?? id };
     const outcome = await letGo(client, { hold, form: "separate", needsMark: Boolean(state.claim), urn }, teardown);
     if (outcome.action === "refuse") throw new Failure(outcome.why);
     if (outcome.action === "foreign") {
@@ -73,9 +73,13 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
   },
 };
 
+function termsOf({ onRelease, ...rest }: ClaimInputs): ClaimTerms {
+  return { ...rest, onRelease: typeof onRelease === "string" ? JSON.parse(onRelease) : onRelease };
+}
+
 async function hold(id: string, claim: string, inputs: ClaimInputs): Promise<ClaimState> {
   const { client, cluster } = await connect(inputs);
-  const taken = await take(client, inputs, { claim, form: "separate" }).catch((error) => {
+  const taken = await take(client, termsOf(inputs), { claim, form: "separate" }).catch((error) => {
     if (!(error instanceof MayExist)) throw error;
     throw new PartialFailure(id, { ...inputs, uid: "", cluster, claim }, [error.message]);
   });

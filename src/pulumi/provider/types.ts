@@ -25,7 +25,7 @@ export const ANNOUNCE_FUNCTION = "nsjoin:index:announce";
 
 export type Form = "separate" | "compact";
 
-/** What the program tells the provider before it registers a stack file's namespaces. No flag can leave this out. */
+/** What the program tells the provider before it registers any namespace. No flag can leave this out. */
 export interface Announcement {
   readonly context: string;
   /** The stack's namespaces, by the form of their resources. */
@@ -85,7 +85,10 @@ export interface Hold extends ClaimTerms {
   readonly claim: string;
 }
 
-export interface ClaimInputs extends ClaimTerms, Login {}
+export interface ClaimInputs extends Omit<ClaimTerms, "onRelease">, Login {
+  /** JSON text, which Pulumi saves far more cheaply than nested values. The first release's state has the values. */
+  readonly onRelease: string | ClaimTerms["onRelease"];
+}
 
 export interface ClaimState extends ClaimInputs, PinnedLogin {
   readonly uid: string;
