@@ -47,6 +47,7 @@ test("no flag deletes a namespace by surprise or strips its policies, and a dest
   const output = await stack.pulumi("destroy", "--yes", "--exclude", urnOf("v1:Namespace::excluded"));
   const [preview] = output.split("Destroying");
   expect(preview).toContain("deleting the Claim deletes doomed and everything in it");
+  expect(output).toContain('"forgotten" was released and not deleted');
   expect(preview).not.toMatch(/deletes (pay|excluded) and/);
   expect([await world.namespace("doomed"), await world.namespace("replaced")]).toEqual([undefined, undefined]);
   for (const name of ["pay", "flipped", "forgotten", "excluded"])

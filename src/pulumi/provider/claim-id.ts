@@ -23,7 +23,7 @@ const digest = (text: string) => createHash("sha256").update(text).digest("hex")
 const RUN = digest(`${process.ppid} ${process.argv.at(-1)}`);
 
 export async function newClaimId(organization: string | undefined): Promise<string> {
-  return `${randomUUID()}.${RUN}.${await backendId(organization)}`;
+  return [randomUUID(), RUN, await backendId(organization)].filter(Boolean).join(".");
 }
 
 export function claimOn({ metadata }: NamespaceObject): string | undefined {
@@ -41,14 +41,16 @@ export function isFromThisRun(claim: string | undefined): boolean {
 /** Whether a stack of the same name, whose state is kept somewhere else, made the claim. */
 export async function isFromAnotherBackend(claim: string | undefined, organization: string | undefined) {
   const backend = claim?.split(".")[2];
-  return backend !== undefined && backend !== (await backendId(organization));
+  return backend !== undefined && backend !== ((await backendId(organization)) ?? backend);
 }
 
-let backendUrl: Promise<string> | undefined;
+let backendUrl: Promise<string | undefined> | undefined;
 
-async function backendId(organization = ""): Promise<string> {
-  backendUrl ??= readBackendUrl();
-  return digest(`${backendLocation(await backendUrl)} ${organization}`);
+/** Undefined if Pulumi cannot be asked, as when it is not on the PATH. The owner alone then identifies a stack. */
+async function backendId(organization = ""): Promise<string | undefined> {
+  backendUrl ??= readBackendUrl().catch(() => undefined);
+  const url = await backendUrl;
+  return url && digest(`${backendLocation(url)} ${organization}`);
 }
 
 async function readBackendUrl(): Promise<string> {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { info } from "@pulumi/pulumi/log/index.js";
+import { info, warn } from "@pulumi/pulumi/log/index.js";
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { namespacePath } from "../../kube/paths.ts";
@@ -68,6 +68,11 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
     if (outcome.action === "refuse") throw new Failure(outcome.why);
     if (outcome.action === "foreign") {
       throw new Failure(`${outcome.why} To make this stack forget it, run:\n  ${forgetCommand(urn)}`);
+    }
+    if (outcome.action === "release" && state.reclaim === "delete") {
+      await warn(
+        `"${state.name}" was released and not deleted, because its annotations or pulumi state delete said to keep it.`,
+      );
     }
     if (outcome.terminating) await teardown.awaitGone(outcome.terminating);
   },

@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject, NetworkPolicy, ObjectMeta } from "../../kube/objects.ts";
 import { NAMESPACES, namespacePath, objectPath } from "../../kube/paths.ts";
-import { ApiError, type Client } from "../../sources/cluster/client.ts";
+import { ApiError, type Client, hasStatus } from "../../sources/cluster/client.ts";
 import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
 import { policy } from "../../stack/manifests/policy.ts";
 import { CLAIM, EXPIRES, LIFETIME_LABEL, MANAGED_BY_LABEL, OWNER, RECLAIM, TTL } from "../../stack/model/labels.ts";
@@ -31,13 +32,25 @@ export async function createNamespace(client: Client, terms: ClaimTerms, claim: 
 
   const closed = forced(policy(name, DEFAULT_DENY, defaultSpecs("kubernetes")[DEFAULT_DENY] ?? {}));
   try {
-    return { namespace, defaultDeny: await client.apply(objectPath(closed), closed) };
+    return { namespace, defaultDeny: await applyWhenKnown(client, closed) };
   } catch (error) {
     const cause = `"${name}" could not be given ${DEFAULT_DENY}`;
     await client.delete(namespacePath(name), { uid: namespace.metadata.uid }).catch(() => {
       throw new MayExist(`${cause}, and could not be deleted again. It is open. ${(error as Error).message}`);
     });
     throw new Failure(`${cause}, so it was deleted again. ${(error as Error).message}`);
+  }
+}
+
+/** Admission reads namespaces from a cache, so a busy API server can answer 404 in a namespace that it has just made. */
+async function applyWhenKnown(client: Client, object: NetworkPolicy): Promise<NetworkPolicy> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await client.apply(objectPath(object), object);
+    } catch (error) {
+      if (!hasStatus(error, 404) || tries === 10) throw error;
+      await sleep(100 * tries);
+    }
   }
 }
 

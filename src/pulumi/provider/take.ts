@@ -5,7 +5,7 @@ import type { Client } from "../../sources/cluster/client.ts";
 import { settledNamespace } from "../../sources/cluster/termination.ts";
 import { ownershipFault } from "../../stack/lifecycle/ownership.ts";
 import { CLAIM, DRAINING, HAND_TO, OWNER, PROJECT_LABEL, RELEASED } from "../../stack/model/labels.ts";
-import { claimOn, isFromAnotherBackend } from "./claim-id.ts";
+import { claimOn, DELETABLE, isFromAnotherBackend, isMarkedDeletable } from "./claim-id.ts";
 import { nulls, retryOnConflict } from "./connection.ts";
 import { type Created, createNamespace } from "./create-namespace.ts";
 import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
@@ -52,11 +52,13 @@ export function take(client: Client, terms: ClaimTerms, { claim, form, isLikelyN
     const removed = metadataToRemove(live.metadata, declared);
     if (removed.labels.includes(PROJECT_LABEL)) await removeBindings(client, name, terms.bindings);
     const ended = nulls([RELEASED, DRAINING, ...removed.annotations, ...(terms.handTo ? [] : [HAND_TO])]);
+    // A killed run may have created the namespace, which stays deletable until its Repair has been recorded.
+    const suffix = isMarkedDeletable(live) && live.metadata.annotations?.[OWNER] === owner ? DELETABLE : "";
     await client.patch(namespacePath(name), {
       metadata: {
         resourceVersion: live.metadata.resourceVersion,
         labels: nulls(removed.labels),
-        annotations: { [OWNER]: owner, ...(current !== claim && { [CLAIM]: claim }), ...ended },
+        annotations: { [OWNER]: owner, [CLAIM]: claim + suffix, ...ended },
         ...(needsShield && shieldingFields(live)),
       },
     });

@@ -67,6 +67,13 @@ test.each([504, 409])(
   },
 );
 
+test("default-deny is tried again while admission does not know the new namespace yet", async () => {
+  const { client, stub, writes } = server();
+  stub.apply.mockRejectedValueOnce(new ApiError(404, "namespace not found"));
+  await take(client, terms, OPTIONS);
+  expect(writes).toEqual(["dry run", "create", "apply default-deny"]);
+});
+
 test("a namespace that cannot be closed is deleted again, or else is recorded as one that may exist", async () => {
   const [deletable, stuck] = [server(), server()];
   for (const { stub } of [deletable, stuck]) stub.apply.mockRejectedValue(new ApiError(403, "forbidden"));
