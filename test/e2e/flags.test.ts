@@ -46,9 +46,9 @@ test("no flag deletes a namespace by surprise or strips its policies, and a dest
 
   const output = await stack.pulumi("destroy", "--yes", "--exclude", urnOf("v1:Namespace::excluded"));
   const [preview] = output.split("Destroying");
-  expect(preview).toContain("deleting the Claim deletes doomed and everything in it");
+  expect(preview).toMatch(/^ - .*deleting the Claim deletes doomed and everything in it/m);
   expect(output).toContain('"forgotten" was released and not deleted');
-  expect(preview).not.toMatch(/deletes (pay|excluded) and/);
+  expect(preview).not.toMatch(/^ - .*deletes (pay|excluded) and/m);
   expect([await world.namespace("doomed"), await world.namespace("replaced")]).toEqual([undefined, undefined]);
   for (const name of ["pay", "flipped", "forgotten", "excluded"])
     expect(await world.policyNames(name)).toEqual(DEFAULTS);

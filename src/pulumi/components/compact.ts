@@ -2,12 +2,13 @@ import type * as pulumi from "@pulumi/pulumi";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { packNamespaces } from "../provider/packed-namespaces.ts";
-import { NAMESPACES_TYPE, NOTICE_TYPE } from "../provider/types.ts";
+import { NAMESPACES_TYPE } from "../provider/types.ts";
 import { declaredNamespace, stackSettings } from "./declared-namespace.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { NsjoinResource } from "./kubernetes.ts";
 
-const NOTICE = "deleting Namespaces deletes each namespace with reclaim: delete, and everything in it";
+/** The preview of a destroy shows nothing of a resource but its name, so the name says what deleting it does. */
+const NAME = "all (deleting this deletes each namespace with reclaim: delete)";
 
 /** A Tower join is a resource of its own under its joiner's component, so its joiner stays in the separate form. */
 export function isCompact({ joins }: Namespace, stack: Stack): boolean {
@@ -19,7 +20,5 @@ export function registerCompact(models: readonly Namespace[], stack: Stack, dest
   const provider = destination.nsjoinProvider;
   const declared = models.values().map((model) => declaredNamespace(model, namespaceManifests(model, stack), stack));
   const inputs = { ...loginOf(destination), ...stackSettings(stack), ...packNamespaces(declared) };
-  const notice = new NsjoinResource(NOTICE_TYPE, NOTICE, {}, { provider });
-  const dependsOn = [...destination.prerequisites, notice];
-  return new NsjoinResource(NAMESPACES_TYPE, "namespaces", inputs, { provider, dependsOn });
+  return new NsjoinResource(NAMESPACES_TYPE, NAME, inputs, { provider, dependsOn: destination.prerequisites });
 }

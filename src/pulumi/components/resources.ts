@@ -45,20 +45,27 @@ export function registerResources(
   // Only the claim and the Namespace inherit `protect`, because an ordinary edit can remove any of the others.
   const removable = { protect: false };
 
-  // A preview says "retain" of the Namespace whatever becomes of it, so this line says when it would be deleted.
-  const sentence = `deleting the Claim deletes ${resourceName} and everything in it`;
-  const isDeleted = model.reclaim === "delete" && !model.handTo;
-  const notices = isDeleted ? [new NsjoinResource(NOTICE_TYPE, sentence, {}, { ...own, ...removable })] : [];
   const terms = claimTerms(declared, stackSettings(stack));
   const claimInputs = { ...loginOf(cluster), ...terms, onRelease: JSON.stringify(terms.onRelease) };
   const claim = new NsjoinResource(CLAIM_TYPE, resourceName, claimInputs, {
     ...own,
-    dependsOn: [...cluster.prerequisites, ...notices],
+    dependsOn: cluster.prerequisites,
   });
+
+  // A preview says "retain" of the Namespace whatever becomes of it, so this line says when it would be deleted. It sits
+  // between the two, so that Pulumi cannot delete the claim without it, and keeps it whenever it keeps the Namespace.
+  const sentence = `deleting the Claim deletes ${resourceName} and everything in it`;
+  const isDeleted = model.reclaim === "delete" && !model.handTo;
+  const notices = isDeleted
+    ? [new NsjoinResource(NOTICE_TYPE, sentence, {}, { ...own, ...removable, dependsOn: claim })]
+    : [];
 
   const { adopt: _, ...contents } = forcedContents(declared);
   const retained = { parent: parents.namespace, provider: cluster.provider, retainOnDelete: true };
-  const namespace = new NamespaceResource(resourceName, contents.namespace, { ...retained, dependsOn: claim });
+  const namespace = new NamespaceResource(resourceName, contents.namespace, {
+    ...retained,
+    dependsOn: [claim, ...notices],
+  });
   const inside = { ...retained, ...removable, dependsOn: namespace };
   const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined) =>
     policies.map((policy) => {

@@ -80,7 +80,13 @@ export class Work {
     act: (item: T, name: string) => Promise<void>,
   ): Promise<void> {
     let [done, skipped] = [0, 0];
-    const progress = setInterval(() => info(`${verb} ${done} of ${items.size} namespaces`), PROGRESS_EVERY_MS);
+    let hasReported = false;
+    const report = () => {
+      hasReported = true;
+      // An ephemeral message is shown while the run goes on, and is left out of its summary.
+      return info(`${verb} ${done} of ${items.size} namespaces`, undefined, undefined, true);
+    };
+    const progress = setInterval(report, PROGRESS_EVERY_MS);
     const attempt = async ([name, item]: [string, T]) => {
       if (thisRun.interruption.signal.aborted) return void skipped++;
       await act(item, name).then(
@@ -89,6 +95,7 @@ export class Work {
       );
     };
     await pMap(items, attempt, limit).finally(() => clearInterval(progress));
+    if (hasReported) await report();
     if (skipped > 0) this.failures.push(`The run was interrupted with ${skipped} of ${items.size} namespaces to go.`);
   }
 }
