@@ -14,6 +14,9 @@ export default defineConfig({
           include: ["test/**/*.test.ts"],
           exclude: ["test/e2e/**", "test/packets/**"],
           testTimeout: 2 * MINUTE,
+          // Loading the source anew for each file would take longer than most files' tests.
+          isolate: false,
+          setupFiles: ["test/restore-globals.ts"],
         },
       },
       { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], testTimeout: 15 * MINUTE, hookTimeout: 5 * MINUTE } },
