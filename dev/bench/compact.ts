@@ -1,8 +1,8 @@
 import { NAMESPACES } from "../../src/kube/paths.ts";
-import { firstUp, kubectlApply, oldWay } from "./first-up.ts";
+import { firstUp, kubectlApply, oldWay, thousandAgainstKubectl } from "./first-up.ts";
 import { mediansInTurn } from "./measure.ts";
 import { DESTROY, PACK, previews, Rig, TARGET, UP } from "./rig.ts";
-import { atLeast, atMost, megabytes, memoryUnder, number, type Section, seconds, sized } from "./section.ts";
+import { atLeast, atMost, memoryUnder, number, type Section, seconds, sized } from "./section.ts";
 
 /** The sections on the compact form. All run with Pulumi's default settings and with the pack. */
 
@@ -14,10 +14,7 @@ export const up: Section = {
   name: "up",
   description: "the first up of 1,000 namespaces in the compact form, against kubectl",
   async run(scratch) {
-    const { ours, kubectl } = await mediansInTurn(3, {
-      ours: () => compactUp(scratch, THOUSAND),
-      kubectl: () => Rig.use(scratch, (rig) => kubectlApply(rig, THOUSAND)),
-    });
+    const { ours, kubectl } = await thousandAgainstKubectl(scratch);
     return [
       { name: `first \`up\` of ${number(THOUSAND)}, median of 3`, value: seconds(ours.seconds) },
       { name: "`kubectl apply --server-side` of `render`'s output", value: seconds(kubectl.seconds) },
@@ -30,12 +27,10 @@ export const large: Section = {
   name: "large",
   description: "the first up of 10,000 namespaces in the compact form, against that of 1,000",
   async run(scratch) {
-    const [few, many] = [await compactUp(scratch, THOUSAND), await compactUp(scratch, TEN_THOUSAND)];
+    const { ours: few } = await thousandAgainstKubectl(scratch);
+    const many = await compactUp(scratch, TEN_THOUSAND);
     return [
-      {
-        name: `first \`up\` of ${number(THOUSAND)}, once`,
-        value: `${seconds(few.seconds)}, ${megabytes(few.peakBytes)}`,
-      },
+      { name: `first \`up\` of ${number(THOUSAND)}, median of 3`, value: seconds(few.seconds) },
       { name: `first \`up\` of ${number(TEN_THOUSAND)}, once`, value: seconds(many.seconds) },
       atMost("ratio", many.seconds / few.seconds, 12),
       memoryUnder(`the largest process at ${number(TEN_THOUSAND)}`, many.peakBytes, 2e9),
@@ -55,7 +50,7 @@ async function oneMoreJoin(rig: Rig, count: number) {
   };
   // The gates come in a run of their own, so that each timed run has one join as its only change.
   declare();
-  await rig.sandbox.run("pulumi", UP);
+  await rig.time("pulumi", UP);
   return {
     preview() {
       gates++;

@@ -1,6 +1,7 @@
 import { join } from "node:path";
-import { NSJOIN } from "./measure.ts";
-import { type Form, PACK, previews, type Rig, TARGET, UP } from "./rig.ts";
+import { mediansInTurn, NSJOIN } from "./measure.ts";
+import { type Form, PACK, previews, Rig, TARGET, UP } from "./rig.ts";
+import { sized } from "./section.ts";
 
 /** The ways to put a target and its previews into an empty cluster. Each is timed, and its result is checked. */
 
@@ -17,6 +18,17 @@ export async function kubectlApply(rig: Rig, count: number) {
   const run = await rig.time("kubectl", ["apply", "--server-side", "--filename", "rendered.yaml"]);
   await rig.expectPreviews(count);
   return run;
+}
+
+let thousandUps: Promise<Record<"ours" | "kubectl", { seconds: number }>> | undefined;
+
+/** The compact form and kubectl at 1,000 namespaces. Several sections compare with these, and share one measurement. */
+export function thousandAgainstKubectl(scratch: string) {
+  thousandUps ??= mediansInTurn(3, {
+    ours: () => Rig.use(scratch, (rig) => firstUp(rig, "compact", sized(1000))),
+    kubectl: () => Rig.use(scratch, (rig) => kubectlApply(rig, sized(1000))),
+  });
+  return thousandUps;
 }
 
 /** A plain Pulumi program that writes a policy at each end of a join. */

@@ -1,11 +1,10 @@
 import pMap from "p-map";
 import { NAMESPACES, namespacePath, policiesPath } from "../../src/kube/paths.ts";
-import { poll } from "../../src/sources/cluster/termination.ts";
 import { parseConfig } from "../../src/stack/config/parse.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { allPolicies, namespaceManifests } from "../../src/stack/manifests/stack.ts";
 import { median } from "./measure.ts";
-import { DESTROY, previews, Rig, TARGET, UP } from "./rig.ts";
+import { DESTROY, previews, Rig, TARGET, UP, waitUntil } from "./rig.ts";
 import { atMost, number, type Section, seconds, sized } from "./section.ts";
 
 const JOINERS = sized(5000);
@@ -35,10 +34,8 @@ async function addJoiners({ cluster: { client } }: Rig): Promise<void> {
     for (const policy of allPolicies(manifests)) await client.create(policiesPath(namespace.name), policy);
   };
   await pMap(others.namespaces, create, { concurrency: 16 });
-  // The controllers catch up before anything is timed.
-  await poll(Infinity, async () =>
-    Boolean(await client.get(`${namespacePath(`pr-${JOINERS - 1}`)}/serviceaccounts/default`)),
-  );
+  const lastAccount = `${namespacePath(`pr-${JOINERS - 1}`)}/serviceaccounts/default`;
+  await waitUntil("the controllers have caught up", () => client.get(lastAccount));
 }
 
 export const joiners: Section = {
@@ -47,7 +44,7 @@ export const joiners: Section = {
   run: (scratch) =>
     Rig.use(scratch, async (rig) => {
       await rig.stack("platform", "separate", TARGET);
-      await rig.sandbox.run("pulumi", UP);
+      await rig.time("pulumi", UP);
       await rig.stack("preview", "separate", previews(1), ["payments"]);
       const alone = await upAndDestroy(rig, JOINERS);
       await addJoiners(rig);

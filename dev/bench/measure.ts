@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { ROOT } from "../sandbox.ts";
-import { sized } from "./section.ts";
+import { sized, TIME_LIMIT_MS } from "./section.ts";
 
 export { ROOT };
 
@@ -26,6 +26,7 @@ export function timed(program: string, args: string[]): Run {
     env,
     encoding: "utf8",
     maxBuffer: 2 ** 29,
+    timeout: TIME_LIMIT_MS,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
   const seconds = (performance.now() - started) / 1000;

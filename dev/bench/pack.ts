@@ -37,7 +37,7 @@ export const pack: Section = {
       await rig.stack("separate", "separate", { ...TARGET, ...previews(few) });
       const fresh = await compare(rig, `${few} new namespaces in the separate form`);
       // This run is not timed.
-      await rig.sandbox.run("pulumi", UP, TUNED);
+      await rig.time("pulumi", UP, TUNED);
       return [...compact, ...fresh, ...(await compare(rig, `the same ${few} once they are applied`))];
     }),
 };

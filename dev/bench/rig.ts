@@ -1,8 +1,10 @@
 import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { NAMESPACES } from "../../src/kube/paths.ts";
+import { poll } from "../../src/sources/cluster/termination.ts";
 import { type LocalCluster, startLocalCluster } from "../local-cluster.ts";
 import { processTree, ROOT, Sandbox } from "../sandbox.ts";
+import { TIME_LIMIT_MS } from "./section.ts";
 
 export type Form = "separate" | "compact";
 
@@ -89,15 +91,27 @@ export class Rig {
     env: NodeJS.ProcessEnv = {},
   ): Promise<{ seconds: number; peakBytes: number }> {
     const started = performance.now();
-    const { child, result } = this.sandbox.start(command, args, env);
+    const { child, result, kill } = this.sandbox.start(command, args, env);
     let peakBytes = 0;
     const sampler = setInterval(() => {
       peakBytes = Math.max(peakBytes, ...processTree(child.pid).map(highWaterMark));
     }, 500);
-    const { status, output } = await result.finally(() => clearInterval(sampler));
-    if (status !== 0) throw new Error(`${command} ${args.join(" ")} failed:\n${output.slice(-3000)}`);
+    const limit = setTimeout(kill, TIME_LIMIT_MS);
+    const { status, output } = await result.finally(() => {
+      clearInterval(sampler);
+      clearTimeout(limit);
+    });
+    if (status !== 0)
+      throw new Error(
+        `${command} ${args.join(" ")} ${status === null ? "was killed" : "failed"}:\n${output.slice(-3000)}`,
+      );
     return { seconds: (performance.now() - started) / 1000, peakBytes };
   }
+}
+
+export async function waitUntil(what: string, isSo: () => Promise<unknown>): Promise<void> {
+  if (await poll(Date.now() + TIME_LIMIT_MS, async () => Boolean(await isSo()))) return;
+  throw new Error(`Gave up waiting until ${what}.`);
 }
 
 function highWaterMark(pid: number): number {

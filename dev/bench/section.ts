@@ -42,6 +42,9 @@ export function memoryUnder(name: string, bytes: number, limit: number): Figure 
 /** With `--smoke` the sections only show that they work, on small inputs and with one run of each job. */
 export const IS_SMOKE_TEST = process.argv.includes("--smoke");
 
+/** A command or a wait that takes longer than this fails its section, so that a hang cannot hold up the others. */
+export const TIME_LIMIT_MS = 10 * 60_000;
+
 /** The size of an input. */
 export function sized(count: number): number {
   return IS_SMOKE_TEST ? Math.ceil(count / 200) : count;

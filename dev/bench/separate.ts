@@ -1,4 +1,4 @@
-import { firstUp, kubectlApply, oldWay } from "./first-up.ts";
+import { firstUp, oldWay, thousandAgainstKubectl } from "./first-up.ts";
 import { mediansInTurn } from "./measure.ts";
 import { PACK, previews, Rig, TARGET, TUNED } from "./rig.ts";
 import { atMost, type Figure, memoryUnder, number, type Section, seconds, sized } from "./section.ts";
@@ -37,14 +37,14 @@ export const tuned: Section = {
       few: () => tunedUp(HUNDRED),
     });
     const many = await tunedUp(THOUSAND);
-    const kubectl = await Rig.use(scratch, (rig) => kubectlApply(rig, THOUSAND));
+    const { kubectl } = await thousandAgainstKubectl(scratch);
     return [
       { name: `first \`up\` of ${HUNDRED}, median of 3`, value: seconds(few.seconds) },
       { name: "the old way, with the same settings", value: seconds(theirs.seconds) },
       atMost("ratio", few.seconds / theirs.seconds, 1.25),
       { name: `first \`up\` of ${number(THOUSAND)}, once`, value: seconds(many.seconds) },
       atMost(`ratio to our ${HUNDRED}`, many.seconds / few.seconds, 12),
-      { name: "`kubectl apply --server-side` of `render`'s output, once", value: seconds(kubectl.seconds) },
+      { name: "`kubectl apply --server-side` of `render`'s output, median of 3", value: seconds(kubectl.seconds) },
       atMost("ratio to kubectl", many.seconds / kubectl.seconds, 5),
       memoryUnder(`the largest process at ${number(THOUSAND)}`, many.peakBytes, 2e9),
     ];
