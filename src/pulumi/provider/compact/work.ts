@@ -37,7 +37,7 @@ export class Work {
   /** `existing` holds the namespaces that are known to exist, and `claim` goes on those that have no claim yet. */
   async apply(namespaces: DeclaredNamespace[], claim: string, existing: ReadonlyMap<string, unknown>): Promise<void> {
     const byName = new Map(namespaces.map((declared) => [nameOf(declared), declared]));
-    await this.#forEach("Applied", byName, AT_ONCE, async (declared, name) => {
+    await this.#forEach("Applied", byName, async (declared, name) => {
       const before = this.held.get(name);
       const record = (uid: string, claim: string) =>
         this.held.set(name, { declared: afterFailure(before?.declared, declared), uid, claim });
@@ -58,7 +58,7 @@ export class Work {
   async remove(leaving: Held, urn: string): Promise<void> {
     const teardown = new Teardown(this.#client, this.#stack.teardownTimeout);
     const terminating = new Map<string, NamespaceObject>();
-    await this.#forEach("Released or began to delete", leaving, AT_ONCE, async ({ declared, uid, claim }, name) => {
+    await this.#forEach("Released or began to delete", leaving, async ({ declared, uid, claim }, name) => {
       const hold = { ...claimTerms(declared, this.#stack), uid, claim };
       const outcome = await letGo(this.#client, { hold, form: "compact", needsMark: false, urn }, teardown);
       if (outcome.action === "refuse") throw new Failure(outcome.why);
@@ -66,8 +66,8 @@ export class Work {
       if (outcome.terminating) terminating.set(name, outcome.terminating);
       else this.held.delete(name);
     });
-    // They all terminate at once. Asking about one at a time leaves the API server to the namespace controller.
-    await this.#forEach("Deleted", terminating, { concurrency: 1 }, async (namespace, name) => {
+    // Waiting for one at a time would cost a whole timeout for each namespace that is stuck.
+    await this.#forEach("Deleted", terminating, async (namespace, name) => {
       await teardown.awaitGone(namespace);
       this.held.delete(name);
     });
@@ -76,7 +76,6 @@ export class Work {
   async #forEach<T>(
     verb: string,
     items: ReadonlyMap<string, T>,
-    limit: { concurrency: number },
     act: (item: T, name: string) => Promise<void>,
   ): Promise<void> {
     let [done, skipped] = [0, 0];
@@ -94,7 +93,7 @@ export class Work {
         ({ message }: Error) => this.failures.push(message.startsWith(`"${name}"`) ? message : `"${name}": ${message}`),
       );
     };
-    await pMap(items, attempt, limit).finally(() => clearInterval(progress));
+    await pMap(items, attempt, AT_ONCE).finally(() => clearInterval(progress));
     if (hasReported) await report();
     if (skipped > 0) this.failures.push(`The run was interrupted with ${skipped} of ${items.size} namespaces to go.`);
   }
