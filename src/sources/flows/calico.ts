@@ -58,13 +58,17 @@ export function readCalico(record: JsonRecord, listener: Listener): void {
       port,
     };
   };
+  const destination = socket("dest", port);
+  // A staged policy's verdict is under policies.pending, and `action` is what really happened.
+  const isDenied = /^(deny|2)$/i.test(String(key.action));
   listener.see({
     source: socket("source", 0),
-    destination: socket("dest", port),
+    destination,
     protocol,
     sourceIsClient: CERTAIN,
-    // A staged policy's verdict is under policies.pending, and `action` is what really happened.
-    isDenied: /^(deny|2)$/i.test(String(key.action)),
+    isDenied,
+    // The client's node knows only the egress verdict, and the server's node may report its deny in another interval.
+    isAttempt: !isDenied && destination.end.kind === "pod" && /^(src|1)$/i.test(String(key.reporter)),
     count: Number(field(flow, "num_connections_started")) || 1,
     first,
     last,

@@ -19,6 +19,9 @@ interface Chain {
   /** The clients that only a masquerade made up, and the servers that were translated to others. */
   readonly passedOver: Set<string>;
   sawStart: boolean;
+  sawReply: boolean;
+  /** A TCP entry was listed or destroyed without a reply. A `[NEW]` event never has one, so it does not count. */
+  sawSilence: boolean;
   first?: number;
   last?: number;
 }
@@ -57,6 +60,8 @@ export class ConntrackReader {
     if (seenAs !== client) chain.passedOver.add(seenAs);
     if (asked !== server) chain.passedOver.add(asked);
     chain.sawStart ||= /SYN_(SENT|RECV)/.test(line) || asked !== server;
+    if (!line.includes("[UNREPLIED]")) chain.sawReply = true;
+    else if (protocol === "TCP" && !/\[(NEW|UPDATE)\]/.test(line)) chain.sawSilence = true;
     chain.first ??= time;
     chain.last = time ?? chain.last;
     if (this.#chains.size > MAX_LEGS) this.flush();
@@ -64,7 +69,12 @@ export class ConntrackReader {
   }
 
   flush(): void {
-    for (const { protocol, clients, servers, passedOver, sawStart, first, last } of new Set(this.#chains.values())) {
+    for (const chain of new Set(this.#chains.values())) {
+      const { protocol, clients, servers, passedOver, sawStart, first, last } = chain;
+      if (chain.sawSilence && !chain.sawReply) {
+        this.#listener.unanswered();
+        continue;
+      }
       const real = (ends: Set<string>) => {
         const kept = ends.difference(passedOver);
         return [...(kept.size > 0 ? kept : ends)].map(socketOf);
@@ -96,11 +106,13 @@ export class ConntrackReader {
       servers: new Set(),
       passedOver: new Set(),
       sawStart: false,
+      sawReply: false,
+      sawSilence: false,
     };
     for (const other of others) {
       for (const key of ["clients", "servers", "passedOver"] as const)
         for (const end of other[key]) chain[key].add(end);
-      chain.sawStart ||= other.sawStart;
+      for (const key of ["sawStart", "sawReply", "sawSilence"] as const) chain[key] ||= other[key];
     }
     for (const leg of [...legs, ...others.flatMap((other) => other.legs)]) {
       if (this.#chains.get(leg) !== chain) chain.legs.push(leg);

@@ -1,6 +1,6 @@
 import type { Protocol } from "../../kube/objects.ts";
 import type { TrafficEnd } from "../../reach/traffic/recording.ts";
-import type { Sighting, Socket } from "./sighting.ts";
+import { FIRST_EPHEMERAL, type Sighting, type Socket } from "./sighting.ts";
 
 /** All the sightings of one pair of addresses and ports, in both directions. */
 export interface Conversation {
@@ -45,6 +45,10 @@ export class Conversations {
     it.b = betterKnown(it.b, isFromA ? destination : source);
     const evidence = isFromA ? sighting.sourceIsClient : -sighting.sourceIsClient;
     if (Math.abs(evidence) > Math.abs(it.aIsClient)) it.aIsClient = evidence;
+    // Where each end is said to be the client, the one with a client's port is believed.
+    else if (evidence === -it.aIsClient && isEphemeral(it.a) !== isEphemeral(it.b))
+      it.aIsClient = Math.abs(evidence) * (isEphemeral(it.a) ? 1 : -1);
+    if (!sighting.isAttempt) it.isAttempt = false;
     if (sighting.isDenied) it.isDenied = true;
     else it[isFromA ? "passedFromA" : "passedFromB"] = true;
     it.count = Math.max(it.count, sighting.count ?? 1);
@@ -84,6 +88,10 @@ export class Conversations {
 
 export function socketKey({ address, port }: Socket, protocol: Protocol): string {
   return `${address} ${port} ${protocol}`;
+}
+
+function isEphemeral({ port }: Socket): boolean {
+  return port >= FIRST_EPHEMERAL;
 }
 
 /** One record may show as a node the client that another shows as a pod, since Cilium's proxy uses the node's address. */

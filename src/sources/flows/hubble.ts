@@ -1,3 +1,4 @@
+import type { Protocol } from "../../kube/objects.ts";
 import { PROTOCOLS } from "../../reach/ports.ts";
 import type { OutsideEnd, TrafficEnd } from "../../reach/traffic/recording.ts";
 import {
@@ -5,6 +6,7 @@ import {
   type JsonRecord,
   type Listener,
   labelsFrom,
+  MalformedRecord,
   portOf,
   type Socket,
   TRACKED,
@@ -16,11 +18,14 @@ import {
 const NAMESPACE_LABEL = "k8s:io.kubernetes.pod.namespace=";
 const CLUSTER_LABEL = "k8s:io.cilium.k8s.policy.cluster=";
 const HOST = 1;
+const POLICY_VERDICT_EVENT = 5;
 const RESERVED: Record<number, OutsideEnd["kind"]> = {
   1: "node",
   2: "world",
   6: "node",
   7: "api-server",
+  // Cilium's own ingress is a proxy on each node, and no address block matches it either.
+  8: "node",
   9: "world",
   10: "world",
 };
@@ -51,6 +56,7 @@ export class HubbleReader {
     const time = timeOf(flow.time ?? record.time);
     this.#listener.record(time);
     const protocol = PROTOCOLS.find((name) => flow.l4?.[name]);
+    if (lacksPorts(flow, protocol)) throw new MalformedRecord("a pod's flow has no destination_port under l4");
     const isDenied = flow.verdict === "DROPPED" && isPolicyDrop(flow);
     const isAttempt = flow.Type === "SOCK";
     // Any other drop shows neither that a connection passed nor that a policy refused it.
@@ -64,13 +70,14 @@ export class HubbleReader {
     const socket = (side: "source" | "destination", port: unknown): Socket => {
       const endpoint: JsonRecord = flow[side] ?? {};
       const pod = textOf(endpoint.pod_name);
+      const isDelivered = side === "destination" && flow.trace_observation_point === "TO_ENDPOINT";
       return {
         end: this.#end(endpoint, flow[`${side}_service`], here),
         // An exporter may mask the addresses, and then the pod's name tells the ends apart.
         address: textOf(flow.IP?.[side]) || `${endpoint.namespace}/${pod}/${endpoint.identity}`,
         port: portOf(port),
         pod,
-        node: endpoint.ID || endpoint.identity === HOST ? node : undefined,
+        node: endpoint.ID || isDelivered || isHost(endpoint) ? node : undefined,
       };
     };
     const source = socket("source", source_port);
@@ -88,7 +95,7 @@ export class HubbleReader {
   }
 
   #end(endpoint: JsonRecord, service: JsonRecord | undefined, here: string): TrafficEnd {
-    const key = `${endpoint.identity} ${endpoint.cluster_name} ${endpoint.namespace}/${endpoint.pod_name} ${endpoint.labels?.length} ${endpoint.workloads?.length}`;
+    const key = `${endpoint.identity} ${endpoint.cluster_name} ${endpoint.namespace}/${endpoint.pod_name} ${endpoint.labels?.length} ${endpoint.namespace ? "" : endpoint.labels?.[0]} ${endpoint.workloads?.length}`;
     let known = endpoint.identity ? this.#known.get(key) : undefined;
     if (!known) {
       if (this.#known.size >= MAX_KNOWN_ENDS) this.#known.clear();
@@ -111,23 +118,40 @@ function readEndpoint(endpoint: JsonRecord): { end: TrafficEnd; cluster: string 
   // Behind Cilium's proxy a client has the node's address and no namespace, and only its labels say whose it is.
   const namespace = textOf(endpoint.namespace) || labelValue(NAMESPACE_LABEL);
   const cluster = textOf(endpoint.cluster_name) || labelValue(CLUSTER_LABEL);
-  if (!namespace) return { end: { kind: outsideKind(endpoint.identity, all) }, cluster };
+  if (!namespace) return { end: { kind: outsideKind(endpoint, all) }, cluster };
   const own = all.filter((label) => /^k8s:(?!io\.cilium\.|io\.kubernetes\.pod\.namespace=)/.test(label));
-  const labels = labelValue(NAMESPACE_LABEL) ? labelsFrom(own.map((label) => label.slice("k8s:".length))) : undefined;
+  const labels =
+    own.length > 0 || labelValue(NAMESPACE_LABEL)
+      ? labelsFrom(own.map((label) => label.slice("k8s:".length)))
+      : undefined;
   const name = textOf(endpoint.workloads?.[0]?.name) || workloadName(textOf(endpoint.pod_name));
   return { end: { kind: "pod", namespace, name, labels }, cluster };
 }
 
-function outsideKind(identity: number, labels: readonly string[]): OutsideEnd["kind"] {
-  if (identity !== HOST && labels.includes("reserved:kube-apiserver")) return "api-server";
-  if (labels.some((label) => /^reserved:(host|remote-node)$/.test(label))) return "node";
+/** An exporter's field mask can leave out the ports, and such a log must not pass for that of a quiet cluster. */
+function lacksPorts(flow: JsonRecord, protocol: Protocol | undefined): boolean {
+  if (flow.Type === "SOCK" || flow.verdict === "DROPPED") return false;
+  const hasPod = Boolean(flow.source?.namespace || flow.destination?.namespace);
+  return hasPod && (protocol ? !flow.l4[protocol].destination_port : !flow.l4);
+}
+
+/** Whether this is the node that wrote the record. A field mask may keep either the identity or the labels. */
+function isHost({ identity, labels }: JsonRecord): boolean {
+  return identity ? identity === HOST : Boolean(labels?.includes("reserved:host"));
+}
+
+function outsideKind(endpoint: JsonRecord, labels: readonly string[]): OutsideEnd["kind"] {
+  if (!isHost(endpoint) && labels.includes("reserved:kube-apiserver")) return "api-server";
+  if (labels.some((label) => /^reserved:(host|remote-node|ingress)$/.test(label))) return "node";
   return (
-    RESERVED[identity] ?? (labels.some((label) => /^(reserved:world|cidr:|fqdn:)/.test(label)) ? "world" : "unknown")
+    RESERVED[endpoint.identity] ??
+    (labels.some((label) => /^(reserved:world|cidr:|fqdn:)/.test(label)) ? "world" : "unknown")
   );
 }
 
-function isPolicyDrop({ drop_reason_desc: name, drop_reason: number }: JsonRecord): boolean {
-  return name ? /^POLICY_DEN/.test(name) : POLICY_DROPS.includes(number);
+function isPolicyDrop({ drop_reason_desc: name, drop_reason: number, event_type: event }: JsonRecord): boolean {
+  if (name) return /^POLICY_DEN/.test(name);
+  return number ? POLICY_DROPS.includes(number) : event?.type === POLICY_VERDICT_EVENT;
 }
 
 function sourceIsClient(flow: JsonRecord, flags: JsonRecord | undefined): number {

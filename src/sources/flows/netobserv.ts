@@ -6,13 +6,16 @@ import {
   type Listener,
   portOf,
   type Socket,
+  TRACKED,
   textOf,
   timeOf,
   workloadName,
 } from "./sighting.ts";
 
 export const PROTOCOL_NUMBERS: Record<number, Protocol> = { 6: "TCP", 17: "UDP", 132: "SCTP" };
-const FLAG_BITS = { SYN: 2, SYN_ACK: 256 };
+const FLAG_BITS = { SYN: 2, ACK: 16, SYN_ACK: 256 };
+/** The causes that Open vSwitch gives when a rule drops a packet. */
+const DROPPED_BY_RULE = /^OVS_DROP_(LAST_ACTION|EXPLICIT)$/;
 
 export function isNetObserv(record: JsonRecord): boolean {
   return "SrcAddr" in record || "TimeFlowEndMs" in record;
@@ -24,24 +27,42 @@ export function readNetObserv(record: JsonRecord, listener: Listener): void {
   const last = timeOf(record.TimeFlowEndMs) ?? first;
   listener.record(first, last);
   listener.sampled(record.Sampling === undefined ? undefined : Number(record.Sampling));
+  if (record.K8S_ClusterName) listener.observedIn(textOf(record.K8S_ClusterName));
   const protocol = PROTOCOL_NUMBERS[Number(record.Proto)];
   if (!protocol || !record.SrcPort || !record.DstPort) return;
   const [source, destination] = [socketOf(record, "Src"), socketOf(record, "Dst")];
-  const isTranslated =
-    destination.end.kind === "service" && record.XlatDstAddr && record.XlatDstAddr !== record.DstAddr;
-  const events: JsonRecord[] = Array.isArray(record.NetworkEvents) ? record.NetworkEvents : [];
-  const has = (flag: keyof typeof FLAG_BITS) =>
-    Array.isArray(record.Flags) ? record.Flags.includes(flag) : (Number(record.Flags) & FLAG_BITS[flag]) !== 0;
+  const backend = backendOf(record, destination);
   listener.see({
     source,
-    destination: isTranslated ? socketOf(record, "XlatDst", record.DstPort) : destination,
+    destination: backend ?? destination,
     protocol,
-    sourceIsClient: isTranslated ? CERTAIN : CERTAIN * (Number(has("SYN")) - Number(has("SYN_ACK"))),
-    // PktDrop fields also mark ordinary TCP discards, so only a network event shows that a policy refused.
-    isDenied: events.some((event) => /^(drop|reject|deny)$/i.test(event?.Action)),
+    sourceIsClient: backend ? CERTAIN : sourceIsClient(record.Flags),
+    isDenied: isDenied(record),
     first,
     last,
   });
+}
+
+/** Where address translation sent a packet that was meant for a Service, a node's port or a load balancer. */
+function backendOf(record: JsonRecord, asked: Socket): Socket | undefined {
+  if (!record.XlatDstAddr || record.XlatDstAddr === record.DstAddr || asked.end.kind === "pod") return undefined;
+  const backend = socketOf(record, "XlatDst", record.DstPort);
+  return asked.end.kind === "service" || backend.end.kind === "pod" ? backend : undefined;
+}
+
+function sourceIsClient(flags: unknown): number {
+  const has = (flag: keyof typeof FLAG_BITS) =>
+    Array.isArray(flags) ? flags.includes(flag) : (Number(flags) & FLAG_BITS[flag]) !== 0;
+  if (has("SYN_ACK")) return has("SYN") ? 0 : -CERTAIN;
+  // A record joins the flags of its packets. Only the eBPF agent has SYN_ACK, so elsewhere SYN with ACK fits both ends.
+  return has("SYN") ? (has("ACK") ? TRACKED : CERTAIN) : 0;
+}
+
+function isDenied(record: JsonRecord): boolean {
+  const events = [record.NetworkEvents ?? []].flat();
+  if (events.some((event) => /^(drop|reject|deny)/i.test(event?.Action ?? event))) return true;
+  // PktDrop fields also mark ordinary discards, so only a rule's drop of the opening packet counts.
+  return DROPPED_BY_RULE.test(record.PktDropLatestDropCause) && Number(record.PktDropLatestFlags) === FLAG_BITS.SYN;
 }
 
 function socketOf(record: JsonRecord, side: string, fallbackPort?: unknown): Socket {

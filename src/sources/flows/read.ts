@@ -57,8 +57,9 @@ class RecordReader {
     const name = path === "-" ? "(standard input)" : path;
     const bytes = path === "-" ? process.stdin : createReadStream(path);
     const chunks = /\.gz$/i.test(path) ? pipeline(bytes, createGunzip(), () => {}) : bytes;
-    const unknownFormat = () => new Failure(`${name}\n  This is in no known format of flow log. ${KNOWN_FORMATS}`);
-    let [read, unread] = [0, 0];
+    let [read, unread, firstFault] = [0, 0, ""];
+    const unknownFormat = () =>
+      new Failure(`${name}\n  This is in no known format of flow log (${firstFault}). ${KNOWN_FORMATS}`);
     await forEachRecord(chunks, name, (text, line) => {
       // A list's brackets may stand on lines of their own, and a stream of events has lines that only keep it open.
       if (text.length < 20 && /^\s*(\[|\]|\[\]|:.*|event:.*)$/.test(text)) return;
@@ -70,6 +71,7 @@ class RecordReader {
         if (!(error instanceof MalformedRecord || error instanceof SyntaxError || error instanceof TypeError))
           throw error;
         this.#tally.unreadable(`${name}:${line}`, causeOf(error));
+        firstFault ||= `line ${line}: ${causeOf(error)}`;
         if (++unread >= PATIENCE_LINES && read === 0) throw unknownFormat();
       }
     }).catch((error: NodeJS.ErrnoException) => {
@@ -111,6 +113,8 @@ class RecordReader {
 
 /** The records in a list, in an answer of Whisker or Goldmane, or in an answer of Loki. */
 function unwrapped(value: JsonRecord): JsonRecord[] {
+  // Whisker writes a list without records as null.
+  if (value.items === null) return [];
   const list = Array.isArray(value) ? value : (value.items ?? value.flows);
   if (Array.isArray(list) && !list.some((item) => Array.isArray(item) || item?.items || item?.flows)) return list;
   // Loki keeps some of a record's fields as the labels of a stream, and the others as JSON text in each value.

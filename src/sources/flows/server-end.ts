@@ -1,8 +1,6 @@
 import { type Conversation, socketKey } from "./conversations.ts";
-import { CERTAIN, type Socket } from "./sighting.ts";
+import { CERTAIN, FIRST_EPHEMERAL, type Socket } from "./sighting.ts";
 
-/** Linux gives clients their ports from here up. Some servers listen there too, such as gRPC's on 50051. */
-const FIRST_EPHEMERAL = 32768;
 const FIRST_UNPRIVILEGED = 1024;
 
 /** Which end of a conversation is the server. It is `both` where the ends have the same port, as gossiping peers do. */

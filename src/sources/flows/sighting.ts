@@ -18,6 +18,9 @@ export const CERTAIN = 2;
 /** A connection tracker's word. It gets a connection backwards if it first meets that connection at a reply. */
 export const TRACKED = 1;
 
+/** Linux gives clients their ports from here up. Some servers listen there too, such as gRPC's on 50051. */
+export const FIRST_EPHEMERAL = 32768;
+
 /** What one record says about one connection, in the direction of the packet. */
 export interface Sighting {
   readonly source: Socket;
@@ -25,7 +28,7 @@ export interface Sighting {
   readonly protocol: Protocol;
   readonly sourceIsClient: number;
   readonly isDenied?: boolean;
-  /** A call of `connect`, seen before any policy has judged it. */
+  /** Seen before the server's policies have judged it, as a call of `connect` is. */
   readonly isAttempt?: boolean;
   /** For a record that sums up several connections, their number. */
   readonly count?: number;
@@ -40,6 +43,8 @@ export interface Listener {
   record(first: number | undefined, last?: number): void;
   /** Without a number if the log says only that some were lost. */
   lost(events?: number): void;
+  /** A TCP connection that was tried and never answered, in a log that has no verdicts. */
+  unanswered(): void;
   sampled(oneIn: number | undefined): void;
   observedIn(cluster: string): void;
 }

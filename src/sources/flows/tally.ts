@@ -23,6 +23,7 @@ export class Tally implements Listener {
   readonly #clusters = new Set<string>();
   readonly #days = new Set<number>();
   #untimed = 0;
+  #unanswered = 0;
 
   constructor(source: Surroundings) {
     this.#totals = new Totals(new Directory(source));
@@ -46,6 +47,10 @@ export class Tally implements Listener {
   lost(events?: number): void {
     if (events) this.#lost.events += events;
     else this.#lost.isUncounted = true;
+  }
+
+  unanswered(): void {
+    this.#unanswered++;
   }
 
   sampled(oneIn: number | undefined): void {
@@ -89,6 +94,8 @@ export class Tally implements Listener {
         `That period leaves out ${counted(this.#untimed, "record")} without a time.`,
       lines > 0 &&
         `${counted(lines, "line")} could not be read: ${places.join(", ")}${lines > places.length ? " and more" : ""}.`,
+      this.#unanswered > 0 &&
+        `The result leaves out ${counted(this.#unanswered, "TCP connection")} that got no answer, as when a policy refuses one or nothing listens.`,
       serverUnknown > 0 &&
         `For ${counted(serverUnknown, "connection")} the records do not show which end is the server.`,
       unnamed > 0 &&

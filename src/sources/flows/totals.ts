@@ -1,5 +1,5 @@
 import { Failure } from "../../failure.ts";
-import { endName, type Traffic, type TrafficEnd } from "../../reach/traffic/recording.ts";
+import { endName, portName, type Traffic, type TrafficEnd } from "../../reach/traffic/recording.ts";
 import { AddressSet } from "./address-set.ts";
 import { type Conversation, socketKey } from "./conversations.ts";
 import type { Directory } from "./directory.ts";
@@ -52,9 +52,14 @@ export class Totals {
   }
 
   get traffic(): Traffic[] {
-    // A call of `connect` stands for a connection only where no packet of that kind of connection was seen.
-    const seen = new Set([...this.#totals.keys()].map((key) => key.slice(0, key.lastIndexOf(" "))));
-    const attempts = [...this.#attempts].filter(([key]) => !seen.has(key.slice(0, key.lastIndexOf(" "))));
+    // An attempt stands for a connection only where nothing else shows what became of that kind of connection. Two
+    // records of one workload may agree in its labels or only in its name.
+    const kindsOf = ([key, it]: [string, Total]) => [
+      key.slice(0, key.lastIndexOf(" ")),
+      `${endName(it.from, it.addresses)} ${endName(it.to, it.addresses)} ${portName(it)}`,
+    ];
+    const seen = new Set(this.#attempts.size > 0 ? [...this.#totals].flatMap(kindsOf) : []);
+    const attempts = [...this.#attempts].filter((entry) => !kindsOf(entry).some((kind) => seen.has(kind)));
     return [...this.#totals, ...attempts]
       .map(([, { addresses, ...total }]) => ({ ...total, blocks: addresses.blocks }))
       .map((it) => ({ it, order: `${endName(it.from, it)} ${endName(it.to, it)} ${it.protocol}` }))

@@ -59,6 +59,34 @@ describe("Hubble", () => {
     expect(recording.gaps).toEqual([expect.stringContaining("do not show which end is the server")]);
   });
 
+  test("where two nodes each take the other end for the client, the client is the end with a client's port", async () => {
+    const records = [
+      packet("pay/api:8080", "shop/web:45000", { is_reply: false }),
+      packet("shop/web:45000", "pay/api:8080", { is_reply: false }),
+    ];
+    expect(await trafficOf(records)).toEqual([`${WEB_TO_API} x1`]);
+  });
+
+  test("a log whose field mask leaves out the ports is an error, and not a quiet cluster", async () => {
+    for (const l4 of [undefined, { TCP: { destinationPort: 8080 } }]) {
+      await expect(recordingOf([opening("shop/web", "pay/api:8080", { l4 })])).rejects.toThrow("no destination_port");
+    }
+  });
+
+  test("masked records still show a pod's own node, its labels and a policy's verdict", async () => {
+    const destination = { namespace: "pay", pod_name: "api-0", labels: ["k8s:app=api"] };
+    const source = { labels: ["reserved:host", "reserved:kube-apiserver"] };
+    const { traffic } = await recordingOf([
+      opening("node@10.0.0.1", "pay/api:80", { source, destination, trace_observation_point: "TO_ENDPOINT" }),
+      opening("shop/web", "pay/db:5432"),
+      opening("shop/web", "pay/db:5432", { verdict: "DROPPED", event_type: { type: 5 } }),
+    ]);
+    expect(traffic).toMatchObject([
+      { from: { kind: "own-node" }, to: { labels: { app: "api" } } },
+      { port: 5432, outcome: "denied" },
+    ]);
+  });
+
   test("many outside addresses become the one block around them", async () => {
     const records = Array.from({ length: 20 }, (_, n) => opening(`203.0.113.${n}`, "shop/web:443"));
     expect(await trafficOf(records)).toEqual(["outside (world) 203.0.113.0/27 shop/web TCP/443 x20"]);
@@ -131,6 +159,27 @@ describe("Network Observability", () => {
     expect(await trafficOf(records, source)).toEqual([`connections shop/web pay/grpc TCP/50051 x${records.length}`]);
   });
 
+  test("a reply with both SYN and ACK does not make a server of the client's port", async () => {
+    const records = [flow("api:8080", "web:40000", { Flags: 18 }), flow("web:40000", "api:8080", { Flags: 18 })];
+    expect(await trafficOf(records)).toEqual([`${WEB_TO_API} x1`]);
+  });
+
+  test("a connection to a node's port counts at the pod that it was translated to", async () => {
+    const node = { DstAddr: "10.0.0.1", DstK8S_Type: "Node", DstK8S_Namespace: undefined };
+    const record = flow("web:40000", "svc:30080", { ...node, ...fieldsOf("XlatDst", "api:8080") });
+    expect(await trafficOf([record])).toEqual([`${WEB_TO_API} x1`]);
+  });
+
+  test.each([
+    [{ NetworkEvents: ["Dropped by network policy pay:closed, direction Ingress"] }, "denied"],
+    [{ NetworkEvents: [{ Action: "allow-related" }] }, "passed"],
+    [{ PktDropLatestDropCause: "OVS_DROP_LAST_ACTION", PktDropLatestFlags: 2 }, "denied"],
+    [{ PktDropLatestDropCause: "OVS_DROP_LAST_ACTION", PktDropLatestFlags: 16 }, "passed"],
+    [{ PktDropLatestDropCause: "SKB_DROP_REASON_NO_SOCKET", PktDropLatestFlags: 2 }, "passed"],
+  ])("a record with %j was %s", async (fields, outcome) => {
+    expect((await recordingOf([flow("web:40000", "api:8080", fields)])).traffic).toMatchObject([{ outcome }]);
+  });
+
   test("an answer of Loki is read over several lines, and sampling and drops are reported", async () => {
     const { SrcK8S_Namespace, ...rest } = flow("web:40000", "api:8080", {
       Sampling: 50,
@@ -171,6 +220,13 @@ describe("Calico", () => {
     expect(await trafficOf(records)).toEqual([`${WEB_TO_API} x1`]);
   });
 
+  test("the client's allow is no connection where the server reports its deny in the next interval", async () => {
+    const deny = { ...whisker, action: "Deny", reporter: "Dst", start_time: "2027-01-04T09:00:15Z" };
+    expect(await trafficOf([whisker, { items: null }, { ...deny, dest_labels: "app=api" }])).toEqual([
+      "denied shop/web pay/api TCP/8080 x1",
+    ]);
+  });
+
   test("the server's deny outweighs the client's allow, and an outsider is no pod", async () => {
     const outsider = { ...whisker, source_name: "PUBLIC NETWORK", source_namespace: "-" };
     expect(await trafficOf([whisker, { ...whisker, action: "Deny", reporter: "Dst" }, outsider])).toEqual([
@@ -201,6 +257,25 @@ describe("conntrack", () => {
     const unnamed = await recordingOf(records);
     expect(unnamed).toMatchObject({ records: 4, period: undefined, gaps: [expect.stringContaining("Give --cluster")] });
     expect(await trafficOf(records)).toEqual(["byAddress 10.1.0.1 10.1.0.2 TCP/8080 x1"]);
+  });
+
+  test("a TCP connection that got no answer is left out and counted, but a new one is not yet unanswered", async () => {
+    const unreplied = (head: string, port: number) =>
+      `${head} ${tuple("10.1.0.1 40000", `10.1.0.2 ${port}`)} [UNREPLIED] ${tuple(`10.1.0.2 ${port}`, "10.1.0.1 40000")}`;
+    const records = [
+      unreplied("tcp      6 118 SYN_SENT", 22),
+      unreplied("    [NEW] tcp      6 120 SYN_SENT", 23),
+      unreplied("[DESTROY] tcp      6", 23),
+      unreplied("    [NEW] tcp      6 120 SYN_SENT", 8080),
+      unreplied("udp      17 28", 8125),
+    ];
+    expect(await trafficOf(records, { workloads })).toEqual([
+      `${WEB_TO_API} x1`,
+      "connections shop/web pay/api UDP/8125 x1",
+    ]);
+    expect((await recordingOf(records, { workloads })).gaps).toEqual([
+      expect.stringContaining("2 TCP connections that got no answer"),
+    ]);
   });
 
   test("events have their times, IPv6 addresses match however they are spelt, and a pod's own node is told apart", async () => {
