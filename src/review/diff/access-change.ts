@@ -24,6 +24,8 @@ export interface AccessChange extends Difference {
   /** A namespace or, in parentheses, a description of others. */
   readonly from: string;
   readonly to: string;
+  /** Present if the row stands for several sources: each of these but `to`. `from` is then one of them. */
+  readonly sources?: ReadonlySet<string>;
   /** The policies that let the connections through at each time. */
   readonly policies: { readonly before: readonly PolicyUse[]; readonly after: readonly PolicyUse[] };
 }

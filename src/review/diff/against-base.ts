@@ -25,10 +25,7 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
   });
   const revisions = [...vetted.map(({ revision }) => revision), ...(judged ? [judged] : [])];
   const { left, later, ...found } = compareRevisions(revisions);
-  const pairs = new Set([
-    ...found.access.flatMap(({ from, to }) => [`${from} ${to}`, `${to} ${from}`]),
-    ...found.externalJoins.map(({ joiner, target }) => `${joiner} ${target}`),
-  ]);
+  const isShown = showsJoin(found);
   const stacks = revisions.map(models);
   // The other tables take these namespaces for closed, since an open one would hide every change to its gates.
   const closable = (isEnforcing: boolean) => {
@@ -47,7 +44,7 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
   const review: Review = {
     ...found,
     refusals: vetted.flatMap(({ refusals }) => refusals),
-    settings: all.flatMap((revision) => settingChanges(revision, (joiner, target) => pairs.has(`${joiner} ${target}`))),
+    settings: all.flatMap((revision) => settingChanges(revision, isShown)),
     enforcingWouldClose: closable(false),
     enforcingCloses: closable(true),
     modes: stacks.flatMap(({ before, after }) => modeChanges(before, after)),
@@ -67,6 +64,20 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
     ...review,
     refusals: [...review.refusals, ...ofStacks.flatMap(({ after }) => (after ? ruleRefusals(after) : []))],
   };
+}
+
+/** Whether the access tables have a row between a joiner and its target. */
+function showsJoin({ access, externalJoins }: Comparison): (joiner: string, target: string) => boolean {
+  const pairs = new Set([
+    ...access.flatMap(({ from, to }) => [`${from} ${to}`, `${to} ${from}`]),
+    ...externalJoins.map(({ joiner, target }) => `${joiner} ${target}`),
+  ]);
+  const shared = Map.groupBy(
+    access.filter(({ sources }) => sources),
+    ({ to }) => to,
+  );
+  return (joiner, target) =>
+    pairs.has(`${joiner} ${target}`) || (shared.get(target) ?? []).some(({ sources }) => sources?.has(joiner));
 }
 
 /** The changes to access and to namespaces alone. `left` is what stays of the namespaces that leave their stacks. */

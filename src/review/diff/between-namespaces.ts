@@ -5,16 +5,44 @@ import { Evaluator } from "../../reach/evaluator.ts";
 import type { Endpoint } from "../../reach/population.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { type AccessChange, type Difference, OWN_PODS, type PolicyUse } from "./access-change.ts";
+import { alikeSources } from "./alike-sources.ts";
 import { tieredDifferences } from "./tiered-access.ts";
 
-/** How access changes between namespaces that a snapshot holds. Only a pair with a `touched` end can change. */
-export function changesBetween(before: Snapshot, after: Snapshot, touched: ReadonlySet<string>): AccessChange[] {
+/** With fewer touched namespaces, judging each of their pairs is quicker than grouping the sources. */
+const MIN_TOUCHED_TO_GROUP = 10;
+
+/**
+ * How access changes between namespaces that a snapshot holds. Only a pair with a `touched` end can change. Sources
+ * share a row only if their `traits` are equal.
+ */
+export function changesBetween(
+  before: Snapshot,
+  after: Snapshot,
+  touched: ReadonlySet<string>,
+  traits: (source: string) => unknown = () => undefined,
+): AccessChange[] {
   const [earlier, later] = [new Evaluator(before), new Evaluator(after)];
   const pairs = new Map<string, { from: string; to: string }>();
   const isTouched = (name: string) => touched.has(name);
+  const groups =
+    touched.size < MIN_TOUCHED_TO_GROUP
+      ? undefined
+      : alikeSources([earlier, later], (name) => [isTouched(name), traits(name)]);
+  // The first of a group speaks for it, except towards the first itself, where the second does.
+  const speakers = (name: string) => {
+    const [first, second] = groups?.get(name) ?? [name];
+    return { first, second };
+  };
+  const speaks = (name: string) => Object.values(speakers(name)).includes(name);
+  const filters = [
+    { from: (name: string) => speaks(name) && isTouched(name) },
+    { from: (name: string) => speaks(name) && !isTouched(name), to: isTouched },
+  ];
   for (const evaluator of [earlier, later]) {
-    for (const filter of [{ from: isTouched }, { from: (name: string) => !isTouched(name), to: isTouched }]) {
-      for (const { from, to } of evaluator.reach(filter)) pairs.set(`${from} ${to}`, { from, to });
+    for (const filter of filters) {
+      for (const { from, to } of evaluator.reach(filter)) {
+        if ([from, to].includes(speakers(from).first ?? from)) pairs.set(`${from} ${to}`, { from, to });
+      }
     }
   }
   for (const name of touched) {
@@ -30,7 +58,9 @@ export function changesBetween(before: Snapshot, after: Snapshot, touched: Reado
     known.set(key, found);
     if (found.length === 0) return [];
     const policies = { before: policiesUsed(earlier, from, to), after: policiesUsed(later, from, to) };
-    return found.map((difference) => ({ from: from === to ? OWN_PODS : from, to, policies, ...difference }));
+    const sources = groups?.get(from);
+    const source = from === to ? { from: OWN_PODS } : { from, ...(sources && sources.size > 1 && { sources }) };
+    return found.map((difference) => ({ ...source, to, policies, ...difference }));
   });
 }
 

@@ -3,6 +3,7 @@ import { caveats } from "../../reach/caveats.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { AccessChange } from "./access-change.ts";
+import { pairCount, rowForEachSource } from "./alike-sources.ts";
 import { changesBetween } from "./between-namespaces.ts";
 import { changesBeyond } from "./beyond-namespaces.ts";
 import { causesOf, causesOfJoin } from "./causes.ts";
@@ -10,7 +11,10 @@ import { Declarations } from "./declarations.ts";
 import { externalJoinChanges } from "./external-joins.ts";
 import { ACTIONS, type NamespaceChange } from "./namespace-changes.ts";
 import { type Never, neversBrokenBy, neversBrokenByJoin, neversOf } from "./nevers.ts";
-import type { Explained, Review } from "./review.ts";
+import { type AccessRow, byName, everyPair, type Review } from "./review.ts";
+
+/** Up to this many pairs, each gets a row with causes of its own. */
+const MAX_SEPARATE_PAIRS = 10_000;
 
 /** The network at one time, and the stacks that declare it. A live cluster has none. */
 export interface Network {
@@ -27,13 +31,16 @@ export function compare(earlier: Network, later: Network, namespaces: readonly N
   const nevers = bindingNevers(earlier, later);
   const inWords = (broken: readonly Never[]) => broken.map(({ text, where }) => `${text} (${where})`);
   const touched = touchedNamespaces(before, after);
-  const access = [...changesBetween(before, after, touched), ...changesBeyond(before, after, touched)].map(
-    (change) => ({
-      ...change,
-      causes: causesOf(change, was, is),
-      breaks: change.kind === "opened" ? inWords(neversBrokenBy(nevers, change)) : [],
-    }),
-  );
+  const explained = (change: AccessChange): AccessRow => ({
+    ...change,
+    causes: causesOf(change, was, is),
+    breaks: change.kind === "opened" ? inWords(neversBrokenBy(nevers, change)) : [],
+    ...(change.sources && { forEachSource: () => rowForEachSource(change).map(explained) }),
+  });
+  const access = [
+    ...changesBetween(before, after, touched, (source) => nevers.map((never) => never.from(source))),
+    ...changesBeyond(before, after, touched),
+  ].map(explained);
   // A namespace that is handed over takes its joins with it.
   const handedOver = new Set(namespaces.filter(({ action }) => action === "handed-over").map(({ name }) => name));
   const externalJoins = externalJoinChanges(before, after)
@@ -45,16 +52,16 @@ export function compare(earlier: Network, later: Network, namespaces: readonly N
     }));
   const concerned = new Set([
     ...access.flatMap(({ from, to }) => [from, to]),
+    ...[...new Set(access.flatMap(({ sources }) => sources ?? []))].flatMap((sources) => [...sources]),
     ...externalJoins.map(({ target }) => target),
   ]);
-  const order = (a: string, b: string) => (a < b ? -1 : Number(a > b));
   return {
     before,
     after,
     namespaces: namespaces.toSorted(
-      (a, b) => ACTIONS.indexOf(a.action) - ACTIONS.indexOf(b.action) || order(a.name, b.name),
+      (a, b) => ACTIONS.indexOf(a.action) - ACTIONS.indexOf(b.action) || byName(a.name, b.name),
     ),
-    access: access.sort((a, b) => order(a.from, b.from) || order(a.to, b.to)),
+    access: pairCount(access) > MAX_SEPARATE_PAIRS ? access : everyPair(access),
     externalJoins,
     // Named ports are compared by name here, and address blocks have rows of their own.
     caveats: caveats(after, "namespaces", (name) => concerned.has(name)).filter(
@@ -64,7 +71,7 @@ export function compare(earlier: Network, later: Network, namespaces: readonly N
 }
 
 /** What the namespaces that are open in one network lose in the other. */
-export function accessLost(open: Network, enforced: Network): Explained<AccessChange>[] {
+export function accessLost(open: Network, enforced: Network): AccessRow[] {
   return compare(open, enforced, []).access.filter(({ kind }) => kind !== "opened");
 }
 

@@ -1,8 +1,9 @@
 import { portsJson } from "../../reach/ports.ts";
 import { counted } from "../../wording.ts";
 import type { AccessChange, ChangeKind } from "./access-change.ts";
+import { pairCount } from "./alike-sources.ts";
 import { ACTIONS } from "./namespace-changes.ts";
-import { type Explained, isEmpty, type Review } from "./review.ts";
+import { type Explained, everyPair, isEmpty, type Review } from "./review.ts";
 import { type Table, Tables, table } from "./tables.ts";
 
 /** A review as tables of plain text, for any format to show. */
@@ -79,26 +80,27 @@ function temporaryAccess({ grants, revocations }: Review): Table {
 
 function summary(review: Review): string {
   const { refusals, settings, modes, enforcingCloses, enforcingWouldClose, shutOut } = review;
-  const tally = (order: readonly string[], words: string[]) =>
-    order
-      .map((word) => ({ word, count: words.filter((each) => each === word).length }))
-      .flatMap(({ word, count }) => (count > 0 ? `${count} ${word}` : []))
-      .join(", ") || "no change";
+  const tally = (words: readonly string[], countOf: (word: string) => number) =>
+    words.flatMap((word) => (countOf(word) > 0 ? `${countOf(word)} ${word}` : [])).join(", ") || "no change";
+  const ofKind = (wanted: string) =>
+    pairCount(review.access.filter(({ kind }) => kind === wanted)) +
+    review.externalJoins.filter(({ kind }) => kind === wanted).length;
+  const ofAction = (wanted: string) => review.namespaces.filter(({ action }) => action === wanted).length;
   const changes = [...review.access, ...review.externalJoins];
   const broken = new Set(changes.flatMap(({ breaks }) => breaks));
-  const kinds = changes.map(({ kind }) => kind);
-  const actions = review.namespaces.map(({ action }) => action);
+  // Beside a setting such as the guard's, "Access: no change" would reassure a reviewer wrongly.
+  const hasOnlySettings = settings.length > 0 && changes.length + review.namespaces.length + modes.length === 0;
   return [
     refusals.length > 0 && `pulumi up refuses this, for ${counted(refusals.length, "reason")}, and applies none of it.`,
     broken.size > 0 && `It breaks ${counted(broken.size, "never expectation")}.`,
     isEmpty(review)
       ? "No change to access or to namespaces."
-      : `Access: ${tally(KINDS, kinds)}. Namespaces: ${tally(ACTIONS, actions)}.`,
+      : !hasOnlySettings && `Access: ${tally(KINDS, ofKind)}. Namespaces: ${tally(ACTIONS, ofAction)}.`,
     settings.length > 0 && `Settings: ${settings.length} changed.`,
     shutOut.length > 0 && `${counted(shutOut.length, "back end")} would be shut out.`,
     modes.length > 0 && "Enforcement changes.",
-    enforcingCloses.length > 0 && `Enforcing closes up to ${enforcingCloses.length}.`,
-    enforcingWouldClose.length > 0 && `Enforcing would close ${enforcingWouldClose.length}.`,
+    enforcingCloses.length > 0 && `Enforcing closes up to ${pairCount(enforcingCloses)}.`,
+    enforcingWouldClose.length > 0 && `Enforcing would close ${pairCount(enforcingWouldClose)}.`,
   ]
     .filter(Boolean)
     .join(" ");
@@ -111,12 +113,12 @@ export function accessJson({ kind, from, to, ports, before, after, causes, break
 export function reviewJson(review: Review) {
   const { namespaces, access, externalJoins, caveats, refusals, settings, modes, shutOut, grants, revocations } =
     review;
-  const enforcingCloses = review.enforcingCloses.map(accessJson);
-  const enforcingWouldClose = review.enforcingWouldClose.map(accessJson);
+  const enforcingCloses = everyPair(review.enforcingCloses).map(accessJson);
+  const enforcingWouldClose = everyPair(review.enforcingWouldClose).map(accessJson);
   const optional = { refusals, settings, modes, enforcingCloses, enforcingWouldClose, shutOut, grants, revocations };
   return {
     namespaces,
-    access: access.map(accessJson),
+    access: everyPair(access).map(accessJson),
     externalJoins,
     caveats,
     ...Object.fromEntries(Object.entries(optional).filter(([, list]) => list.length > 0)),

@@ -16,15 +16,15 @@ export interface Review {
   /** Why `up` would fail. Until these are mended, none of the changes happens. */
   readonly refusals: readonly Refusal[];
   readonly namespaces: readonly NamespaceChange[];
-  readonly access: readonly Explained<AccessChange>[];
+  readonly access: readonly AccessRow[];
   readonly externalJoins: readonly Explained<JoinChange>[];
   readonly settings: readonly SettingChange[];
   readonly caveats: readonly Caveat[];
   readonly modes: readonly ModeChange[];
   /** What stays open for now, because its stack does not enforce. It is no change. */
-  readonly enforcingWouldClose: readonly Explained<AccessChange>[];
+  readonly enforcingWouldClose: readonly AccessRow[];
   /** What a stack that starts to enforce closes, if its adopted namespaces are still open. */
-  readonly enforcingCloses: readonly Explained<AccessChange>[];
+  readonly enforcingCloses: readonly AccessRow[];
   /** The webhooks, load balancers and Ingresses that the change cuts off from their pods. */
   readonly shutOut: readonly { readonly namespace: string; readonly message: string }[];
   /** The grants and revocations that `up` respects. They are no change. */
@@ -37,6 +37,20 @@ export type Explained<Change> = Change & {
   /** The `never` expectations that the change breaks, each with its file and line. */
   readonly breaks: readonly string[];
 };
+
+/** A row with `sources` has the causes of its `from`, and can make a row for each source. */
+export type AccessRow = Explained<AccessChange> & { readonly forEachSource?: () => AccessRow[] };
+
+/** A row for each pair, in the order of their names. */
+export function everyPair(rows: readonly AccessRow[]): AccessRow[] {
+  return rows
+    .flatMap((row) => row.forEachSource?.() ?? row)
+    .sort((a, b) => byName(a.from, b.from) || byName(a.to, b.to));
+}
+
+export function byName(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}
 
 export function isEmpty(review: Review): boolean {
   const { refusals, namespaces, access, externalJoins, settings, modes, enforcingCloses } = review;

@@ -1,9 +1,10 @@
 import { someOf } from "../../wording.ts";
 import { type AccessChange, isParty } from "./access-change.ts";
+import { pairCount } from "./alike-sources.ts";
 import type { JoinChange } from "./external-joins.ts";
 import { foldPairs, someNames } from "./fold.ts";
 import type { NamespaceChange } from "./namespace-changes.ts";
-import type { Explained } from "./review.ts";
+import { type AccessRow, type Explained, everyPair } from "./review.ts";
 import type { SettingChange } from "./settings.ts";
 
 export interface Table {
@@ -45,7 +46,8 @@ export class Tables {
     this.#fold = fold;
   }
 
-  access(title: string, changes: readonly Explained<AccessChange>[]): Table {
+  access(title: string, found: readonly AccessRow[]): Table {
+    const changes = this.#fold ? found : everyPair(found);
     const cells = ({ before, after, causes, breaks, doubts = [] }: Explained<AccessChange>) => [
       ways(before),
       ways(after),
@@ -66,7 +68,7 @@ export class Tables {
       title,
       ["From", "To", "Before", "After", "Cause", "Where", "Breaks", "Depends on"],
       rows,
-      changes.length,
+      pairCount(changes),
     );
   }
 

@@ -6,7 +6,7 @@ import { expiryMs } from "../../stack/model/expiry.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import { EVERY_NAMESPACE, isParty } from "../diff/access-change.ts";
 import { compareRevisions } from "../diff/against-base.ts";
-import type { Review } from "../diff/review.ts";
+import { everyPair, type Review } from "../diff/review.ts";
 import { StackReader } from "./stack-reader.ts";
 
 export interface HistoryRequest {
@@ -98,8 +98,10 @@ function changes(before: Stacks, after: Stacks, to: string): AccessChanges {
   // A global namespace has a row for each namespace of its own stacks, and only one for those of all others.
   const isExternal = [...before.values(), ...after.values()].some(({ stack }) => stack.external.some(isWanted));
   return {
-    access: access.filter((change) =>
-      isParty(change.to) ? change.to === EVERY_NAMESPACE && isExternal : isWanted(change.to),
+    access: everyPair(
+      access.filter((change) =>
+        isParty(change.to) ? change.to === EVERY_NAMESPACE && isExternal : isWanted(change.to),
+      ),
     ),
     externalJoins: externalJoins.filter(
       ({ target, before, after }) => isWanted(target) && [before, after].some((it) => it && it !== "inbound"),

@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Snapshot } from "../../../src/reach/snapshot.ts";
+import { pairCount, rowForEachSource } from "../../../src/review/diff/alike-sources.ts";
 import { changesBetween } from "../../../src/review/diff/between-namespaces.ts";
 import { passes } from "../../reach/one-packet.ts";
 import { everyPacket, PROBES, probesIn, randomCluster, seeded } from "../../reach/random-cluster.ts";
@@ -38,4 +39,23 @@ test("a pair changes exactly when, how and where some packet's fate does", async
   };
   await fc.assert(fc.property(cluster, cluster, agrees), seeded(100));
   expect(kinds).toEqual(new Set(["opened", "closed", "narrowed", undefined]));
+});
+
+test("sources that share a row change exactly as each would by itself", () => {
+  const cluster = randomCluster({ namespaces: 12, policies: 6 });
+  let shared = 0;
+  const agrees = (before: Snapshot, after: Snapshot) => {
+    const names = [...before.namespaces.keys()];
+    const grouped = changesBetween(before, after, new Set(names));
+    const singly = names.flatMap((name) =>
+      changesBetween(before, after, new Set([name])).filter(({ to }) => to === name),
+    );
+    const inOrder = (rows: typeof singly) =>
+      rows.toSorted((a, b) => `${a.from} ${a.to}`.localeCompare(`${b.from} ${b.to}`));
+    expect(inOrder(grouped.flatMap(rowForEachSource))).toEqual(inOrder(singly));
+    expect(pairCount(grouped)).toBe(singly.length);
+    shared += singly.length - grouped.length;
+  };
+  fc.assert(fc.property(cluster, cluster, agrees), seeded(25));
+  expect(shared).toBeGreaterThan(100);
 });

@@ -8,7 +8,7 @@ import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
 import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
 import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
 import { foldPairs } from "../../../src/review/diff/fold.ts";
-import { report } from "../../../src/review/diff/report.ts";
+import { report, reviewJson } from "../../../src/review/diff/report.ts";
 import type { Review } from "../../../src/review/diff/review.ts";
 import { loadStack } from "../../../src/stack/config/load.ts";
 import { namespace } from "../../reach/makers.ts";
@@ -60,6 +60,22 @@ describe("folding", () => {
       ["Namespaces", 1, 5],
       ["Closed", 2, 135],
     ]);
+  });
+
+  test("isolating hundreds of namespaces takes a row for each destination, and still counts and marks each pair", () => {
+    const names = Array.from({ length: 120 }, (_, i) => `ns-${i}`);
+    const stack = (keys: object) =>
+      loaded(Object.fromEntries(names.map((name) => [name, long({ adopt: true, ...keys })])), {
+        expect: [{ from: "ns-7", to: "ns-8", reach: "never" }],
+      });
+    const review = reviewAgainstBase([{ before: stack({}), after: stack({ isolate: false, reopen: true }) }]);
+    expect(review.access.length).toBeLessThan(4 * names.length);
+    const { summary, tables } = report(review);
+    expect(summary).toContain(`${120 * 119 + 120} opened`);
+    expect(tables.at(-1)?.rows.map((row) => row.slice(0, 2))).toContainEqual(["ns-7", "ns-8"]);
+    const { access } = reviewJson(review);
+    expect(new Set(access.map(({ from, to }) => `${from} ${to}`)).size).toBe(120 * 119 + 120);
+    expect(access.filter(({ breaks }) => breaks.length > 0).map(({ from }) => from)).toEqual(["(anywhere)", "ns-7"]);
   });
 
   test("folded rows stand for exactly the pairs that there were", () => {
