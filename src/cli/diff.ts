@@ -49,7 +49,8 @@ export async function diff(options: DiffOptions): Promise<void> {
     return asMarkdown ? markdown(tables, heading, review.caveats) : plainText(tables);
   });
   if (!asMarkdown) printCaveats(review.caveats);
-  if (options.exitCode && (!isEmpty(review) || flows?.cut.length)) process.exitCode = EXIT_FINDINGS;
+  // Closing a namespace is a change that should pass, so with flows only a cut connection fails.
+  if (options.exitCode && (flows ? flows.cut.length > 0 : !isEmpty(review))) process.exitCode = EXIT_FINDINGS;
 }
 
 async function reviewedWithFlows(options: DiffOptions): Promise<Reviewed & { flows?: CutTraffic }> {

@@ -25,7 +25,7 @@ const diff = command("diff", "show what a change to a stack opens, closes and de
   .addOption(filesOption().conflicts("cluster"))
   .addOption(format("text", "markdown"))
   .option("--no-fold", "give each namespace its own row, even where many are alike")
-  .option("--exit-code", "exit with 1 if anything changes")
+  .option("--exit-code", "exit with 1 if anything changes or, with --flows, only if a recorded connection may be cut")
   .action(async (options) => (await import("./diff.ts")).diff(options));
 
 const graph = withSource(command("graph", "draw the namespaces, their gates and their joins"))

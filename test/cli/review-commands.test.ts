@@ -78,10 +78,14 @@ test.concurrent("a change that cannot be read still gets a comment, and exits wi
   expect([status, stdout]).toEqual([2, expect.stringMatching(/could not be reviewed.*namespaces\.a/s)]);
 });
 
-test.concurrent("the recorded connections that a change cuts lead the comment", async ({ expect }) => {
+test.concurrent("the recorded connections that a change cuts lead the comment, and only they fail --exit-code", async ({
+  expect,
+}) => {
   repository.write({ "flows.log": linesOf([opening("pr-1/app", "pay/api:80"), opening("web/app", "pay/api:80")]) });
   const flows = join(repository.folder, "flows.log");
-  const { stdout } = await nsjoin(`diff -s dev -s pr-1 --base base --flows ${flows} --format markdown`);
+  const diff = (stacks: string) => nsjoin(`diff ${stacks} --base base --flows ${flows} --format markdown --exit-code`);
+  const [{ status, stdout }, harmless] = await Promise.all([diff("-s dev -s pr-1"), diff("-s dev")]);
+  expect([status, harmless.status]).toEqual([1, 0]);
   expect(stdout.split("\n\n").slice(1, 4)).toEqual([
     "**The change cuts, or may cut, 1 recorded connection.**",
     "#### Recorded connections (1)",
