@@ -45,11 +45,6 @@ export async function checkBeforeApply(
     report(expectationFindings(written), locate);
     return checkedStack(appliedStack(written), []);
   }
-  if (client.usesServiceAccount) {
-    throw new Failure(
-      "This pod has no kubeconfig, and Pulumi's Kubernetes provider finds a context only in a kubeconfig. Write one, and set KUBECONFIG.",
-    );
-  }
   const stack = await withApiServer(written, client);
   await applyRules(stack, locate, (policy, spec) => isUnchanged(client, policy, spec));
 

@@ -7,6 +7,7 @@ import { identityOf, providerAddress, resolveAddress } from "./cluster-address.t
 import type { ClusterArgs } from "./cluster-args.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
 import { assertPlain } from "./inputs.ts";
+import { contextArgs } from "./kubernetes.ts";
 import { inBackground, isMocked, perRun } from "./program-run.ts";
 import { declareShared, type SharedCluster } from "./shared-clusters.ts";
 
@@ -75,11 +76,9 @@ export class Cluster {
   /** A Kubernetes provider for workloads in this cluster. It has Pulumi's default settings, and none of nsjoin's. */
   get provider(): KubernetesProvider {
     if (this.#provider) return this.#provider;
-    this.#provider = new KubernetesProvider(`${this.#name ?? "cluster"}-workloads`, {
-      context: this.context || undefined,
-      // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.
-      kubeconfig: this.#kubeconfig === undefined ? "" : pulumi.secret(this.#kubeconfig),
-    });
+    const args = contextArgs(this.context);
+    const kubeconfig = this.#kubeconfig === undefined ? args.kubeconfig : pulumi.secret(this.#kubeconfig);
+    this.#provider = new KubernetesProvider(`${this.#name ?? "cluster"}-workloads`, { ...args, kubeconfig });
     run().byProvider.set(this.#provider, this);
     return this.#provider;
   }

@@ -1,6 +1,7 @@
 import type { ProviderArgs } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import type { KubeObject } from "../../kube/objects.ts";
+import { serviceAccountKubeconfig } from "../../sources/cluster/kubeconfig.ts";
 import { forced } from "../provider/field-managers.ts";
 
 export class NsjoinResource extends pulumi.CustomResource {}
@@ -28,11 +29,16 @@ export class KubernetesObject extends pulumi.CustomResource {
   }
 }
 
+/** Leads a Kubernetes provider to a context of the machine's own kubeconfig, or to the pod's service account. */
+export function contextArgs(context: string): ProviderArgs {
+  // If `kubeconfig` were left out, the provider would copy $KUBECONFIG into the state, and later runs would look there.
+  return { context: context || undefined, kubeconfig: serviceAccountKubeconfig(context) ?? "" };
+}
+
+/** The settings of the Kubernetes providers that nsjoin itself writes through. */
 export function providerArgs(context: string): ProviderArgs {
   return {
-    context: context || undefined,
-    // Left out, it would copy $KUBECONFIG into the state, and later runs would look for that path.
-    kubeconfig: "",
+    ...contextArgs(context),
     // With one identifier for ever, no change here replaces a namespace. The claims notice a different cluster.
     clusterIdentifier: "nsjoin",
     enableServerSideApply: true,

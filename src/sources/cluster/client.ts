@@ -43,8 +43,6 @@ interface Page<T> {
 export class Client {
   readonly context: string;
   readonly server: string;
-  /** Whether the client is in a pod and uses its service account. No kubeconfig then has the context. */
-  readonly usesServiceAccount: boolean;
   readonly #cluster: ClusterEntry;
   readonly #transport: Transport;
   #wasRunning: boolean;
@@ -57,7 +55,6 @@ export class Client {
     const found = findContext(context, kubeconfig);
     this.context = found.name;
     this.server = found.cluster.server;
-    this.usesServiceAccount = found.isServiceAccount;
     this.#cluster = found.cluster;
     this.#transport = new Transport(found);
     this.#wasRunning = wasRunning;

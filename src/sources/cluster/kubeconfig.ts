@@ -52,8 +52,6 @@ export interface Context {
   readonly name: string;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
-  /** Whether this is a pod's own service account, which is in no kubeconfig. */
-  readonly isServiceAccount: boolean;
 }
 
 interface Kubeconfig {
@@ -64,27 +62,25 @@ interface Kubeconfig {
 }
 
 /** The name by which a stack or a command asks for the service account of the pod that it runs in. */
-export const IN_CLUSTER_CONTEXT = "inClusterContext";
+const IN_CLUSTER_CONTEXT = "inClusterContext";
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /**
  * A context by its name, or the current one. `kubeconfig` is a path or the text of a kubeconfig, as in Pulumi's
- * Kubernetes provider. Without it, the files are those that kubectl reads, and the first to define a name wins.
+ * Kubernetes provider. Without it, the files are those that kubectl reads, and the first to define a name wins. In a
+ * pod, the service account comes after them.
  */
 export function findContext(wanted?: string, kubeconfig?: string): Context {
-  const files = kubeconfig ? [readGiven(kubeconfig)] : defaultPaths().filter(existsSync).map(readKubeconfig);
+  const files = kubeconfig ? [readGiven(kubeconfig)] : [...defaultFiles(), serviceAccount() ?? {}];
   const contexts = files.flatMap((file) => file.contexts ?? []);
   const name = wanted || files.find((file) => file["current-context"])?.["current-context"];
   const found = contexts.find((entry) => entry.name === name);
   if (!found) {
-    const ownAccount = !kubeconfig && serviceAccount();
-    if (ownAccount && (!name || name === IN_CLUSTER_CONTEXT)) return ownAccount;
-    const hint = ownAccount ? ` This pod's service account is the context ${quote(IN_CLUSTER_CONTEXT)}.` : "";
     const names = [...new Set(contexts.map((entry) => String(entry.name)))];
     if (names.length === 0 && kubeconfig) throw new Failure("The kubeconfig that was given has no context.");
-    if (names.length === 0) throw new Failure(`No kubeconfig with a context was found. Set KUBECONFIG.${hint}`);
+    if (names.length === 0) throw new Failure("No kubeconfig with a context was found. Set KUBECONFIG.");
     const missing = name ? `context ${quote(name)}.${didYouMean(name, names)}` : "current context.";
-    throw new Failure(`The kubeconfig has no ${missing} Its contexts: ${someOf(names)}.${hint}`);
+    throw new Failure(`The kubeconfig has no ${missing} Its contexts: ${someOf(names)}.`);
   }
   const { cluster: clusterName, user: userName } = found.context ?? {};
   const cluster = files.flatMap((file) => file.clusters ?? []).find((entry) => entry.name === clusterName)?.cluster;
@@ -92,7 +88,14 @@ export function findContext(wanted?: string, kubeconfig?: string): Context {
     throw new Failure(`The kubeconfig has no server for ${quote(clusterName)}, the cluster of context ${quote(name)}.`);
   }
   const user = files.flatMap((file) => file.users ?? []).find((entry) => entry.name === userName)?.user ?? {};
-  return { name: found.name, cluster: { ...cluster, server: serverUrl(cluster) }, user, isServiceAccount: false };
+  return { name: found.name, cluster: { ...cluster, server: serverUrl(cluster) }, user };
+}
+
+/** A kubeconfig's text for the pod's service account, if `context` means that account. It names the token's file. */
+export function serviceAccountKubeconfig(context: string): string | undefined {
+  const account = context === IN_CLUSTER_CONTEXT && serviceAccount();
+  if (!account || defaultFiles().some((file) => file.contexts?.some(({ name }) => name === context))) return undefined;
+  return JSON.stringify({ apiVersion: "v1", kind: "Config", ...account });
 }
 
 /** The contents of a certificate or key, which a kubeconfig gives in base64 or as a path. */
@@ -101,8 +104,9 @@ export function dataOrFile(data: string | undefined, path: string | undefined): 
   return path ? readFileSync(path) : undefined;
 }
 
-function defaultPaths(): string[] {
-  return process.env.KUBECONFIG?.length ? process.env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube/config")];
+function defaultFiles(): Kubeconfig[] {
+  const paths = process.env.KUBECONFIG ? process.env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube/config")];
+  return paths.filter(existsSync).map(readKubeconfig);
 }
 
 function readGiven(kubeconfig: string): Kubeconfig {
@@ -159,11 +163,16 @@ function serverUrl(cluster: ClusterEntry): string {
   return url.replace(/\/+$/, "");
 }
 
-function serviceAccount(): Context | undefined {
+function serviceAccount(): Kubeconfig | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
   const tokenFile = `${SERVICE_ACCOUNT}/token`;
   if (!host || !port || !existsSync(tokenFile)) return undefined;
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
-  const cluster = { server, "certificate-authority": `${SERVICE_ACCOUNT}/ca.crt` };
-  return { name: IN_CLUSTER_CONTEXT, cluster, user: { tokenFile }, isServiceAccount: true };
+  const name = IN_CLUSTER_CONTEXT;
+  return {
+    "current-context": name,
+    clusters: [{ name, cluster: { server, "certificate-authority": `${SERVICE_ACCOUNT}/ca.crt` } }],
+    users: [{ name, user: { tokenFile } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  };
 }
