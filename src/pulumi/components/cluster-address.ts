@@ -50,12 +50,9 @@ export async function providerAddress(provider: pulumi.ProviderResource): Promis
         "Give the provider a context or a kubeconfig, or pass the Namespace cluster: new Cluster({ context }) or new Cluster({ kubeconfig }).",
     );
   }
-  const isContextKnown = !pulumi.isUnknown(context);
-  const address = await resolveAddress(
-    isContextKnown ? context : undefined,
-    hasKubeconfig ? settings.kubeconfig : undefined,
-  );
-  return { ...address, isKnown: address.isKnown && isContextKnown };
+  // The unknown context stands in for the kubeconfig, so that no provider falls back to the machine's current context.
+  if (pulumi.isUnknown(context)) return { kubeconfig: settings.context, isKnown: false };
+  return resolveAddress(context, hasKubeconfig ? settings.kubeconfig : undefined);
 }
 
 /** A provider that came from another process, as in a multi-language component, has no name. */

@@ -1,13 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks.js";
 import { Failure } from "../../failure.ts";
+import { REFUSAL_TYPE } from "../provider/types.ts";
 import { resolveInput } from "./inputs.ts";
 import { NsjoinResource } from "./kubernetes.ts";
 
 /** One run of a Pulumi program. With the Automation API, one process has many runs, in turn and at once. */
-
-/** The provider refuses a resource of this type, which makes the engine stop. */
-const REFUSAL_TYPE = "nsjoin:index:Refusal";
 
 /** Makes a getter of a value that each run has for itself. */
 export function perRun<T>(create: () => T): () => T {
@@ -52,6 +50,7 @@ export function inBackground<T>(work: () => Promise<T>): Promise<T> {
     .catch((error) => {
       const isExplained = error instanceof Failure || pulumi.RunError.isInstance(error);
       pulumi.log.error(isExplained ? error.message : (error?.stack ?? String(error)));
+      // The provider refuses a resource of this type, which makes the engine stop.
       if (!state.hasStoppedEngine) new NsjoinResource(REFUSAL_TYPE, "nsjoin");
       state.hasStoppedEngine = true;
     })

@@ -89,11 +89,17 @@ test.each<[string, () => Namespace, object?]>([
   for (const { inputs } of holders) expect(pulumi.runtime.isRpcSecret(inputs.kubeconfig)).toBe(true);
 });
 
-test("the preview of a cluster that does not exist yet shows its namespaces", async () => {
-  const program = () => new Namespace("a", { ...LONG, cluster: new Cluster({ kubeconfig: unknownOutput() }) }).cluster;
-  const run = await mockedRun(program, { preview: true });
+test.each<[string, () => Namespace]>([
+  ["kubeconfig", () => new Namespace("a", { ...LONG, cluster: new Cluster({ kubeconfig: unknownOutput() }) })],
+  ["context", () => new Namespace("a", LONG, { provider: new Provider("new", { context: unknownOutput() }) })],
+])("a preview that does not know a cluster's %s shows its namespaces, and asks no other cluster", async (_, make) => {
+  const run = await mockedRun(() => make().cluster, { preview: true });
   expect(run.ofType("NetworkPolicy")).toHaveLength(3);
-  expect(JSON.stringify(run.get("providers:nsjoin", "cluster").inputs)).toContain(pulumi.runtime.unknownValue);
+  const writers = [
+    run.get("providers:nsjoin", run.ofType("Claim")[0]?.provider ?? ""),
+    run.get("providers:kubernetes", run.ofType("NetworkPolicy")[0]?.provider ?? ""),
+  ];
+  for (const { inputs } of writers) expect(JSON.stringify(inputs.kubeconfig)).toContain(pulumi.runtime.unknownValue);
 });
 
 test("an empty kubeconfig is not taken for the machine's own", async () => {
