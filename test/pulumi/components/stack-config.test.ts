@@ -5,12 +5,18 @@ import { FILE, HEAD, load, projectInMemory } from "../../stack/config/project.ts
 const ONE = "  nsjoin:namespaces: { a: { lifetime: long-lived } }\n";
 const COMPONENTS = { "index.ts": 'import { Namespace } from "nsjoin";\nnew Namespace("a", {});\n' };
 const WRAPPED = { "package.json": '{ "main": "bin/main.js" }', "bin/main.js": 'import "./teams.js";\n' };
+const NESTED = {
+  "index.ts": 'import "./teams";\n',
+  "teams/index.ts": 'export * from "./shop.js";\nimport "../index";\n',
+  "teams/shop.ts": 'import { Namespace as Space } from "nsjoin";\nnew Space("a", {});\n',
+};
 
 test.each([
   ["only its context", "", COMPONENTS],
   ["settings", "  nsjoin:platform: openshift\n", COMPONENTS],
   ["an empty map of namespaces", "  nsjoin:namespaces: {}\n", COMPONENTS],
   ["settings, and the components in another file", "  nsjoin:guard: true\n", WRAPPED],
+  ["an empty map of namespaces, and the components two imports away", "  nsjoin:namespaces: {}\n", NESTED],
   ["only its context, and a program that cannot be found", "", {}],
 ])("the commands refuse a component program's stack with %s", (_, text, program) => {
   expect(() => load(HEAD + text, program)).toThrow("nsjoin diff --preview");
@@ -19,6 +25,7 @@ test.each([
 test("a stack with only a guard is read if its program is applyStack, or if it says that it has no namespaces", () => {
   const text = `${HEAD}  nsjoin:guard: true\n`;
   expect(load(text, { "index.js": 'export { applyStack as default } from "nsjoin";' }).stack.guard).toBeDefined();
+  expect(load(text, { ...WRAPPED, "bin/teams.js": "await applyStack();" }).stack.guard).toBeDefined();
   expect(load(`${text}  nsjoin:namespaces: {}\n`, WRAPPED).stack.guard).toBeDefined();
 });
 
