@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createInterface } from "node:readline";
 import { Failure } from "../../failure.ts";
 
 /** The job was cancelled, so nothing more is to be started. */
@@ -12,6 +13,8 @@ export interface Invocation {
   readonly env?: NodeJS.ProcessEnv;
   /** Whether standard output is returned. Otherwise it is progress, and goes to standard error. */
   readonly capture?: boolean;
+  /** Chooses the lines of progress to pass on. Default: all of them. */
+  readonly isLogged?: (line: string) => boolean;
 }
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
@@ -20,10 +23,10 @@ const SIGNALS = ["SIGINT", "SIGTERM"] as const;
  * Runs a program that must succeed. Pulumi saves its state and frees its lock on a first SIGINT and dies on a second,
  * so the program gets a process group of its own, and one SIGINT however many signals the CI system sends.
  */
-export async function run({ title, argv: [program, ...args], env, capture }: Invocation): Promise<string> {
+export async function run({ title, argv: [program, ...args], env, capture, isLogged }: Invocation): Promise<string> {
   const child = spawn(program, args, {
     env: { ...process.env, ...env },
-    stdio: ["ignore", capture ? "pipe" : process.stderr.fd, "inherit"],
+    stdio: ["ignore", "pipe", "inherit"],
     detached: true,
   });
   let isInterrupted = false;
@@ -33,7 +36,9 @@ export async function run({ title, argv: [program, ...args], env, capture }: Inv
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);
   const chunks: Buffer[] = [];
-  child.stdout?.on("data", (chunk) => chunks.push(chunk));
+  const log = (line: string) => isLogged?.(line) !== false && process.stderr.write(`${line}\n`);
+  if (capture) child.stdout.on("data", (chunk) => chunks.push(chunk));
+  else createInterface(child.stdout).on("line", log);
   const [status, signal] = await once(child, "close")
     .catch((error) => Promise.reject(new Failure(`Cannot start ${title}: ${error.message}. Is ${program} on PATH?`)))
     .finally(() => {

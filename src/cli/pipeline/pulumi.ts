@@ -2,13 +2,14 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { extname, join, resolve } from "node:path";
 import { run } from "./process.ts";
+import { isWorthLogging } from "./pulumi-log.ts";
 
 /** Both are laid out alike in the source and in dist/, so the pack is always of this command's version. */
 const PACK = resolve(import.meta.dirname, "../../../policy-pack");
 const CLI = resolve(import.meta.dirname, `../main${extname(import.meta.filename)}`);
 
-/** Pulumi's usual log has several lines for each resource that it refreshes. This one has only what changes or fails. */
-const ONLY_CHANGES = ["--diff", "--suppress-outputs"];
+/** A stack's outputs list every namespace and join, and would bury what changes or fails. */
+const ONLY_CHANGES = ["--suppress-outputs", "--suppress-progress"];
 
 /** The Pulumi CLI, on one project and the backend that the environment names. */
 export class Pulumi {
@@ -70,6 +71,7 @@ export class Pulumi {
       // A stack file made afresh from its template names no secrets provider, and Pulumi would switch to a new one.
       env: { PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER: "true" },
       capture,
+      isLogged: isWorthLogging,
     });
   }
 }
