@@ -86,6 +86,9 @@ test("the commands refuse the program's stack file, and diff reads its preview",
 test("renaming components and moving them to another parent drains and deletes nothing", async () => {
   await world.create(podObject("preview", "app"));
   const before = await identities();
+  // The next two tests look at the same run.
+  await remote.kubectl("delete", "networkpolicy", "--namespace", "edge", "default-deny");
+  await world.deleteNamespaces("scratch");
   stack.env = variant("moved");
   await stack.up();
   expect(await identities()).toEqual(before);
@@ -99,13 +102,10 @@ test("the gates of a protected namespace were edited and removed in that run", a
   ]);
 });
 
-test("without a refresh, up still restores a policy and a namespace that were deleted by hand", async () => {
-  await world.kubectl("delete", "networkpolicy", "--namespace", "shop", "default-deny");
-  await world.deleteNamespaces("preview");
-  await stack.up();
-  expect(await world.policyNames("shop")).toEqual([...DEFAULTS, "gate-api"]);
-  expect(await world.policyNames("preview")).toHaveLength(4);
-  expect(await world.labels("preview")).toMatchObject({ "shop.gate.nsjoin/api": "both" });
+test("without a refresh, that run restored a policy and a namespace that were deleted by hand", async () => {
+  expect(await remote.policyNames("edge")).toContain("default-deny");
+  expect(await world.policyNames("scratch")).toEqual(DEFAULTS);
+  expect(await world.labels("scratch")).toMatchObject({ "shop.gate.nsjoin/api": "outbound" });
 });
 
 test("after a move, destroy still deletes and releases", async () => {

@@ -12,17 +12,7 @@ const PLATFORM = {
   vault: longLived(),
   sandbox: shortLived({ gates: { default: {} }, expires: "2020-01-01" }),
 };
-let platform: TestStack;
-let previews: TestStack[];
-let untouched: string[];
-
-beforeAll(async () => {
-  platform = (await world.stack("platform")).write({ namespaces: PLATFORM });
-  await platform.up();
-  untouched = await world.versions("payments");
-  world.write(
-    "stacks/preview.template.yaml",
-    `config:
+const TEMPLATE = `config:
   kubernetes:context: test
   nsjoin:external: [payments, search]
   nsjoin:namespaces:
@@ -31,8 +21,17 @@ beforeAll(async () => {
       ttl: 1s
       annotations: { branch: "{{branch}}" }
       joins: [{ to: payments, gate: postgres, direction: both }, search]
-`,
-  );
+`;
+let platform: TestStack;
+let previews: TestStack[];
+let untouched: string[];
+
+beforeAll(async () => {
+  platform = (await world.stack("platform")).write({ namespaces: PLATFORM });
+  await platform.up();
+  untouched = await world.versions("payments");
+  world.write("stacks/preview.template.yaml", TEMPLATE);
+  world.write("compact.yaml", `${TEMPLATE}  nsjoin:resources: compact\n`);
 });
 
 const joiners = async () =>
@@ -53,10 +52,13 @@ test("a preview of joins that cannot be made fails, and lists what can be joined
   expect(output).toContain('"sandbox" is short-lived, so only its own stack can join it');
 });
 
-test("ten stacks join one target at once without writing to it", async () => {
+test("ten stacks, of both forms, join one target at once without writing to it", async () => {
   const sources = ["Fix/it: $(now) #1", ...Array.from({ length: 9 }, (_, index) => String(index + 1))];
   previews = await Promise.all(
-    sources.map(async (source) => world.stack((await world.nsjoin("new-stack", source)).stdout.trim())),
+    sources.map(async (source, index) => {
+      const template = index % 3 === 0 ? [] : ["--template", "compact.yaml"];
+      return world.stack((await world.nsjoin("new-stack", source, ...template)).stdout.trim());
+    }),
   );
   await Promise.all(previews.map((stack) => stack.up()));
   expect(await joiners()).toBe(10);

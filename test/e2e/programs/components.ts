@@ -17,6 +17,8 @@ new Gate(`api-${variant}`, {
 });
 const preview = new Namespace(`preview-${variant}`, { name: "preview", profile: "preview" }, { parent });
 new Join(`join-${variant}`, { joiner: preview, to: shop, gate: "api", direction: "both" });
+const scratch = new Namespace("scratch", { profile: "preview" });
+new Join("scratch", { joiner: scratch, to: "shop/api" });
 
 const { provider } = preview.cluster;
 const settings = new ConfigMap("by-output", { metadata: { name: "by-output", namespace: preview.name } }, { provider });
