@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Failure } from "../../failure.ts";
-import type { NamespaceObject } from "../../kube/objects.ts";
+import { namespacePath } from "../../kube/paths.ts";
 import { type AppliedStack, appliedStack } from "../../reach/applied-stack.ts";
 import { expectationFindings } from "../../rules/stack-findings.ts";
 import { withApiServer } from "../../sources/cluster/api-server.ts";
@@ -18,7 +18,7 @@ import {
 } from "../../stack/lifecycle/grants.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { printable, someOf } from "../../wording.ts";
-import { type PreflightOptions, preflight } from "./preflight.ts";
+import { type Preflight, type PreflightOptions, preflight } from "./preflight.ts";
 import { isUnchanged } from "./unchanged.ts";
 import { applyRules, report } from "./verdict.ts";
 
@@ -28,6 +28,8 @@ export interface CheckedStack {
   readonly namespaces: ReadonlyMap<string, Namespace>;
   /** The live grants that have not become joins of `stack`, as `joiner/annotation key`. */
   readonly endedGrants: readonly string[];
+  /** Asks again about a namespace that the checks did not find in the cluster. Any other namespace is not missing. */
+  isStillMissing(name: string): Promise<boolean>;
 }
 
 /**
@@ -43,7 +45,7 @@ export async function checkBeforeApply(
   if (!client) {
     await applyRules(written, locate, async () => false);
     report(expectationFindings(written), locate);
-    return checkedStack(appliedStack(written), []);
+    return checkedStack(appliedStack(written), new Map());
   }
   const stack = await withApiServer(written, client);
   await applyRules(stack, locate, (policy, spec) => isUnchanged(client, policy, spec));
@@ -66,7 +68,7 @@ export async function checkBeforeApply(
       locate,
     );
   }
-  return checkedStack(applied, [...live.values()]);
+  return checkedStack(applied, live, client);
 }
 
 function describeDifferences({ open, grants, revocations }: AppliedStack): string[] {
@@ -75,13 +77,16 @@ function describeDifferences({ open, grants, revocations }: AppliedStack): strin
   return open.length > 0 ? [leftOpen, ...records] : records;
 }
 
-function checkedStack({ stack, grants }: AppliedStack, live: readonly NamespaceObject[]): CheckedStack {
+function checkedStack({ stack, grants }: AppliedStack, live: Preflight["live"], client?: Client): CheckedStack {
   const id = (grant: Grant) => `${grant.joiner}/${grantKey(grant)}`;
   const kept = new Set(grants.map(id));
   return {
     stack,
     namespaces: new Map(stack.namespaces.map((namespace) => [namespace.name, namespace])),
-    endedGrants: live.flatMap((joiner) => grantsInForce(joiner, Date.now()).map(id)).filter((it) => !kept.has(it)),
+    endedGrants: [...live.values()]
+      .flatMap((joiner) => grantsInForce(joiner, Date.now()).map(id))
+      .filter((it) => !kept.has(it)),
+    isStillMissing: async (name) => client !== undefined && !live.has(name) && !(await client.get(namespacePath(name))),
   };
 }
 

@@ -62,10 +62,15 @@ export function registerResources(
 
   const { adopt: _, ...contents } = forcedContents(declared);
   const retained = { parent: parents.namespace, provider: cluster.provider, retainOnDelete: true };
-  const namespace = new NamespaceResource(resourceName, contents.namespace, {
-    ...retained,
-    dependsOn: [claim, ...notices],
-  });
+  const metadata = { ...contents.namespace.metadata, uid: uidAgainstCreation(name, claim, checked) };
+  const namespace = new NamespaceResource(
+    resourceName,
+    { ...contents.namespace, metadata },
+    {
+      ...retained,
+      dependsOn: [claim, ...notices],
+    },
+  );
   const inside = { ...retained, ...removable, dependsOn: namespace };
   const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined) =>
     policies.map((policy) => {
@@ -90,6 +95,24 @@ export function registerResources(
     { ...loginOf(cluster), ...contents },
     { ...own, ...removable, dependsOn: [claim, namespace, ...objects] },
   );
+}
+
+/**
+ * If someone has deleted a namespace and `--target` leaves its claim out, the Kubernetes provider would create it with no
+ * policies. The API server refuses an apply whose UID matches no object, and its error quotes that UID to the user.
+ */
+function uidAgainstCreation(
+  name: string,
+  claim: pulumi.Resource,
+  checked: CheckedStack,
+): pulumi.Input<string> | undefined {
+  if (pulumi.runtime.isDryRun()) return undefined;
+  const advice = `(none: only its Claim may create "${name}", so run a plain pulumi up)`;
+  const uid = new Promise((done) => claim.urn.apply(done)).then(async () =>
+    (await checked.isStillMissing(name)) ? advice : undefined,
+  );
+  // The SDK leaves out an input that resolves to undefined, although its types do not say so.
+  return uid as Promise<string>;
 }
 
 /**

@@ -8,7 +8,7 @@ import { CLAIM } from "../../stack/model/labels.ts";
 
 /**
  * A claim's id is `<random>.<run>.<backend>`, where the last two are hashes. The ids of nsjoin's first release are the
- * random part alone. The namespace's claim annotation holds the id, followed at times by the suffix below.
+ * random part alone. The namespace's claim annotation holds the id, followed at times by the suffixes below.
  */
 
 /**
@@ -16,6 +16,14 @@ import { CLAIM } from "../../stack/model/labels.ts";
  * its Repair is deleted. A claim that finds no suffix knows that `pulumi state delete` has dropped the Repair.
  */
 export const DELETABLE = "+deletable";
+
+/**
+ * The suffix of a namespace that its stack has created in place of one that someone deleted. If the run is then killed,
+ * the state still has the earlier UID. A copy of the earlier namespace, as from a backup, cannot have this suffix.
+ */
+export function replacing(earlierUid: string): string {
+  return `+replaces-${earlierUid}`;
+}
 
 const digest = (text: string) => createHash("sha256").update(text).digest("hex").slice(0, 8);
 
@@ -27,11 +35,15 @@ export async function newClaimId(organization: string | undefined): Promise<stri
 }
 
 export function claimOn({ metadata }: NamespaceObject): string | undefined {
-  return metadata.annotations?.[CLAIM]?.replace(DELETABLE, "");
+  return metadata.annotations?.[CLAIM]?.split("+")[0];
 }
 
-export function isMarkedDeletable({ metadata }: NamespaceObject): boolean {
-  return metadata.annotations?.[CLAIM]?.endsWith(DELETABLE) ?? false;
+export function suffixesOn({ metadata }: NamespaceObject): string[] {
+  return metadata.annotations?.[CLAIM]?.match(/\+[^+]*/g) ?? [];
+}
+
+export function isMarkedDeletable(live: NamespaceObject): boolean {
+  return suffixesOn(live).includes(DELETABLE);
 }
 
 export function isFromThisRun(claim: string | undefined): boolean {

@@ -18,7 +18,7 @@ export function claimTerms(contents: DeclaredNamespace, stack: StackSettings): C
     declared: { labels, annotations },
     reclaim,
     onRelease: {
-      keep: reclaim === "retain" ? staying.map(forced) : [],
+      keep: staying.map(forced),
       end: policies.filter(endsOnRelease).map(({ metadata }) => metadata.name),
     },
     bindings: bindings.length > 0 ? bindings.map(({ metadata }) => metadata.name) : undefined,

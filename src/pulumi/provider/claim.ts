@@ -4,10 +4,11 @@ import { Failure } from "../../failure.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { namespacePath } from "../../kube/paths.ts";
 import { changedKeys } from "../../stack/lifecycle/drift.ts";
-import { claimOn, newClaimId } from "./claim-id.ts";
+import { KEEP_NAMESPACE } from "../../stack/model/labels.ts";
+import { claimOn, isMarkedDeletable, newClaimId } from "./claim-id.ts";
 import { connect, sameCluster } from "./connection.ts";
 import { MayExist } from "./create-namespace.ts";
-import { forgetCommand, hubMessage } from "./fate.ts";
+import { agreesToDeletion, forgetCommand, hubMessage } from "./fate.ts";
 import { hasFieldsAtRisk } from "./field-managers.ts";
 import { letGo } from "./let-go.ts";
 import { hasMetadataToRemove } from "./membership.ts";
@@ -39,6 +40,7 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
   async read(id, state) {
     if (thisRun.config.hub) throw new Failure(hubMessage(`"${state.name}"`));
     thisRun.recorded.set(state.claim ?? id, "separate");
+    if (state.reclaim === "delete") await warnIfHalfRemoved(state);
     return state;
   },
 
@@ -57,7 +59,7 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
     return { id, outs: await hold(id, id, inputs) };
   },
 
-  update: (id, inputs, state) => hold(id, state.claim ?? id, inputs),
+  update: (id, inputs, state) => hold(id, state.claim ?? id, inputs, state.uid),
 
   async delete(id, state, urn) {
     if (thisRun.held.has(state.name)) return;
@@ -78,13 +80,24 @@ export const claim: ResourceType<ClaimInputs, ClaimState> = {
   },
 };
 
+/** A run that stopped half way may have taken the namespace's Notice out of the state, and a preview must still say this. */
+async function warnIfHalfRemoved(state: ClaimState): Promise<void> {
+  const live = await (await sameCluster(state)).get<NamespaceObject>(namespacePath(state.name));
+  if (!live || live.metadata.deletionTimestamp || !isMarkedDeletable(live)) return;
+  if (!agreesToDeletion(live, state.reclaim)) return;
+  await warn(
+    `An earlier run stopped half way, and deleting the Claim deletes ${state.name} and everything in it. ` +
+      `To keep the namespace, declare it or annotate it ${KEEP_NAMESPACE}=true.`,
+  );
+}
+
 function termsOf({ onRelease, ...rest }: ClaimInputs): ClaimTerms {
   return { ...rest, onRelease: typeof onRelease === "string" ? JSON.parse(onRelease) : onRelease };
 }
 
-async function hold(id: string, claim: string, inputs: ClaimInputs): Promise<ClaimState> {
+async function hold(id: string, claim: string, inputs: ClaimInputs, earlierUid?: string): Promise<ClaimState> {
   const { client, cluster } = await connect(inputs);
-  const taken = await take(client, termsOf(inputs), { claim, form: "separate" }).catch((error) => {
+  const taken = await take(client, termsOf(inputs), { claim, form: "separate", earlierUid }).catch((error) => {
     if (!(error instanceof MayExist)) throw error;
     throw new PartialFailure(id, { ...inputs, uid: "", cluster, claim }, [error.message]);
   });

@@ -7,7 +7,7 @@ import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
 import { policy } from "../../stack/manifests/policy.ts";
 import { CLAIM, EXPIRES, LIFETIME_LABEL, MANAGED_BY_LABEL, OWNER, RECLAIM, TTL } from "../../stack/model/labels.ts";
 import { DEFAULT_DENY } from "../../stack/model/names.ts";
-import { claimOn, DELETABLE } from "./claim-id.ts";
+import { claimOn, DELETABLE, replacing } from "./claim-id.ts";
 import { forced } from "./field-managers.ts";
 import type { ClaimTerms, Form } from "./types.ts";
 
@@ -19,10 +19,19 @@ export interface Created {
   readonly defaultDeny: NetworkPolicy;
 }
 
+export interface CreateOptions {
+  readonly claim: string;
+  readonly form: Form;
+  /** The UID that the state records for the namespace, if it records one. */
+  readonly earlierUid?: string;
+}
+
 /** Creates a namespace and closes it at once. A namespace that cannot be closed is deleted again. */
-export async function createNamespace(client: Client, terms: ClaimTerms, claim: string, form: Form): Promise<Created> {
+export async function createNamespace(client: Client, terms: ClaimTerms, options: CreateOptions): Promise<Created> {
   const { name, declared } = terms;
-  const suffix = form === "separate" && terms.reclaim === "delete" ? DELETABLE : "";
+  const { claim, form, earlierUid } = options;
+  const isDeletable = form === "separate" && terms.reclaim === "delete";
+  const suffix = (earlierUid ? replacing(earlierUid) : "") + (isDeletable ? DELETABLE : "");
   const metadata = { ...declared, name, annotations: { ...declared.annotations, [CLAIM]: claim + suffix } };
   const whole: NamespaceObject = { apiVersion: "v1", kind: "Namespace", metadata };
   // The Kubernetes provider adds the rest later, so ask now whether admission will accept the rest.

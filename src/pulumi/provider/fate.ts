@@ -2,7 +2,7 @@ import type { NamespaceObject } from "../../kube/objects.ts";
 import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
 import { DRAINING, HAND_TO, OWNER, RECLAIM, RELEASED } from "../../stack/model/labels.ts";
 import { quote } from "../../wording.ts";
-import { claimOn, isFromThisRun, isMarkedDeletable } from "./claim-id.ts";
+import { claimOn, isFromThisRun, isMarkedDeletable, replacing, suffixesOn } from "./claim-id.ts";
 import type { Run } from "./this-run.ts";
 import type { Form, Hold } from "./types.ts";
 
@@ -31,7 +31,7 @@ export function decideFate(live: NamespaceObject, departure: Departure, run: Run
   const claim = claimOn(live) ?? hold.claim;
   if (run.held.has(name)) return NOTHING;
   if (hold.uid === "" && claimOn(live) !== hold.claim) return NOTHING;
-  const isSame = hold.uid === "" || uid === hold.uid;
+  const isSame = hold.uid === "" || uid === hold.uid || suffixesOn(live).includes(replacing(hold.uid));
   if (hold.handTo && (holder ?? lastOwner) === hold.handTo) return NOTHING;
   if (isSame && !holder && lastOwner === hold.owner) return NOTHING;
   // A resource that is replaced, renamed or moved in code has its successor created before it is deleted.
@@ -49,9 +49,13 @@ export function decideFate(live: NamespaceObject, departure: Departure, run: Run
   if (why) return { action: "refuse", why };
 
   const isUnderWay = deletionTimestamp !== undefined || DRAINING in annotations;
-  const isAgreed = hold.reclaim === "delete" && (annotations[RECLAIM] ?? "delete") === "delete";
   const isListed = !needsMark || isMarkedDeletable(live) || isUnderWay;
-  return { action: isAgreed && isListed && !mustBeKept(annotations) ? "delete" : "release" };
+  return { action: isListed && agreesToDeletion(live, hold.reclaim) ? "delete" : "release" };
+}
+
+/** Whether the `reclaim` that a resource has saved and the namespace's own annotations both say to delete it. */
+export function agreesToDeletion({ metadata: { annotations } }: NamespaceObject, saved: string | undefined): boolean {
+  return saved === "delete" && (annotations?.[RECLAIM] ?? "delete") === "delete" && !mustBeKept(annotations);
 }
 
 /** Why this run may not take a namespace out of its stack at all. */

@@ -62,7 +62,8 @@ export async function release(client: Client, live: NamespaceObject, terms: Clai
 /** The policies of gates and joins, and those that a run dropped from the config and then failed to delete. */
 export function endingPolicies(live: readonly NetworkPolicy[], { onRelease }: Pick<ClaimTerms, "onRelease">) {
   const kept = new Set(onRelease.keep.map(objectTitle));
-  // Without a list of what stays, nothing counts as dropped. The two policies that close a namespace never do.
+  // The first release saved no list of what stays with `reclaim: delete`, and nothing then counts as dropped.
+  // The two policies that close a namespace never do.
   const isDropped = (policy: NetworkPolicy) =>
     onRelease.keep.some(({ kind }) => kind === "NetworkPolicy") &&
     keys.isManaged(policy) &&

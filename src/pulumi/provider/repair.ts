@@ -4,12 +4,11 @@ import { Failure } from "../../failure.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { namespacePath } from "../../kube/paths.ts";
 import type { Contents } from "../../stack/lifecycle/drift.ts";
-import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
 import { CLAIM, OWNER, RECLAIM } from "../../stack/model/labels.ts";
 import { claimOn, DELETABLE, isFromThisRun, isMarkedDeletable } from "./claim-id.ts";
 import { connect, currentLogin, retryOnConflict, sameCluster } from "./connection.ts";
 import { converge, hasSameOwner, planConvergence } from "./converge.ts";
-import { runFault } from "./fate.ts";
+import { agreesToDeletion, runFault } from "./fate.ts";
 import { joinedGateFault } from "./let-go.ts";
 import { readContents } from "./live-contents.ts";
 import { compress, decompress } from "./saved-state.ts";
@@ -49,13 +48,13 @@ export const repair: ResourceType<RepairInputs, RepairState> = {
       const live = await client.get<NamespaceObject>(namespacePath(name));
       const { annotations = {}, resourceVersion } = live?.metadata ?? {};
       if (!live || annotations[OWNER] !== owner || isFromThisRun(claimOn(live))) return;
-      const isDeleted = (annotations[RECLAIM] ?? declared?.[RECLAIM]) === "delete" && !mustBeKept(annotations);
+      const isDeleted = agreesToDeletion(live, declared?.[RECLAIM]);
       const fault =
         runFault(name, owner, { form: "separate", urn }, thisRun) ??
         (await joinedGateFault(client, live, owner, isDeleted));
       if (fault) throw new Failure(fault);
       if (!isDeleted || !claimOn(live) || isMarkedDeletable(live)) return;
-      const metadata = { resourceVersion, annotations: { [CLAIM]: claimOn(live) + DELETABLE } };
+      const metadata = { resourceVersion, annotations: { [CLAIM]: annotations[CLAIM] + DELETABLE } };
       await client.patch(namespacePath(name), { metadata });
     });
   },

@@ -5,14 +5,14 @@ import type { Client } from "../../sources/cluster/client.ts";
 import { settledNamespace } from "../../sources/cluster/termination.ts";
 import { ownershipFault } from "../../stack/lifecycle/ownership.ts";
 import { CLAIM, DRAINING, HAND_TO, OWNER, PROJECT_LABEL, RELEASED } from "../../stack/model/labels.ts";
-import { claimOn, DELETABLE, isFromAnotherBackend, isMarkedDeletable } from "./claim-id.ts";
+import { claimOn, isFromAnotherBackend, suffixesOn } from "./claim-id.ts";
 import { nulls, retryOnConflict } from "./connection.ts";
-import { type Created, createNamespace } from "./create-namespace.ts";
+import { type Created, type CreateOptions, createNamespace } from "./create-namespace.ts";
 import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
 import { hasMetadataToRemove, metadataToRemove, removeBindings } from "./membership.ts";
 import { undrain } from "./teardown.ts";
 import { thisRun } from "./this-run.ts";
-import type { ClaimTerms, Form } from "./types.ts";
+import type { ClaimTerms } from "./types.ts";
 
 export interface Taken {
   readonly uid: string;
@@ -21,15 +21,14 @@ export interface Taken {
   readonly created?: Created;
 }
 
-interface TakeOptions {
-  readonly claim: string;
-  readonly form: Form;
+interface TakeOptions extends CreateOptions {
   /** Saves a request by trying the create first. */
   readonly isLikelyNew?: boolean;
 }
 
 /** Creates the namespace or marks it as ours. Of two stacks that race for a name, the API server lets only one win. */
-export function take(client: Client, terms: ClaimTerms, { claim, form, isLikelyNew }: TakeOptions): Promise<Taken> {
+export function take(client: Client, terms: ClaimTerms, options: TakeOptions): Promise<Taken> {
+  const { claim, form, isLikelyNew } = options;
   const { name, owner, declared } = terms;
   let attempts = 0;
   return retryOnConflict(async () => {
@@ -37,7 +36,7 @@ export function take(client: Client, terms: ClaimTerms, { claim, form, isLikelyN
     const fault = stuck ?? (live && (ownershipFault(live, owner, terms) ?? (await backendFault(live, terms, claim))));
     if (fault) throw new Failure(fault);
     if (!live) {
-      const created = await createNamespace(client, terms, claim, form);
+      const created = await createNamespace(client, terms, options);
       return { uid: created.namespace.metadata.uid ?? "", claim, created };
     }
     const uid = live.metadata.uid ?? "";
@@ -52,8 +51,8 @@ export function take(client: Client, terms: ClaimTerms, { claim, form, isLikelyN
     const removed = metadataToRemove(live.metadata, declared);
     if (removed.labels.includes(PROJECT_LABEL)) await removeBindings(client, name, terms.bindings);
     const ended = nulls([RELEASED, DRAINING, ...removed.annotations, ...(terms.handTo ? [] : [HAND_TO])]);
-    // A killed run may have created the namespace, which stays deletable until its Repair has been recorded.
-    const suffix = isMarkedDeletable(live) && live.metadata.annotations?.[OWNER] === owner ? DELETABLE : "";
+    // A killed run may have created the namespace, and its suffixes are needed until the state has caught up.
+    const suffix = live.metadata.annotations?.[OWNER] === owner ? suffixesOn(live).join("") : "";
     await client.patch(namespacePath(name), {
       metadata: {
         resourceVersion: live.metadata.resourceVersion,

@@ -66,7 +66,7 @@ export interface ClaimTerms extends StackSettings {
   readonly declared: Pick<ObjectMeta, "labels" | "annotations">;
   readonly reclaim: Reclaim;
   readonly onRelease: {
-    /** The objects that a release restores. It is empty with `reclaim: delete`, to keep the state small. */
+    /** The objects that a release restores. A namespace with `reclaim: delete` needs them too, as it can be kept. */
     readonly keep: readonly (NetworkPolicy | ResourceLimit)[];
     /** The names of the policies that a release deletes. */
     readonly end: readonly string[];

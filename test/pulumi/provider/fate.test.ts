@@ -35,6 +35,10 @@ test.each<[string, Case]>([
   ["a destroy has run the program", { run: announcing(["pr"], []) }],
   ["a renamed stack is destroyed", { urn: URN.replace("dev", "new") }],
   ["the answer to its create was lost", { hold: { uid: "" } }],
+  [
+    "a killed run made it again after someone had deleted it",
+    { live: { uid: "u2", annotations: { "nsjoin/claim": "c1+replaces-u1+deletable" } } },
+  ],
   ["its drain has begun", annotated({ "nsjoin/claim": "c1", "nsjoin/draining": "true" })],
 ])("a namespace is deleted when %s", (_, given) => {
   expect(fate(given)).toEqual({ action: "delete" });
@@ -71,6 +75,12 @@ test("the old provider of a run that replaces the provider leaves alone what the
 
 test.each<[string, Case, string, string]>([
   ["was made again", { live: { uid: "u2" } }, "foreign", "has been deleted and made again"],
+  [
+    "is a copy of one that its stack had made again",
+    { live: { uid: "u2", annotations: { "nsjoin/claim": "c1+replaces-u0+deletable" } } },
+    "foreign",
+    "has been deleted and made again",
+  ],
   ["has another owner", annotated({ "nsjoin/owner": "shop/prod" }), "foreign", 'now belongs to "shop/prod"'],
   ["has a claim that no state records", annotated({ "nsjoin/claim": "c2" }), "refuse", "has claimed it since"],
   ["is on offer in the state", { hold: { handTo: "shop/new" } }, "refuse", "is offered to shop/new"],

@@ -43,7 +43,7 @@ export class Work {
         this.held.set(name, { declared: afterFailure(before?.declared, declared), uid, claim });
       const contents = forcedContents(declared);
       const isLikelyNew = !before && !declared.adopt && !existing.has(name);
-      const options = { claim: before?.claim ?? claim, form: "compact", isLikelyNew } as const;
+      const options = { claim: before?.claim ?? claim, form: "compact", isLikelyNew, earlierUid: before?.uid } as const;
       if (before) record(before.uid, before.claim);
       const taken = await take(this.#client, claimTerms(contents, this.#stack), options).catch((error) => {
         if (error instanceof MayExist) record("", options.claim);
