@@ -90,7 +90,7 @@ class Player {
     const shouldBeSeparate = this.#form === "separate" && Object.keys(declared).length > 0;
     if (isSeparate !== shouldBeSeparate) broken.push(`The state is not in the ${this.#form} form.`);
     await this.#untilNoneIsTerminating();
-    return [...broken, ...this.#model.judgePlainUp(declared, await observe(this.#world, this.names))];
+    return [...broken, ...this.#model.judgePlainUp(declared, this.#form, await observe(this.#world, this.names))];
   }
 
   async #run({ do: verb, flag, pick, withDependents, fault }: Run) {
@@ -118,7 +118,9 @@ class Player {
 
     const preview = /^Previewing .*?(?=^(Updating|Destroying) \()/ms.exec(output)?.[0] ?? "";
     const wasCutShort = status === null || struck?.kind === "outage";
-    const broken = this.#model.judgeRun({ verb, declared, preview, spared, wasCutShort }, before, await this.#look());
+    const hasRefreshed = flag !== "--refresh=false";
+    const facts = { verb, declared, form: this.#form, preview, spared, hasRefreshed, wasCutShort };
+    const broken = this.#model.judgeRun(facts, before, await this.#look());
     if (struck?.kind === "busy" && output.includes("The server is busy.")) broken.push("A busy server failed the run.");
     if (verb === "destroy" && status === 0 && (!flag || flag === "--refresh=false")) {
       await this.#untilNoneIsTerminating();
@@ -205,7 +207,8 @@ class Player {
       const policies = await this.#world.policies(name);
       const { uid, deletionTimestamp, annotations } = (await this.#world.namespace(name))?.metadata ?? {};
       if (!uid || deletionTimestamp) continue;
-      cluster.set(name, { uid, isIsolated: isolates(policies), reclaim: annotations?.["nsjoin/reclaim"] });
+      const { "nsjoin/owner": owner, "nsjoin/reclaim": reclaim } = annotations ?? {};
+      cluster.set(name, { uid, isIsolated: isolates(policies), isOwned: owner !== undefined, reclaim });
     }
     return cluster;
   }
