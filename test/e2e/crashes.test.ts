@@ -1,13 +1,12 @@
 import { globSync, truncateSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import * as fc from "fast-check";
 import { assert, expect, test } from "vitest";
 import { blocks } from "../docs/pages.ts";
-import { FORMS } from "./harness/forms.ts";
 import { afterUp, type Entry, observe } from "./harness/oracle.ts";
 import type { TestStack } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
+import { runWithFault } from "./model/faults.ts";
 
 const world = useWorld();
 const SEEDS = (process.env.NSJOIN_SEEDS ?? "1").split(",").map(Number);
@@ -40,96 +39,87 @@ async function killAt(stack: TestStack, verb: "up" | "destroy", kind: RegExp, st
   await stack.pulumi("cancel", "--yes");
 }
 
-test.each(SEEDS)("after kill -9 at points seeded by %i, cancel and a rerun reach the declared result", async (seed) => {
-  const step = (max: number) => fc.integer({ min: 1, max });
-  const [points] = await fc.sample(fc.noBias(fc.tuple(step(3), step(10), step(16), step(3), step(6))), {
-    seed,
-    numRuns: 1,
-  });
-  assert(points);
-  const namespaces = declaration(`kill-${seed}`, true);
-  const parted = declaration(`kill-${seed}`, false);
-  const names = Object.keys(namespaces);
-  const stack = (await world.stack(`kill-${seed}`)).write({ namespaces });
+test.each(SEEDS)(
+  "after kill -9 at points seeded by %i, or the loss of the state, a rerun reaches the declared result",
+  async (seed) => {
+    const step = (max: number) => fc.integer({ min: 1, max });
+    const [points] = await fc.sample(fc.noBias(fc.tuple(step(3), step(10), step(12), step(3), step(6))), {
+      seed,
+      numRuns: 1,
+    });
+    assert(points);
+    const namespaces = declaration(`kill-${seed}`, true);
+    const parted = declaration(`kill-${seed}`, false);
+    const names = Object.keys(namespaces);
+    const stack = (await world.stack(`kill-${seed}`)).write({ namespaces });
 
-  await killAt(stack, "up", /Claim \S+ creating/g, points[0]);
-  await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, points[1]);
-  await stack.write({ namespaces: parted }).up();
-  expect(await observe(world, names)).toEqual(afterUp({}, {}, parted));
+    await killAt(stack, "up", /Claim \S+ creating/g, points[0]);
+    await killAt(stack, "up", /kubernetes:\S+ \S+ creating/g, points[1]);
+    await stack.write({ namespaces: parted }).up();
+    expect(await observe(world, names)).toEqual(afterUp({}, {}, parted));
 
-  await killAt(stack.write({ namespaces }), "up", /\S+ \S+ updating \(/g, points[4]);
-  await stack.up();
-  const applied = afterUp({}, {}, namespaces);
-  expect(await observe(world, names)).toEqual(applied);
+    await killAt(stack.write({ namespaces }), "up", /\S+ \S+ updating \(/g, points[4]);
+    await stack.up();
+    expect(await observe(world, names)).toEqual(afterUp({}, {}, namespaces));
 
-  await killAt(stack, "destroy", /kubernetes:\S+ \S+ deleting/g, points[2]);
-  await killAt(stack, "destroy", /Claim \S+ deleting/g, points[3]);
-  await stack.destroy();
-  expect(await observe(world, names)).toEqual(afterUp(applied, namespaces, {}));
-  expect(await stack.urns()).toEqual([]);
-});
+    await stack.loseState();
+    await stack.write({ namespaces: parted }).up();
+    const applied = afterUp({}, {}, parted);
+    expect(await observe(world, names)).toEqual(applied);
 
-test("a compact stack that is killed while it writes is finished by a rerun, even with another config", async () => {
+    await killAt(stack, "destroy", /kubernetes:\S+ \S+ deleting/g, points[2]);
+    await killAt(stack, "destroy", /Claim \S+ deleting/g, points[3]);
+    await stack.destroy();
+    expect(await observe(world, names)).toEqual(afterUp(applied, parted, {}));
+    expect(await stack.urns()).toEqual([]);
+  },
+);
+
+test("a compact stack that is killed while it writes, or loses its state, is finished by a rerun with another config", async () => {
   const batch = (prefix: string) =>
     Object.fromEntries(
-      Array.from({ length: 60 }, (_, n): [string, Entry] => [
+      Array.from({ length: 5 }, (_, n): [string, Entry] => [
         `${prefix}-${n}`,
         { lifetime: "long-lived", gates: { default: {} }, joins: [] },
       ]),
     );
   const [first, second] = [batch("first"), batch("second")];
   const stack = await world.stack("killed");
-  const killWhen = async (verb: "up" | "destroy", isUnderWay: () => Promise<unknown>) => {
-    const run = stack.start(verb);
-    while (run.child.exitCode === null && !(await isUnderWay())) await setTimeout(10);
-    run.kill();
-    expect((await run.result).status).toBeNull();
-    await stack.pulumi("cancel", "--yes");
+  const killWhileWriting = async (verb: "up" | "destroy") => {
+    const { status, output } = await runWithFault(world, stack, { kind: "kill after", atWrite: 7 }, verb);
+    expect(status, output).toBeNull();
   };
   const write = (namespaces: object) => stack.write({ resources: "compact", namespaces });
 
   write(first);
-  await killWhen("up", () => world.namespace("first-0"));
-  expect(await stack.refused("destroy")).toMatch(/still owns .*first-0.*which its state does not record/);
+  await killWhileWriting("up");
+  expect(await stack.refused("destroy")).toMatch(/still owns first-.*which its state does not record/);
   await stack.up();
   const applied = afterUp({}, {}, first);
   expect(await observe(world, Object.keys(first))).toEqual(applied);
 
   // The state never hears of these, so only their claim shows that they are to leave.
   write({ ...first, ...second });
-  await killWhen("up", () => world.namespace("second-0"));
-  expect(await write(first).up()).toContain("- namespace second-0: released");
-  expect(await world.annotations("second-0")).toHaveProperty(["nsjoin/released"]);
+  await killWhileWriting("up");
+  expect(await write(first).up()).toMatch(/- namespace second-\d: released/);
+  const statuses = Object.values(await observe(world, Object.keys(second))).map(({ status }) => status);
+  expect(new Set(statuses)).toEqual(new Set(["released"]));
 
-  await killWhen("destroy", async () => (await world.annotations("first-0"))["nsjoin/released"]);
+  await stack.loseState();
+  const closed = { ...first, "first-1": { lifetime: "long-lived", gates: {}, joins: [] } satisfies Entry };
+  await write(closed).up();
+  expect(await observe(world, Object.keys(first))).toEqual(afterUp({}, {}, closed));
+
+  await killWhileWriting("destroy");
   await stack.destroy();
   expect(await observe(world, Object.keys(first))).toEqual(afterUp(applied, first, {}));
 });
-
-test.each(FORMS)(
-  "after a %s stack's state is lost, an up takes its namespaces back and ends old joins",
-  async (resources) => {
-    const [joined, parted] = [declaration(resources, true), declaration(resources, false)];
-    const names = Object.keys(joined);
-    const stack = await world.stack(resources);
-    await stack.write({ resources, namespaces: joined }).up();
-    await stack.loseState();
-
-    const partly = { ...parted, [`${resources}-app`]: joined[`${resources}-app`] as Entry };
-    await stack.write({ resources, namespaces: partly }).up();
-    const held = afterUp({}, {}, partly);
-    expect(await observe(world, names)).toEqual(held);
-
-    await stack.destroy();
-    expect(await observe(world, names)).toEqual(afterUp(held, partly, {}));
-  },
-);
 
 test("on a plain file backend, the runbook's command repairs side files that a kill left empty", async () => {
   const namespaces = declaration("torn", true);
   const stack = await world.stack("torn", world.newProject("plain-backend"));
   stack.env = { PULUMI_BACKEND_URL: `file://${backendFolder(stack)}` };
-  await stack.write({ namespaces }).up();
+  await stack.write({ resources: "compact", namespaces }).up();
   const urns = await stack.urns();
 
   for (const file of sideFiles(stack)) truncateSync(file);

@@ -13,7 +13,7 @@ const uids = async (name: string) =>
   [await world.namespace(name), ...(await world.policies(name))].map((object) => object?.metadata.uid);
 
 test("no flag deletes a namespace by surprise or strips its policies, and a destroy's preview names what goes", async () => {
-  const names = ["replaced", "flipped", "forgotten", "excluded", "targeted", "doomed"];
+  const names = ["replaced", "flipped", "forgotten", "excluded", "targeted", "halfway", "vanished", "doomed"];
   const namespaces = { pay: target(), ...Object.fromEntries(names.map((name) => [name, shortLived()])) };
   const stack = await world.stack("flags");
   await stack.write({ namespaces }).up();
@@ -31,14 +31,18 @@ test("no flag deletes a namespace by surprise or strips its policies, and a dest
   expect([await uids("pay"), await uids("replaced")]).toEqual(before);
 
   stack.write({ namespaces: { ...namespaces, flipped: { lifetime: "long-lived" } } });
-  await stack.up("--target", namespaceResource("flipped"));
+  await world.deleteNamespaces("vanished");
+  const targets = flagged("--target", namespaceResource("flipped"), namespaceResource("vanished"));
+  expect(await stack.refused("up", ...targets, "--continue-on-error")).toContain(
+    'only its Claim may create "vanished"',
+  );
+  expect(await world.namespace("vanished")).toBeUndefined();
   const urns = await stack.urns();
   const urnOf = (ending: string) => urns.find((urn) => urn.endsWith(ending)) ?? ending;
   await stack.pulumi("state", "delete", "--yes", "--target-dependents", urnOf("v1:Namespace::forgotten"));
 
   await stack.destroy(
-    "--target",
-    urnOf("::nsjoin:index:Namespace::targeted"),
+    ...flagged("--target", urnOf("::nsjoin:index:Namespace::targeted"), urnOf("halfway and everything in it")),
     "--target-dependents",
     "--refresh=false",
   );
@@ -47,9 +51,10 @@ test("no flag deletes a namespace by surprise or strips its policies, and a dest
   const output = await stack.pulumi("destroy", "--yes", "--exclude", urnOf("v1:Namespace::excluded"));
   const [preview] = output.split("Destroying");
   expect(preview).toMatch(/^ - .*deleting the Claim deletes doomed and everything in it/m);
+  expect(preview).toContain("An earlier run stopped half way, and deleting the Claim deletes halfway");
   expect(output).toContain('"forgotten" was released and not deleted');
   expect(preview).not.toMatch(/^ - .*deletes (pay|excluded) and/m);
-  expect([await world.namespace("doomed"), await world.namespace("replaced")]).toEqual([undefined, undefined]);
+  for (const name of ["doomed", "replaced", "halfway"]) expect(await world.namespace(name)).toBeUndefined();
   for (const name of ["pay", "flipped", "forgotten", "excluded"])
     expect(await world.policyNames(name)).toEqual(DEFAULTS);
 });

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { Agent, createServer, request } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import type { TestStack } from "../harness/stack.ts";
 import type { World } from "../harness/world.ts";
 
 export interface Fault {
@@ -12,8 +13,27 @@ export interface Fault {
   readonly atWrite: number;
 }
 
+/** Runs Pulumi with a fault in its way to the cluster. After a kill, the status is null and the lock has been cleared. */
+export async function runWithFault(
+  world: World,
+  stack: TestStack,
+  fault: Fault | undefined,
+  verb: "up" | "destroy",
+  ...flags: string[]
+) {
+  const kubeconfig = join(stack.sandbox.folder, "faulty-kubeconfig");
+  const proxy = fault && (await startFaultyProxy(world, fault, kubeconfig, () => run.kill()));
+  stack.env = proxy ? { KUBECONFIG: kubeconfig } : {};
+  const run = stack.start(verb, ...flags);
+  const { status, output } = await run.result;
+  stack.env = {};
+  const struck = (await proxy?.stop()) ? fault : undefined;
+  if (status === null) await stack.pulumi("cancel", "--yes");
+  return { status, output, struck };
+}
+
 /** Serves a world's API server on another port, with one fault. `kubeconfig` is where to write the way there. */
-export async function startFaultyProxy(world: World, fault: Fault, kubeconfig: string, kill: () => void) {
+async function startFaultyProxy(world: World, fault: Fault, kubeconfig: string, kill: () => void) {
   const [cert, key] = ["crt", "key"].map((ending) => readFileSync(join(world.folder, `cluster/apiserver.${ending}`)));
   const agent = new Agent({ ca: cert, keepAlive: true });
   const lastStruck = { busy: fault.atWrite + 2, outage: Number.POSITIVE_INFINITY }[String(fault.kind)] ?? fault.atWrite;

@@ -5,7 +5,7 @@ import { namespacePath, policyPath } from "../../../src/kube/paths.ts";
 import { type Entry, observe } from "../harness/oracle.ts";
 import type { TestStack } from "../harness/stack.ts";
 import { eventually, type World } from "../harness/world.ts";
-import { startFaultyProxy } from "./faults.ts";
+import { runWithFault } from "./faults.ts";
 import { type Cluster, Model, type Seen } from "./model.ts";
 import { drawSequence, type Form, type Move, type Pick, ROLES, type Run, validStack } from "./sequence.ts";
 
@@ -104,17 +104,11 @@ class Player {
     );
     const before = await this.#look();
 
-    const kubeconfig = join(this.stack.sandbox.folder, "faulty-kubeconfig");
-    const proxy = fault && (await startFaultyProxy(this.#world, fault, kubeconfig, () => run.kill()));
-    this.stack.env = proxy ? { KUBECONFIG: kubeconfig } : {};
-    const run = this.stack.start(verb, ...flags);
-    const { status, output } = await run.result;
-    const struck = (await proxy?.stop()) ? fault : undefined;
+    const { status, output, struck } = await runWithFault(this.#world, this.stack, fault, verb, ...flags);
     this.runs++;
     this.output = output;
     const how = [struck && `${struck.kind} at write ${struck.atWrite}`, status === null ? "killed" : `exit ${status}`];
     this.transcript.push(`pulumi ${[verb, ...flags].join(" ")}  # ${how.filter(Boolean).join(", ")}`);
-    if (status === null) await this.stack.pulumi("cancel", "--yes");
 
     const preview = /^Previewing .*?(?=^(Updating|Destroying) \()/ms.exec(output)?.[0] ?? "";
     const wasCutShort = status === null || struck?.kind === "outage";
