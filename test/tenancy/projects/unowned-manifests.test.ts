@@ -12,7 +12,7 @@ test("an unowned preview has the stack's objects, with its expiry and no owner",
   const withoutAnnotations = (list: object[]) =>
     JSON.stringify(list, (key, value) => (key === "annotations" ? undefined : value));
   expect(withoutAnnotations(objects)).toBe(withoutAnnotations(clusterManifests(stackOf())));
-  expect(objects.flatMap(({ metadata }) => metadata.annotations ?? [])).toEqual([
+  expect(objects.map(({ metadata }) => metadata.annotations).filter(Boolean)).toEqual([
     { "nsjoin/ttl": "1d", "nsjoin/rendered": "true" },
   ]);
 });
