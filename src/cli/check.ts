@@ -1,13 +1,15 @@
 import { Failure } from "../failure.ts";
 import { hubSizeFindings } from "../hub/manifests.ts";
+import { acrossStacksFindings } from "../rules/across-stacks.ts";
 import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../rules/stack-findings.ts";
 import { underMode } from "../rules/under-mode.ts";
 import { idleWaiverFindings } from "../rules/waivers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { COMPACT_FROM, CONFIG_LIMIT, type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { COMPACT_FROM, CONFIG_LIMIT, type LoadedStack } from "../stack/config/load.ts";
 import { ConfigError, type PlacedProblem } from "../stack/config/problem.ts";
 import { Project, type ProjectFiles } from "../stack/config/project.ts";
+import { ProjectStacks } from "../stack/config/project-stacks.ts";
 import type { StackConfig } from "../stack/config/schema.ts";
 import { type Finding, isError } from "../stack/model/finding.ts";
 import { decideMode } from "../stack/model/mode.ts";
@@ -16,6 +18,7 @@ import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./comman
 
 export function check(options: CommonOptions & { stack?: string[] }): void {
   const files = projectOnDisk(options.cwd);
+  const projectStacks = new ProjectStacks(files);
   const problems: PlacedProblem[] = [];
   const findings: (Finding & { stack: string })[] = [];
   const notes: { stack: string; message: string }[] = [];
@@ -23,8 +26,8 @@ export function check(options: CommonOptions & { stack?: string[] }): void {
   const report: string[] = [];
   for (const name of options.stack ?? everyStack(files)) {
     try {
-      const loaded = loadStack(files, name);
-      const found = findingsOf(loaded);
+      const loaded = projectStacks.load(name);
+      const found = findingsOf(loaded, projectStacks);
       findings.push(...found.map((finding) => ({ stack: name, ...finding })));
       notes.push(...notesOn(loaded).map((message) => ({ stack: name, message })));
       stacks[name] = { namespaces: loaded.config.namespaces ?? {} };
@@ -48,11 +51,12 @@ function everyStack(files: ProjectFiles): string[] {
   throw new Failure(`There is no stack to check: ${files.where} has no ${project.stackPath("NAME")}.`);
 }
 
-function findingsOf(loaded: LoadedStack): Finding[] {
+function findingsOf(loaded: LoadedStack, projectStacks: ProjectStacks): Finding[] {
   const { stack } = loaded;
   return [
     ...underMode(stackFindings(stack, Date.now()), decideMode(stack).mode),
     ...expectationFindings(stack),
+    ...acrossStacksFindings(stack, () => projectStacks.beside(loaded)),
     ...idleWaiverFindings(stack.waivers),
     ...sizeFindings(loaded),
     ...hubSizeFindings(stack),

@@ -1,7 +1,7 @@
 import { isPattern } from "../stack/model/consent.ts";
 import { expiryMs } from "../stack/model/expiry.ts";
 import type { Finding } from "../stack/model/finding.ts";
-import { joinsBeyondProjects } from "../stack/model/project-joins.ts";
+import { joinsBeyondProjects, membersOfExternalProjects } from "../stack/model/project-joins.ts";
 import type { Join, Namespace, Stack } from "../stack/model/stack.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { finding } from "./catalogue.ts";
@@ -51,7 +51,13 @@ export function expiryFindings({ namespaces }: Stack, now: number): Finding[] {
   });
 }
 
+/** The joins that the stack's own projects do not list. */
 export function projectJoinFindings(stack: Stack): Finding[] {
+  const undecided = new Set(membersOfExternalProjects(stack));
+  return beyondProjectsFindings({ ...stack, namespaces: stack.namespaces.filter((it) => !undecided.has(it)) });
+}
+
+export function beyondProjectsFindings(stack: Pick<Stack, "namespaces" | "projects">): Finding[] {
   return joinsBeyondProjects(stack).map(({ namespace: name, index, isError, message }) => ({
     ...finding("join-outside-project", { name }, message),
     severity: isError ? "error" : "warning",

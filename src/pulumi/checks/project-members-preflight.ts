@@ -5,7 +5,7 @@ import type { Problem } from "../../stack/config/problem.ts";
 import { overlap } from "../../stack/model/glob-overlap.ts";
 import { OWNER } from "../../stack/model/labels.ts";
 import { projectObjectName } from "../../stack/model/names.ts";
-import { joinsBeyondProjects } from "../../stack/model/project-joins.ts";
+import { joinsBeyondProjects, membersOfExternalProjects } from "../../stack/model/project-joins.ts";
 import type { Project } from "../../stack/model/projects.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { grantedGates } from "../../tenancy/guard/rights.ts";
@@ -40,8 +40,7 @@ export async function membersPreflight(stack: Stack, client: Client) {
       }),
   );
   // The rules have judged the namespaces that have only this stack's projects.
-  const external = new Set(stack.projects.filter(({ role }) => role === "external").map(({ name }) => name));
-  const namespaces = stack.namespaces.filter(({ projects }) => projects.some((name) => external.has(name)));
+  const namespaces = membersOfExternalProjects(stack);
   const warnings: string[] = [];
   for (const beyond of joinsBeyondProjects({ namespaces, projects: declared.map(({ project }) => project) })) {
     const { namespace, index, isError, message } = beyond;

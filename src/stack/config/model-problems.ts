@@ -1,7 +1,7 @@
 import { didYouMean, quote, someOf } from "../../wording.ts";
 import { basePolicies } from "../manifests/base-policies.ts";
 import { namespaceObject } from "../manifests/stack.ts";
-import { checkedConsent, consentFault } from "../model/consent.ts";
+import { joinConsentFaults } from "../model/consent.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 import type { Problem } from "./problem.ts";
 import type { StackConfig } from "./schema.ts";
@@ -49,11 +49,8 @@ function* admitProblems(admit: readonly { peer: string }[], { systemPeers }: Sta
 
 function* consentProblems({ name, joins }: Namespace, targets: ReadonlyMap<string, Namespace>): Generator<Problem> {
   for (const [index, join] of joins.entries()) {
-    const gates = targets.get(join.to)?.gates ?? [];
-    // A Tower join opens the whole target, and so needs the consent of each of its gates.
-    for (const gate of gates.filter((gate) => join.strategy === "tower" || gate.name === join.gate)) {
-      const message = consentFault(name, `${join.to}/${gate.name}`, checkedConsent(gate) ?? {});
-      if (message) yield { path: ["joins", index], message };
+    for (const message of joinConsentFaults(name, join, targets.get(join.to)?.gates ?? [])) {
+      yield { path: ["joins", index], message };
     }
   }
 }

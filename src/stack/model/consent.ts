@@ -2,6 +2,7 @@ import { z } from "zod";
 import { quote, someOf } from "../../wording.ts";
 import { overlap } from "./glob-overlap.ts";
 import { CONSENT } from "./labels.ts";
+import type { Gate, Join } from "./stack.ts";
 
 /** Who may join a gate, as patterns with `*` and `?`. It is checked when a join is made, and is in no policy. */
 export interface Consent {
@@ -20,6 +21,13 @@ export function consentFault(joiner: string, gate: string, { allow, deny = [] }:
   if (refusal) return `The gate ${gate} denies ${quote(refusal)}, so ${quote(joiner)} may not join it.`;
   if (!allow || allow.some((pattern) => overlap(pattern, joiner))) return undefined;
   return `The gate ${gate} allows ${allow.length > 0 ? `only ${someOf(allow)}` : "nobody"}. Ask its owners to add ${quote(joiner)} to its allow list.`;
+}
+
+/** Why a target's declared gates refuse a join. A Tower join opens the whole target, so it needs every gate's consent. */
+export function joinConsentFaults(joiner: string, join: Join, gates: readonly Gate[]): string[] {
+  return gates
+    .filter(({ name }) => join.strategy === "tower" || name === join.gate)
+    .flatMap((gate) => consentFault(joiner, `${join.to}/${gate.name}`, checkedConsent(gate) ?? {}) ?? []);
 }
 
 /** The part of a gate's consent that its policy cannot enforce. Undefined if there is none. */

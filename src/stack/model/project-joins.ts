@@ -13,6 +13,12 @@ export interface JoinBeyondProjects {
   readonly message: string;
 }
 
+/** The namespaces whose joins cannot be judged without a project that another stack declares. */
+export function membersOfExternalProjects({ namespaces, projects }: Stack): Namespace[] {
+  const external = new Set(projects.filter(({ role }) => role === "external").map(({ name }) => name));
+  return namespaces.filter((namespace) => namespace.projects.some((name) => external.has(name)));
+}
+
 /** A project that lists no joins and does not enforce them has no say. Among the others, any one may permit a join. */
 export function joinsBeyondProjects({ namespaces, projects }: Pick<Stack, "namespaces" | "projects">) {
   const listing = projects.filter(({ joins, enforceJoins }) => joins.length > 0 || enforceJoins);
