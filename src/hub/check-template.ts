@@ -1,10 +1,11 @@
+import { isPlatformNamespace } from "../stack/lifecycle/drift.ts";
 import * as key from "../stack/model/labels.ts";
 import type { Namespace, Stack } from "../stack/model/stack.ts";
-import { dataLine, read } from "./go-template.ts";
+import { dataLine, isPlatformName, quoted, read } from "./go-template.ts";
 
 /**
  * What the checks before an apply refuse on a cluster: namespaces that may not be taken, and targets and peers that are
- * unfit. It restates `ownershipFault` and `consentFault`, and the hub's tests run each pair against one table of cases.
+ * unfit. It restates `refusals`, and the hub's tests run the two against the same tables of cases.
  */
 export function checkTemplate({ owner, namespaces, external, systemPeers }: Stack): string {
   const adopt = namespaces.map((namespace) => [namespace.name, adoption(namespace)]);
@@ -21,8 +22,16 @@ export function checkTemplate({ owner, namespaces, external, systemPeers }: Stac
     to,
     Object.fromEntries(joinersByGate(same)),
   ]);
-  const data = { owner, adopt: Object.fromEntries(adopt), targets: Object.fromEntries(targets) };
-  return dataLine({ ...data, peers: [...new Set(peers)].sort() }) + CHECK + (joins.length > 0 ? CHECK_CONSENT : "");
+  const data = {
+    owner,
+    adopt: Object.fromEntries(adopt),
+    undeletable: namespaces
+      .filter(({ name, adopt, reclaim }) => isPlatformNamespace(name) && adopt && reclaim === "delete")
+      .map(({ name }) => name),
+    targets: Object.fromEntries(targets),
+    peers: [...new Set(peers)].sort(),
+  };
+  return dataLine(data) + CHECK + (joins.length > 0 ? CHECK_CONSENT : "");
 }
 
 /** In place of "false", for a namespace that is deleted by default, and so must never have been adopted. */
@@ -46,13 +55,24 @@ const CHECK = `
 {{- $heir := ${read("$live", "annotations", key.HAND_TO)} }}
 {{- if $holder }}
 {{- if not (or (eq $holder $stack.owner) (and (eq $holder $adopt) (eq $heir $stack.owner))) }}${violation("%s belongs to another stack")}
-{{- else if and (eq $adopt "${NEVER_ADOPTED}") ${read("$live", "annotations", key.ADOPTED)} }}${violation("%s was adopted and without adopt needs reclaim")}
 {{- end }}
 {{- else if $last }}
 {{- if not (eq $last $stack.owner $adopt) }}${violation("%s was released by another stack and needs adopt.from")}
 {{- end }}
 {{- else if ne $adopt "true" }}${violation("%s exists without an owner and needs adopt")}
 {{- end }}
+{{- if and (eq $adopt "${NEVER_ADOPTED}") ${read("$live", "annotations", key.ADOPTED)} }}${violation("%s was adopted and without adopt needs reclaim")}
+{{- end }}
+{{- if not (or (eq $holder $stack.owner) ${isPlatformName("$live.metadata.name")}) }}
+{{- range $label, $value := $live.metadata.labels }}
+{{- if eq $label ${quoted(Object.keys(key.OPENSHIFT_PEER_LABELS))} }}${violation("%s would lose its label %s", "$live.metadata.name $label")}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range $name := $stack.undeletable }}
+{{- with $live := lookup "v1" "Namespace" "" $name }}${violation("%s belongs to OpenShift and cannot have reclaim delete")}
 {{- end }}
 {{- end }}
 {{- range $name := $stack.peers }}

@@ -1,9 +1,16 @@
 import { OPTIONAL_ANNOTATIONS } from "../stack/lifecycle/drift.ts";
 import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
 import * as key from "../stack/model/labels.ts";
-import { DEFAULT_POLICY_NAMES, LIMITS_NAME, QUOTA_NAME } from "../stack/model/names.ts";
+import {
+  ALLOW_GLOBAL,
+  ALLOW_SAME_NAMESPACE,
+  DEFAULT_DENY,
+  DEFAULT_POLICY_NAMES,
+  LIMITS_NAME,
+  QUOTA_NAME,
+} from "../stack/model/names.ts";
 import type { Stack } from "../stack/model/stack.ts";
-import { dataLine, quoted, read } from "./go-template.ts";
+import { dataLine, isPlatformName, quoted, read } from "./go-template.ts";
 
 /** The keys that go when the stack no longer declares them, beside the labels and records of joins. */
 const ENDING_LABELS = [...Object.keys(key.TRUSTED_LABELS), key.CONSENT_LABEL];
@@ -29,6 +36,9 @@ export function cleanupTemplate(stack: Stack): string {
   return dataLine({ owner: stack.owner, declared: Object.fromEntries(declared) }) + CLEANUP;
 }
 
+/** To save room, the data does not list the default policies. */
+const IS_WANTED_DEFAULT = `(or (eq $policy.metadata.name ${quoted([DEFAULT_DENY, ALLOW_GLOBAL])}) (and (eq $policy.metadata.name "${ALLOW_SAME_NAMESPACE}") (not (contains " ${key.INSIDE} " $keys))))`;
+
 /** A released namespace keeps its quota and limits, as it keeps its default policies. */
 const strayLimit = (kind: string, name: string) => `
 {{- if and $declared (not (contains " ${kind} " $objects)) }}
@@ -42,6 +52,7 @@ const strayLimit = (kind: string, name: string) => `
 
 /**
  * A label can be removed only by listing all the others, so the live ones are copied. `%q` keeps each one text.
+ * `$keys` lists the keys that stay: a released namespace stays closed inside, and OpenShift's own keep their labels.
  * A namespace that has left loses its owner only once its gates are gone, since nothing would look at it afterwards.
  */
 export const CLEANUP = `
@@ -54,11 +65,12 @@ export const CLEANUP = `
 - complianceType: mustnothave
   objectDefinition: { apiVersion: v1, kind: Namespace, metadata: { name: {{ printf "%q" $name }} } }
 {{- else }}
-{{- $keys := "" }}{{ $objects := "" }}{{ $hasStrays := false }}
+{{- $keys := " ${key.INSIDE} " }}{{ $objects := "" }}{{ $hasStrays := false }}
 {{- if $declared }}{{ $keys = printf " %s " (index $declared 0) }}{{ $objects = printf " %s " (index $declared 1) }}{{ end }}
+{{- if ${isPlatformName("$name")} }}{{ $keys = printf "%s${Object.keys(key.OPENSHIFT_PEER_LABELS).join(" ")} " $keys }}{{ end }}
 {{- range $policy := (lookup "networking.k8s.io/v1" "NetworkPolicy" $name "").items }}
 {{- $isOwn := eq ${read("$policy", "labels", key.MANAGED_BY_LABEL)} "nsjoin" }}
-{{- $stays := or (eq $policy.metadata.name ${quoted(DEFAULT_POLICY_NAMES)}) (contains (printf " %s " $policy.metadata.name) $objects) }}
+{{- $stays := or ${IS_WANTED_DEFAULT} (contains (printf " %s " $policy.metadata.name) $objects) }}
 {{- if and $isOwn (not $stays) (or $declared ${read("$policy", "annotations", key.PART)}) }}
 {{- $hasStrays = true }}
 - complianceType: mustnothave

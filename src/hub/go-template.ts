@@ -15,6 +15,9 @@ export function programOf(template: string): string {
 
 export const quoted = (words: readonly string[]) => words.map((word) => JSON.stringify(word)).join(" ");
 
+/** `isPlatformNamespace`, without `hasPrefix`, which older controllers lack. */
+export const isPlatformName = (name: string) => `(contains " openshift-" (printf " %s" ${name}))`;
+
 /** Go's `index` fails on a map that is absent. */
 export const read = (object: string, field: "labels" | "annotations", name: string) =>
   `(default "" (index (default (fromJson "{}") ${object}.metadata.${field}) "${name}"))`;

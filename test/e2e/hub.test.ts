@@ -1,19 +1,22 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
+import { checkTemplate } from "../../src/hub/check-template.ts";
 import { hubManifests } from "../../src/hub/manifests.ts";
 import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "../../src/hub/objects.ts";
+import type { NamespaceObject } from "../../src/kube/objects.ts";
 import { collectionPath, namespacePath } from "../../src/kube/paths.ts";
 import { hubPreflight } from "../../src/pulumi/checks/hub-preflight.ts";
-import { ownershipFault } from "../../src/stack/lifecycle/ownership.ts";
+import { refusals } from "../../src/stack/lifecycle/refusals.ts";
 import { advertisedConsent, consentFault } from "../../src/stack/model/consent.ts";
 import { load } from "../stack/config/project.ts";
-import { enforceOnce } from "./harness/managed-cluster.ts";
+import { enforceOnce, runTemplate } from "./harness/managed-cluster.ts";
 import { DEFAULTS, longLived, namespaceObject, policyObject, shortLived, target } from "./harness/objects.ts";
 import { PACK, type TestStack } from "./harness/stack.ts";
 import { eventually, useWorld } from "./harness/world.ts";
 
 const world = useWorld();
 const hub = { namespace: "policies", clusterSets: ["prod", "shared"] };
+const MONITORING = { "network.openshift.io/policy-group": "monitoring" };
 const DECISION = { ...PLACEMENT, kind: "PlacementDecision" };
 const MANAGED_CLUSTER = { apiVersion: "cluster.open-cluster-management.io/v1", kind: "ManagedCluster" };
 
@@ -206,25 +209,60 @@ describe("on a managed cluster", () => {
   });
 
   test("the cluster refuses the same namespaces as the program does, and then nothing is written", async () => {
-    const marks = [
+    const marks: Record<string, string>[] = [
       {},
-      ...["nsjoin/dev", "a/b", "c/d"].flatMap((by) => [{ "nsjoin/owner": by }, { "nsjoin/released": by }]),
+      ...["nsjoin/dev", "a/b", "c/d"].flatMap((by) => ["owner", "released"].map((key) => ({ [`nsjoin/${key}`]: by }))),
       ...["nsjoin/dev", "c/d"].map((heir) => ({ "nsjoin/owner": "a/b", "nsjoin/hand-to": heir })),
+      { "nsjoin/owner": "nsjoin/dev", "nsjoin/adopted": "true" },
     ];
-    const cases = marks.flatMap((annotations, i) =>
-      [false, true, { from: "a/b" }].map((adopt, j) => ({ name: `case-${i}-${j}`, annotations, adopt })),
+    const entries = [
+      ...[false, true, { from: "a/b" }].map((adopt) => longLived({ adopt })),
+      shortLived(),
+      longLived({ adopt: true, reclaim: "delete" }),
+    ];
+    const kinds = [
+      { prefix: "plain", labels: {} },
+      { prefix: "labelled", labels: MONITORING },
+      { prefix: "openshift", labels: MONITORING },
+    ];
+    const cases = kinds.flatMap(({ prefix, labels }) =>
+      marks.flatMap((annotations, i) =>
+        entries.map((entry, j) => {
+          const name = `${prefix}-${i}-${j}`;
+          return { name, entry, object: namespaceObject(name, { labels, annotations }) as NamespaceObject };
+        }),
+      ),
     );
-    await world.create(...cases.map(({ name, annotations }) => namespaceObject(name, { annotations })));
-    const refused: string[] = [];
-    for (const { name, adopt } of cases) {
-      const live = await world.namespace(name);
-      if (live && ownershipFault(live, "nsjoin/dev", { adopt })) refused.push(name);
-    }
-    const namespaces = Object.fromEntries(cases.map(({ name, adopt }) => [name, longLived({ adopt })]));
-    const violations = await deliver({ namespaces: { ...namespaces, fresh: longLived() } });
-    expect(refused).toHaveLength(18);
-    expect(violations.map((message) => message.split(" ")[1])).toEqual(refused);
+    const namespaces = Object.fromEntries(cases.map(({ name, entry }) => [name, entry]));
+    const cluster = { namespaces: new Map(cases.map(({ name, object }) => [name, { object }])), policies: [] };
+    const refused = new Set(refusals(load({ namespaces }).stack, cluster).map(({ path }) => path[1]));
+    const template = checkTemplate(load({ hub, namespaces }).stack);
+    const violations = await runTemplate(
+      world,
+      template,
+      cases.map(({ object }) => object),
+    );
+    expect(new Set(violations.map(({ objectDefinition }) => objectDefinition.metadata.name.split(" ")[1]))).toEqual(
+      refused,
+    );
+    expect(Math.min(refused.size, cases.length - refused.size)).toBeGreaterThan(40);
+
+    expect(await deliver({ namespaces: { foreign: longLived(), fresh: longLived() } })).toEqual([
+      "nsjoin: foreign belongs to another stack",
+    ]);
     expect(await world.namespace("fresh")).toBeUndefined();
+  });
+
+  test("a namespace is closed inside and stays so once released, and OpenShift's own keeps its label", async () => {
+    await world.create(namespaceObject("openshift-monitoring", { labels: MONITORING }));
+    const platform = { "openshift-monitoring": longLived({ adopt: true }) };
+    await deliver({ namespaces: { ...platform, vault: longLived() } });
+    expect(await world.policyNames("vault")).toEqual(DEFAULTS);
+    await deliver({ namespaces: { ...platform, vault: longLived({ inside: "closed" }) } });
+    expect(await world.policyNames("vault")).toEqual(["allow-from-global-namespace", "default-deny"]);
+    await deliver({});
+    expect(await world.annotations("vault")).toEqual({ "nsjoin/inside": "closed", "nsjoin/released": "nsjoin/dev" });
+    expect(await world.labels("openshift-monitoring")).toMatchObject(MONITORING);
   });
 
   test("a quota, limits, consent and a join's record are delivered, and go when the stack drops them", async () => {

@@ -228,6 +228,7 @@ test("the check is told which namespaces a dropped adopt would delete, and which
   expect(JSON.parse(check?.spec["object-templates-raw"]?.split("`")[1] ?? "")).toEqual({
     owner: "nsjoin/dev",
     adopt: { pay: "false", dropped: "never", meant: "false", taken: "true", handed: "a/b" },
+    undeletable: [],
     targets: {},
     peers: ["monitoring"],
   });

@@ -28,7 +28,7 @@ export async function enforceOnce(world: World, policies: readonly Policy[]): Pr
   return violations;
 }
 
-export async function objectTemplates(world: World, { spec }: ConfigurationPolicy): Promise<readonly ObjectTemplate[]> {
+async function objectTemplates(world: World, { spec }: ConfigurationPolicy): Promise<readonly ObjectTemplate[]> {
   const template = spec["object-templates-raw"];
   if (!template) return spec["object-templates"] ?? [];
   const lists = [
@@ -37,7 +37,12 @@ export async function objectTemplates(world: World, { spec }: ConfigurationPolic
     "/api/v1/resourcequotas",
     "/api/v1/limitranges",
   ].map((path) => world.client.list(path));
-  const input = JSON.stringify({ template, objects: (await Promise.all(lists)).flat() });
+  return runTemplate(world, template, (await Promise.all(lists)).flat());
+}
+
+/** What a raw template comes to on a cluster that holds these objects. */
+export async function runTemplate(world: World, template: string, objects: KubeObject[]): Promise<ObjectTemplate[]> {
+  const input = JSON.stringify({ template, objects });
   const { stdout } = await world.sandbox.run(join(ROOT, "dev/go-template"), [], {}, input);
   return parse(stdout, { version: "1.1" }) ?? [];
 }
