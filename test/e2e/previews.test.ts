@@ -5,6 +5,7 @@ import { stringify } from "yaml";
 import { ROOT } from "../../dev/sandbox.ts";
 import type { KubeObject, Peer, PolicyPort } from "../../src/kube/objects.ts";
 import { namespacePath, objectPath, podsPath, policyPath } from "../../src/kube/paths.ts";
+import { preflight } from "../../src/pulumi/checks/preflight.ts";
 import { awaitAdmission } from "../../src/pulumi/provider/admission-probe.ts";
 import { Client } from "../../src/sources/cluster/client.ts";
 import { stackManifests } from "../../src/stack/manifests/stack.ts";
@@ -138,6 +139,16 @@ test.each([
   ["pr-bare", "no pod may start until its namespace has the label"],
 ])("not even an admin starts a pod in %s, which lacks part of the profile", async (namespace, refusal) => {
   await expect(pod(namespace)(world.client)).rejects.toThrow(refusal);
+});
+
+test("a namespace that someone makes with a preview's name stops only a stack whose pattern is new", async () => {
+  await applyAll(world, [namespaceObject("pr-stray"), namespaceObject("try-1")]);
+  const projects = { ci: { ...ci, namespaces: ["pr-*", "try-*"] } };
+  const wider = stackOf({ guard: true, profiles, projects, namespaces: { search: target() } });
+  expect(await preflight(wider, world.client)).toMatchObject({
+    problems: [{ message: expect.stringContaining("overlaps the cluster's try-1") }],
+    warnings: [expect.stringContaining("overlaps the cluster's pr-stray")],
+  });
 });
 
 describe("a preview that Helm makes", () => {

@@ -19,14 +19,17 @@ export async function tenancyPreflight(
   client: Client,
 ): Promise<{ problems: Problem[]; warnings: string[] }> {
   const onRancher = rancherProjects(stack).flatMap(({ project, global }) => [project, ...global]);
-  const [members, ...found] = await Promise.all([
+  const [members, patterns, ...found] = await Promise.all([
     membersPreflight(stack, client),
+    patternPreflight(stack, client),
     ownershipProblems([...admissionManifests(stack), ...rightsManifests(stack)], stack, client),
     onRancher.length > 0 ? ownershipProblems(onRancher, stack, new Client(stack.rancher?.context)) : [],
-    overlapProblems(stack, client),
     missingRoleProblems(stack, client),
   ]);
-  return { problems: [...found.flat(), ...members.problems], warnings: members.warnings };
+  return {
+    problems: [...found.flat(), ...patterns.problems, ...members.problems],
+    warnings: [...patterns.warnings, ...members.warnings],
+  };
 }
 
 /** Kubernetes accepts a binding to a role that does not exist, and whoever makes that role later decides what it grants. */
@@ -59,28 +62,39 @@ async function ownershipProblems(objects: KubeObject[], { owner }: Stack, client
   return [...Map.groupBy(problems, ({ path }) => path.join()).values()].flatMap((same) => same.slice(0, 1));
 }
 
-async function overlapProblems(stack: Stack, client: Client): Promise<Problem[]> {
+/** Holds the patterns of the stack's projects against other stacks' projects, and against the cluster's namespaces. */
+async function patternPreflight(stack: Stack, client: Client): Promise<{ problems: Problem[]; warnings: string[] }> {
+  const problems: Problem[] = [];
+  const warnings: string[] = [];
   const projects = ownProjects(stack).filter(({ namespaces }) => namespaces.length > 0);
-  if (projects.length === 0) return [];
-  const roles = await client.list(CLUSTER_ROLES, { labelSelector: PROJECT_LABEL });
-  const theirs = roles.filter(({ metadata }) => metadata.annotations?.[OWNER] !== stack.owner);
+  if (projects.length === 0) return { problems, warnings };
+  const live = (await client.list(CLUSTER_ROLES, { labelSelector: PROJECT_LABEL })).map((role) => ({
+    name: role.metadata.labels?.[PROJECT_LABEL],
+    owner: role.metadata.annotations?.[OWNER],
+    record: recordOf(role),
+  }));
+  const declared = new Set(stack.namespaces.map(({ name }) => name));
   const lasting = (await client.list(NAMESPACES, { labelSelector: `${LIFETIME_LABEL}!=short-lived` }))
     .map(({ metadata }) => metadata.name)
-    .filter((name) => !stack.namespaces.some((own) => own.name === name));
-  return projects.flatMap(({ name, role, namespaces }) =>
-    namespaces.flatMap((glob, index) => {
+    .filter((name) => !declared.has(name));
+  for (const { name, role, namespaces } of projects) {
+    const applied = live.find((it) => it.name === name && it.record?.role === role)?.record?.namespaces ?? [];
+    for (const [index, glob] of namespaces.entries()) {
+      const refuse = (message: string) => problems.push({ path: ["projects", name, "namespaces", index], message });
+      for (const other of live) {
+        if (other.owner === stack.owner || !other.record?.namespaces.some((theirs) => overlap(glob, theirs))) continue;
+        refuse(`${quote(glob)} overlaps the project ${quote(other.name)} of ${quote(other.owner)}.`);
+      }
       const names = role === "previews" ? lasting.filter((other) => overlap(glob, other)) : [];
-      const overlaps = theirs
-        .filter((it) => recordOf(it)?.namespaces.some((other) => overlap(glob, other)))
-        .map(
-          ({ metadata: { labels, annotations } }) =>
-            `the project ${quote(labels?.[PROJECT_LABEL])} of ${quote(annotations?.[OWNER])}`,
+      if (names.length === 0) continue;
+      const message = `${quote(glob)} overlaps the cluster's ${someOf(names)}, not labelled short-lived.`;
+      // Once the pattern is in force, a refusal would let whoever can create a namespace stop this stack.
+      if (!applied.includes(glob)) refuse(message);
+      else
+        warnings.push(
+          `${message} The project ${quote(name)} may join any gate there. Delete or label such namespaces.`,
         );
-      if (names.length > 0) overlaps.push(`the cluster's ${someOf(names)}, not labelled short-lived`);
-      return overlaps.map((what) => ({
-        path: ["projects", name, "namespaces", index],
-        message: `${quote(glob)} overlaps ${what}.`,
-      }));
-    }),
-  );
+    }
+  }
+  return { problems, warnings };
 }
