@@ -1,4 +1,4 @@
-import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS } from "../stack/model/labels.ts";
+import { LIFETIME_LABEL, TRUSTED_LABELS } from "../stack/model/labels.ts";
 import { lifetimeOf } from "../stack/model/lifetime.ts";
 import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
@@ -10,8 +10,7 @@ export const namespaceHasLifetime: NamespaceRule = {
     if (labels?.[LIFETIME_LABEL] !== lifetime) {
       return [{ name, message: `"${name}" needs the label ${LIFETIME_LABEL}: long-lived or short-lived.` }];
     }
-    const trusted = Object.entries({ [GLOBAL_LABEL]: "true", ...OPENSHIFT_PEER_LABELS });
-    return trusted
+    return Object.entries(TRUSTED_LABELS)
       .filter(([key, value]) => lifetime === "short-lived" && labels[key] === value)
       .map(([key]) => ({
         name,

@@ -44,9 +44,11 @@ const waiver = (name: string, expires: string, rule = RULE) => ({
   reason: "r",
 });
 
+const SYSTEM_PEERS = [{ namespace: "scraper" }, { name: "ingress", namespace: "nginx", optIn: true }];
+
 const stack = stackOf({
   guard: { admins: [account("admin"), 'x"] || true || "" in ["\\'], exempt: ["system:serviceaccount:default:rancher"] },
-  systemPeers: [{ namespace: "scraper" }],
+  systemPeers: SYSTEM_PEERS,
   waivers: [
     waiver("allow-from-{old,pr-[0-4]?}", "2999-01-01"),
     waiver("allow-from-x[!1]", "2999-01-01"),
@@ -134,6 +136,7 @@ beforeAll(async () => {
     namespaceObject("unlabelled"),
     namespaceObject("bare", { labels: { "nsjoin/lifetime": "long-lived" } }),
     policyObject("unlabelled", "default-deny", {}),
+    policyObject("unlabelled", "restrict-egress", goesTo(named("a"))),
     policyObject("payments", "allow-from-before", { ingress: [{ from: [named("a")] }, { from: [named("b")] }] }),
     policyObject("payments", "allow-from-both", admits(["a", "b"], [80, 443])),
     ...guardManifests(stack, ["Deny"]),
@@ -333,6 +336,7 @@ const TABLE: Row[] = [
     [`connect the pods of ${name}`, create(policyObject(name, "x", goesTo({ podSelector: {} }))), ALL],
   ]),
   ["write an egress policy where egress is open", create(policyObject("search", "x", goesTo(BLOCK))), ALL],
+  ["open the egress of an unlabelled namespace", create(policyObject("unlabelled", "x", goesTo(BLOCK))), ALL],
   ["narrow an older egress policy", patch(policy("locked", "older"), { spec: goesTo(named("a")) }), ALL],
   ["widen an older egress policy", patch(policy("locked", "older"), { spec: goesTo(named("c")) }), MANAGERS],
   ["widen allow-to-*", patch(policy("locked", "allow-to-search"), { spec: goesTo() }), MANAGERS, "the verb manage"],
@@ -404,7 +408,7 @@ async function verdicts(namespace: string, name: string, spec: PolicySpec) {
   const findings = noAllowFromInLongLived
     .check(object, {
       lifetime: (name) => (name === "tenant" ? "short-lived" : "long-lived"),
-      systemPeers: ["kube-system", "scraper"],
+      systemPeers: ["kube-system", "scraper", "nginx"],
     })
     .map((message) => ({ rule: RULE, severity: "error" as const, namespace, name, message }));
   const answer = await outcome(world.client, create(object));
@@ -459,6 +463,26 @@ test("the target's own stack may join a gate in the run that widens its allow, a
   expect(await outcome(clients.root, apply("vault.gate.nsjoin/db"))).toBe(ALLOWED);
   expect(await outcome(clients.joiner, apply("vault.gate.nsjoin/db"))).toContain("vault/db does not allow search");
   expect(await outcome(clients.root, apply("ledger.gate.nsjoin/default"))).toContain("does not allow search");
+});
+
+test("a pipeline that is no admin can apply every key of a namespace, on either platform", async () => {
+  const pods = { matchExpressions: [{ key: "app", operator: "In", values: ["api", "web"] }] };
+  const except = ["10.0.0.0/8"];
+  const shop = longLived({
+    inside: "closed",
+    admit: [{ peer: "ingress", pods, ports: ["http"] }],
+    gates: { db: { pods, ports: ["pg"], from: pods, allow: ["app-*"], deny: ["app-x"], reachJoiners: true } },
+    expose: { hook: { anyone: true, ports: [9443] }, web: { cidrs: ["0.0.0.0/0"], except, ports: ["8000-9000"] } },
+    egress: { to: [{ cidrs: ["0.0.0.0/0"], except, ports: [443], pods }] },
+    quota: { pods: 5 },
+    limits: { default: { memory: "1Gi" } },
+  });
+  for (const platform of ["kubernetes", "openshift"]) {
+    const config = { platform, systemPeers: SYSTEM_PEERS, dns: { cidrs: ["169.254.20.10/32"] }, namespaces: { shop } };
+    for (const object of stackManifests(stackOf(config, "nsjoin/shop"))) {
+      expect(await outcome(clients.pipeline, (client) => client.apply(objectPath(object), object))).toBe(ALLOWED);
+    }
+  }
 });
 
 test("a lapsed waiver is not revived by a creation time that the client makes up", async () => {
@@ -559,6 +583,7 @@ describe("with no guard, a previews project under Rancher", () => {
   const platform = stackOf({ rancher, projects: { ci, web: { role: "deploy" } } });
   const preview = (labels: Record<string, string>, annotations: Record<string, string> = {}) =>
     create(namespaceObject("pr-1", { labels: { "nsjoin/lifetime": "short-lived", ...labels }, annotations }));
+  const ENFORCE = "pod-security.kubernetes.io/enforce";
   const inRancher = (project: string) => ({ "field.cattle.io/projectId": rancherMembership(rancher, project) });
   let client: Client;
 
@@ -580,6 +605,8 @@ describe("with no guard, a previews project under Rancher", () => {
     ["label a preview as another's", preview({ "nsjoin/project": "web" }), "is one of: ci."],
     ["join a listed gate", preview({ "search.gate.nsjoin/default": "both" }), ALLOWED],
     ["join another gate", preview({ "payments.gate.nsjoin/default": "both" }), "may not join payments/default"],
+    ["set the strictest Pod Security level", preview({ [ENFORCE]: "restricted" }), ALLOWED],
+    ["set a looser level", preview({ [ENFORCE]: "baseline" }), `may not change the label ${ENFORCE}`],
     ["become global", preview({ "system-network-namespace": "true" }), "which cannot list the keys of nsjoin"],
     ["delete another namespace", remove(namespacePath("payments")), "may write only to short-lived namespaces"],
   ])("is answered as promised when it tries to %s", async (_, action, answer) => {
@@ -590,6 +617,10 @@ describe("with no guard, a previews project under Rancher", () => {
     const right = { group: "management.cattle.io", resource: "projects", verb: "manage-namespaces" };
     const answers = await pMap(["ci", "web"], (project) => may(client, { ...right, name: rancherProjectId(project) }));
     expect(answers).toEqual([true, false]);
+  });
+
+  test("holds the right that Rancher's webhook asks of whoever sets a Pod Security label", async () => {
+    expect(await may(client, { group: "management.cattle.io", resource: "projects", verb: "updatepsa" })).toBe(true);
   });
 
   test("is told where its stack misspells a project", async () => {

@@ -327,10 +327,12 @@ test("monitoring holds Probes, PrometheusRules and ConfigMaps, and nothing else"
   expect([...granted].sort()).toEqual(["configmaps", "probes", "prometheusrules"]);
 });
 
-test("a project with explain can explain its own traffic", async () => {
-  const env = { KUBECONFIG: kubeconfigOf("web") };
-  const { stdout } = await world.sandbox.start("nsjoin", ["explain", "--cluster", "payments", "search"], env).result;
-  expect(stdout).toMatch(/^payments -> search: denied.*Isolated by search\/.*To allow it/s);
+test("a project with explain can explain its own traffic, and one without is told what to ask for", async () => {
+  const explainAs = (who: Who) =>
+    world.sandbox.start("nsjoin", ["explain", "--cluster", "payments", "search"], { KUBECONFIG: kubeconfigOf(who) })
+      .result;
+  expect((await explainAs("web")).stdout).toMatch(/^payments -> search: denied.*Isolated by search\/.*To allow it/s);
+  expect((await explainAs("probes")).output).toContain("Ask the platform team for explain: true");
 });
 
 test("not even an admin gives a long-lived namespace a name that previews may join", async () => {

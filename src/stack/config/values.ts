@@ -4,7 +4,15 @@ import { NAME_LABEL } from "../../kube/selector.ts";
 import { didYouMean, quote } from "../../wording.ts";
 import { isPattern } from "../model/consent.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
-import { GLOBAL_LABEL, isOwner, LIFETIME_LABEL, MANAGED_BY_LABEL, OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
+import {
+  GATE_DOMAIN,
+  GLOBAL_LABEL,
+  isOwner,
+  LIFETIME_LABEL,
+  MANAGED_BY_LABEL,
+  OPENSHIFT_PEER_LABELS,
+  POD_SECURITY,
+} from "../model/labels.ts";
 import { nameFilter } from "../model/name-filter.ts";
 import { parsePort, parsePortRange } from "../model/ports.ts";
 import { filledList, mapOf, text, textWhere } from "./shapes.ts";
@@ -84,11 +92,10 @@ export function reservedLabelFault(key: string): string | false {
   if (key === LIFETIME_LABEL) return "is reserved. Use the lifetime key instead.";
   if (key === NAME_LABEL) return "is reserved: Kubernetes sets it.";
   if (Object.hasOwn(OPENSHIFT_PEER_LABELS, key)) return "is reserved: OpenShift's default policies admit its bearer.";
-  if (key.includes(".gate.nsjoin/")) return "is reserved. Add an entry under joins instead.";
+  if (key.includes(GATE_DOMAIN)) return "is reserved. Add an entry under joins instead.";
   return (key === MANAGED_BY_LABEL || NSJOIN_KEY.test(key)) && "is reserved: nsjoin sets it.";
 }
 
-const POD_SECURITY = "pod-security.kubernetes.io/";
 const POD_SECURITY_KEYS = ["enforce", "audit", "warn"].flatMap((mode) => [mode, `${mode}-version`]);
 const POD_SECURITY_LEVELS = ["privileged", "baseline", "restricted"];
 

@@ -7,6 +7,8 @@ export const PROJECT_LABEL = "nsjoin/project";
 export const GLOBAL_LABEL = "system-network-namespace";
 /** The label by which Tower's policies select a namespace. */
 export const TOWER_LABEL = "name";
+/** The prefix of the labels that Pod Security reads. */
+export const POD_SECURITY = "pod-security.kubernetes.io/";
 export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
 export const MANAGED = { [MANAGED_BY_LABEL]: "nsjoin" };
 

@@ -1,5 +1,5 @@
 import type { KubeObject, LabelSelector } from "../../kube/objects.ts";
-import { MANAGED, OWNER } from "../../stack/model/labels.ts";
+import { LIFETIME_LABEL, MANAGED, OWNER } from "../../stack/model/labels.ts";
 
 export const ADMISSION_GROUP = "admissionregistration.k8s.io";
 
@@ -43,6 +43,9 @@ export interface AdmissionRules {
   readonly variables?: Record<string, string>;
   readonly validations: readonly Validation[];
 }
+
+/** The namespaces whose contents the guard judges. */
+export const HAS_LIFETIME: LabelSelector = { matchExpressions: [{ key: LIFETIME_LABEL, operator: "Exists" }] };
 
 /** Labels and annotations can be written through both subresources. */
 export const NAMESPACE_RESOURCES = ["namespaces", "namespaces/status", "namespaces/finalize"];

@@ -2,7 +2,7 @@ import { NAME_LABEL } from "../../kube/selector.ts";
 import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import { DEFAULT_GATE, type Namespace } from "../../stack/model/stack.ts";
-import { type AdmissionRules, type Params, POLICY_WRITES } from "./admission.ts";
+import { type AdmissionRules, HAS_LIFETIME, type Params, POLICY_WRITES } from "./admission.ts";
 import { literal } from "./cel.ts";
 import { earlierRules, isEarlier } from "./earlier-rules.ts";
 import { isAdminOrExempt, mayJoin, mayManage, NEEDS_MANAGE } from "./rights.ts";
@@ -57,7 +57,12 @@ export function egressRules(guard: Guard, namespaces: readonly Namespace[]): Adm
     namespaceSelector: { matchExpressions: [{ key: NAME_LABEL, operator: "In", values }] },
   };
   return [
-    { ...rules, name: "nsjoin-guard-egress", params: { ...RESTRICTION, ifAbsent: "Allow" } },
+    {
+      ...rules,
+      name: "nsjoin-guard-egress",
+      namespaceSelector: HAS_LIFETIME,
+      params: { ...RESTRICTION, ifAbsent: "Allow" },
+    },
     ...(values.length > 0 ? [listed] : []),
   ];
 }

@@ -1,8 +1,7 @@
-import type { LabelSelector } from "../../kube/objects.ts";
-import { LIFETIME_LABEL, MANAGED, MANAGED_BY_LABEL, PART } from "../../stack/model/labels.ts";
+import { MANAGED, MANAGED_BY_LABEL, PART } from "../../stack/model/labels.ts";
 import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES, GATE_PREFIX, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
-import { type AdmissionRules, EVERY_WRITE, LIMIT_WRITES, POLICY_WRITES } from "./admission.ts";
+import { type AdmissionRules, EVERY_WRITE, HAS_LIFETIME, LIMIT_WRITES, POLICY_WRITES } from "./admission.ts";
 import { literal, METADATA_VARIABLES, touches, valueIn } from "./cel.ts";
 import { IS_PERMITTED_JOIN_POLICY } from "./egress.ts";
 import { isAdminOrExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
@@ -14,8 +13,6 @@ const IS_HARMLESS = `object != null && object.spec == oldObject.spec
   && object.metadata.?ownerReferences.orValue([]) == oldObject.metadata.?ownerReferences.orValue([])
   && object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.?finalizers.orValue([]))
   && !${touches("Labels", [MANAGED_BY_LABEL])} && !${touches("Annotations", [PART])}`;
-
-const HAS_LIFETIME: LabelSelector = { matchExpressions: [{ key: LIFETIME_LABEL, operator: "Exists" }] };
 
 /** Default policies and gates are edited and deleted only by their stack's pipeline. They go by name, as Helm relabels them. */
 export function keptPolicyRules(guard: Guard): AdmissionRules {

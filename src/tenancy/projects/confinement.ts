@@ -40,6 +40,10 @@ const TOOL_ANNOTATIONS = [
 const IS_OWN_ANNOTATION = `(k.matches(${literal("^([^/]*[.])?nsjoin/")})
   && !(k in ${literal([mark.ADOPTED, mark.ISOLATE, mark.HAND_TO])}))`;
 
+/** The strictest level loosens nothing, so setting it needs no profile. */
+const IS_STRICTEST_LEVEL = `(k in ${literal(["enforce", "audit", "warn"].map((mode) => mark.POD_SECURITY + mode))}
+  && variables.labels[k] == "restricted")`;
+
 const UNLISTABLE =
   ", which cannot list the keys of nsjoin, Pod Security, scheduling, OpenShift or Rancher, or in the project's profile";
 
@@ -72,9 +76,16 @@ export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
     rule(RBAC_GROUP, ["clusterroles"], ["get", "bind"], names.map(projectObjectName)),
     ...(others.length > 0 ? [rule(RBAC_GROUP, ["clusterroles"], ["get"], others.map(joinsRoleName))] : []),
     MANAGE_RULE,
-    ...(tenancy.rancher
-      ? [rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(project.name)])]
-      : []),
+    ...(tenancy.rancher ? rancherRules(project) : []),
+  ];
+}
+
+/** What Rancher's webhook asks of whoever writes a namespace. */
+function rancherRules({ name }: Project): RbacRule[] {
+  return [
+    rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(name)]),
+    // Pod Security labels need this verb. A new namespace gets them before it is in a Project, so the rule names none.
+    rule(RANCHER_GROUP, ["projects"], ["updatepsa"]),
   ];
 }
 
@@ -128,7 +139,8 @@ export function confinementRules(project: Project, tenancy: Tenancy, profile?: N
           .map(k, ${targetOf("k")} + "/" + ${gateOf("k")})
           .filter(gate, !(gate in ${literal(project.joins.map(({ to, gate }) => `${to}/${gate}`))}))`,
         // Removal counts too: without its pod-security label, a namespace may run anything.
-        labelKeys: `(variables.setLabels + variables.lostLabels.filter(k, k != ${literal(PROJECT_ID)}))
+        labelKeys: `(variables.setLabels.filter(k, !${IS_STRICTEST_LEVEL})
+          + variables.lostLabels.filter(k, k != ${literal(PROJECT_ID)}))
           .filter(k, !${isGateLabel("k")} && !(k in ${literal(labelKeys)}))`,
         annotationKeys: `(variables.setAnnotations.filter(k,
             !(k == ${literal(PROJECT_ID)} && variables.annotations[k] in ${literal(memberships)}))

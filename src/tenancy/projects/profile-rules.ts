@@ -1,7 +1,7 @@
 import { withServerDefaults } from "../../kube/resource-limits.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
 import { egressSpecs } from "../../stack/manifests/egress.ts";
-import { GATE_DOMAIN, LIFETIME_LABEL, PROJECT_LABEL } from "../../stack/model/labels.ts";
+import { GATE_DOMAIN, LIFETIME_LABEL, POD_SECURITY, PROJECT_LABEL } from "../../stack/model/labels.ts";
 import { LIMITS_NAME, QUOTA_NAME, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import type { Project } from "../../stack/model/projects.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
@@ -27,7 +27,6 @@ import { profileOf } from "./required-profile.ts";
  */
 
 const POD_CREATION: Watched = { group: "", resources: ["pods"], operations: ["CREATE"] };
-const POD_SECURITY = "pod-security.kubernetes.io/";
 
 /** An object that each namespace must have. `meets` is CEL that judges one. */
 interface RequiredObject {
