@@ -1,12 +1,10 @@
-import { availableParallelism } from "node:os";
-import pMap from "p-map";
 import { Failure } from "../failure.ts";
 import type { SnapshotParts } from "../reach/snapshot.ts";
 import { Inventory, type ReadOptions } from "./inventory.ts";
 import { Collector } from "./repository/collector.ts";
-import { sortInputs } from "./repository/inputs.ts";
-import { build } from "./repository/kustomize.ts";
-import { displayName, readText, STANDARD_INPUT } from "./repository/text.ts";
+import { deliveryTitle } from "./repository/deliveries.ts";
+import { findInputs } from "./repository/inputs.ts";
+import { displayName, STANDARD_INPUT } from "./repository/text.ts";
 import { Unreadable } from "./repository/unreadable.ts";
 import { Exclusions, type ListedFile, listFiles } from "./repository/walk.ts";
 
@@ -32,26 +30,16 @@ export async function readFiles(paths: readonly string[], options: FileOptions):
   for (const path of new Set(paths)) {
     listings.set(path, path === STANDARD_INPUT ? [{ path }] : await listFiles(path, exclusions, unreadable));
   }
-  const { plain, builds, unused } = await sortInputs([...listings.values()].flat(), paths, unreadable);
-  const outputs = await pMap(builds, (each) => build(each).catch((error: unknown) => ({ error })), {
-    concurrency: availableParallelism(),
-  });
+  const { inputs, layout, unread } = await findInputs([...listings.values()].flat(), paths, unreadable);
 
   const empty = new Set<string>();
-  const read = (file: string, excludable: string, add: () => Promise<void>) =>
-    unreadable.attempt(excludable, async () => {
+  for (const { file, kustomization, text } of inputs) {
+    await unreadable.attempt(kustomization && !paths.includes(file) ? kustomization.folder : file, async () => {
       const before = inventory.seen;
-      await add();
+      collector.add(await text(), file, layout.deliveriesOf(file), kustomization !== undefined);
       if (inventory.seen === before) empty.add(file);
     });
-  for (const [index, { file, folder }] of builds.entries()) {
-    await read(file, paths.includes(file) ? file : folder, async () => {
-      const output = outputs[index] ?? "";
-      if (typeof output !== "string") throw output.error;
-      collector.add(output, file, true);
-    });
   }
-  for (const file of plain) await read(file, file, async () => collector.add(await readText(file), file));
   unreadable.refuseIfAny(paths);
 
   // This is what a failed `kubectl get` leaves in a pipe or a file, and it must not pass for an empty cluster.
@@ -66,12 +54,21 @@ export async function readFiles(paths: readonly string[], options: FileOptions):
     throw new Failure(`${paths.map(displayName).join(", ")}\n  ${inventory.seen > 0 ? hint : NO_OBJECTS}`);
   }
 
-  collector.note("unused", unused);
+  collector.note("unused", layout.unused);
+  collector.note("unbuilt", layout.unbuilt);
+  collector.note("unread", unread.map(deliveryTitle));
   collector.note("excluded", exclusions.leftOut);
   collector.note("idleExclude", exclusions.unused);
   const parts = inventory.parts();
   return {
     ...parts,
+    // What is not read may make pods, as an operator's custom resource may.
+    customResources: [
+      ...(parts.customResources ?? []),
+      ...unread.flatMap(({ apiVersion, kind, name, namespace }) =>
+        namespace ? { apiVersion, kind, name, namespace } : [],
+      ),
+    ],
     inhabited: [...(parts.inhabited ?? []), ...collector.destinations],
     unjudged: [...(parts.unjudged ?? []), ...collector.caveats],
     origins: collector.origins,

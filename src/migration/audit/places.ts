@@ -29,7 +29,8 @@ export function placeFinder({ stacks, origins }: Source, project: string): (find
     if (file === undefined || file === STANDARD_INPUT || fromRoot(file).startsWith("../")) return undefined;
     const lines = linesByFile.get(file) ?? objectLines(file);
     linesByFile.set(file, lines);
-    return { file: fromRoot(file), line: lines.get(subject) };
+    // Flux and Argo CD give a namespace to a policy whose file names none.
+    return { file: fromRoot(file), line: lines.get(subject) ?? lines.get(`default/${name}`) };
   };
 }
 

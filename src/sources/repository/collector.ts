@@ -6,6 +6,7 @@ import type { Caveat } from "../../reach/snapshot.ts";
 import { printable } from "../../wording.ts";
 import { parseDocuments } from "../documents.ts";
 import type { Inventory } from "../inventory.ts";
+import { asDelivered, type Delivery, deliveryTitle } from "./deliveries.ts";
 import { KUSTOMIZE_GROUP } from "./kustomize.ts";
 import { isTemplate, processTemplate } from "./openshift-template.ts";
 import { displayName } from "./text.ts";
@@ -18,15 +19,19 @@ interface Unchecked {
   readonly metadata?: { readonly name?: unknown; readonly namespace?: unknown; readonly uid?: unknown } | null;
   readonly spec?: {
     readonly targetNamespace?: unknown;
-    readonly patches?: unknown;
     readonly destination?: { readonly namespace?: unknown } | null;
   } | null;
 }
 
 const NOTES = {
   template: "OpenShift Templates are read with the values that their parameters have by default",
-  flux: "Flux moves or patches the objects of these Kustomizations, and nsjoin does not. Give the output of flux build",
+  patched:
+    "Flux or Argo CD patches the objects of these, and nsjoin does not. Give the output of flux build or argocd app manifests",
+  unread:
+    "What these deploy is not judged, since it is a chart, is generated, or is in a folder that is not among the files",
   unused: "Files that no Kustomization uses are left out, since they are not applied",
+  unbuilt:
+    "These Kustomizations are not judged, since nothing in the files uses them. To judge one, name it with --files",
   excluded: "These are left out by --exclude",
   idleExclude: "These patterns of --exclude match nothing",
 };
@@ -50,14 +55,18 @@ export class Collector {
     this.#inventory = inventory;
   }
 
-  /** Takes the text of a file, or what the Kustomization in that file was built into. */
-  add(text: string, file: string, isBuilt = false): void {
+  /** Takes the text of a file, or what the Kustomization in that file was built into, once for each delivery. */
+  add(text: string, file: string, deliveries: readonly Delivery[], isBuilt: boolean): void {
     const name = isBuilt ? `${displayName(file)} (built)` : displayName(file);
+    this.note("patched", deliveries.filter(({ patches }) => patches).map(deliveryTitle));
     let count = 0;
     for (const document of parseDocuments(text, name)) {
       const place = ++count > 1 ? `${name} document ${count}` : name;
-      if (isBuilt) this.#refuseRival(document as Unchecked | null, file);
-      this.#inventory.add(this.#expanded(document, place, file), place);
+      for (const delivery of deliveries.length > 0 ? deliveries : [undefined]) {
+        const expanded = this.#expanded(document, place, file, delivery);
+        if (isBuilt) this.#refuseRival(expanded as Unchecked | null, file);
+        this.#inventory.add(expanded, place);
+      }
     }
   }
 
@@ -66,20 +75,25 @@ export class Collector {
   }
 
   get caveats(): Caveat[] {
-    return [...this.#notes].map(([note, subjects]) => ({ kind: "input", message: NOTES[note], subjects }));
+    return [...this.#notes].map(([note, subjects]) => ({
+      kind: "input",
+      message: NOTES[note],
+      subjects: [...new Set(subjects)],
+    }));
   }
 
-  #expanded(value: unknown, place: string, file: string): unknown {
-    if (Array.isArray(value)) return value.map((item) => this.#expanded(item, place, file));
+  #expanded(value: unknown, place: string, file: string, delivery: Delivery | undefined): unknown {
+    const expand = (inner: unknown) => this.#expanded(inner, place, file, delivery);
+    if (Array.isArray(value)) return value.map(expand);
     if (typeof value !== "object" || value === null) return value;
-    const object: Unchecked = value;
-    const { apiVersion, kind, metadata, items, spec } = object;
+    const object = asDelivered<Unchecked>(value, delivery);
+    const { apiVersion, kind, metadata, items } = object;
     if (typeof apiVersion !== "string" || typeof kind !== "string") return object;
-    if (kind === "List" && Array.isArray(items)) return { ...object, items: this.#expanded(items, place, file) };
+    if (kind === "List" && Array.isArray(items)) return { ...object, items: expand(items) };
     // A Template that was dumped from a cluster is only stored there, and makes nothing.
     if (isTemplate(apiVersion, kind) && !metadata?.uid) {
       this.note("template", [place]);
-      return this.#expanded(processTemplate(object, place, file), place, file);
+      return expand(processTemplate(object, place, file));
     }
     const group = groupOf(apiVersion);
     if (group === KUSTOMIZE_GROUP) {
@@ -87,7 +101,6 @@ export class Collector {
         `${place}\n  A Kustomization is built only from a file named kustomization.yaml. Name its folder, or give its output: kubectl kustomize FOLDER | nsjoin … --files -`,
       );
     }
-    if (group === "kustomize.toolkit.fluxcd.io" && (spec?.targetNamespace || spec?.patches)) this.note("flux", [place]);
     const destination = destinationOf(group, object);
     if (typeof destination === "string" && /^[a-z0-9-]+$/.test(destination)) this.destinations.add(destination);
     if (kind === "Namespace" || kind === "NetworkPolicy") this.origins.set(subjectOf(object), file);

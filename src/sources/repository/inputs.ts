@@ -1,26 +1,54 @@
-import { dirname, resolve } from "node:path";
+import { stat } from "node:fs/promises";
+import { availableParallelism } from "node:os";
+import pMap from "p-map";
 import { printable } from "../../wording.ts";
-import { type Kustomization, Kustomizations } from "./kustomize.ts";
-import { shellWord, type Unreadable } from "./unreadable.ts";
+import { type Delivery, deliveriesIn } from "./deliveries.ts";
+import { build, type Kustomization, Kustomizations } from "./kustomize.ts";
+import { Layout } from "./layout.ts";
+import { readText, STANDARD_INPUT } from "./text.ts";
+import { shellWord, Unreadable } from "./unreadable.ts";
 import type { ListedFile } from "./walk.ts";
 
-/** What a set of files comes to once it is known which of them Kustomize and Helm would rewrite. */
-export interface Inputs {
-  /** The files that are applied as they are. */
-  readonly plain: string[];
-  /** The Kustomizations that no other uses. */
-  readonly builds: Kustomization[];
-  /** The files in a Kustomization's folder that no Kustomization uses, and that are therefore never applied. */
-  readonly unused: string[];
+/** A larger file is a dump, and not worth a second reading in search of deliveries. */
+const MOST_BYTES_FOR_DELIVERIES = 4 * 2 ** 20;
+
+/** A file that is applied as it lies, or a Kustomization that is built. */
+export interface Input {
+  readonly file: string;
+  readonly kustomization?: Kustomization;
+  readonly text: () => Promise<string>;
 }
 
-/** Sorts the files. One that is `named` on the command line is read even if no Kustomization uses it. */
-export async function sortInputs(
+/** What a set of files comes to once it is known what Kustomize, Helm, Flux and Argo CD do with them. */
+export interface Inputs {
+  readonly inputs: readonly Input[];
+  readonly layout: Layout;
+  /** The deliveries of charts, and of folders that are not among the files. */
+  readonly unread: readonly Delivery[];
+}
+
+export async function findInputs(
   files: readonly ListedFile[],
   named: readonly string[],
   unreadable: Unreadable,
 ): Promise<Inputs> {
   refuseCharts(files, unreadable);
+  const layout = await layoutOf(files, named, unreadable);
+  const inputs = new Map<string, Input>();
+  const unread: Delivery[] = [];
+  // What one round reads can tell Flux or Argo CD to apply further folders, which the next round reads.
+  for (;;) {
+    const fresh = inputsOf(layout).filter(({ file }) => !inputs.has(file));
+    if (fresh.length === 0) return { inputs: [...inputs.values()], layout, unread };
+    const found = await pMap(fresh, declaredDeliveries, { concurrency: availableParallelism() });
+    for (const [index, input] of fresh.entries()) {
+      inputs.set(input.file, input);
+      unread.push(...(found[index] ?? []).filter((delivery) => !layout.deliver(delivery, input.file)));
+    }
+  }
+}
+
+async function layoutOf(files: readonly ListedFile[], named: readonly string[], unreadable: Unreadable) {
   const reader = new Kustomizations();
   const kustomizations: Kustomization[] = [];
   const others: string[] = [];
@@ -31,24 +59,24 @@ export async function sortInputs(
       else others.push(path);
     });
   }
-  const used = new Set(kustomizations.flatMap(({ uses }) => [...uses]));
-  const tops = kustomizations.filter(({ folder, uses }) => !used.has(resolve(folder)) || uses.has(resolve(folder)));
-  const folders = new Set(kustomizations.map(({ folder }) => resolve(folder)));
-  const roots = new Set(named.map((path) => resolve(path)));
-  // A folder with a Kustomization stands for its output, whatever else lies in it.
-  const isCovered = (path: string): boolean =>
-    !roots.has(path) && dirname(path) !== path && (folders.has(dirname(path)) || isCovered(dirname(path)));
-  const isBuilt = ({ file, folder, isComponent }: Kustomization) =>
-    roots.has(resolve(file)) || roots.has(resolve(folder)) || !(isComponent || isCovered(resolve(folder)));
-  const loose = others.filter((path) => !used.has(resolve(path)));
-  return {
-    plain: loose.filter((path) => !isCovered(resolve(path))),
-    builds: tops.filter(isBuilt),
-    unused: [
-      ...loose.filter((path) => isCovered(resolve(path))),
-      ...tops.filter((top) => !isBuilt(top)).map(({ file }) => file),
-    ],
-  };
+  return new Layout(kustomizations, others, named);
+}
+
+function inputsOf({ builds, plain }: Layout): Input[] {
+  const built = builds.map((kustomization): Input => {
+    let output: Promise<string> | undefined;
+    return { file: kustomization.file, kustomization, text: () => (output ??= build(kustomization)) };
+  });
+  return [...built, ...plain.map((file) => ({ file, text: () => readText(file) }))];
+}
+
+/** An input that cannot be read gives none here, and is reported when its objects are collected. */
+function declaredDeliveries({ file, text }: Input): Promise<Delivery[] | undefined> {
+  return new Unreadable().attempt(file, async () => {
+    // A pipe can be read only once.
+    const stats = file === STANDARD_INPUT ? undefined : await stat(file);
+    return stats?.isFile() && stats.size <= MOST_BYTES_FOR_DELIVERIES ? deliveriesIn(await text(), file) : [];
+  });
 }
 
 /** A template can be valid YAML by chance, and even then its namespace and values are Helm's to fill in. */

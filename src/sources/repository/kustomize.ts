@@ -18,6 +18,13 @@ const BUILDERS = [
 ] as const;
 const BUILD_TIMEOUT_MS = 120_000;
 
+/** The complaints of a build that only lacks a flag, which lets it run other programs or read other folders. */
+const NEEDED_FLAGS = [
+  [/--enable-helm/, "--enable-helm"],
+  [/external plugins disabled/, "--enable-alpha-plugins"],
+  [/is not in or below/, "--load-restrictor LoadRestrictionsNone"],
+] as const;
+
 /** The keys whose entries Kustomize fetches if they are URLs. */
 const FETCHED = [
   ...["resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators"],
@@ -87,12 +94,13 @@ function pathsIn(entry: unknown): string[] {
 /** The YAML that a Kustomization stands for. Plugins and Helm stay off, and nothing is downloaded. */
 export async function build({ file, folder, remote }: Kustomization): Promise<string> {
   const argument = folder.startsWith("-") ? `./${folder}` : folder;
-  const refusal = (why: string) =>
-    new Failure(
-      printable(
-        `${file}\n  ${why}\n  Build it yourself, and give the output: kubectl kustomize ${shellWord(argument)} | nsjoin … --files -`,
-      ),
+  const refusal = (why: string) => {
+    const flags = NEEDED_FLAGS.filter(([complaint]) => complaint.test(why)).map(([, flag]) => flag);
+    const command = ["kubectl kustomize", ...flags, shellWord(argument)].join(" ");
+    return new Failure(
+      printable(`${file}\n  ${why}\n  Build it yourself, and give the output: ${command} | nsjoin … --files -`),
     );
+  };
   if (remote) throw refusal(`This Kustomization uses ${quote(remote)}, and nsjoin downloads nothing.`);
   for (const [program, verb] of BUILDERS) {
     try {
