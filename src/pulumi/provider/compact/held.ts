@@ -1,6 +1,8 @@
 import type { NamespaceObject } from "../../../kube/objects.ts";
+import { endsOnRelease } from "../../../stack/lifecycle/drift.ts";
 import { OWNER, RECLAIM } from "../../../stack/model/labels.ts";
 import { claimOn } from "../claim-id.ts";
+import { agreesToDeletion } from "../fate.ts";
 import {
   type DeclaredNamespace,
   type PackedNamespaces,
@@ -57,11 +59,28 @@ export function withUnrecorded(held: Held, live: Iterable<NamespaceObject>, clai
   return all;
 }
 
-/** What to record of a namespace whose change failed. The namespace is retained if either declaration says so. */
+/**
+ * What to record of a namespace whose change failed. The namespace is retained if either declaration says so. A release
+ * would restore the policies that are recorded, so those that outlast a release are recorded as they are wanted.
+ */
 export function afterFailure(earlier: DeclaredNamespace | undefined, wanted: DeclaredNamespace): DeclaredNamespace {
   if (!earlier) return wanted;
-  const { metadata } = earlier.namespace;
-  const isRetained = wanted.namespace.metadata.annotations?.[RECLAIM] === "retain";
-  const annotations = { ...metadata.annotations, ...(isRetained && { [RECLAIM]: "retain" }) };
-  return { ...earlier, namespace: { ...earlier.namespace, metadata: { ...metadata, annotations } } };
+  const staying = wanted.policies.filter((policy) => !endsOnRelease(policy));
+  const names = new Set(staying.map(({ metadata }) => metadata.name));
+  const ending = earlier.policies.filter((policy) => endsOnRelease(policy) && !names.has(policy.metadata.name));
+  const recorded = { ...earlier, policies: [...staying, ...ending] };
+  return wanted.namespace.metadata.annotations?.[RECLAIM] === "retain" ? retained(recorded) : recorded;
+}
+
+/** The declaration by which a namespace leaves its stack. Its live annotations can turn a deletion into a release. */
+export function onLeaving(declared: DeclaredNamespace, live: NamespaceObject | undefined): DeclaredNamespace {
+  return !live || agreesToDeletion(live, declared.namespace.metadata.annotations?.[RECLAIM])
+    ? declared
+    : retained(declared);
+}
+
+function retained(declared: DeclaredNamespace): DeclaredNamespace {
+  const { metadata } = declared.namespace;
+  const annotations = { ...metadata.annotations, [RECLAIM]: "retain" };
+  return { ...declared, namespace: { ...declared.namespace, metadata: { ...metadata, annotations } } };
 }

@@ -13,7 +13,7 @@ import { backendFault } from "../take.ts";
 import { thisRun } from "../this-run.ts";
 import type { NamespacesInputs, NamespacesState, ResourceType } from "../types.ts";
 import { describeChange } from "./describe-change.ts";
-import { type Held, loadHeld, nameOf, saveHeld, withUnrecorded } from "./held.ts";
+import { type Held, loadHeld, nameOf, onLeaving, saveHeld, withUnrecorded } from "./held.ts";
 import { findWork, type Survey, survey } from "./survey.ts";
 import { Work } from "./work.ts";
 
@@ -105,7 +105,7 @@ async function plan(id: string, state: NamespacesState, inputs: NamespacesInputs
   }
   for (const [name, { declared }] of leaving) {
     if (thisRun.declaredForm(name)) result.changes.push(`~ namespace ${name}: moves to the separate form`);
-    else result.changes.push(...describeChange(declared, undefined));
+    else result.changes.push(...describeChange(onLeaving(declared, found.namespaces.get(name)), undefined));
   }
   return result;
 }
