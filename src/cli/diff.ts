@@ -12,6 +12,7 @@ import { projectAtRef } from "../sources/project-at-ref.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { readPreview } from "../sources/pulumi-preview.ts";
 import { type LoadedStack, loadStack } from "../stack/config/load.ts";
+import { ProjectStacks } from "../stack/config/project-stacks.ts";
 import { stackModel } from "../stack/config/stack-model.ts";
 import { printable } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
@@ -91,12 +92,16 @@ async function reviewed(options: DiffOptions): Promise<Reviewed> {
     ...stacks.map((name) => readRevision(earlier, current, name)),
     ...templateRevisions(earlier, current),
   ];
-  return { review: reviewAgainstBase(revisions), stacks, against: base };
+  const others = new ProjectStacks(current);
+  return { review: reviewAgainstBase(revisions, (stack) => others.beside(stack)), stacks, against: base };
 }
 
 async function withCluster(stacks: LoadedStack[], chosen: string | undefined): Promise<Reviewed> {
-  const { reviewLiveCluster } = await import("../review/diff/read-cluster.ts");
-  const { review, context } = await reviewLiveCluster(stacks, chosen);
+  const [{ reviewLiveCluster }, { tenancyPreflight }] = await Promise.all([
+    import("../review/diff/read-cluster.ts"),
+    import("../pulumi/checks/tenancy-preflight.ts"),
+  ]);
+  const { review, context } = await reviewLiveCluster(stacks, chosen, tenancyPreflight);
   return { review, stacks: stacks.map(({ name }) => name), against: `cluster ${context}` };
 }
 

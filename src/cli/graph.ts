@@ -1,5 +1,5 @@
 import { dot } from "../review/graph/dot.ts";
-import { around, folded } from "../review/graph/fold.ts";
+import { around, folded, withFewerArrows } from "../review/graph/fold.ts";
 import type { JoinGraph } from "../review/graph/graph.ts";
 import { joinGraph } from "../review/graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
@@ -22,7 +22,10 @@ export async function graph(options: GraphOptions): Promise<void> {
   const isCentre = namespaceGlobs("--around", options.around, names);
   const part = isCentre ? around(whole, isCentre) : whole;
   const shown = options.fold ? folded(part) : part;
-  const picture = options.json ? "" : await draw(shown, options.format);
+  const isCrowded = shown.edges.length > MERMAID_LIMITS.edges;
+  const picture = options.json
+    ? ""
+    : await draw(options.fold && isCrowded ? withFewerArrows(shown) : shown, options.format);
   print(options, shown, () => picture);
   printCaveats(snapshot.unjudged);
 }

@@ -12,7 +12,7 @@ export interface ObjectMeta {
   creationTimestamp?: string;
   deletionTimestamp?: string;
   finalizers?: string[];
-  managedFields?: { manager: string }[];
+  managedFields?: { manager: string; operation?: string; fieldsV1?: { "f:metadata"?: Record<string, object> } }[];
   ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string; controller?: boolean }[];
 }
 

@@ -10,6 +10,8 @@ import { useWorld } from "./harness/world.ts";
 
 /** These tests go on from one another, so that two Pulumi runs serve them all. */
 
+const ENFORCE = "pod-security.kubernetes.io/enforce";
+
 const world = useWorld();
 let stack: TestStack;
 
@@ -25,7 +27,7 @@ const config = ({ expires = "2999-01-01", gate = { pods: { role: "db" } } as obj
     vault: longLived({ gates: { default: {} } }),
     billing: longLived({ egress: "restricted", project: "shop", quota: { pods: 5 } }),
     batch: longLived({ egress: "restricted" }),
-    web: longLived({ joins: ["pay"] }),
+    web: longLived({ joins: ["pay"], labels: { [ENFORCE]: "restricted" } }),
     pr: shortLived({ egress: "restricted", joins: [{ to: "pay", direction: "both" }] }),
     temp: shortLived({ joins: [{ to: "pay", direction: "both", expires }] }),
   },
@@ -138,7 +140,7 @@ test("an unrelated up keeps a grant and a revocation, ends what has lapsed and r
   expect(ofJoiners.map(({ rule }: { rule: string }) => rule).sort()).toEqual(["granted", "revoked"]);
 });
 
-test("diff --cluster shows drift and edits, as graph shows the live joins", async () => {
+test("diff --cluster shows drift, edits and what up would refuse, as graph shows the live joins", async () => {
   await world.kubectl("label", "namespace", "default", "pay.gate.nsjoin/default=outbound");
   await world.kubectl("delete", "networkpolicy", "--namespace", "pay", "restrict-egress");
   expect(JSON.parse((await world.nsjoin("graph", "--cluster", "--json")).stdout).edges).toEqual([
@@ -149,12 +151,23 @@ test("diff --cluster shows drift and edits, as graph shows the live joins", asyn
 
   const edited = config({ expires: "2020-01-01", gate: {} });
   const { pr: _, ...namespaces } = edited.namespaces;
-  stack.write({ ...edited, namespaces, guard: false });
+  await world.kubectl("label", "namespace", "web", "by=hand");
+  const ops = { role: { clusterRole: "absent" }, subjects: [{ kind: "Group", name: "ops" }] };
+  stack.write({
+    ...edited,
+    namespaces: { ...namespaces, web: longLived({ joins: ["pay"] }) },
+    guard: false,
+    projects: { ...edited.projects, ops },
+  });
   const { status, stdout } = await diff("--json");
   const review = JSON.parse(stdout);
   const including = (...parts: object[]) => expect.arrayContaining(parts.map((part) => expect.objectContaining(part)));
   expect([status, review.namespaces]).toMatchObject([1, [{ action: "deleted", name: "pr" }]]);
   expect(review.settings).toEqual(including({ key: expect.stringContaining("guard"), after: [] }));
+  expect(review.settings.filter(({ name }: { name: string }) => name === "web")).toMatchObject([
+    { key: `labels.${ENFORCE}`, before: ["restricted"], after: [] },
+  ]);
+  expect(review.refusals).toMatchObject([{ message: expect.stringContaining('no ClusterRole "absent"') }]);
   expect(review.access).toEqual(
     including(
       { kind: "opened", from: "default", to: "pay", before: ["all ports to pods role=db"], after: ["all ports"] },

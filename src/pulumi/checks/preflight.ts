@@ -1,9 +1,8 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import type { Client } from "../../sources/cluster/client.ts";
 import type { Problem } from "../../stack/config/problem.ts";
-import { leavingNamespaces, refusals } from "../../stack/lifecycle/refusals.ts";
+import { cutOffFileProblems, refusals } from "../../stack/lifecycle/refusals.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { someOf } from "../../wording.ts";
 import { readLiveCluster } from "./live-cluster.ts";
 import { tenancyPreflight } from "./tenancy-preflight.ts";
 import { applyWarnings } from "./warnings.ts";
@@ -28,14 +27,8 @@ export async function preflight(stack: Stack, client: Client, options: Preflight
     ...[...stuck].map(([name, message]) => ({ path: ["namespaces", name], message })),
     ...refusals(stack, cluster),
     ...tenancy.problems,
+    ...(options.hasNamespacesKey === false ? cutOffFileProblems(stack, cluster) : []),
   ];
-  const leaving = leavingNamespaces(stack, cluster).map(({ metadata }) => metadata.name);
-  if (options.hasNamespacesKey === false && leaving.length > 0) {
-    const message =
-      `The stack file has no namespaces key, so it may have been cut off. This stack owns ${someOf(leaving)}. ` +
-      "If they are all to leave the stack, write nsjoin:namespaces: {}.";
-    problems.push({ path: ["namespaces"], message });
-  }
   const live = stack.namespaces
     .flatMap(({ name }) => cluster.namespaces.get(name)?.object ?? [])
     .filter(({ metadata }) => !metadata.deletionTimestamp);

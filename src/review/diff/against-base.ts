@@ -1,31 +1,44 @@
 import { withOpen } from "../../reach/held-open.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import type { LoadedStack } from "../../stack/config/load.ts";
 import { isManaged } from "../../stack/model/labels.ts";
+import { nameFilter } from "../../stack/model/name-filter.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { accessLost, type Comparison, compare, type Network } from "./compare.ts";
 import { enforces, modeChanges, possiblyOpen } from "./enforcing.ts";
+import { newRemarks, ruleVerdict, type Verdict } from "./findings.ts";
 import { changesSinceBase, remainder } from "./namespace-changes.ts";
-import { ruleRefusals, vettedOffline } from "./refusals.ts";
-import { isEmpty, type Review } from "./review.ts";
+import { previewRefusals } from "./next-previews.ts";
+import { standInCaveat } from "./preview-templates.ts";
+import { concerning, vettedOffline } from "./refusals.ts";
+import { type AccessRow, everyPair, isEmpty, type Review } from "./review.ts";
 import { environmentCaveats, models, type Revision } from "./revisions.ts";
 import { settingChanges } from "./settings.ts";
 
-/** Reviews stacks against their earlier versions, which are taken to be what was last applied. */
-export function reviewAgainstBase(all: readonly Revision[]): Review {
-  const contextOf = ({ before, after }: Revision) => (after ?? before)?.context;
-  const contexts = new Set(all.filter(({ template }) => !template).map(contextOf));
-  // A template's joins can be judged only beside the stacks of its own cluster, and the stand-in has only one name.
-  const judged = all.find((revision) => revision.template && contexts.has(contextOf(revision)));
+/**
+ * Reviews stacks against their earlier versions, which are taken to be what was last applied. `beside` gives the other
+ * stacks of a stack's cluster, whose gates and joins can make `up` refuse the stack.
+ */
+export function reviewAgainstBase(
+  all: readonly Revision[],
+  beside: (stack: LoadedStack) => readonly Stack[] = () => [],
+): Review {
   const ofStacks = all.filter(({ template }) => !template);
-  const vetted = ofStacks.map((revision) => {
-    const others = ofStacks.filter((other) => other !== revision).map((other) => models(other).after);
-    const outcome = revision.after && vettedOffline(revision.after, models(revision).before, others);
-    return { revision: { ...revision, after: outcome?.loaded }, refusals: outcome?.refusals ?? [] };
-  });
-  const revisions = [...vetted.map(({ revision }) => revision), ...(judged ? [judged] : [])];
+  const contextOf = ({ before, after }: Revision) => (after ?? before)?.context;
+  // A template's joins can be judged only beside the stacks of its own cluster.
+  const templates = all.filter((it) => it.template && ofStacks.some((other) => contextOf(other) === contextOf(it)));
+  const vetted = ofStacks.map((revision) => vet(revision, ofStacks, beside));
+  const allowed = vetted.map(({ revision }) => revision);
+  // Every template's stand-in has the same name, so they cannot be compared together.
+  const edited = templates.filter(({ isUnedited }) => !isUnedited).slice(0, 1);
+  const revisions = [...allowed, ...edited];
   const { left, later, ...found } = compareRevisions(revisions);
   const isShown = showsJoin(found);
+  const opensAny = found.access.some(({ kind }) => kind === "opened");
+  const breaches = templates.flatMap((template) =>
+    opensAny && !edited.includes(template) ? previewBreaches(template, allowed) : [],
+  );
   const stacks = revisions.map(models);
   // The other tables take these namespaces for closed, since an open one would hide every change to its gates.
   const closable = (isEnforcing: boolean) => {
@@ -43,7 +56,9 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
   const message = "Only the cluster can tell whether these adopted namespaces are still open. Compare with --cluster";
   const review: Review = {
     ...found,
+    access: [...found.access, ...breaches],
     refusals: vetted.flatMap(({ refusals }) => refusals),
+    warnings: templates.flatMap((template) => previewRefusals(template, allowed.map(models))),
     settings: all.flatMap((revision) => settingChanges(revision, isShown)),
     enforcingWouldClose: closable(false),
     enforcingCloses: closable(true),
@@ -53,17 +68,67 @@ export function reviewAgainstBase(all: readonly Revision[]): Review {
     revocations: [],
     caveats: [
       ...all.flatMap(({ caveats = [] }) => caveats),
+      ...(breaches.length > 0 && edited.length === 0
+        ? templates.map(({ template = "" }) => standInCaveat(template))
+        : []),
       ...environmentCaveats(ofStacks.flatMap(({ before, after }) => [before ?? [], after ?? []].flat())),
       ...found.caveats,
       ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : []),
     ],
   };
-  // A rule that was broken already stands in the way of this change too, but is no change itself.
-  if (isEmpty(review)) return review;
+  // A rule that was broken already stands in the way of a change too, but is no change itself.
+  const verdicts = ofStacks.map((revision) =>
+    verdictsOf(revision, found.before, revision.after ? beside(revision.after) : []),
+  );
+  const broken = verdicts.flatMap(({ was, is }) =>
+    isEmpty(review) ? newRemarks(is.refusals, was.refusals) : is.refusals,
+  );
   return {
     ...review,
-    refusals: [...review.refusals, ...ofStacks.flatMap(({ after }) => (after ? ruleRefusals(after) : []))],
+    refusals: [...review.refusals, ...broken],
+    warnings: [...review.warnings, ...verdicts.flatMap(({ was, is }) => newRemarks(is.warnings, was.warnings))],
   };
+}
+
+/** A revision without the edits that `up` refuses and that would otherwise show as access, and the refusals. */
+function vet(revision: Revision, reviewed: readonly Revision[], beside: (stack: LoadedStack) => readonly Stack[]) {
+  if (!revision.after) return { revision, refusals: [] };
+  const { before, after } = models(revision);
+  const others = reviewed.filter((other) => other !== revision).map((other) => models(other).after);
+  const taken = new Set(others.flatMap(({ namespaces }) => namespaces.map(({ name }) => name)));
+  const unreviewed = beside(revision.after).filter(
+    ({ owner, namespaces }) =>
+      !others.some((it) => it.owner === owner) && !namespaces.some(({ name }) => taken.has(name)),
+  );
+  const { loaded, refusals } = vettedOffline(revision.after, before, [
+    ...others,
+    ...concerning(after, before, unreviewed),
+  ]);
+  return { revision: { ...revision, after: loaded }, refusals };
+}
+
+function verdictsOf(
+  { before, after }: Revision,
+  applied: Snapshot,
+  others: readonly Stack[],
+): { was: Verdict; is: Verdict } {
+  const nothing = { refusals: [], warnings: [] };
+  const is = after ? ruleVerdict(after, applied, { others }) : nothing;
+  const hasRemarks = is.refusals.length + is.warnings.length > 0;
+  return { was: before && hasRemarks ? ruleVerdict(before, applied, { others }) : nothing, is };
+}
+
+/** The rows in which a template's previews gain access that a `never` forbids, as when a gate that they join widens. */
+function previewBreaches(template: Revision, stacks: readonly Revision[]): AccessRow[] {
+  const { before, after } = models(template);
+  const previews = new Set([...before.namespaces, ...after.namespaces].map(({ name }) => name));
+  const declared = stacks.map(models).flatMap(({ before, after }) => [before, after]);
+  const patterns = [...declared, after].flatMap(({ expect }) => expect).filter(({ reach }) => reach === "never");
+  const isNamed = [...previews].some(nameFilter(patterns.flatMap(({ from, to }) => [from, to])));
+  const isTaken = declared.some(({ namespaces }) => namespaces.some(({ name }) => previews.has(name)));
+  if (!isNamed || isTaken) return [];
+  const breaking = compareRevisions([...stacks, template]).access.filter(({ breaks }) => breaks.length > 0);
+  return everyPair(breaking).filter(({ from, to }) => previews.has(from) || previews.has(to));
 }
 
 /** Whether the access tables have a row between a joiner and its target. */

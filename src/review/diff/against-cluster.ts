@@ -5,18 +5,29 @@ import { stackSnapshot } from "../../reach/stack-snapshot.ts";
 import { shutOutFindings } from "../../rules/mistakes/shut-out.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { accessLost, compare, type Network } from "./compare.ts";
-import { liveSettingChanges } from "./live-settings.ts";
+import { ruleVerdict } from "./findings.ts";
+import { liveSettingChanges, withoutRemovedLabels } from "./live-settings.ts";
 import { changesToCluster, remainder } from "./namespace-changes.ts";
-import { ruleRefusals, vettedByCluster } from "./refusals.ts";
-import { isEmpty, type Review } from "./review.ts";
+import { vettedByCluster } from "./refusals.ts";
+import type { Review } from "./review.ts";
 import { environmentCaveats } from "./revisions.ts";
 import { tenancyChanges } from "./tenancy-changes.ts";
+import { unrecordedCaveats } from "./unrecorded.ts";
 
-/** Reviews stacks against a cluster. `tenancy` is the cluster's admission policies and roles that nsjoin manages. */
+/** What a review reads beside the cluster's snapshot. What is absent is not compared. */
+export interface LiveDetails {
+  /** The admission policies and roles that nsjoin manages in the cluster. */
+  readonly tenancy?: readonly KubeObject[];
+  /** By stack name, the objects that nsjoin manages in the stack's Rancher. */
+  readonly rancher?: ReadonlyMap<string, readonly KubeObject[]>;
+  /** By stack name, what `up` takes into account when it checks the stack's expectations. */
+  readonly outsiders?: ReadonlyMap<string, Snapshot>;
+}
+
 export function reviewAgainstCluster(
   cluster: Snapshot,
   declared: readonly LoadedStack[],
-  tenancy?: readonly KubeObject[],
+  { tenancy, rancher, outsiders }: LiveDetails = {},
   now = Date.now(),
 ): Review {
   const vetted = declared.map((loaded) => vettedByCluster(loaded, cluster));
@@ -24,7 +35,7 @@ export function reviewAgainstCluster(
   const outcomes = allowed.map((loaded) => ({ loaded, ...appliedStack(loaded.stack, cluster, now) }));
   const applied = outcomes.map(({ loaded, stack }) => ({ ...loaded, stack }));
   const namespaces = applied.flatMap(({ stack }) => changesToCluster(cluster, stack));
-  const left = remainder(cluster, namespaces, () => true);
+  const left = remainder(withoutRemovedLabels(cluster, applied), namespaces, () => true);
   const network = (stacks: readonly LoadedStack[]): Network => ({
     snapshot: stackSnapshot(
       stacks.map(({ stack }) => stack),
@@ -43,11 +54,17 @@ export function reviewAgainstCluster(
     );
   const subjects = declared.filter(({ stack }) => stack.hub).map(({ stack }) => stack.owner);
   const message = "This is what a hub would enforce on the cluster that was read. Name a managed one with --context";
-  const review: Review = {
+  return {
     ...found,
-    refusals: vetted.flatMap(({ refusals }) => refusals),
+    refusals: [
+      ...vetted.flatMap(({ refusals }) => refusals),
+      ...declared.flatMap(
+        (loaded) => ruleVerdict(loaded, cluster, { outsiders: outsiders?.get(loaded.name) }).refusals,
+      ),
+    ],
+    warnings: [],
     settings: applied.flatMap((loaded) => [
-      ...(tenancy && !loaded.stack.hub ? tenancyChanges(loaded, tenancy) : []),
+      ...(loaded.stack.hub ? [] : tenancyChanges(loaded, tenancy, rancher?.get(loaded.name))),
       ...liveSettingChanges(loaded, cluster),
     ]),
     modes: [],
@@ -58,11 +75,11 @@ export function reviewAgainstCluster(
     revocations: outcomes.flatMap(({ revocations }) => revocations),
     caveats: [
       ...environmentCaveats(declared),
+      ...unrecordedCaveats(declared, cluster),
       ...found.caveats,
       ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : []),
     ],
   };
-  return isEmpty(review) ? review : { ...review, refusals: [...review.refusals, ...declared.flatMap(ruleRefusals)] };
 }
 
 function newlyShutOut(before: Snapshot, after: Snapshot): Review["shutOut"] {

@@ -23,7 +23,9 @@ export function causesOf(change: AccessChange, earlier: Declarations, later: Dec
   // Open egress takes part in nearly every connection, and explains none that it does not change.
   const telling = all.filter((what) => what !== "egress" || all.length === 1);
   const differs = (what: string) => {
-    const [old, current] = [was.get(what), is.get(what)];
+    const [used, uses] = [was.get(what), is.get(what)];
+    // A join that lets nothing through at one of the times may be declared all the same.
+    const [old, current] = [used ?? (uses && earlier.sameJoin(uses)), uses ?? (used && later.sameJoin(used))];
     const { gatePolicy } = current ?? old ?? {};
     if (gatePolicy) return !isDeepStrictEqual(earlier.specs.get(gatePolicy), later.specs.get(gatePolicy));
     return !old || !current || (earlier.hasStacks && !isDeepStrictEqual(old.value, current.value));
@@ -33,7 +35,11 @@ export function causesOf(change: AccessChange, earlier: Declarations, later: Dec
     const gone = was.get(what);
     const present =
       is.get(what) ??
-      (gone && (later.stillDeclared(gone) ?? later.lapsedJoin(change.from, what) ?? later.lapsedJoin(change.to, what)));
+      (gone &&
+        (later.stillDeclared(gone) ??
+          later.sameJoin(gone) ??
+          later.lapsedJoin(change.from, what) ??
+          later.lapsedJoin(change.to, what)));
     return causeAt(present, gone);
   });
 }

@@ -81,6 +81,14 @@ export class Declarations {
     return join ? this.#joinPart(joiner, join) : { what: `join ${target}/${gate}` };
   }
 
+  /** A join of the other time, if it is declared and in force at this time too. */
+  sameJoin({ what, path = [] }: Part): Part | undefined {
+    const [, joiner, key] = path;
+    const joins = key === "joins" ? this.#namespaces.get(String(joiner))?.namespace.joins : [];
+    const join = joins?.find(({ to, gate }) => what === `join ${to}/${gate}`);
+    return join && this.#joinPart(String(joiner), join);
+  }
+
   /** The line of a join that is declared and is not in force. */
   lapsedJoin(joiner: string, what: string): Part | undefined {
     const join = this.#namespaces

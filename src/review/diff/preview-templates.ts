@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
+import type { Caveat } from "../../reach/snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import type { ProjectFiles } from "../../stack/config/project.ts";
 import { pulumiChanges } from "./pulumi-settings.ts";
@@ -9,7 +10,7 @@ import { projectIn, type Revision } from "./revisions.ts";
 /** No pull request has the number 0, and the name still matches the patterns that are written for previews. */
 const STAND_IN = "pr-0";
 
-/** The `*.template.yaml` files beside the stack files that now make another stack than they did in `base`. */
+/** The `*.template.yaml` files beside the stack files, each as the stack that it made in `base` and makes now. */
 export function templateRevisions(base: ProjectFiles, current: ProjectFiles): Revision[] {
   const paths = [base, current].flatMap((files) => {
     const folder = projectIn(files)?.stackFolder;
@@ -36,18 +37,24 @@ export function templateRevisions(base: ProjectFiles, current: ProjectFiles): Re
     );
     const [before, after] = [was?.loaded, is?.loaded];
     const ownConfig = (loaded: LoadedStack | undefined) => loaded && { ...loaded.config, profiles: undefined };
-    if (ownChanges.length === 0 && isDeepStrictEqual(ownConfig(before), ownConfig(after))) return [];
-    const message = `${STAND_IN} stands for each preview that is made from this template`;
+    if (ownChanges.length === 0 && isDeepStrictEqual(ownConfig(before), ownConfig(after))) {
+      return [{ template, before, after, isUnedited: true }];
+    }
     return [
       {
         template,
         before,
         after,
         pulumiChanges: ownChanges,
-        caveats: [{ kind: "input", message, subjects: [template] }],
+        caveats: [standInCaveat(template)],
       },
     ];
   });
+}
+
+export function standInCaveat(template: string): Caveat {
+  const message = `${STAND_IN} stands for each preview that is made from this template`;
+  return { kind: "input", message, subjects: [template] };
 }
 
 /** The template is filled in as text, where `new-stack` parses it first, so that every key keeps its line. */

@@ -14,8 +14,8 @@ export interface PulumiChange {
   readonly where?: string;
 }
 
-/** The keys outside `config` that decide who owns the namespaces, which program runs, and where config comes from. */
-const PROJECT_KEYS = ["name", "main", "runtime", "backend"];
+/** The keys outside `config` that decide who owns the namespaces, what code runs and how, and where config comes from. */
+const PROJECT_KEYS = ["name", "main", "runtime", "backend", "plugins", "packages", "options"];
 const STACK_FILE_KEYS = ["environment"];
 
 /** The changes to what Pulumi and its Kubernetes provider read of a stack. */

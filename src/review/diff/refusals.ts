@@ -1,42 +1,23 @@
 import { withOpen } from "../../reach/held-open.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { stackSnapshot } from "../../reach/stack-snapshot.ts";
-import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
-import { underMode } from "../../rules/under-mode.ts";
-import { WAIVER_EXPIRY } from "../../rules/waivers.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { Problem } from "../../stack/config/problem.ts";
-import { refusals } from "../../stack/lifecycle/refusals.ts";
-import { isError } from "../../stack/model/finding.ts";
-import { decideMode } from "../../stack/model/mode.ts";
+import { cutOffFileProblems, refusals } from "../../stack/lifecycle/refusals.ts";
+import { TOWER_LABEL } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { enforces } from "./enforcing.ts";
 import { fileAndLine } from "./places.ts";
-
-/** One reason why `up` would fail. */
-export interface Refusal {
-  readonly where: string;
-  readonly message: string;
-}
-
-/** The errors of the rules and expectations. A waiver that has lapsed is left to `check`, as `up` may spare it. */
-export function ruleRefusals({ stack, locate }: LoadedStack): Refusal[] {
-  return [...underMode(stackFindings(stack, Date.now()), decideMode(stack).mode), ...expectationFindings(stack)]
-    .filter((finding) => isError(finding) && finding.rule !== WAIVER_EXPIRY && !finding.waiver?.lapsed)
-    .map(({ rule, namespace, name, message, at }) => ({
-      where: fileAndLine(locate(at ?? ["namespaces", namespace, ...(name === namespace ? [] : ["policies", name])])),
-      message: `${rule}: ${message.split("\n")[0]}`,
-    }));
-}
+import type { Remark } from "./review.ts";
 
 /** A stack's refusals, and the stack without the `isolate: false` entries among them, which will open nothing. */
 export interface Vetted {
   readonly loaded: LoadedStack;
-  readonly refusals: readonly Refusal[];
+  readonly refusals: readonly Remark[];
 }
 
 export function vettedByCluster(loaded: LoadedStack, cluster: Snapshot): Vetted {
-  return vetted(loaded, loaded.stack.hub ? [] : refusals(loaded.stack, cluster));
+  return vetted(loaded, loaded.stack.hub ? [] : problemsOn(cluster, loaded));
 }
 
 /**
@@ -53,7 +34,35 @@ export function vettedOffline(loaded: LoadedStack, before: Stack, others: readon
     if (key !== "joins") return !namespace?.adopt || cluster.namespaces.has(namespace.name);
     return cluster.namespaces.has(namespace?.joins.find((join) => join.index === index)?.to ?? "");
   };
-  return vetted(loaded, refusals(loaded.stack, cluster).filter(isKnown));
+  return vetted(loaded, problemsOn(cluster, loaded).filter(isKnown));
+}
+
+function problemsOn(cluster: Snapshot, { stack, hasNamespacesKey }: LoadedStack): Problem[] {
+  return [...refusals(stack, cluster), ...(hasNamespacesKey ? [] : cutOffFileProblems(stack, cluster))];
+}
+
+/**
+ * What the `unreviewed` stacks of the same cluster have to do with a stack: its external targets, and the namespaces
+ * that join its own. A name that two of them declare is left out, since the files cannot tell which has it.
+ */
+export function concerning(stack: Stack, before: Stack, unreviewed: readonly Stack[]): Stack[] {
+  const own = new Set([...stack.namespaces, ...before.namespaces].map(({ name }) => name));
+  const external = new Set(stack.external);
+  const declarations = Map.groupBy(
+    unreviewed.flatMap(({ namespaces }) => namespaces),
+    ({ name }) => name,
+  );
+  return unreviewed.map((other) => ({
+    ...other,
+    projects: [],
+    namespaces: other.namespaces
+      .filter(({ name }) => !own.has(name) && declarations.get(name)?.length === 1)
+      .filter(
+        ({ name, joins }) => external.has(name) || joins.some(({ to }) => own.has(to) && other.external.includes(to)),
+      )
+      // Only the cluster can tell whether a target's owner has added the label that a Tower join needs.
+      .map((it) => ({ ...it, projects: [], labels: { [TOWER_LABEL]: it.name, ...it.labels } })),
+  }));
 }
 
 function vetted(loaded: LoadedStack, problems: readonly Problem[]): Vetted {

@@ -36,6 +36,11 @@ export function report(review: Review, { fold = true } = {}): Report {
       review.refusals.map(({ where, message }) => [where, message]),
     ),
     table(
+      "New warnings",
+      ["Where", "Why"],
+      review.warnings.map(({ where, message }) => [where, message]),
+    ),
+    table(
       "Shut out",
       ["Namespace", "Why"],
       review.shutOut.map(({ namespace, message }) => [namespace, message]),
@@ -97,6 +102,7 @@ function summary(review: Review): string {
       ? "No change to access or to namespaces."
       : !hasOnlySettings && `Access: ${tally(KINDS, ofKind)}. Namespaces: ${tally(ACTIONS, ofAction)}.`,
     settings.length > 0 && `Settings: ${settings.length} changed.`,
+    review.warnings.length > 0 && `${counted(review.warnings.length, "new warning")}.`,
     shutOut.length > 0 && `${counted(shutOut.length, "back end")} would be shut out.`,
     modes.length > 0 && "Enforcement changes.",
     enforcingCloses.length > 0 && `Enforcing closes up to ${pairCount(enforcingCloses)}.`,
@@ -115,7 +121,17 @@ export function reviewJson(review: Review) {
     review;
   const enforcingCloses = everyPair(review.enforcingCloses).map(accessJson);
   const enforcingWouldClose = everyPair(review.enforcingWouldClose).map(accessJson);
-  const optional = { refusals, settings, modes, enforcingCloses, enforcingWouldClose, shutOut, grants, revocations };
+  const optional = {
+    refusals,
+    warnings: review.warnings,
+    settings,
+    modes,
+    enforcingCloses,
+    enforcingWouldClose,
+    shutOut,
+    grants,
+    revocations,
+  };
   return {
     namespaces,
     access: everyPair(access).map(accessJson),

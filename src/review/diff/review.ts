@@ -5,7 +5,6 @@ import type { Cause } from "./causes.ts";
 import type { ModeChange } from "./enforcing.ts";
 import type { JoinChange } from "./external-joins.ts";
 import type { NamespaceChange } from "./namespace-changes.ts";
-import type { Refusal } from "./refusals.ts";
 import type { SettingChange } from "./settings.ts";
 
 /** What applying stacks would change. */
@@ -14,7 +13,9 @@ export interface Review {
   readonly before: Snapshot;
   readonly after: Snapshot;
   /** Why `up` would fail. Until these are mended, none of the changes happens. */
-  readonly refusals: readonly Refusal[];
+  readonly refusals: readonly Remark[];
+  /** What the change makes `check` warn of, and what it makes the next preview fail on. They are no change. */
+  readonly warnings: readonly Remark[];
   readonly namespaces: readonly NamespaceChange[];
   readonly access: readonly AccessRow[];
   readonly externalJoins: readonly Explained<JoinChange>[];
@@ -30,6 +31,12 @@ export interface Review {
   /** The grants and revocations that `up` respects. They are no change. */
   readonly grants: readonly Grant[];
   readonly revocations: readonly Revocation[];
+}
+
+/** A refusal or a warning, with the file and line that it is about. */
+export interface Remark {
+  readonly where: string;
+  readonly message: string;
 }
 
 export type Explained<Change> = Change & {

@@ -14,6 +14,8 @@ export interface Revision {
   readonly pulumiChanges?: readonly PulumiChange[];
   /** The path of the preview template that the stack was made from, to stand for every preview. */
   readonly template?: string;
+  /** Whether the change leaves that template as it is. Its previews can still gain access, or be refused. */
+  readonly isUnedited?: boolean;
   readonly caveats?: readonly Caveat[];
 }
 

@@ -7,6 +7,8 @@ import type { NamespaceChange } from "./namespace-changes.ts";
 import { type AccessRow, type Explained, everyPair } from "./review.ts";
 import type { SettingChange } from "./settings.ts";
 
+const MAX_LIST_LENGTH = 200;
+
 export interface Table {
   readonly title: string;
   readonly header: readonly string[];
@@ -107,13 +109,15 @@ export class Tables {
       before,
       after,
     ];
-    const rows = this.#groups(changes, likeness).map(({ first, all }) => [
-      subjectOf(first, all),
-      first.key,
-      values(first.before),
-      values(first.after),
-      somePlaces(all.map(({ where }) => where)),
-    ]);
+    const rows = this.#groups(changes, likeness).flatMap(({ first, all }) =>
+      inShortRows(first).map(({ before, after }) => [
+        subjectOf(first, all),
+        first.key,
+        values(before),
+        values(after),
+        somePlaces(all.map(({ where }) => where)),
+      ]),
+    );
     return table("Settings", ["Of", "Key", "Removed", "Added", "Where"], rows, changes.length);
   }
 
@@ -126,6 +130,16 @@ export class Tables {
   #likeness(cells: unknown[]): string {
     return this.#fold ? JSON.stringify(cells) : String(this.#rows++);
   }
+}
+
+/** A comment cuts a long cell, which could hide the last of many new subjects. So a long list gets a row for each item. */
+function inShortRows({ before, after }: SettingChange): Pick<SettingChange, "before" | "after">[] {
+  if ([before, after].every((texts) => texts.length <= 1 || texts.join(", ").length <= MAX_LIST_LENGTH))
+    return [{ before, after }];
+  return [
+    ...after.map((text) => ({ before: [], after: [text] })),
+    ...before.map((text) => ({ before: [text], after: [] })),
+  ];
 }
 
 function ways(routes: readonly string[]): string {

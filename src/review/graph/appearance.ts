@@ -27,7 +27,8 @@ export function nodeText(node: GraphNode): { title: string; notes: string[] } {
     closedInside && "closed inside",
     restrictedEgress && "egress restricted",
   ];
-  const notes = [nature, isolation.filter(Boolean).join(", ")].filter(Boolean);
+  const admitted = node.admits?.map((name) => line(`admits ${name}`)) ?? [];
+  const notes = [nature, isolation.filter(Boolean).join(", "), ...admitted].filter(Boolean);
   if (namespaces.length === 1) return { title: line(namespaces.join()), notes };
   const names = namespaces.slice(0, NAMES_SHOWN).join(", ") + (namespaces.length > NAMES_SHOWN ? ", …" : "");
   const title = kind === "selector" ? `${namespaces.length} ${id.slice(1, -1)}` : `${namespaces.length} namespaces`;

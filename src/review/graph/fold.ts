@@ -33,3 +33,28 @@ export function around({ nodes, edges }: JoinGraph, isWanted: (name: string) => 
   const ends = new Set(near.flatMap(({ joiner, target }) => [joiner, target]));
   return { nodes: nodes.filter(({ id }) => wanted.has(id) || ends.has(id)), edges: near };
 }
+
+/** Fewer arrows than this from one namespace can still be followed. */
+const MIN_ARROWS_TO_SPARE = 25;
+
+/**
+ * Names an ingress controller or a scraper in the many boxes that admit it, in place of its arrows. Joins through gates
+ * keep their arrows.
+ */
+export function withFewerArrows({ nodes, edges }: JoinGraph): JoinGraph {
+  const single = new Set(nodes.filter(({ namespaces }) => namespaces.length === 1).map(({ id }) => id));
+  const plain = edges.filter(({ joiner, gate, direction }) => !gate && direction === "outbound" && single.has(joiner));
+  const spared = new Set(
+    [...Map.groupBy(plain, ({ joiner }) => joiner).values()]
+      .filter(({ length }) => length >= MIN_ARROWS_TO_SPARE)
+      .flat(),
+  );
+  const byTarget = Map.groupBy(spared, ({ target }) => target);
+  return {
+    nodes: nodes.map((node) => {
+      const admits = [...new Set(byTarget.get(node.id)?.map(({ joiner }) => joiner))];
+      return admits.length > 0 ? { ...node, admits } : node;
+    }),
+    edges: edges.filter((edge) => !spared.has(edge)),
+  };
+}

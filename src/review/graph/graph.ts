@@ -18,6 +18,8 @@ export interface GraphNode extends Isolation {
   readonly kind: Lifetime | "unlabelled" | "external" | "missing" | "selector";
   readonly global: boolean;
   readonly gates: readonly GraphGate[];
+  /** The namespaces that it admits, whose arrows a crowded picture leaves out. */
+  readonly admits?: readonly string[];
 }
 
 export interface GraphGate {

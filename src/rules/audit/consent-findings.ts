@@ -1,7 +1,7 @@
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { advertisedConsent, checkedConsent, consentFault } from "../../stack/model/consent.ts";
 import type { Finding } from "../../stack/model/finding.ts";
-import { gateLabel, parseGateLabel } from "../../stack/model/labels.ts";
+import { advertisedGates, gateLabel, parseGateLabel } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { finding } from "../catalogue.ts";
 
@@ -11,14 +11,18 @@ export function consentFindings({ namespaces }: Snapshot, stacks: readonly Stack
   const declared = new Map(
     models.flatMap(({ name, gates }) => gates.map((gate) => [gateLabel(name, gate.name), gate])),
   );
+  const gateNames = new Map(models.map(({ name, gates }) => [name, gates.map((gate) => gate.name)]));
+  const gatesOf = (target: string) =>
+    gateNames.get(target) ?? advertisedGates(namespaces.get(target)?.object?.metadata.annotations);
   const joins = [
     ...[...namespaces.values()]
       .filter(({ object }) => !object?.metadata.deletionTimestamp)
       .flatMap(({ name, labels }) => Object.keys(labels).map((label) => ({ name, label }))),
     ...models.flatMap(({ name, joins }) =>
-      joins
-        .filter(({ strategy }) => strategy === "native")
-        .map(({ to, gate }) => ({ name, label: gateLabel(to, gate) })),
+      // A Tower join opens the whole target, and so needs the consent of each of its gates.
+      joins.flatMap(({ to, gate, strategy }) =>
+        (strategy === "tower" ? gatesOf(to) : [gate]).map((each) => ({ name, label: gateLabel(to, each) })),
+      ),
     ),
   ];
   return joins.flatMap(({ name, label }) => {

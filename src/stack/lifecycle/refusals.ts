@@ -3,7 +3,7 @@ import { someOf } from "../../wording.ts";
 import type { Problem } from "../config/problem.ts";
 import { missingGate } from "../config/references.ts";
 import { towerPolicy } from "../manifests/tower.ts";
-import { advertisedConsent, consentFault } from "../model/consent.ts";
+import { advertisedConsent, joinConsentFaults } from "../model/consent.ts";
 import {
   ADOPTED,
   advertisedGates,
@@ -122,10 +122,12 @@ function externalJoinProblems(stack: Stack, cluster: LiveCluster): Problem[] {
         joinable ??= someOf(joinableGates(cluster, stack.owner), 50) || "nothing";
         return [{ path, message: `${fault} What can be joined: ${joinable}.` }];
       }
-      if (join.strategy !== "native") return [];
-      const consent = advertisedConsent(target?.metadata.annotations, join.gate);
-      const message = consentFault(name, `${join.to}/${join.gate}`, consent);
-      return message ? [{ path, message }] : [];
+      const { annotations } = target?.metadata ?? {};
+      const gates = advertisedGates(annotations).map((gate) => ({
+        name: gate,
+        ...advertisedConsent(annotations, gate),
+      }));
+      return joinConsentFaults(name, join, gates).map((message) => ({ path, message }));
     }),
   );
 }
@@ -168,6 +170,16 @@ export function leavingNamespaces(stack: Stack, cluster: Pick<LiveCluster, "name
     ({ metadata: { name, annotations, deletionTimestamp } }) =>
       annotations?.[OWNER] === stack.owner && !declared.has(name) && !deletionTimestamp,
   );
+}
+
+/** For a stack file that has neither `namespaces` nor `include`. */
+export function cutOffFileProblems(stack: Stack, cluster: Pick<LiveCluster, "namespaces">): Problem[] {
+  const leaving = leavingNamespaces(stack, cluster).map(({ metadata }) => metadata.name);
+  if (leaving.length === 0) return [];
+  const message =
+    `The stack file has no namespaces key, so it may have been cut off. This stack owns ${someOf(leaving)}. ` +
+    "If they are all to leave the stack, write nsjoin:namespaces: {}.";
+  return [{ path: ["namespaces"], message }];
 }
 
 /** The gates that other stacks can join now, and cannot once the stack has been applied. */

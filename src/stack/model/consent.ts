@@ -2,7 +2,7 @@ import { z } from "zod";
 import { quote, someOf } from "../../wording.ts";
 import { overlap } from "./glob-overlap.ts";
 import { CONSENT } from "./labels.ts";
-import type { Gate, Join } from "./stack.ts";
+import type { Join } from "./stack.ts";
 
 /** Who may join a gate, as patterns with `*` and `?`. It is checked when a join is made, and is in no policy. */
 export interface Consent {
@@ -23,8 +23,12 @@ export function consentFault(joiner: string, gate: string, { allow, deny = [] }:
   return `The gate ${gate} allows ${allow.length > 0 ? `only ${someOf(allow)}` : "nobody"}. Ask its owners to add ${quote(joiner)} to its allow list.`;
 }
 
-/** Why a target's declared gates refuse a join. A Tower join opens the whole target, so it needs every gate's consent. */
-export function joinConsentFaults(joiner: string, join: Join, gates: readonly Gate[]): string[] {
+/** Why a target's gates refuse a join. A Tower join opens the whole target, so it needs every gate's consent. */
+export function joinConsentFaults(
+  joiner: string,
+  join: Join,
+  gates: readonly (Consent & { readonly name: string })[],
+): string[] {
   return gates
     .filter(({ name }) => join.strategy === "tower" || name === join.gate)
     .flatMap((gate) => consentFault(joiner, `${join.to}/${gate.name}`, checkedConsent(gate) ?? {}) ?? []);

@@ -32,6 +32,13 @@ describe("causes", () => {
     expect(causes(joined, written([2], ["pay/db"]))).toEqual([{ what: "gate pay/db", where: "Pulumi.dev.yaml:7" }]);
   });
 
+  test("a join that stays as it was is not blamed when its gate turns it away", () => {
+    const denying = (deny: string[]) =>
+      loaded({ pay: long({ gates: { db: { deny } } }), web: long({ joins: ["pay/db"] }) });
+    const gate = [{ what: "gate pay/db", where: "Pulumi.dev.yaml:1" }];
+    expect([causes(denying([]), denying(["web"])), causes(denying(["web"]), denying([]))]).toEqual([gate, gate]);
+  });
+
   test("a join that has lapsed closes, and its row says so", () => {
     expect(causes(written([1], ["pay/db"]), written([1], [{ to: "pay/db", expires: "2020-01-01" }]))).toEqual([
       { what: "join pay/db, which expired at 2020-01-01", where: "Pulumi.dev.yaml:13" },
@@ -147,6 +154,74 @@ describe("what up refuses", () => {
       reviewAgainstBase([closing, { before: joiner(["pay"]), after: joiner(joins) }]).refusals;
     expect(refused(["pay"]).map(({ message }) => message)).toContainEqual(expect.stringContaining("closeGates"));
     expect(refused([])).toEqual([]);
+  });
+
+  test("a join is held to the gate of a stack that is not under review, and a Tower join to each of its gates", () => {
+    const beside = [loaded({ pay: long({ gates: { default: {}, db: { allow: ["billing"] } } }) }).stack];
+    const tower = { url: "https://tower.example.invalid", joinTemplate: "join" };
+    const waivers = [{ rule: "*", namespace: "pay", reason: "Moving", expires: "2999-01-01" }];
+    const joiner = (joins: unknown[]) =>
+      loadStack(
+        inMemory({ "Pulumi.pr.yaml": stackFile({ pr: short({ joins }) }, { external: ["pay"], tower, waivers }) }),
+        "pr",
+      );
+    const refused = (join: unknown) =>
+      reviewAgainstBase([{ before: joiner([]), after: joiner([join]) }], () => beside).refusals.map(
+        ({ message }) => message,
+      );
+    const withoutConsent = [expect.stringContaining("pay/db allows only billing")];
+    expect(["pay", "pay/db", { to: "pay", strategy: "tower" }].map(refused)).toEqual([
+      [],
+      withoutConsent,
+      withoutConsent,
+    ]);
+  });
+
+  test("a file that is cut off before its namespaces is refused", () => {
+    const file = JSON.stringify({ config: { "kubernetes:context": "test", "nsjoin:external": ["other"] } });
+    for (const { refusals } of reviews(loadStack(inMemory({ "Pulumi.dev.yaml": file }), "dev"))) {
+      expect(refusals).toMatchObject([{ message: expect.stringContaining("may have been cut off") }]);
+    }
+  });
+
+  describe("of a policy that breaks a rule", () => {
+    const web = { namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "web" } } };
+    const admitting = (ports: number[], expires?: string) =>
+      loaded(
+        {
+          pay: long({
+            policies: { raw: { podSelector: {}, ingress: [{ from: [web], ports: ports.map((port) => ({ port })) }] } },
+          }),
+          web: long(),
+        },
+        { waivers: expires ? [{ rule: "no-allow-*", namespace: "pay", reason: "Moving", expires }] : [] },
+      );
+    const refusalsOn = (applied: ReturnType<typeof admitting>, after: typeof applied) =>
+      reviewAgainstCluster(stackSnapshot([applied.stack]), [after]).refusals.map(({ message }) => message);
+
+    test("the loss of its waiver is a refusal, although no object changes", () => {
+      expect(refusalsOn(admitting([80], "2999-01-01"), admitting([80]))).toEqual([
+        expect.stringMatching(/^no-allow-from-in-long-lived: .*\.$/),
+      ]);
+    });
+
+    test("a lapsed waiver refuses only a change to the policy", () => {
+      const applied = admitting([80], "2020-01-01");
+      expect([applied, admitting([81], "2020-01-01")].map((after) => refusalsOn(applied, after).length)).toEqual([
+        0, 1,
+      ]);
+    });
+  });
+
+  test("a warning is listed by the change that brings it, and by no later one", () => {
+    const denying = (deny: string[], labels = {}) =>
+      loaded({ pay: long({ labels, gates: { db: { deny } } }), billing: long() });
+    expect(reviewAgainstBase([{ before: denying([]), after: denying(["biling"]) }]).warnings).toEqual([
+      { where: "Pulumi.dev.yaml:1", message: expect.stringContaining('Did you mean "billing"?') },
+    ]);
+    expect(
+      reviewAgainstBase([{ before: denying(["biling"]), after: denying(["biling"], { a: "b" }) }]).warnings,
+    ).toEqual([]);
   });
 
   test("what only the cluster can tell is not refused offline", () => {

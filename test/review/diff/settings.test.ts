@@ -10,6 +10,7 @@ import { isEmpty, type Review } from "../../../src/review/diff/review.ts";
 import { readRevision } from "../../../src/review/diff/revisions.ts";
 import { writtenNamespace, writtenStackSchema } from "../../../src/stack/config/schema.ts";
 import { clusterManifests } from "../../../src/tenancy/projects/cluster-manifests.ts";
+import { rancherManifests } from "../../../src/tenancy/rancher/manifests.ts";
 import { inMemory, loaded, long, short, stackFile } from "./stacks.ts";
 
 const lines = ({ settings }: Review) =>
@@ -217,11 +218,22 @@ describe("against a commit", () => {
     ]);
   });
 
+  test("a long list of new subjects has a row for each, so that no cell is cut", () => {
+    const guests = Array.from({ length: 20 }, (_, i) => ({ kind: "User", name: `guest-${i}` }));
+    const after = edited({}, project("shop", { subjects: [team, ...guests] }));
+    const { summary, tables } = report(reviewAgainstBase([{ before: edited(), after }]));
+    expect([summary, tables[0]?.rows.length]).toEqual(["Settings: 1 changed.", 20]);
+  });
+
   test("another context, and another name for the Pulumi project, are changes", () => {
     const file = stackFile({ a: long() });
-    const after = inMemory({ "Pulumi.yaml": "name: other", "Pulumi.dev.yaml": file.replace('"test"', '"prod"') });
+    const after = inMemory({
+      "Pulumi.yaml": "name: other\nplugins: { providers: [] }",
+      "Pulumi.dev.yaml": file.replace('"test"', '"prod"'),
+    });
     expect(lines(reviewAgainstBase([readRevision(inMemory({ "Pulumi.dev.yaml": file }), after, "dev")]))).toEqual([
       "dev Pulumi project's name: [nsjoin] to [other]",
+      "dev Pulumi project's plugins: [] to [{ providers: [] }]",
       "dev kubernetes:context: [test] to [prod]",
     ]);
   });
@@ -232,13 +244,30 @@ describe("the preview template", () => {
   const dev = stackFile({ pay: long({ gates: { web: { ports: [80] }, db: { ports: [5432] } } }) }, { expect: [never] });
   const template = (keys: object) =>
     stackFile({ "{{name}}": short({ joins: ["pay/web"], ...keys }) }, { external: ["pay"] });
-  const edited = (before: string, after: string) => {
-    const files = (text: string) => inMemory({ "Pulumi.dev.yaml": dev, "preview.template.yaml": text });
-    return reviewAgainstBase([
-      readRevision(files(before), files(after), "dev"),
-      ...templateRevisions(files(before), files(after)),
-    ]);
+  const edited = (before: string, after: string, laterDev = dev) => {
+    const files = (stack: string, text: string) =>
+      inMemory({ "Pulumi.dev.yaml": stack, "preview.template.yaml": text });
+    const [base, current] = [files(dev, before), files(laterDev, after)];
+    return reviewAgainstBase([readRevision(base, current, "dev"), ...templateRevisions(base, current)]);
   };
+  const withWebGate = (gate: string) => edited(template({}), template({}), dev.replace('{"ports":[80]}', gate));
+
+  test("an unedited template has a row only if a wider gate lets its previews break a never", () => {
+    const ofPreviews = (gate: string) => withWebGate(gate).access.filter(({ from }) => from === "pr-0");
+    expect(ofPreviews('{"ports":[80,443]}')).toEqual([]);
+    expect(ofPreviews('{"ports":[80,5432]}')).toMatchObject([{ breaks: [expect.stringContaining("pr-* never")] }]);
+  });
+
+  test("a change after which no preview can be applied is warned of, whichever file it edits", () => {
+    const warnings = ({ warnings }: Review) => warnings.map(({ where, message }) => `${where} ${message}`);
+    expect(warnings(withWebGate('{"ports":[80],"allow":["shop"]}'))).toEqual([
+      expect.stringMatching(/^preview.template.yaml:1 A preview's pulumi up would be refused.*allows only shop/),
+    ]);
+    expect(warnings(edited(template({}), template({ joins: ["pay/wbe"] })))).toEqual([
+      expect.stringContaining('no gate "wbe"'),
+    ]);
+    expect(warnings(withWebGate('{"ports":[80],"allow":["pr-*"]}'))).toEqual([]);
+  });
 
   test("a new join is judged as one preview's, and is marked if it breaks a never", () => {
     const review = edited(template({}), template({ joins: ["pay/web", "pay/db"] }));
@@ -275,14 +304,52 @@ describe("against a cluster", () => {
   });
   const applied = loaded(pay("restricted", 5), { guard: true, projects: projects("team") });
   const against = (after: typeof applied) =>
-    reviewAgainstCluster(
-      stackSnapshot([applied.stack]),
-      [after],
-      clusterManifests(applied.stack).filter(({ kind }) => /Admission|Role/.test(kind)),
-    );
+    reviewAgainstCluster(stackSnapshot([applied.stack]), [after], {
+      tenancy: clusterManifests(applied.stack).filter(({ kind }) => /Admission|Role/.test(kind)),
+    });
 
   test("the stack that was applied is no change", () => {
     expect(isEmpty(against(applied))).toBe(true);
+  });
+
+  test("a rule that loses its resourceNames is a change", () => {
+    const role = (keys: object) =>
+      loaded(
+        {},
+        { projects: { shop: { role: [{ apiGroups: [""], resources: ["secrets"], verbs: ["get"], ...keys }] } } },
+      );
+    const { stack } = role({ resourceNames: ["one"] });
+    const tenancy = clusterManifests(stack).filter(({ kind }) => /Role/.test(kind));
+    expect(lines(reviewAgainstCluster(stackSnapshot([stack]), [role({})], { tenancy }))).toEqual([
+      "dev projects.shop: ClusterRole nsjoin-project-shop: [present] to [changed]",
+    ]);
+  });
+
+  test("a project's subjects are compared with Rancher's, in whichever namespace Rancher keeps them", () => {
+    const rancher = { context: "rancher", clusterId: "c-m-abcde", url: "https://rancher.example.invalid" };
+    const on = (name: string) => loaded({}, { rancher, projects: projects(name) });
+    const { stack } = on("team");
+    const objects = rancherManifests(stack).map((it) =>
+      it.kind === "ProjectRoleTemplateBinding" ? { ...it, metadata: { ...it.metadata, namespace: "p-other" } } : it,
+    );
+    const subjects = (name: string) =>
+      reviewAgainstCluster(stackSnapshot([stack]), [on(name)], { rancher: new Map([["dev", objects]]) }).settings.map(
+        ({ before, after }) => [before, after],
+      );
+    expect(subjects("team")).toEqual([]);
+    expect(subjects("guests")).toEqual([
+      [["Group team"], []],
+      [[], ["Group guests"]],
+    ]);
+  });
+
+  test("what the cluster keeps no record of is noted: some keys, and the policies of a Tower join that has ended", () => {
+    const tower = { url: "https://tower.example.invalid", joinTemplate: "join" };
+    const joining = (joins: object[]) => loaded({ a: short(), b: short({ joins }) }, { tower });
+    const joined = joining([{ to: "a", strategy: "tower" }]);
+    const noted = (after: typeof joined) =>
+      reviewAgainstCluster(stackSnapshot([joined.stack]), [after]).caveats.map(({ subjects }) => subjects);
+    expect([noted(joined), noted(joining([]))]).toEqual([[["tower"]], [["tower"], ["a/allow-from-b"]]]);
   });
 
   test("the guard, a project's subjects, a label and a quota are compared with the cluster's", () => {

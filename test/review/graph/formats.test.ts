@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { dot } from "../../../src/review/graph/dot.ts";
+import { withFewerArrows } from "../../../src/review/graph/fold.ts";
 import type { GraphNode, JoinGraph } from "../../../src/review/graph/graph.ts";
 import { mermaid } from "../../../src/review/graph/mermaid.ts";
 import { MAX_SVG_PARTS, svg } from "../../../src/review/graph/svg.ts";
@@ -66,4 +67,15 @@ test("a name that spells a Mermaid statement is broken up", () => {
 test("a picture too large to lay out is refused, with a way to draw less", async () => {
   const nodes = Array.from({ length: MAX_SVG_PARTS + 1 }, (_, i) => node(`n-${i}`));
   await expect(svg({ nodes, edges: [] })).rejects.toThrow("--around");
+});
+
+test("a namespace that very many admit is named in their boxes, and every other arrow stays", () => {
+  const apps = Array.from({ length: 30 }, (_, i) => `app-${i}`);
+  const crowded: JoinGraph = {
+    nodes: [...GRAPH.nodes, ...["edge", ...apps].map((id) => node(id))],
+    edges: [...GRAPH.edges, ...apps.map((target) => ({ joiner: "edge", target, direction: "outbound" as const }))],
+  };
+  const lighter = withFewerArrows(crowded);
+  expect(lighter.edges).toEqual(GRAPH.edges);
+  expect(mermaid(lighter).match(/<br>admits edge"/g)).toHaveLength(30);
 });
