@@ -1,6 +1,7 @@
 import type { Labels } from "../../kube/objects.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
 import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import { foreignOwner, isToolsLabel } from "../../rules/recognition/other-owner.ts";
 import { isPlatformLabel, isPlatformNamespace } from "../../rules/recognition/platforms.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { namespaceLabels, namespaceNameFault, reservedLabelFault } from "../../stack/config/values.ts";
@@ -42,14 +43,23 @@ export function exclusion(namespace: SnapshotNamespace, options: AdoptionOptions
   return fault ? `Its name ${fault}` : undefined;
 }
 
-export function adopt(namespace: SnapshotNamespace, options: AdoptionOptions): { config: Adopted; notes: Note[] } {
-  const { name } = namespace;
+/** `selectedKeys` are the labels by which policies select namespaces. Access rests on those, whoever set them. */
+export function adopt(
+  namespace: SnapshotNamespace,
+  selectedKeys: ReadonlySet<string>,
+  options: AdoptionOptions,
+): { config: Adopted; notes: Note[] } {
+  const { name, object } = namespace;
   const { lifetime, guess } = lifetimeFor(namespace, options.isLongLived);
   const notes = guess ? [note("guess", { name }, `${lifetime}, since ${guess}.`)] : [];
+  // Controllers put finalizers on namespaces that they do not write.
+  const tool = object && foreignOwner({ ...object, metadata: { ...object.metadata, finalizers: [] } });
+  if (tool) notes.push(note("review", { name }, `${tool} also writes this Namespace, and can delete or relabel it.`));
   const isGlobal = namespace.labels[GLOBAL_LABEL] === "true";
   const labels: Labels = {};
   for (const [key, value] of Object.entries(namespace.labels)) {
-    if (isPlatformLabel(key, namespace) || key === LIFETIME_LABEL || (key === GLOBAL_LABEL && isGlobal)) continue;
+    const isOthers = isPlatformLabel(key, namespace) && !(isToolsLabel(key) && selectedKeys.has(key));
+    if (isOthers || key === LIFETIME_LABEL || (key === GLOBAL_LABEL && isGlobal)) continue;
     const fault = reservedLabelFault(key)
       ? "nsjoin reserves that key."
       : namespaceLabels.safeParse({ [key]: value }).error?.issues[0]?.message;

@@ -2,6 +2,7 @@ import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { isolates } from "../../reach/openings.ts";
 import type { NamespaceConfig, StackConfig } from "../../stack/config/schema.ts";
+import { policyName } from "../../stack/config/values.ts";
 import { counted } from "../../wording.ts";
 import type { Allowance } from "./allowances.ts";
 import { apiServerConfig, expressEgress, sharedDnsServers } from "./egress.ts";
@@ -20,14 +21,24 @@ export interface Draft {
   readonly notes: Note[];
 }
 
-/** The namespaces in `rawEgress` keep their egress policies as they are written. */
-export function draftStack(survey: Survey, rawEgress: ReadonlySet<string>): Draft {
+/** The namespaces for which an earlier draft would have changed access. */
+interface Fallbacks {
+  /** These keep their egress policies as they are written. */
+  readonly rawEgress?: ReadonlySet<string>;
+  /** These get no policies from the stack, and keep their old ones. */
+  readonly notIsolated?: ReadonlySet<string>;
+}
+
+export function draftStack(survey: Survey, { rawEgress = new Set(), notIsolated = new Set() }: Fallbacks): Draft {
   const { today, platform } = survey;
   const policies = Map.groupBy(today.policies, ({ metadata }) => metadata.namespace);
   const drafts = new Map(
     [...survey.adopted].map(([name, adopted]) => [name, new NamespaceDraft(name, adopted, policies.get(name) ?? [])]),
   );
-  for (const draft of drafts.values()) if (survey.closedInside.has(draft.name)) draft.inside = "closed";
+  for (const draft of drafts.values()) {
+    if (survey.closedInside.has(draft.name)) draft.inside = "closed";
+    if (notIsolated.has(draft.name)) draft.isolate = false;
+  }
   const peers = optInPeers(survey.systemPeers, [...survey.allowances.values()].flat());
   const expressed = new Set(expressIngress(survey, drafts, peers));
 
@@ -45,6 +56,8 @@ export function draftStack(survey: Survey, rawEgress: ReadonlySet<string>): Draf
     const rest = all.filter((allowance) => !expressed.has(allowance));
     notes.push(...peerNotes(policy, survey));
     if (!draft || (rest.length === 0 && !isNeededToIsolate(policy, draft))) continue;
+    // A copy would do nothing. Once the namespace is isolated, the old policy still works unless the stack overwrites it.
+    if (draft.isolate === false && !draft.usesName(policy.metadata.name)) continue;
     const raw = keepRaw(draft, policy, rest, survey);
     notes.push(raw.note);
     for (const peer of raw.unchanged) unchanged.add(peer);
@@ -68,7 +81,7 @@ export function draftStack(survey: Survey, rawEgress: ReadonlySet<string>): Draf
         .map(([name, { length }]) =>
           note("peer", { namespace: "", name }, `Admitted by ${counted(length, "namespace")}.`),
         ),
-      ...pinnedLabelNotes(survey, unchanged),
+      ...pinnedLabelNotes(survey, unchanged, notIsolated),
       ...idleGateNotes(drafts),
       ...notes,
     ],
@@ -104,7 +117,7 @@ function keepRaw(draft: NamespaceDraft, policy: NetworkPolicy, rest: readonly Al
   const { metadata } = policy;
   const { word, why } = describeRest(rest);
   const isWhole = rest.length === survey.allowances.get(policy)?.length && !survey.stillNeeded.has(policy);
-  if (isWhole && draft.canTakeOver(metadata.name)) {
+  if (isWhole && !draft.usesName(metadata.name) && policyName.safeParse(metadata.name).success) {
     const { spec, unchanged } = rawSpec(policy, rest, survey.directory);
     draft.takeOver(metadata.name, spec);
     return { unchanged, note: note("raw", metadata, why) };
@@ -114,5 +127,5 @@ function keepRaw(draft: NamespaceDraft, policy: NetworkPolicy, rest: readonly Al
   );
   const { spec, unchanged } = rawSpec(policy, rest, survey.directory, types);
   const name = draft.addBeside(metadata.name, word, spec);
-  return { unchanged, note: note("raw", metadata, `${why} That part becomes ${name}.`) };
+  return { unchanged, note: note("raw", { namespace: metadata.namespace, name }, why) };
 }

@@ -1,12 +1,11 @@
-import type { KubeObject, NetworkPolicy, Peer } from "../../kube/objects.ts";
+import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
 import { type Directory, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
-import { otherOwner } from "../../rules/recognition/other-owner.ts";
+import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import { isPlatformPolicy } from "../../rules/recognition/platforms.ts";
 import { policySpec } from "../../stack/config/policy-schema.ts";
-import { isManaged } from "../../stack/model/labels.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
 import { isChangedByAdoption } from "./adoption.ts";
@@ -52,9 +51,4 @@ export function reasonToLeave(
   if (allowances.length > 0 || rulesInForce(policy).length === 0 || peersOf(policy).every(isTrusted)) return undefined;
   const [missed] = missedNamespaceFindings(policy, directory);
   return leave(missed?.message ?? "No namespace has the labels that it selects, so it lets nobody through today.");
-}
-
-/** The controller or tool, other than nsjoin, that would put an object back. */
-export function foreignOwner(object: KubeObject): string | undefined {
-  return isManaged(object) ? undefined : otherOwner(object);
 }

@@ -2,7 +2,6 @@ import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import { type PodsConfig, podSelectorOf } from "../../stack/config/policy-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
-import { policyName } from "../../stack/config/values.ts";
 import {
   ALLOW_SYSTEM,
   admitPolicyName,
@@ -34,6 +33,7 @@ export class NamespaceDraft {
   readonly gates = new Map<string, GateDraft>();
   /** By `target/gate`. */
   readonly joins = new Map<string, JoinDraft>();
+  isolate: NamespaceConfig["isolate"];
   inside: NamespaceConfig["inside"];
   #egress: NamespaceConfig["egress"];
   readonly #gateNames = new Map<string, string>();
@@ -100,9 +100,9 @@ export class NamespaceDraft {
     return this.#egress !== undefined;
   }
 
-  /** Whether a raw policy can take over the policy of this name. Ask only after every other key has been set. */
-  canTakeOver(name: string): boolean {
-    return !this.#usedPolicyNames.has(name) && policyName.safeParse(name).success;
+  /** Whether the config makes a policy of this name. Ask only after every key but `policies` has been set. */
+  usesName(policy: string): boolean {
+    return this.#usedPolicyNames.has(policy);
   }
 
   takeOver(name: string, spec: PolicySpec): void {
@@ -124,6 +124,7 @@ export class NamespaceDraft {
     const mapOf = <Item>(map: Map<string, Item>) => (map.size > 0 ? Object.fromEntries(inOrder(map)) : undefined);
     return {
       ...this.adopted,
+      isolate: this.isolate,
       inside: this.inside,
       admit: listOf(this.#admit),
       gates: mapOf(this.gates),
@@ -135,7 +136,7 @@ export class NamespaceDraft {
   }
 
   #isTaken(policy: string): boolean {
-    return this.#usedPolicyNames.has(policy) || this.existing.has(policy);
+    return this.usesName(policy) || this.existing.has(policy);
   }
 }
 

@@ -3,9 +3,9 @@ import { sameSpec } from "../../kube/policy-spec.ts";
 import { policyName } from "../../reach/caveats.ts";
 import { removalEffects } from "../../reach/removal.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
+import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import { stackManifests } from "../../stack/manifests/stack.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { foreignOwner } from "./left-in-place.ts";
 import { type Note, note } from "./notes.ts";
 import { type Difference, effectInWords } from "./proof.ts";
 

@@ -40,9 +40,14 @@ function aliasMessages(peer: Peer, directory: Directory): string[] {
 }
 
 /** One note for each label whose selectors the config replaces with today's bearers. */
-export function pinnedLabelNotes({ allowances, isTrusted }: Survey, unchanged: ReadonlySet<Peer>): Note[] {
+export function pinnedLabelNotes(
+  { allowances, isTrusted }: Survey,
+  unchanged: ReadonlySet<Peer>,
+  notIsolated: ReadonlySet<string>,
+): Note[] {
   const uses = [...allowances.values()].flat().flatMap(({ policy, peer, end }) => {
     if (end.kind !== "namespace" || !peer || unchanged.has(peer) || isTrusted(peer)) return [];
+    if (notIsolated.has(policy.metadata.namespace)) return [];
     const keys = requirements(peer.namespaceSelector).map(({ key }) => key);
     return keys.filter((key) => key !== NAME_LABEL).map((key) => ({ key, policy, bearer: end.name }));
   });

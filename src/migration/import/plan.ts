@@ -31,22 +31,20 @@ export function planImport(source: Snapshot, options: AdoptionOptions & { readon
   const survey = surveyCluster(source, options);
   const differences = (stack: Stack) => differencesFrom(survey, stack);
 
-  let draft = draftStack(survey, new Set());
+  let draft = draftStack(survey, {});
   let changes = differences(modelOf(draft));
-  const rawEgress = changes.filter(({ direction }) => direction === "Egress").map(({ namespace }) => namespace);
-  if (rawEgress.length > 0) {
-    draft = draftStack(survey, new Set(rawEgress));
+  const rawEgress = namespacesOf(changes.filter(({ direction }) => direction === "Egress"));
+  if (rawEgress.size > 0) {
+    draft = draftStack(survey, { rawEgress });
     changes = differences(modelOf(draft));
   }
+  const obstacles = [...contestedPolicies(survey.today, modelOf(draft)), ...changes];
+  if (obstacles.length > 0) draft = draftStack(survey, { rawEgress, notIsolated: namespacesOf(obstacles) });
 
   const { settings, namespaces } = draft;
   const notes = [...survey.notes, ...draft.notes];
-  const obstacles = [...contestedPolicies(survey.today, modelOf(draft)), ...changes];
   for (const [name, own] of Map.groupBy(obstacles, ({ namespace }) => namespace)) {
-    const config = namespaces.get(name);
-    if (!config) continue;
-    const { lifetime, adopt, ...rest } = config;
-    namespaces.set(name, { lifetime, adopt, isolate: false, ...rest });
+    if (!namespaces.has(name)) continue;
     const messages = [...new Set(own.map(({ message }) => message))];
     notes.push(note("not-isolated", { name }, `With nsjoin's policies: ${messages.join(" ")}`));
   }
@@ -68,6 +66,10 @@ export function planImport(source: Snapshot, options: AdoptionOptions & { readon
     notes: [...notes, ...overwriteNotes(survey.today, stack), ...waiverNotes],
     differences,
   };
+}
+
+function namespacesOf(differences: readonly Difference[]): Set<string> {
+  return new Set(differences.map(({ namespace }) => namespace));
 }
 
 function modelOf({ settings, namespaces }: Draft): Stack {

@@ -7,7 +7,11 @@ const ENVIRONMENT_KEY = /^(env|environment|stage)([-_.]?name)?$/i;
 
 /** Names for a profile that say what is in it, the best first. */
 export function profileNames(traits: readonly Trait[]): string[] {
-  const names = traits.flatMap((trait) => wordsFor(trait).map(nameFrom));
+  const byTrait = traits.map((trait) => wordsFor(trait).map(nameFrom));
+  // A profile that opens the network in several ways must not pass for just one of them.
+  const isMixed = traits.length > 1 && traits[0]?.key !== "labels";
+  const both = traits.length === 2 ? [byTrait.map(([best]) => best).join("-and-")] : [];
+  const names = isMixed ? [...both, ...byTrait.flat().map((name) => `${name}-and-more`)] : byTrait.flat();
   return [...names, ...[2, 3, 4, 5, 6, 7, 8, 9].map((number) => `${names[0]}-${number}`)];
 }
 
@@ -32,6 +36,11 @@ function wordsFor({ key, entry = "", value }: Trait): string[][] {
       return [["restricted-egress"]];
     case "policies":
       return [[entry]];
+    case "joins":
+      return [
+        ["joins", entry.replace(/\/.*/, "")],
+        ["joins", entry],
+      ];
     case "gates":
       return [["gate", entry]];
     default:

@@ -13,7 +13,8 @@ const LEAST_SAVING = 30;
 /** Profiles cannot go in included files, and Pulumi cannot start a program with 128 KiB of config. */
 const MOST_BYTES = 24 * 1024;
 
-const BASE_NAMES: Record<string, string> = { "long-lived": "standard", "short-lived": "preview" };
+/** The keys that only a base profile holds, because a comment for the reader stands beside them. */
+const BASE_KEYS = ["lifetime", "adopt", "isolate"];
 
 export interface Factored {
   readonly profiles: Map<string, WrittenNamespace>;
@@ -26,8 +27,8 @@ interface Shared {
 }
 
 /**
- * Moves what namespaces share into profiles: a base profile for each lifetime, and one more for each set of traits
- * that the very same namespaces have. `taken` are the names of the profiles that the Pulumi project has already.
+ * Moves what namespaces share into profiles: a base profile for each lifetime, isolated or not, and one more for
+ * each set of traits that the very same namespaces have. `taken` are the names of the profiles that the Pulumi project has already.
  */
 export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, taken: readonly string[]): Factored {
   const own = new Map([...written].map(([name, namespace]) => [name, traitsOf(namespace)]));
@@ -47,7 +48,8 @@ export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, t
     }
   }
 
-  for (const [lifetime, entries] of Map.groupBy(written, ([, namespace]) => String(namespace.lifetime))) {
+  const byBase = Map.groupBy(written, ([, namespace]) => baseName(namespace));
+  for (const [base, entries] of [...byBase].sort(([, a], [, b]) => b.length - a.length)) {
     const users = entries.map(([name]) => name);
     if (users.length < FEWEST_USERS) continue;
     const usual = holders(users, own).flatMap((each) =>
@@ -60,14 +62,14 @@ export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, t
       const missing = traits.filter((trait) => !own.get(user)?.some((other) => stands(other, trait)));
       for (const { path } of missing) append(dropped, user, path);
     }
-    add([BASE_NAMES[lifetime] ?? "", `imported-${lifetime}`], { traits, users });
+    add([base, `imported-${base}`], { traits, users });
   }
 
   // `drop` acts on all of a namespace's profiles, so what replaces a dropped trait stays in the namespace itself.
   const movable = new Map(
     [...own].map(([name, traits]) => [
       name,
-      traits.filter(({ key, path }) => key !== "lifetime" && key !== "adopt" && !dropped.get(name)?.includes(path)),
+      traits.filter(({ key, path }) => !BASE_KEYS.includes(key) && !dropped.get(name)?.includes(path)),
     ]),
   );
   const shared = holders([...written.keys()], movable).filter(({ users }) => users.length >= FEWEST_USERS);
@@ -83,9 +85,9 @@ export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, t
     if ((hasLabel || saving >= LEAST_SAVING) && bytesOf(group.traits) < room) add(choices, group);
   }
 
-  const namespaces = [...written].map(([name, { isolate, global }]): [string, WrittenNamespace] => {
+  const namespaces = [...written].map(([name, { global }]): [string, WrittenNamespace] => {
     const profile = used.get(name);
-    const { lifetime, adopt, ...rest } = withTraits(own.get(name) ?? []);
+    const { lifetime, adopt, isolate, ...rest } = withTraits(own.get(name) ?? []);
     const drop = dropped.get(name);
     return [
       name,
@@ -93,6 +95,11 @@ export function factorProfiles(written: ReadonlyMap<string, WrittenNamespace>, t
     ];
   });
   return { profiles, namespaces: new Map(namespaces) };
+}
+
+function baseName({ lifetime, isolate }: WrittenNamespace): string {
+  if (lifetime === "short-lived") return isolate === false ? "preview-not-isolated" : "preview";
+  return isolate === false ? "not-isolated" : "standard";
 }
 
 /** Whether a namespace with `own` need not drop `inherited`: it is the same trait, or a label that overrides it. */

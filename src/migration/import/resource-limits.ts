@@ -1,8 +1,8 @@
 import { parseQuantity } from "../../kube/quantity.ts";
 import type { LimitRange, Quantities, ResourceLimit, ResourceQuota } from "../../kube/resource-limits.ts";
+import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import * as schema from "../../stack/config/limits-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
-import { foreignOwner } from "./left-in-place.ts";
 import { type Note, note } from "./notes.ts";
 
 /** The `quota` and `limits` that set the same bounds as one namespace's ResourceQuotas and LimitRanges. */

@@ -4,7 +4,7 @@ import { COMPACT_FROM } from "../../stack/config/load.ts";
 import { printable } from "../../wording.ts";
 import type { Note } from "./notes.ts";
 import type { ImportPlan } from "./plan.ts";
-import { factorProfiles } from "./profiles.ts";
+import { type Factored, factorProfiles } from "./profiles.ts";
 import { shortForm, type WrittenNamespace, withNumberedPorts } from "./short-form.ts";
 
 /** Bytes of namespaces, as JSON, in one file. Pulumi cannot start a program with 128 KiB of config. */
@@ -37,7 +37,7 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   const { platform, systemPeers = [], dns, apiServer } = plan.settings;
   const written = new Map([...plan.namespaces].map(([name, config]) => [name, shortForm(config)]));
   const { profiles, namespaces } = factorProfiles(written, inherited?.profiles ?? []);
-  const notes = Map.groupBy(plan.notes, ({ namespace }) => namespace);
+  const remarks = remarksOf(plan.notes);
   const parts = split([...namespaces]);
   // In a stack's own file, Pulumi takes a map whose one key is `secure` for a secret.
   const looksSecret = parts.some((part) => JSON.stringify(part).includes('{"secure":"'));
@@ -50,7 +50,7 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   const config = document.get("config") as YAMLMap;
   config.flow = false;
   const set = (key: string, value: unknown) => (value ? config.set(key, value) : config.delete(key));
-  set("kubernetes:context", commented(node(context), contextIsGuess ? ["GUESS: name the cluster's context."] : []));
+  set("kubernetes:context", commented(node(context), contextIsGuess && "GUESS: name the cluster's context."));
   set("nsjoin:platform", node(platform));
   if (namespaces.size >= COMPACT_FROM) set("nsjoin:resources", node("compact"));
   // This is spelled out, since the defaults in the Pulumi project's own file would change what the entries mean.
@@ -58,9 +58,9 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   set("nsjoin:systemPeers", systemPeers.length > 0 && node(systemPeers));
   set("nsjoin:dns", dns && node(dns));
   set("nsjoin:apiServer", apiServer && node(withNumberedPorts(apiServer)));
-  set("nsjoin:profiles", profiles.size > 0 && profileMap(profiles, plan));
+  set("nsjoin:profiles", profiles.size > 0 && profileMap({ profiles, namespaces }, remarks));
   set("nsjoin:include", includes.length > 0 && node(includes));
-  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...namespaces], notes));
+  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...namespaces], remarks));
   const waivers = plan.waivers.length > 0 && node(plan.waivers);
   if (waivers) waivers.commentBefore = " REVIEW: these let imported policies break a rule for a while.";
   set("nsjoin:waivers", waivers);
@@ -68,7 +68,7 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   return new Map([
     ...included.map((part, i): [string, string] => [
       posix.join(posix.dirname(path), includes[i] ?? ""),
-      new Document(namespaceMap(part, notes)).toString(STYLE),
+      new Document(namespaceMap(part, remarks)).toString(STYLE),
     ]),
     [path, document.toString(STYLE)],
   ]);
@@ -83,35 +83,50 @@ function split(namespaces: readonly Named[]): Named[][] {
   return [...Map.groupBy(namespaces, fileOf).values()];
 }
 
-function profileMap(profiles: ReadonlyMap<string, WrittenNamespace>, plan: ImportPlan): YAMLMap {
-  const guessed = plan.notes
-    .filter(({ kind }) => kind === "guess")
-    .map(({ name }) => plan.namespaces.get(name)?.lifetime);
-  return entryMap([...profiles], (_, entry) => {
-    const { length } = guessed.filter((lifetime) => lifetime === entry.get("lifetime"));
-    commented(
-      entry.get("lifetime", true),
-      length > 0 ? [`GUESS for ${length} of the namespaces with this profile.`] : [],
-    );
+/** The messages of one kind of note, by namespace. */
+type Messages = ReadonlyMap<string, string>;
+
+interface Remarks {
+  readonly guesses: Messages;
+  readonly whyNotIsolated: Messages;
+  /** The commonest of those reasons, which the profile with `isolate: false` gives for all that have it. */
+  readonly usualReason: string;
+}
+
+function remarksOf(notes: readonly Note[]): Remarks {
+  const messages = (wanted: Note["kind"]): Messages =>
+    new Map(notes.filter(({ kind }) => kind === wanted).map(({ name, message }) => [name, message]));
+  const whyNotIsolated = messages("not-isolated");
+  const counts = Map.groupBy(whyNotIsolated.values(), (reason) => reason);
+  const [usualReason = ""] = [...counts].sort(([, a], [, b]) => b.length - a.length).map(([reason]) => reason);
+  return { guesses: messages("guess"), whyNotIsolated, usualReason };
+}
+
+function profileMap({ profiles, namespaces }: Factored, { guesses, usualReason }: Remarks): YAMLMap {
+  const guessed = [...guesses.keys()].flatMap((name) => namespaces.get(name)?.profile);
+  return entryMap([...profiles], ({ value: name }, entry) => {
+    const { length } = guessed.filter((profile) => profile === name);
+    commented(entry.get("lifetime", true), length > 0 && `GUESS for ${length} of the namespaces with this profile.`);
+    commented(entry.get("isolate", true), `REVIEW: ${usualReason}`);
   });
 }
 
-function namespaceMap(namespaces: readonly Named[], notes: ReadonlyMap<string, Note[]>): YAMLMap {
-  return entryMap(namespaces, (name, entry) => {
-    const own = Map.groupBy(notes.get(name) ?? [], ({ kind }) => kind);
-    const messages = (kind: Note["kind"], lead: string) => own.get(kind)?.map(({ message }) => lead + message) ?? [];
-    commented(entry.get("lifetime", true), messages("guess", "GUESS: "));
-    commented(entry.get("isolate", true), messages("not-isolated", "REVIEW: "));
+function namespaceMap(namespaces: readonly Named[], { guesses, whyNotIsolated, usualReason }: Remarks): YAMLMap {
+  return entryMap(namespaces, (key, entry) => {
+    const [guess, reason] = [guesses.get(key.value), whyNotIsolated.get(key.value)];
+    commented(entry.get("lifetime", true), guess && `GUESS: ${guess}`);
+    if (entry.has("isolate")) commented(entry.get("isolate", true), `REVIEW: ${reason}`);
+    else if (reason && reason !== usualReason) key.commentBefore = commentText(`REVIEW: ${reason}`);
   });
 }
 
-function entryMap(entries: readonly Named[], comment: (name: string, entry: YAMLMap) => void): YAMLMap {
-  const map = node(new Map(entries)) as YAMLMap<Scalar, YAMLMap>;
+function entryMap(entries: readonly Named[], comment: (key: Scalar<string>, entry: YAMLMap) => void): YAMLMap {
+  const map = node(new Map(entries)) as YAMLMap<Scalar<string>, YAMLMap>;
   map.flow = false;
   for (const { key, value: entry } of map.items) {
-    if (!entry || !(entry.has("lifetime") || entry.has("isolate"))) continue;
-    entry.flow = false;
-    comment(String(key.value), entry);
+    if (!entry) continue;
+    if (entry.has("lifetime")) entry.flow = false;
+    comment(key, entry);
   }
   return map;
 }
@@ -130,7 +145,11 @@ function node(value: unknown) {
   return made;
 }
 
-function commented<Value>(value: Value, comments: readonly string[]): Value {
-  if (isScalar(value) && comments.length > 0) value.comment = ` ${printable(comments.join(" ")).replace(/\s/g, " ")}`;
+function commented<Value>(value: Value, comment: string | false | undefined): Value {
+  if (isScalar(value) && comment) value.comment = commentText(comment);
   return value;
+}
+
+function commentText(text: string): string {
+  return ` ${printable(text).replace(/\s/g, " ")}`;
 }

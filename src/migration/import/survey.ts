@@ -1,5 +1,5 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
-import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
+import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot.ts";
 import { Directory, PERMANENT_NAMESPACES, peersOf } from "../../rules/recognition/named-peers.ts";
 import { isPlatformNamespace } from "../../rules/recognition/platforms.ts";
@@ -37,11 +37,15 @@ export interface Survey {
 export function surveyCluster(source: Snapshot, options: AdoptionOptions): Survey {
   const notes: Note[] = [];
   const adopted = new Map<string, Adopted>();
+  const selectors = source.policies
+    .flatMap(peersOf)
+    .flatMap(({ namespaceSelector }) => requirements(namespaceSelector));
+  const selectedKeys = new Set(selectors.map(({ key }) => key));
   for (const namespace of [...source.namespaces.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const why = exclusion(namespace, options);
     if (why) notes.push(note("left-out", { name: namespace.name }, why));
     else {
-      const adoption = adopt(namespace, options);
+      const adoption = adopt(namespace, selectedKeys, options);
       adopted.set(namespace.name, adoption.config);
       notes.push(...adoption.notes);
     }

@@ -17,6 +17,7 @@ export interface Trait {
 const KEYS = new Map<string, "whole" | "map" | "list">([
   ["lifetime", "whole"],
   ["adopt", "whole"],
+  ["isolate", "whole"],
   ["labels", "map"],
   ["inside", "whole"],
   ["admit", "list"],

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../kube/objects.ts";
-import { MANAGED_BY_LABEL } from "../../stack/model/labels.ts";
+import { isManaged, MANAGED_BY_LABEL } from "../../stack/model/labels.ts";
 
 /** Labels and annotations with which a controller marks what it would put back. */
 const MARKS: [RegExp, string][] = [
@@ -11,7 +11,18 @@ const MARKS: [RegExp, string][] = [
   [/^generate\.kyverno\.io\//, "Kyverno"],
   [/^capsule\.clastix\.io\//, "Capsule"],
   [/^hnc\.x-k8s\.io\/inherited-from$/, "the Hierarchical Namespace Controller"],
+  [/^kapp\.k14s\.io\//, "kapp"],
+  [/^addonmanager\.kubernetes\.io\/mode$/, "the add-on manager"],
 ];
+
+/** Labels of a Namespace that a tool works out, and changes with a release or a move. */
+const COMPUTED =
+  /(^|\.)hnc\.x-k8s\.io\/|^(maistra|kiali)\.io\/member-of$|^helm\.sh\/chart$|^app\.kubernetes\.io\/version$/;
+
+/** Whether a label is another tool's bookkeeping, which a stack that declared it would keep undoing. */
+export function isToolsLabel(key: string): boolean {
+  return COMPUTED.test(key) || MARKS.some(([mark]) => mark.test(key));
+}
 
 /** Field managers that keep an object without marking it. */
 const MANAGERS = /^(pulumi-kubernetes|config-policy-controller|argocd-controller|Terraform)/;
@@ -33,4 +44,9 @@ export function otherOwner({ metadata }: KubeObject): string | undefined {
   const managedFields: unknown = metadata.managedFields;
   const writers = Array.isArray(managedFields) ? managedFields.map((entry) => String(entry?.manager)) : [];
   return writers.find((writer) => MANAGERS.test(writer));
+}
+
+/** The controller or tool, other than nsjoin, that would put an object back. */
+export function foreignOwner(object: KubeObject): string | undefined {
+  return isManaged(object) ? undefined : otherOwner(object);
 }

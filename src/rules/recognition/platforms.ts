@@ -5,10 +5,12 @@ import type { SnapshotNamespace } from "../../reach/snapshot.ts";
 import { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { naming, peersOf } from "./named-peers.ts";
+import { isToolsLabel } from "./other-owner.ts";
 
-/** What Kubernetes, Rancher and OpenShift put in a cluster themselves. */
+/** What Kubernetes, its distributions and its network plugins put in a cluster themselves. */
 
 const PLATFORM_NAMESPACE = /^(kube-.*|openshift(-.*)?|cattle-.*|fleet-(default|local|system)|cluster-fleet-.*)$/;
+const ADD_ON_NAMESPACE = /^(gke-(managed|gmp)-.*|gmp-(system|public)|calico-(system|apiserver)|tigera-operator)$/;
 const RANCHER_POLICY = /^(np-.+|hp-.+|hn-nodes)$/;
 
 const OPENSHIFT_PEERS = [
@@ -17,9 +19,11 @@ const OPENSHIFT_PEERS = [
   [NAME_LABEL, "openshift-kube-apiserver-operator"],
 ];
 
-export function isPlatformNamespace({ name, object }: SnapshotNamespace): boolean {
+export function isPlatformNamespace({ name, labels, object }: SnapshotNamespace): boolean {
   const isRanchers = object?.metadata.annotations?.["management.cattle.io/system-namespace"] === "true";
-  return isRanchers || PLATFORM_NAMESPACE.test(name);
+  const isProviders =
+    labels["addonmanager.kubernetes.io/mode"] === "Reconcile" || labels["kubernetes.azure.com/managedby"] === "aks";
+  return isRanchers || isProviders || PLATFORM_NAMESPACE.test(name) || ADD_ON_NAMESPACE.test(name);
 }
 
 export function isRancherPolicy({ metadata: { name, labels } }: NetworkPolicy): boolean {
@@ -55,11 +59,12 @@ function isAmongPlatformNamespaces(policy: NetworkPolicy): boolean {
   return [policy.metadata.namespace, ...names].every((name) => PLATFORM_NAMESPACE.test(name));
 }
 
-/** Whether the platform writes this label of the namespace. Only OpenShift writes the pod security labels. */
+/** Whether the platform or a tool writes this label of the namespace. Only OpenShift writes the pod security labels. */
 export function isPlatformLabel(key: string, { object }: SnapshotNamespace): boolean {
   const isOnOpenShift = object?.metadata.annotations?.["openshift.io/sa.scc.uid-range"] !== undefined;
   return (
     key === NAME_LABEL ||
+    isToolsLabel(key) ||
     key === "field.cattle.io/projectId" ||
     key.startsWith("olm.operatorgroup.uid/") ||
     (isOnOpenShift && key.startsWith("pod-security.kubernetes.io/"))

@@ -46,7 +46,7 @@ test("the Pulumi project's own profiles and system peers give way to the importe
   const destination = { ...destinationOf(project, "x", "c", false), includeFolder: "x" };
   const { stack, notes } = imported(clusterOf(platform), { project, destination });
   expect(stack.systemPeers.map(({ name }) => name)).toEqual(["openshift-ingress"]);
-  expect(stack.namespaces[0]?.profiles).toEqual(["imported-long-lived", "dev"]);
+  expect(stack.namespaces[0]?.profiles).toEqual(["imported-standard", "dev"]);
   expect(notes("review")).toEqual(["/nsjoin:systemPeers The stack's list takes the place of the list in Pulumi.yaml."]);
 });
 
