@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { selectorKey } from "../../kube/selector.ts";
 import { singleAddress } from "../../reach/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
+import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 import { type Allowance, isInside, otherNamespace } from "./allowances.ts";
@@ -18,7 +19,7 @@ export interface EgressSettings {
 const DNS_PORTS = ["53", "53/UDP"];
 
 /**
- * Turns one namespace's egress allowances into `egress`, and into the `pods` and `ports` of its joins. Returns those
+ * Turns one namespace's egress allowances into `egress`, and into the pods and ports of its joins. Returns those
  * that the config now allows. It may allow more than they do, which the proof then finds.
  */
 export function expressEgress(
@@ -59,23 +60,40 @@ function narrowJoins(
   allowances: readonly Allowance[],
   gateOf: (target: string, gate: string) => GateDraft | undefined,
 ): Set<Allowance> {
-  const toWholeNamespaces = allowances.filter(({ end }) => end.kind === "namespace" && !podsConfig(end.pods));
-  const byTarget = Map.groupBy(toWholeNamespaces, otherNamespace);
+  const byTarget = Map.groupBy(allowances.filter(selectionOf), otherNamespace);
   const used = new Set<Allowance>();
   for (const join of draft.joins.values()) {
-    const rules = (byTarget.get(join.to) ?? []).filter(selectionOf);
+    const rules = byTarget.get(join.to) ?? [];
     if (join.direction === "both") {
       const isSame = (rule: Allowance) =>
-        rule.ports.length === 0 && podsKey(selectionOf(rule)?.pods) === podsKey(join.pods);
+        rule.ports.length === 0 && !targetPodsOf(rule) && podsKey(selectionOf(rule)?.pods) === podsKey(join.pods);
       for (const rule of rules.filter(isSame)) used.add(rule);
     } else if (join.direction === "outbound") {
-      const rule = rules.find((each) => !used.has(each)) ?? rules[0];
-      const gate = gateOf(join.to, join.gate);
-      Object.assign(join, rule ? selectionOf(rule) : { pods: gate?.from, ports: gate?.ports });
+      const gate = gateOf(join.to, join.gate) ?? {};
+      const closestFirst = rules.toSorted((a, b) => likeness(b, gate) - likeness(a, gate));
+      const rule = closestFirst.find((each) => !used.has(each)) ?? closestFirst[0];
+      Object.assign(
+        join,
+        rule ? { ...selectionOf(rule), targetPods: targetPodsOf(rule) } : { pods: gate.from, ports: gate.ports },
+      );
       if (rule) used.add(rule);
     }
   }
   return used;
+}
+
+function targetPodsOf({ end }: Allowance): PodsConfig | undefined {
+  return end.kind === "namespace" ? podsConfig(end.pods) : undefined;
+}
+
+/** In how many of its source pods, target pods and ports an egress rule agrees with a gate. */
+function likeness(rule: Allowance, gate: GateDraft): number {
+  const { pods, ports } = selectionOf(rule) ?? {};
+  return [
+    podsKey(pods) === podsKey(gate.from),
+    podsKey(targetPodsOf(rule)) === podsKey(gate.pods),
+    isDeepStrictEqual(ports, gate.ports),
+  ].filter(Boolean).length;
 }
 
 /** Whether restricted egress allows this with no further key. */

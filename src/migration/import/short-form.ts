@@ -35,9 +35,9 @@ function shortSpec({ podSelector, policyTypes, ingress, egress }: PolicySpec): P
   };
 }
 
-function shortJoin({ to, gate = DEFAULT_GATE, direction, pods, ports }: JoinConfig) {
+function shortJoin({ to, gate = DEFAULT_GATE, direction, pods, ports, targetPods }: JoinConfig) {
   const target = gate === DEFAULT_GATE ? to : `${to}/${gate}`;
-  const details = { direction: direction === "outbound" ? undefined : direction, pods, ports };
+  const details = { direction: direction === "outbound" ? undefined : direction, pods, ports, targetPods };
   return Object.values(details).some(Boolean) ? { to: target, ...details } : target;
 }
 

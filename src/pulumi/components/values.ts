@@ -42,6 +42,8 @@ export interface JoinSettings {
   readonly pods?: Pods;
   /** The joiner's ports that the target may reach. On an outbound join, the ports to go out to. Default: every port. */
   readonly ports?: readonly Port[];
+  /** Under restricted egress, the target's pods that the joiner may go out to. Default: every pod. */
+  readonly targetPods?: Pods;
   /** `tower` has the cluster's Ansible Tower write the old pair of policies. Default: `native`. */
   readonly strategy?: Strategy;
   /** A date, or a time with its zone. The join ends at the first `up` or sweep after it. Default: never. */

@@ -62,6 +62,7 @@ export const NAMESPACE_KEYS: KeyTable = {
   "joins.*.direction": "access",
   "joins.*.pods": "access",
   "joins.*.ports": "access",
+  "joins.*.targetPods": "access",
   "joins.*.strategy": "access",
   "joins.*.expires": "setting",
   "joins.*.reason": "setting",

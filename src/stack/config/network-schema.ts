@@ -65,6 +65,9 @@ const longJoin = object({
     .describe(
       "The joiner's ports that the target may reach. On an outbound join, the ports that its pods may go out to.",
     ),
+  targetPods: pods
+    .optional()
+    .describe("Under restricted egress, the target's pods that the joiner may go out to. Default: every pod."),
   strategy: strategy.optional().describe("native, or tower to have Ansible Tower write the old pair of policies."),
   expires: value.expiry.optional().describe("When the join lapses. It ends at the first up or sweep after that."),
   reason: text

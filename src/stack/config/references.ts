@@ -38,6 +38,7 @@ const joinOutline = z
     direction: direction.optional(),
     pods: z.unknown().optional(),
     ports: z.unknown().optional(),
+    targetPods: z.unknown().optional(),
     strategy: strategy.optional(),
   })
   .transform((join) => ({ ...join, ...splitGate(join.to) }));
@@ -155,7 +156,12 @@ function* joinProblems(name: string, joiner: NamespaceOutline, stack: Outline, t
     ]) {
       if (message) yield { path, message };
     }
-    const hasNoPolicy = !byTower && way === "outbound" && (joiner.egress ?? stack.defaults?.egress ?? true);
+    const isEgressOpen = joiner.egress ?? stack.defaults?.egress ?? true;
+    if (join.targetPods && (isEgressOpen || way === "inbound")) {
+      const message = `targetPods has no effect ${way === "inbound" ? "on an inbound join" : "while egress is open"}. Remove it. A gate's pods says what its joiners may reach.`;
+      yield { path: [...path, "targetPods"], message };
+    }
+    const hasNoPolicy = !byTower && way === "outbound" && isEgressOpen;
     for (const [field, onGate] of [
       ["pods", "from"],
       ["ports", "ports"],

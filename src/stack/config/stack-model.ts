@@ -75,6 +75,7 @@ function namespaceModel(config: NamespaceConfig & { name: string }, { defaults, 
   const joins = (config.joins ?? []).map(
     (join, index): Join => ({
       ...withSelection(join),
+      targetPods: join.targetPods && podSelectorOf(join.targetPods),
       gate: join.gate ?? DEFAULT_GATE,
       direction: join.direction ?? defaults?.direction ?? "outbound",
       strategy: join.strategy ?? defaults?.strategy ?? "native",

@@ -38,8 +38,8 @@ export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
 
 /** What a join puts in its joiner, beside the label: up to one policy for each direction. */
 export function joinPolicies(joiner: Pick<Namespace, "name" | "egress">, join: Join): NetworkPolicy[] {
-  const { to, gate, direction, strategy, pods, ports } = join;
-  const target = [{ namespaceSelector: namespaceNamed(to) }];
+  const { to, gate, direction, strategy, pods, ports, targetPods } = join;
+  const target = { namespaceSelector: namespaceNamed(to) };
   const make = (prefix: "allow-from" | "allow-to", spec: PolicySpec) =>
     policy(
       joiner.name,
@@ -49,11 +49,12 @@ export function joinPolicies(joiner: Pick<Namespace, "name" | "egress">, join: J
     );
   const policies: NetworkPolicy[] = [];
   if (direction !== "outbound" && strategy === "native") {
-    policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: target, ...onPorts(ports) }] }));
+    policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: [target], ...onPorts(ports) }] }));
   }
   if (direction !== "inbound" && joiner.egress.kind === "restricted") {
     // On a join in both directions, `ports` are the joiner's own, and the gate alone limits the way out.
-    const egress = [{ to: target, ...onPorts(direction === "outbound" ? ports : undefined) }];
+    const destination = { ...target, ...(targetPods && { podSelector: targetPods }) };
+    const egress = [{ to: [destination], ...onPorts(direction === "outbound" ? ports : undefined) }];
     policies.push(make("allow-to", { policyTypes: ["Egress"], egress }));
   }
   return policies;

@@ -103,6 +103,8 @@ export interface Join extends Selection {
   readonly to: string;
   readonly gate: string;
   readonly direction: Direction;
+  /** Under restricted egress, the target's pods that the joiner may go out to. Absent for every pod. */
+  readonly targetPods?: LabelSelector;
   readonly strategy: Strategy;
   readonly expires?: string;
   readonly reason?: string;

@@ -173,6 +173,39 @@ test("egress to addresses, DNS servers, the API server and a target becomes keys
   expect(oldPoliciesLeft(applied)).toEqual([]);
 });
 
+test("egress to particular pods of a target narrows the join to the gate that admits it", () => {
+  const flows = [
+    { from: "api", to: "db", port: 5432 },
+    { from: "worker", to: "cache", port: 6379 },
+  ];
+  const policies = flows.flatMap(({ from, to, port }) => [
+    allowTo(`a/${from}`, [peer("b", { app: to })], [{ port }], { app: from }),
+    allowFrom(`b/${to}`, [peer("a", { app: from })], [{ port }], { app: to }),
+  ]);
+  const { namespaces, applied } = imported(clusterOf(housed("a"), housed("b"), egressOfA(KUBE_DNS), policies));
+  expect(namespaces.a).toEqual({
+    ...ADOPTED,
+    egress: "restricted",
+    joins: [
+      { to: "b", gate: "cache-6379", pods: { app: "worker" }, ports: ["6379"], targetPods: { app: "cache" } },
+      { to: "b", gate: "db-5432", pods: { app: "api" }, ports: ["5432"], targetPods: { app: "db" } },
+    ],
+  });
+  expect(oldPoliciesLeft(applied)).toEqual([]);
+});
+
+test("a raw policy leaves out what Kubernetes assumes", () => {
+  const web = { podSelector: { matchLabels: { app: "web" } } };
+  const ports = [
+    { protocol: "TCP" as const, port: 80 },
+    { protocol: "UDP" as const, port: 53 },
+  ];
+  const { namespaces } = imported(clusterOf(namespace("a"), allowFrom("a/web", [web], ports)));
+  expect(namespaces.a?.policies).toEqual({
+    web: { podSelector: {}, ingress: [{ from: [web], ports: [{ port: 80 }, { protocol: "UDP", port: 53 }] }] },
+  });
+});
+
 test.each([
   ["DNS over TCP, though the source lacks kube-system", [egressOfA({ ...KUBE_DNS, ports: PORT_53.slice(0, 1) })]],
   ["a target that admits it", [egressOfA(KUBE_DNS), allowFrom("b/in", [peer("a")])]],

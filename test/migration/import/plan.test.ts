@@ -71,6 +71,39 @@ test.each([
   expect(notes("not-isolated")).toEqual([expect.stringContaining(why)]);
 });
 
+test("a namespace that gets no policies holds no copy of its old ones, and no label is said to be pinned", () => {
+  const db = allowFrom("a/db", [{ podSelector: {} }, labelled({ team: "red" })], undefined, { role: "db" });
+  const { namespaces, notes } = imported(clusterOf(namespace("a"), oldNamespace("b", { team: "red" }), db));
+  expect([namespaces.a?.policies, notes("raw"), notes("pinned")]).toEqual([undefined, [], []]);
+  expect([namespaces.a?.gates, namespaces.b?.joins]).toEqual([
+    { db: { pods: { role: "db" } } },
+    [{ to: "a", gate: "db" }],
+  ]);
+});
+
+test("a tool's own labels stay that tool's, unless a policy selects by one", () => {
+  const labels = {
+    team: "red",
+    "kustomize.toolkit.fluxcd.io/name": "apps",
+    "app.kubernetes.io/version": "v2",
+    "red.tree.hnc.x-k8s.io/depth": "1",
+    "a.tree.hnc.x-k8s.io/depth": "0",
+  };
+  const children = allowFrom("a/children", [labelled({ "red.tree.hnc.x-k8s.io/depth": "1" })]);
+  const { namespaces, notes } = imported(clusterOf(namespace("a", labels), children));
+  expect(namespaces.a?.labels).toEqual({ team: "red", "red.tree.hnc.x-k8s.io/depth": "1" });
+  expect(notes("review")).toEqual(["a/a Flux also writes this Namespace, and can delete or relabel it."]);
+});
+
+test.each([
+  namespace("gmp-system"),
+  namespace("calico-system"),
+  namespace("gatekeeper-system", { "kubernetes.azure.com/managedby": "aks" }),
+  namespace("add-on", { "addonmanager.kubernetes.io/mode": "Reconcile" }),
+])("$metadata.name is the platform's own, and is left out", (own) => {
+  expect(Object.keys(imported(clusterOf(old("a"), own)).namespaces)).toEqual(["a"]);
+});
+
 test("a namespace that does not admit a global one today is not opened to it", () => {
   const today = clusterOf(oldNamespace("edge", { "system-network-namespace": "true" }), old("a").slice(0, 3));
   expect(imported(today).notes("not-isolated")).toEqual([expect.stringContaining("from edge on all ports would be")]);
@@ -110,7 +143,7 @@ test("a forged name label and a missed namespace keep today's access, and are po
   expect([namespaces.b?.joins, namespaces.c?.joins]).toEqual([undefined, [{ to: "a" }]]);
   expect(notes("review")).toEqual([
     'a/allow-from-b "c" keeps the access that it gets by its label name=b.',
-    expect.stringContaining('the namespace "b" lacks that label. It gets no access.'),
+    expect.stringContaining('the namespace "b" has "other" there. It gets no access.'),
   ]);
 });
 

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { destinationOf, EMPTY_PROJECT, withFiles } from "../../../src/migration/import/destination.ts";
 import { importReport } from "../../../src/migration/import/report.ts";
-import { allowFrom, peer } from "../../reach/makers.ts";
-import { clusterOf, towerJoin } from "../../rules/audit/old-style.ts";
+import { allowFrom, namespace, peer, policy } from "../../reach/makers.ts";
+import { clusterOf, towerJoin, withMetadata } from "../../rules/audit/old-style.ts";
 import { housed, imported, labelled, numbered, old, STACK_FILE } from "./imported.ts";
 
 /** Twelve namespaces in two environments, of which all but the last admit the ingress controller. */
@@ -32,6 +32,32 @@ test("what namespaces share goes in profiles with readable names, and an excepti
     "app-1": { profile: ["standard", "dev"] },
     "app-11": { profile: ["standard", "prod"], drop: ["admit.openshift-ingress"] },
   });
+});
+
+test("namespaces that get no policies share a profile of their own, and an unusual reason stands by its namespace", () => {
+  const deny = withMetadata(policy("kept/default-deny", { policyTypes: ["Ingress", "Egress"] }), {
+    labels: { "generate.kyverno.io/policy-name": "deny" },
+  });
+  const open = [...numbered("open", 4), "kept"].map((name) => namespace(name));
+  const text = imported(clusterOf(platform, open, deny)).texts.get(STACK_FILE) ?? "";
+  const { config } = parse(text);
+  expect(config["nsjoin:profiles"]).toMatchObject({
+    standard: { admit: ["openshift-ingress"] },
+    "not-isolated": { lifetime: "long-lived", adopt: true, isolate: false },
+  });
+  expect(config["nsjoin:namespaces"]["open-0"]).toEqual({ profile: "not-isolated" });
+  expect(text).toContain("GUESS for 5 of the namespaces");
+  expect(text).toMatch(/isolate: false # REVIEW: .* closed for the first time/);
+  expect(text).toMatch(/# REVIEW: .* belongs to Kyverno.*\n {4}kept:/);
+});
+
+test("a profile that does two things is named after both", () => {
+  const extra = numbered("app", 4).flatMap((name) => [
+    allowFrom(`${name}/hook`, [], [{ port: 9443 }]),
+    allowFrom(`${name}/agent`, [peer("kube-system")]),
+  ]);
+  const { config } = imported(clusterOf(platform, extra));
+  expect(Object.keys(config.profiles ?? {})).toContain("admits-kube-system-and-expose-port-9443");
 });
 
 test("the Pulumi project's own profiles and system peers give way to the imported ones, with a note", () => {

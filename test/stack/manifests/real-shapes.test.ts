@@ -56,6 +56,14 @@ test("a join's ports are the joiner's own, unless the join is outbound", () => {
   expect(joining("outbound")["allow-to-pay.db"]?.egress?.[0]?.ports).toEqual([tcp(8080)]);
 });
 
+test("a join's targetPods narrows the way out, and not the way in", () => {
+  const joins = [{ to: "pay", direction: "both", targetPods: { role: "db" } }];
+  const specs = specsOf({ lifetime: "short-lived", egress: "restricted", joins });
+  const pay = { namespaceSelector: named("pay") };
+  expect(specs["allow-to-pay"]?.egress).toEqual([{ to: [{ ...pay, podSelector: { matchLabels: { role: "db" } } }] }]);
+  expect(specs["allow-from-pay"]?.ingress).toEqual([{ from: [pay] }]);
+});
+
 test("an exposure admits anyone, or blocks with their exceptions", () => {
   const cidrs = ["10.0.0.0/8", "192.168.0.0/16"];
   const specs = specsOf({
@@ -151,6 +159,16 @@ test.each([
   [{ expose: { web: { ports: [80], cidrs: ["10.0.0.0/8"], except: ["11.0.0.0/16"] } } }, "expose.web.except", "inside"],
   [{ joins: [{ to: "pay/db", gate: "db" }] }, "joins[0].gate", "names the gate already"],
   [{ joins: [{ to: "pay", ports: [80] }] }, "joins[0].ports", "has no effect"],
+  [{ joins: [{ to: "pay", targetPods: { a: "b" } }] }, "joins[0].targetPods", "while egress is open"],
+  [
+    {
+      lifetime: "short-lived",
+      egress: "restricted",
+      joins: [{ to: "pay", direction: "inbound", targetPods: { a: "b" } }],
+    },
+    "joins[0].targetPods",
+    "on an inbound join",
+  ],
   [{ quota: { pod: 5 } }, "quota.pod", 'Did you mean "pods"?'],
   [{ quota: { memory: "1GB" } }, "quota.memory", "not a quantity"],
   [{ quota: { pods: 1.5 } }, "quota.pods", "whole number"],
