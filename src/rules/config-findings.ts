@@ -1,3 +1,6 @@
+import type { Peer } from "../kube/objects.ts";
+import { policyTypes } from "../kube/policy-spec.ts";
+import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
 import { isPattern } from "../stack/model/consent.ts";
 import { expiryMs } from "../stack/model/expiry.ts";
 import type { Finding } from "../stack/model/finding.ts";
@@ -69,7 +72,23 @@ function pathOf({ name }: Namespace, { index }: Join): Finding["at"] {
   return ["namespaces", name, ...(index === undefined ? [] : ["joins", index])];
 }
 
+/** Whether raw policies keep every pod in, with no rule for the target. A rule for labels may be one, so it counts. */
+function rawEgressShutsOut({ egress, isolate, policies }: Namespace, target: string): boolean {
+  const restricting = Object.values(policies).filter((spec) => policyTypes(spec).includes("Egress"));
+  const isForEveryPod = restricting.some(({ podSelector }) => requirements(podSelector).length === 0);
+  if (!isolate || egress.kind === "restricted" || !isForEveryPod) return false;
+  const maySelect = ({ namespaceSelector }: Peer) =>
+    namespaceSelector && (pinnedValues(namespaceSelector, NAME_LABEL)?.includes(target) ?? true);
+  return !restricting
+    .flatMap((spec) => spec.egress ?? [])
+    .filter(({ ports }) => !ports?.every(({ port }) => port === 53))
+    .some(({ to }) => !to || to.some(maySelect));
+}
+
 function blockage(joiner: Namespace, join: Join, target: Namespace | undefined): string | undefined {
+  if (join.direction !== "inbound" && rawEgressShutsOut(joiner, join.to)) {
+    return `The policies of "${joiner.name}" restrict its egress, and no rule of theirs leads to "${join.to}". A join opens the way out only under the egress key.`;
+  }
   const gate = target?.gates.find(({ name }) => name === join.gate);
   if (!target || !gate || join.strategy === "tower") return undefined;
   const label = `${target.name}/${gate.name}`;

@@ -1,9 +1,11 @@
-import type { LabelSelector, NetworkPolicy, Peer, PolicySpec, PolicyType } from "../../kube/objects.ts";
+import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicySpec, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, namespaceNamed, requirements } from "../../kube/selector.ts";
 import type { Directory } from "../../rules/recognition/named-peers.ts";
+import { podSelectorOf } from "../../stack/config/policy-schema.ts";
 import { isChangedByAdoption } from "./adoption.ts";
 import { type Allowance, isInside } from "./allowances.ts";
+import { podsConfig } from "./selection.ts";
 
 export interface RawSpec {
   readonly spec: PolicySpec;
@@ -11,7 +13,10 @@ export interface RawSpec {
   readonly unchanged: ReadonlySet<Peer>;
 }
 
-/** A spec with just these allowances of a policy, as config takes it. It names only live namespaces, by true names. */
+/**
+ * A spec with just these allowances of a policy, as config takes it. It names only live namespaces, by true names. It
+ * has the shortest spelling, so that specs which say the same can share a profile.
+ */
 export function rawSpec(
   policy: NetworkPolicy,
   allowances: readonly Allowance[],
@@ -34,21 +39,47 @@ export function rawSpec(
     const own = allowances.filter((allowance) => allowance.direction === direction);
     const written = [...Map.groupBy(own, ({ rule }) => rule).values()].map((ofRule) => {
       const peers = [...Map.groupBy(ofRule, ({ peer }) => peer)].flatMap(([peer, ofPeer]) =>
-        peer ? rewritten(peer, ofPeer) : [],
+        peer ? shortPeer(rewritten(peer, ofPeer)) : [],
       );
-      const ports = ofRule[0]?.ports ?? [];
+      const ports = shortPorts(ofRule[0]?.ports ?? []);
       return { ...(peers.length > 0 && { [side]: peers }), ...(ports.length > 0 && { ports }) };
     });
     return written.length > 0 ? written : undefined;
   };
   const spec = {
-    podSelector: policy.spec.podSelector ?? {},
-    policyTypes: [...new Set(types)],
+    podSelector: shortSelector(policy.spec.podSelector),
+    policyTypes: types.includes("Egress") ? [...new Set(types)].sort().reverse() : undefined,
     ingress: rules("Ingress", "from"),
     egress: rules("Egress", "to"),
   };
-  // The round trip drops the keys that are undefined, so that equal specs compare equal and can share a profile.
+  // The round trip drops the keys that are undefined.
   return { spec: JSON.parse(JSON.stringify(spec)), unchanged };
+}
+
+function shortSelector(selector: LabelSelector | undefined): LabelSelector {
+  const pods = podsConfig(selector);
+  return pods ? podSelectorOf(pods) : {};
+}
+
+function shortPeer({ namespaceSelector, podSelector, ipBlock }: Peer): Peer {
+  const isEveryPod = namespaceSelector && requirements(podSelector).length === 0;
+  return {
+    namespaceSelector: namespaceSelector && shortSelector(namespaceSelector),
+    podSelector: podSelector && !isEveryPod ? shortSelector(podSelector) : undefined,
+    ipBlock,
+  };
+}
+
+/** TCP is what Kubernetes assumes, but a port that says nothing else would be an empty map. */
+function shortPorts(ports: readonly PolicyPort[]): PolicyPort[] {
+  const order = ({ port, protocol = "TCP" }: PolicyPort) => `${port} ${protocol}`;
+  return ports
+    .toSorted((a, b) => order(a).localeCompare(order(b), "en", { numeric: true }))
+    .map(({ port, endPort, protocol = "TCP" }) => ({
+      port,
+      endPort,
+      protocol: protocol === "TCP" && port !== undefined ? undefined : protocol,
+    }));
 }
 
 /** Whether a peer selects just these namespaces, by labels that are safe to go on selecting by. */

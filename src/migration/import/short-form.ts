@@ -1,4 +1,3 @@
-import type { PolicyPort, PolicySpec } from "../../kube/objects.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
@@ -12,27 +11,7 @@ export function shortForm(config: NamespaceConfig): WrittenNamespace {
     ...config,
     admit: config.admit?.map((admission) => (admission.pods || admission.ports ? admission : admission.peer)),
     joins: config.joins?.map(shortJoin),
-    policies:
-      config.policies &&
-      Object.fromEntries(Object.entries(config.policies).map(([name, spec]) => [name, shortSpec(spec)])),
   });
-}
-
-/** TCP, and a policy for ingress alone, are what Kubernetes assumes. */
-function shortSpec({ podSelector, policyTypes, ingress, egress }: PolicySpec): PolicySpec {
-  const shortRule = <Rule extends { ports?: PolicyPort[] }>(rule: Rule): Rule => ({
-    ...rule,
-    ports: rule.ports?.map(({ protocol, ...port }) => ({
-      ...port,
-      protocol: protocol === "TCP" && port.port !== undefined ? undefined : protocol,
-    })),
-  });
-  return {
-    podSelector,
-    policyTypes: policyTypes?.includes("Egress") ? policyTypes : undefined,
-    ingress: ingress?.map(shortRule),
-    egress: egress?.map(shortRule),
-  };
 }
 
 function shortJoin({ to, gate = DEFAULT_GATE, direction, pods, ports, targetPods }: JoinConfig) {

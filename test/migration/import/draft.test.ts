@@ -194,7 +194,7 @@ test("egress to particular pods of a target narrows the join to the gate that ad
   expect(oldPoliciesLeft(applied)).toEqual([]);
 });
 
-test("a raw policy leaves out what Kubernetes assumes", () => {
+test("a raw policy gets the shortest spelling, without what Kubernetes assumes", () => {
   const web = { podSelector: { matchLabels: { app: "web" } } };
   const ports = [
     { protocol: "TCP" as const, port: 80 },
@@ -202,7 +202,7 @@ test("a raw policy leaves out what Kubernetes assumes", () => {
   ];
   const { namespaces } = imported(clusterOf(namespace("a"), allowFrom("a/web", [web], ports)));
   expect(namespaces.a?.policies).toEqual({
-    web: { podSelector: {}, ingress: [{ from: [web], ports: [{ port: 80 }, { protocol: "UDP", port: 53 }] }] },
+    web: { podSelector: {}, ingress: [{ from: [web], ports: [{ protocol: "UDP", port: 53 }, { port: 80 }] }] },
   });
 });
 
