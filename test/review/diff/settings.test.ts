@@ -21,7 +21,7 @@ type JsonSchema = z.core.JSONSchema.BaseSchema;
 /** The dotted keys of a schema, with `*` for a map's names and a list's places. Selectors and policies are not opened. */
 function keysOf(schema: z.ZodType): string[] {
   const walk = (node: JsonSchema, key: string): string[] => {
-    if (/(^|\.)(pods|from|policies)$/.test(key)) return [key];
+    if (/(^|\.)(pods|targetPods|from|policies)$/.test(key)) return [key];
     const below = (part: unknown, name: string) =>
       part instanceof Object ? walk(part as JsonSchema, key ? `${key}.${name}` : name) : [];
     const found = [
@@ -67,6 +67,10 @@ describe("every config key is reported or declared harmless", () => {
     "joins.*.direction": [join({}), join({ direction: "inbound" })],
     "joins.*.pods": [join({}), join({ pods })],
     "joins.*.ports": [join({}), join({ ports: [80] })],
+    "joins.*.targetPods": [
+      { egress: "restricted", ...join({}) },
+      { egress: "restricted", ...join({ targetPods: pods }) },
+    ],
     "joins.*.strategy": [join({}), join({ strategy: "tower" })],
     admit: [{}, { admit: ["edge"] }],
     "admit.*.peer": [admit({}), admit({ peer: "scraper" })],
