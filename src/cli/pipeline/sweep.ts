@@ -1,6 +1,7 @@
 import { text } from "node:stream/consumers";
 import { Failure } from "../../failure.ts";
-import { Teardown } from "../../pulumi/provider/teardown.ts";
+import type { NamespaceObject } from "../../kube/objects.ts";
+import { Teardown, undrain } from "../../pulumi/provider/teardown.ts";
 import { endLapsedJoins } from "../../review/temporary-access/sweep.ts";
 import { deleteExpiredUnowned } from "../../review/temporary-access/unowned-previews.ts";
 import { Client } from "../../sources/cluster/client.ts";
@@ -31,13 +32,13 @@ export async function sweep(options: SweepOptions): Promise<void> {
 
   const kept = names.filter((name) => !isPreview(name));
   const { removed, failed } = await removeStacks(names.filter(isPreview), new Pulumi(options.cwd, options.org));
-  const unowned =
-    client && (await deleteExpiredUnowned(client, isPreview, () => new Teardown(client, TEARDOWN_TIMEOUT)));
+  const unowned = client && (await deleteExpiredUnowned(client, isPreview, () => deletionIn(client)));
   const failedNamespaces = [...(joins?.failed ?? []), ...(unowned?.failed ?? [])];
   const lines = [
     ...removed.map((stack) => `Removed ${stack}`),
     ...(unowned?.deleted ?? []).map((name) => `Deleted ${name}, which no stack owned`),
     ...kept.map((stack) => `Kept ${stack}: it does not start with ${prefix}`),
+    ...(unowned?.passedOver ?? []).map((name) => `Kept the namespace ${name}: it does not start with ${prefix}`),
     ...failed.map(({ stack, reason }) => `Could not remove ${stack}: ${reason}`),
     ...failedNamespaces.map(({ namespace, reason }) => `Could not sweep the namespace ${namespace}: ${reason}`),
   ];
@@ -45,10 +46,19 @@ export async function sweep(options: SweepOptions): Promise<void> {
     context: client.context,
     ended: joins?.ended,
     deleted: unowned?.deleted,
+    keptNamespaces: unowned?.passedOver,
     failedNamespaces,
   };
   print(options, { removed, kept, failed, ...inCluster }, () => printable(lines.join("\n")) || "No stack to remove.");
   if (failed.length + failedNamespaces.length > 0) process.exitCode = EXIT_FAILURE;
+}
+
+function deletionIn(client: Client) {
+  const teardown = new Teardown(client, TEARDOWN_TIMEOUT);
+  return {
+    step: (live: NamespaceObject) => teardown.step(live),
+    callOff: (live: NamespaceObject) => undrain(client, live),
+  };
 }
 
 /** A stack's state names its own context, so stacks can be removed on a machine that has no current one. */
