@@ -30,7 +30,9 @@ export const ownership: ResourceType<OwnershipInputs, OwnershipInputs & PinnedLo
     for (const [name, live] of await listNamespaces(await sameCluster(state))) {
       const claim = claimOn(live);
       if (live.metadata.annotations?.[OWNER] !== state.owner || !claim || live.metadata.deletionTimestamp) continue;
-      if (!isFromThisRun(claim) && !(await isFromAnotherBackend(claim, state.organization))) left.push(name);
+      // A destroy claims nothing, so this is an update that replaces the provider, and the old provider has no login.
+      if (isFromThisRun(claim)) return;
+      if (!(await isFromAnotherBackend(claim, state.organization))) left.push(name);
     }
     if (left.length === 0) return;
     throw new Failure(
