@@ -1,6 +1,7 @@
 import { parse } from "yaml";
-import type { KubeObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
+import type { KubeObject, NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
+import type { LiveCluster } from "../stack/lifecycle/refusals.ts";
 import { CHECK_PROGRAMS } from "./check-template.ts";
 import { CLEANUP } from "./cleanup-template.ts";
 import { programOf } from "./go-template.ts";
@@ -30,6 +31,12 @@ export function delivered(live: readonly Policy[]): KubeObject[] {
     .flatMap((policy) => policy.spec["policy-templates"])
     .filter(({ objectDefinition }) => !objectDefinition.spec?.["object-templates-raw"]?.includes("{{"))
     .flatMap(({ objectDefinition }) => embeddedObjects(objectDefinition));
+}
+
+/** The namespaces that a hub's Policies deliver, as a cluster that enforces has them. */
+export function deliveredCluster(live: readonly Policy[]): Pick<LiveCluster, "namespaces"> {
+  const objects = delivered(live).filter((object): object is NamespaceObject => object.kind === "Namespace");
+  return { namespaces: new Map(objects.map((object) => [object.metadata.name, { object }])) };
 }
 
 /** Whether one of a hub's Policies already delivers a NetworkPolicy as it would be written. */

@@ -1,12 +1,13 @@
 import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
-import { delivered, isDelivered } from "../../hub/embedded.ts";
+import { delivered, deliveredCluster, isDelivered } from "../../hub/embedded.ts";
 import { hubManifests } from "../../hub/manifests.ts";
 import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "../../hub/objects.ts";
 import { expectationFindings } from "../../rules/stack-findings.ts";
 import { Client } from "../../sources/cluster/client.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { ConfigError, placed } from "../../stack/config/problem.ts";
+import { cutOffFileProblems } from "../../stack/lifecycle/refusals.ts";
 import { RECLAIM } from "../../stack/model/labels.ts";
 import type { Hub } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
@@ -15,7 +16,8 @@ import { applyRules, report } from "../checks/verdict.ts";
 import { KubernetesObject, providerArgs } from "./kubernetes.ts";
 
 /** Checks a stack and its hub, and only then registers the objects by which the hub delivers the stack. */
-export async function applyToHub({ stack, context, locate }: LoadedStack, hub: Hub): Promise<void> {
+export async function applyToHub(loaded: LoadedStack, hub: Hub): Promise<void> {
+  const { stack, context, locate } = loaded;
   const objects = hubManifests(stack, hub);
   const client = new Client(context);
   const { problems, warnings, toWrite, live } = await hubPreflight(objects, { ...stack, hub }, client);
@@ -27,6 +29,7 @@ export async function applyToHub({ stack, context, locate }: LoadedStack, hub: H
   );
   report(expectationFindings(stack), locate);
   for (const warning of [...warnings, ...departures(stack, policies)]) pulumi.log.warn(warning);
+  if (!loaded.hasNamespacesKey) problems.push(...cutOffFileProblems(stack, deliveredCluster(policies)));
   if (problems.length > 0) throw new ConfigError(problems.map((problem) => placed(locate(problem.path), problem)));
 
   // If the mode and the placement change in one run, the one that enforces less goes first.

@@ -50,7 +50,7 @@ export function stackEntries(file: YamlFile, project: Project): Entries {
   return entries;
 }
 
-const DECLARATION_KEYS = ["type", "description", "items", "secret"];
+const DECLARATION_KEYS = ["value", "default", "type", "description", "items", "secret"];
 
 /** In Pulumi.yaml a map is a declaration, and the value stands under its `value` or `default`. */
 export function projectEntries(project: Project): Entries {
@@ -61,12 +61,15 @@ export function projectEntries(project: Project): Entries {
       continue;
     }
     const field = ["value", "default"].find((field) => field in value);
-    if (field) entries.set(fullKey, fileEntry(project.file, ["config", key, field], value[field]));
-    else if (Object.keys(value).some((name) => !DECLARATION_KEYS.includes(name))) {
-      const entry = fileEntry(project.file, ["config", key], value);
-      const message = "In the project's file Pulumi reads a map as a declaration. Put the map under value.";
-      entries.set(fullKey, { ...entry, problems: (path) => [placed(entry.locate([]), { path, message })] });
-    }
+    const stray = Object.keys(value).find((name) => !DECLARATION_KEYS.includes(name));
+    const entry = field
+      ? fileEntry(project.file, ["config", key, field], value[field])
+      : fileEntry(project.file, ["config", key], value);
+    if (stray !== undefined) {
+      const message = `In the project's file Pulumi reads a map as a declaration. Put ${field ? quote(stray) : "the map"} under value.`;
+      const place = project.file.locate(["config", key, ...(field ? [stray] : [])]);
+      entries.set(fullKey, { ...entry, problems: (path) => [placed(place, { path, message })] });
+    } else if (field) entries.set(fullKey, entry);
   }
   return entries;
 }

@@ -7,7 +7,7 @@ import { programSettings } from "./program-settings.ts";
 import { Project, type ProjectFiles } from "./project.ts";
 import type { StackConfig } from "./schema.ts";
 import { PREFIX, refuseSecrets } from "./secrets.ts";
-import { misplacedKeys, stackFileSlips } from "./slips.ts";
+import { misplacedKeys, slipsBetweenKeys, stackFileSlips } from "./slips.ts";
 import { stackModel } from "./stack-model.ts";
 import { type Delivered, nsjoinKeys, readConfig, type WrittenConfig } from "./written-config.ts";
 
@@ -63,6 +63,7 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
   const empty = delivered ? EMPTY : `${EMPTY}\nIf a program declares them with the components, ${USE_PREVIEW}`;
   const parsed = parseConfig(raw, locateWritten, [
     ...(file ? stackFileSlips(file) : []),
+    ...slipsBetweenKeys(project.file).filter(({ path }) => path.startsWith("config")),
     ...[...keys].flatMap(([key, entry]) => entry.problems([key])),
     ...foreignKeyProblems(entries, home),
     ...misplaced,

@@ -12,15 +12,21 @@ import type { YamlFile } from "./yaml-file.ts";
 const STACK_FILE_KEYS = ["config", "environment", "secretsprovider", "encryptionsalt", "encryptedkey"];
 
 export function stackFileSlips(file: YamlFile): PlacedProblem[] {
-  const outsideValues = file.problems.filter(({ path }) => path.length === 1);
   const strayKeys = Object.keys(isMap(file.value) ? file.value : {}).filter((key) => !STACK_FILE_KEYS.includes(key));
   return [
-    ...outsideValues.map(({ place, ...problem }) => placed(place, problem)),
+    ...slipsBetweenKeys(file),
     ...strayKeys.map((key) => {
       const hint = key.includes(":") ? " Indent it under config." : didYouMean(key, STACK_FILE_KEYS);
       return placed(file.locate([key]), { path: [key], message: `A stack file has no key ${quote(key)}.${hint}` });
     }),
   ];
+}
+
+/** What is wrong in a file outside the value of any one config key, such as a `<<` that was to bring several keys. */
+export function slipsBetweenKeys({ problems }: YamlFile): PlacedProblem[] {
+  return problems
+    .filter(({ path }) => path.length === 1 || path.join() === "config,<<")
+    .map(({ place, ...problem }) => placed(place, problem));
 }
 
 /** Keys that were meant for nsjoin, and that Pulumi files under another prefix. */
@@ -32,8 +38,9 @@ export function* misplacedKeys(entries: Entries, project: Project): Generator<Pl
 }
 
 function misplacement(key: string, value: unknown, project: Project): string | undefined {
-  const [prefix = "", name = ""] = key.split(":");
-  const isNearOurs = didYouMean(prefix, ["nsjoin"]) !== "";
+  // Pulumi files a key without a colon, such as `nsjoin.include`, under the Pulumi project's name.
+  const [prefix = "", name = ""] = key.replace(/^[^:]*:nsjoin[^a-z]+/i, PREFIX).split(":");
+  const isNearOurs = prefix === "nsjoin" || didYouMean(prefix, ["nsjoin"]) !== "";
   if (prefix !== project.name && !isNearOurs) return undefined;
   const meant = Object.keys(stackSchema.shape).find((known) => known.toLowerCase() === name.toLowerCase());
   // A project's own key may well be called `resources` or `dns`.

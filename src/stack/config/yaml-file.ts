@@ -25,6 +25,12 @@ export const LIMITS = { bytes: 8 * 2 ** 20, depth: 40, values: 2_000_000 };
 /** What Pulumi's YAML reader may take for a number. It knows more forms than YAML 1.2 does. */
 const NUMBER_LIKE = /^[-+]?(0x[\da-f_]+|0o[0-7_]+|0b[01_]+|(\d[\d_]*(\.[\d_]*)?|\.\d[\d_]*)(e[-+]?\d+)?|\.inf|\.nan)$/i;
 
+/** What comes along with text that is copied from a web page, and which the parser's own errors do not name. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, "This is a Markdown code fence. Remove it, and the one that closes it."],
+  [/(?<=^ {0,200}|:)\u00a0/m, "This is a no-break space, which YAML does not take for a space. Type a plain space."],
+];
+
 /** One config file: its value, where each key stands, and what was written in a way that loses something. */
 export class YamlFile {
   readonly path: string;
@@ -52,7 +58,11 @@ export class YamlFile {
     const documents = [...new Composer({ uniqueKeys: false }).compose(this.#tokens(lines))];
     const errors = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
     if (errors.length > 0) {
-      throw new ConfigError(errors.slice(0, 10).map(({ pos, message }) => this.#problemAt(pos[0], message)));
+      const [pasted] = PASTED.flatMap(([pattern, message]) => {
+        const offset = lines.search(pattern);
+        return offset < 0 ? [] : this.#refusal(offset, message);
+      });
+      throw pasted ?? new ConfigError(errors.slice(0, 10).map(({ pos, message }) => this.#problemAt(pos[0], message)));
     }
     const extra = documents.slice(1).find(({ contents }) => !isScalar(contents) || contents.value !== null);
     if (extra) throw this.#refusal(extra.range[0], "Only the first YAML document is read. Remove this ---.");
@@ -78,9 +88,12 @@ export class YamlFile {
   *#tokens(text: string): Generator<CST.Token> {
     const parser = new Parser(this.#lines.addNewLine);
     this.#lines.addNewLine(0);
+    let dashes = 0;
     for (const lexeme of new Lexer().lex(text)) {
       yield* parser.next(lexeme);
-      if (parser.stack.length > 2 * LIMITS.depth) throw this.#tooDeep(parser.offset);
+      // After a key on the same line, dashes do not nest. Each is an error instead, and millions of errors take long.
+      if (lexeme !== " ") dashes = lexeme === "-" ? dashes + 1 : 0;
+      if (Math.max(parser.stack.length, dashes) > 2 * LIMITS.depth) throw this.#tooDeep(parser.offset);
     }
     yield* parser.end();
   }

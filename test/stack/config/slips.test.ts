@@ -28,10 +28,30 @@ test.each([
   ["namespaces under another key", `  teams:\n    ${PAY}\n`, 3, "These look like namespaces"],
   ["nothing after the context", "", 1, "cut off"],
   ["a merge without its *", "  nsjoin:namespaces:\n    <<: common\n", 4, "Write an alias with its *"],
+  ["a merge without its * among the keys", "  nsjoin:namespaces: {}\n  <<: common\n", 4, "Write an alias with its *"],
+  ["a dot for the colon", "  nsjoin:namespaces: {}\n  nsjoin.include: [a.yaml]\n", 4, 'Did you mean "nsjoin:include"?'],
+  [
+    "a no-break space",
+    "  nsjoin:namespaces:\n    pay:\n      lifetime:\u00a0long-lived\n      global: true\n",
+    5,
+    "no-break",
+  ],
+  ["a code fence", `  nsjoin:namespaces:\n    ${PAY}\n\`\`\`\n`, 5, "code fence"],
+  ["endless dashes", `  nsjoin:namespaces: ${"- ".repeat(2_000_000)}`, 3, "more than 40 levels"],
   ["bytes that are not UTF-8", "  nsjoin:namespaces: {} # caf\uFFFD\n", 3, "Save it as UTF-8"],
   ["endless nesting", `  nsjoin:namespaces: ${"[".repeat(4_000_000)}`, 3, "more than 40 levels"],
 ])("a stack file with %s is refused", (_, text, line, message) => {
   expect(problemsOf(HEAD + text, OTHER_NAME)).toMatchObject([{ line, message: expect.stringContaining(message) }]);
+});
+
+test.each([
+  ["a namespace indented too little", "    pr: { lifetime: short-lived }\n", 'Put "pr" under value.'],
+  ["a merge without its *", "  <<: common\n", "Write an alias with its *"],
+])("a Pulumi project's file with %s is refused", (_, text, message) => {
+  const project = `${PROJECT}config:\n  nsjoin:namespaces:\n    value:\n      ${PAY}\n${text}`;
+  expect(problemsOf(HEAD, { "Pulumi.yaml": project })).toMatchObject([
+    { file: "Pulumi.yaml", line: 7, message: expect.stringContaining(message) },
+  ]);
 });
 
 test("a Pulumi project's own keys are left alone", () => {
