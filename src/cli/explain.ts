@@ -40,13 +40,16 @@ export async function explain(from: string, to: string, options: ExplainOptions)
     },
   });
   const snapshot = withStacksApiServer(source.snapshot, applied);
+  const expectations = applied.flatMap(({ expect }) => expect);
   const explanation = explanationOf(snapshot, from, to, asked, {
-    expectations: applied.flatMap(({ expect }) => expect),
+    expectations,
     configs: source.stacks.map(({ config }) => config),
   });
   const isOverlaid = observed !== undefined && applied.length > 0;
   const namespaces = Object.values(explanation.ends).flatMap(({ namespace }) => namespace ?? []);
-  const mistakes = mistakeFindings(snapshot, namespaces).map((it) => `${findingTitle(it)}\n  ${it.message}`);
+  const mistakes = mistakeFindings(snapshot, namespaces, expectations).map(
+    (it) => `${findingTitle(it)}\n  ${it.message}`,
+  );
   const more =
     mistakes.length > MAX_MISTAKES ? [`audit lists ${mistakes.length - MAX_MISTAKES} more findings like these.`] : [];
   const answer: Answer = {

@@ -63,7 +63,7 @@ function widened(policy: NetworkPolicy): NetworkPolicy {
   return { ...policy, spec };
 }
 
-function mayHoldPods({ ipBlock }: Peer): boolean {
+export function mayHoldPods({ ipBlock }: Peer): boolean {
   return ipBlock !== undefined && shareOfPods({ cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] }) !== "none";
 }
 

@@ -176,8 +176,8 @@ const MISTAKES = {
   "stray-dash": {
     severity: "warning",
     description:
-      "Peers and ports stand in two rules, and rules add up: the peers get every port, and the ports everyone.",
-    fix: 'To mean those peers on those ports, remove the "-" that makes the second rule.',
+      "A dash splits peers from their ports, or a protocol from its port. The two parts add up, and each allows more.",
+    fix: 'To mean both parts together, remove the "-" between them.',
   },
   "rules-switched-off": {
     severity: "warning",

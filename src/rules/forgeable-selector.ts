@@ -1,23 +1,39 @@
+import type { Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
+import { quote, someOf } from "../wording.ts";
 import { rule } from "./catalogue.ts";
-import type { PolicyRule } from "./rule.ts";
+import type { Network } from "./network.ts";
+import type { PolicyRule, Surroundings } from "./rule.ts";
 
 const FORGEABLE = /^(name|networking\/name)$/;
 
 export const noForgeableSelector = {
   ...rule("no-forgeable-selector"),
-  check({ spec }) {
+  check({ spec }, surroundings?: Surroundings) {
     const peers = [
       ...(spec.ingress ?? []).flatMap(({ from }) => from ?? []),
       ...(spec.egress ?? []).flatMap(({ to }) => to ?? []),
-    ];
-    const keys = peers
-      .filter(({ namespaceSelector }) => !pinnedValues(namespaceSelector, NAME_LABEL))
-      .flatMap(({ namespaceSelector }) => requirements(namespaceSelector).map(({ key }) => key))
-      .filter((key) => FORGEABLE.test(key));
-    return [...new Set(keys)].map(
-      (key) =>
-        `It selects namespaces by the label "${key}", which any namespace can give itself. Select by ${NAME_LABEL}.`,
-    );
+    ].filter(({ namespaceSelector }) => !pinnedValues(namespaceSelector, NAME_LABEL));
+    const keysOf = ({ namespaceSelector }: Peer) => requirements(namespaceSelector).map(({ key }) => key);
+    return [...new Set(peers.flatMap(keysOf).filter((key) => FORGEABLE.test(key)))].map((key) => {
+      const changed = surroundings?.network ? changedByName(peers, key, surroundings.network) : [];
+      const warning =
+        changed.length > 0 ? ` With the same values, that changes the access of ${someOf(changed.map(quote), 5)}.` : "";
+      return `It selects namespaces by the label "${key}", which any namespace can give itself. Select by ${NAME_LABEL}.${warning}`;
+    });
   },
 } satisfies PolicyRule;
+
+/** The namespaces that these peers would gain or lose if the name label took the place of `key`. */
+function changedByName(peers: readonly Peer[], key: string, { directory }: Network): string[] {
+  const namesOf = (peer: Peer) => new Set(directory.selected(peer).flatMap(({ name, object }) => (object ? name : [])));
+  const changed = peers.flatMap((peer) => {
+    const matchExpressions = requirements(peer.namespaceSelector).map((each) =>
+      each.key === key ? { ...each, key: NAME_LABEL } : each,
+    );
+    return peer.namespaceSelector
+      ? [...namesOf(peer).symmetricDifference(namesOf({ namespaceSelector: { matchExpressions } }))]
+      : [];
+  });
+  return [...new Set(changed)];
+}

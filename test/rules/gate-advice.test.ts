@@ -131,3 +131,16 @@ test("a namespace that many others admit is advised to become a system peer, and
   });
   expect(messagesOf(found)[0]).toMatch(/systemPeers with optIn: true, and admit it here\.$/);
 });
+
+test("the advice to select by name says whose access that would change", () => {
+  const byLabel = (name: string) => allowFrom(`shop/from-${name}`, [{ namespaceSelector: { matchLabels: { name } } }]);
+  const snapshot = clusterOf(
+    [namespace("shop"), namespace("crm", { name: "crm" }), namespace("edge-1", { name: "edge" })],
+    [byLabel("crm"), byLabel("edge")],
+  );
+  const found = auditFindings({ snapshot, observed: true, stacks: [], now: 0 });
+  expect(found.filter(({ rule }) => rule === "no-forgeable-selector").map(({ message }) => message)).toEqual([
+    expect.stringMatching(/metadata\.name\.$/),
+    expect.stringContaining('that changes the access of "edge-1".'),
+  ]);
+});

@@ -107,7 +107,11 @@ class Audit {
       ...[...snapshot.namespaces.values()]
         .filter(isJudged)
         .flatMap((namespace) => this.#namespaceFindings(namespace, judgedIn.get(namespace.name) ?? [])),
-      ...mistakesIn(judged, network),
+      ...mistakesIn(
+        judged,
+        network,
+        stacks.flatMap(({ expect }) => expect),
+      ),
       ...shutOutFindings(snapshot, network),
       ...gateLabelFindings(network.evaluator, this.#isComplete),
       ...consentFindings(snapshot, stacks),

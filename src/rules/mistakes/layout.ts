@@ -5,6 +5,7 @@ import { intersect } from "../../reach/ports.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
+import type { Mistake } from "./correction.ts";
 import { type LocatedRule, locatedRules, portsInWords } from "./located-rules.ts";
 import { entrances } from "./shut-out.ts";
 
@@ -13,7 +14,7 @@ const DNS_PORTS = [53, 5353, "dns", "dns-tcp"];
 const OUTSIDE_PORTS = [...DNS_PORTS, 25, 80, 123, 443, 465, 587, 6443];
 
 /** The rules of a direction that the policy's `policyTypes` leaves out. */
-export function switchedOffFindings(policy: NetworkPolicy): Finding[] {
+export function switchedOffFindings(policy: NetworkPolicy): Mistake[] {
   const { ingress = [], egress = [] } = policy.spec;
   const messages = [
     ingress.length > 0 &&
@@ -23,7 +24,22 @@ export function switchedOffFindings(policy: NetworkPolicy): Finding[] {
       !isolates(policy, "Egress") &&
       "Its egress rules have no effect, since policyTypes lacks Egress. Adding Egress alone also cuts off DNS, unless a rule allows DNS.",
   ];
-  return messages.flatMap((message) => (message ? [finding("rules-switched-off", policy.metadata, message)] : []));
+  const corrected: NetworkPolicy = { ...policy, spec: { ...policy.spec, policyTypes: ["Ingress", "Egress"] } };
+  return messages.flatMap((message) =>
+    message ? [{ ...finding("rules-switched-off", policy.metadata, message), corrected }] : [],
+  );
+}
+
+/** A protocol without a port beside a port without a protocol, where one entry was meant. A dump fills TCP in. */
+export function splitPortFindings({ policy, place, ports }: LocatedRule): Finding[] {
+  return ports.flatMap(({ protocol = "TCP", port }, index) => {
+    const other = [ports[index + 1], ports[index - 1]].find(
+      (each) => each?.port !== undefined && (each.protocol ?? protocol) === protocol,
+    );
+    if (port !== undefined || !other) return [];
+    const message = `${place} has the protocol ${protocol} and the port ${other.port} in two entries, so it opens every ${protocol} port.`;
+    return [finding("stray-dash", policy.metadata, message)];
+  });
 }
 
 /** Neighbouring rules of which one has only peers and the other only ports, where one rule was meant. */

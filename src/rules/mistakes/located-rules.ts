@@ -6,6 +6,7 @@ import { rulesOf } from "../../reach/openings.ts";
 export interface LocatedRule {
   readonly policy: NetworkPolicy;
   readonly type: PolicyType;
+  readonly index: number;
   /** Such as `ingress[0]`. */
   readonly place: string;
   readonly peers: readonly Peer[];
@@ -14,7 +15,13 @@ export interface LocatedRule {
 
 export function locatedRules(policy: NetworkPolicy): LocatedRule[] {
   return policyTypes(policy.spec).flatMap((type) =>
-    rulesOf(policy, type).map((rule, index) => ({ ...rule, policy, type, place: `${type.toLowerCase()}[${index}]` })),
+    rulesOf(policy, type).map((rule, index) => ({
+      ...rule,
+      policy,
+      type,
+      index,
+      place: `${type.toLowerCase()}[${index}]`,
+    })),
   );
 }
 

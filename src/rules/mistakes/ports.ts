@@ -1,12 +1,13 @@
 import type { Peer, PolicyPort } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
+import { mayHoldPods } from "../../reach/address-blocks.ts";
 import type { Endpoint } from "../../reach/population.ts";
 import { intersect } from "../../reach/ports.ts";
-import type { Finding } from "../../stack/model/finding.ts";
 import { quote, someOf } from "../../wording.ts";
 import { finding, type RuleName } from "../catalogue.ts";
 import { isOfSystemPeers } from "../default-policies.ts";
 import { type Network, podWith } from "../network.ts";
+import { type Mistake, withRuleChanged } from "./correction.ts";
 import { containerPort, destinationsOf, type KnownPods, podsBehind } from "./known-pods.ts";
 import type { LocatedRule } from "./located-rules.ts";
 
@@ -16,11 +17,20 @@ const TUNNEL_PORT = 15008;
 /** A peer that takes in more namespaces than this is judged by the first of them. */
 const MOST_SAMPLES = 20;
 
+interface Fault {
+  readonly message: string;
+  /** The ports that a fix would open, or choose from. */
+  readonly missing: readonly PolicyPort[];
+}
+
 /** The ports of a rule that lead nowhere. */
-export function portFindings(rule: LocatedRule, network: Network, known: KnownPods): Finding[] {
+export function portFindings(rule: LocatedRule, network: Network, known: KnownPods): Mistake[] {
   const { metadata } = rule.policy;
-  const found = (name: RuleName, message: string | undefined) =>
-    message ? [finding(name, metadata, `${rule.place} ${message}`)] : [];
+  const found = (name: RuleName, fault: Fault | undefined): Mistake[] => {
+    if (!fault) return [];
+    const corrected = withRuleChanged(rule, { ports: [...rule.ports, ...fault.missing] });
+    return [{ ...finding(name, metadata, `${rule.place} ${fault.message}`), corrected }];
+  };
   // A system peer's ports are the same for every namespace, whether or not its pods have them.
   const isForEveryNamespace = isOfSystemPeers(rule.policy);
   return [
@@ -59,7 +69,8 @@ function servicePortFault(rule: LocatedRule, { protocol = "TCP", port, endPort }
         return intersect(network.mayAllow(rule.type, own, peer), wanted).length === 0;
       });
       if (isDenied) {
-        return `allows ${protocol}/${port}, which is the port of the Service ${service.namespace}/${service.name}. The Service leads to ${target} on the pods, and that port is denied.`;
+        const message = `allows ${protocol}/${port}, which is the port of the Service ${service.namespace}/${service.name}. The Service leads to ${target} on the pods, and that port is denied.`;
+        return { message, missing: [{ protocol, port: target }] };
       }
     }
   }
@@ -90,6 +101,17 @@ function samplesOf(peer: Peer, home: string, network: Network): Endpoint[] {
 
 function portNameFault(rule: LocatedRule, { protocol = "TCP", port }: PolicyPort, network: Network, known: KnownPods) {
   if (typeof port !== "string") return undefined;
+  // Only a pod gives a port a name.
+  if (
+    rule.type === "Egress" &&
+    rule.peers.length > 0 &&
+    rule.peers.every((peer) => peer.ipBlock && !mayHoldPods(peer))
+  ) {
+    return {
+      message: `names the port ${quote(port)}, and addresses outside the cluster have no named ports.`,
+      missing: [],
+    };
+  }
   const groups = destinationsOf(rule).map((peer) => known.ofPeer(peer, rule.policy.metadata.namespace));
   const pods = groups.flatMap((group) => group ?? []);
   if (groups.includes(undefined) || pods.length === 0) return undefined;
@@ -98,14 +120,15 @@ function portNameFault(rule: LocatedRule, { protocol = "TCP", port }: PolicyPort
   const service = [...new Set(pods.map(({ namespace }) => namespace.name))]
     .flatMap((namespace) => network.servicesIn(namespace))
     .find(({ ports }) => ports.some(({ name }) => name === port));
-  return [
+  const message = [
     `names the ${protocol} port ${quote(port)}, which none of the pods has.`,
     ...(service ? [`It is the name of a port of the Service ${service.namespace}/${service.name}.`] : []),
     ...(named.length > 0 ? [`Their named ports: ${someOf([...new Set(named.map(({ name }) => name))], 5)}.`] : []),
   ].join(" ");
+  return { message, missing: pods.flatMap(({ pod }) => pod?.ports ?? []) };
 }
 
-function tunnelFault(rule: LocatedRule, network: Network): string | undefined {
+function tunnelFault(rule: LocatedRule, network: Network): Fault | undefined {
   const { policy, type, peers, ports } = rule;
   const home = policy.metadata.namespace;
   if (!ports.some(({ protocol = "TCP" }) => protocol === "TCP")) return undefined;
@@ -119,10 +142,9 @@ function tunnelFault(rule: LocatedRule, network: Network): string | undefined {
   const cut = others.find((peer) =>
     own.some((pod) => intersect(network.mayAllow(type, pod, peer), tunnel).length === 0),
   );
-  return (
-    cut &&
-    `leaves out TCP/${TUNNEL_PORT}. Istio's ambient mesh tunnels the traffic ${type === "Ingress" ? "from" : "to"} ${quote(cut.namespace.name)} through that port, so it is denied.`
-  );
+  if (!cut) return undefined;
+  const message = `leaves out TCP/${TUNNEL_PORT}. Istio's ambient mesh tunnels the traffic ${type === "Ingress" ? "from" : "to"} ${quote(cut.namespace.name)} through that port, so it is denied.`;
+  return { message, missing: [{ port: TUNNEL_PORT }] };
 }
 
 /** A pod's own label overrides its namespace's, and a pod with a sidecar stays out of the ambient mesh. */

@@ -1,17 +1,19 @@
 import type { LabelSelector, Labels, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
-import type { Finding } from "../../stack/model/finding.ts";
 import { grantsAccess, isManaged } from "../../stack/model/labels.ts";
 import { quote, someOf } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
+import { type Mistake, withRuleChanged } from "./correction.ts";
 import type { KnownPods } from "./known-pods.ts";
 import { LabelsInUse } from "./labels-in-use.ts";
 import { type LocatedRule, locatedRules } from "./located-rules.ts";
 
+const MOST_NAMESPACES_FOR_HINTS = 20;
+
 /** The selectors of a policy that match nothing, or that look in the wrong namespace. */
-export function selectorFindings(policy: NetworkPolicy, network: Network, known: KnownPods): Finding[] {
+export function selectorFindings(policy: NetworkPolicy, network: Network, known: KnownPods): Mistake[] {
   const { metadata, spec } = policy;
   const home = metadata.namespace;
   const isEmptyHere = (selector: LabelSelector | undefined) =>
@@ -21,7 +23,7 @@ export function selectorFindings(policy: NetworkPolicy, network: Network, known:
       selector,
     );
 
-  const ofPeer = (peer: Peer, rule: LocatedRule): Finding[] => {
+  const ofPeer = (peer: Peer, rule: LocatedRule): Mistake[] => {
     const { namespaceSelector, podSelector } = peer;
     const pods = `${rule.place} selects the pods ${selectorInWords(podSelector)}`;
     const unselected = unselectedNamespace(peer, network);
@@ -34,11 +36,31 @@ export function selectorFindings(policy: NetworkPolicy, network: Network, known:
         const where = isDns
           ? "the DNS namespace"
           : someOf([...new Set(elsewhere.map((it) => quote(it.namespace.name)))], 3);
-        return [finding("peer-lacks-namespace", metadata, `${pods} in ${quote(home)}, and they run in ${where}.`)];
+        const found = finding("peer-lacks-namespace", metadata, `${pods} in ${quote(home)}, and they run in ${where}.`);
+        return [
+          {
+            ...found,
+            corrected: withRuleChanged(rule, { peers: [...rule.peers, { namespaceSelector: {}, podSelector }] }),
+          },
+        ];
       }
     }
-    if (known.awaitsOperator(podSelector) || known.ofPeer(peer, home)?.length !== 0) return [];
+    if (requirements(podSelector).some(({ key, operator }) => key === NAME_LABEL && operator === "In")) {
+      return [
+        finding("selects-nothing", metadata, `${pods}, and only namespaces have that label. Write namespaceSelector.`),
+      ];
+    }
+    if (known.awaitsOperator(podSelector) || isOptIn(podSelector)) return [];
     const namespaces = network.namespacesOf(peer, home);
+    // Namespaces that are selected by label may include some that the source lacks, so those need a near miss.
+    const isNearMiss = () =>
+      namespaces.length <= MOST_NAMESPACES_FOR_HINTS &&
+      namespaces.every(({ name }) => network.podsIn(name, podSelector).length === 0) &&
+      lookalikes(
+        podSelector,
+        namespaces.filter(({ name }) => known.showsAllIn(name)),
+      ) !== "";
+    if (known.ofPeer(peer, home)?.length !== 0 && !isNearMiss()) return [];
     const where = someOf(
       namespaces.map(({ name }) => quote(name)),
       3,
@@ -60,6 +82,11 @@ export function selectorFindings(policy: NetworkPolicy, network: Network, known:
         : []),
     ]),
   ];
+}
+
+/** Charts admit whichever pod gives itself a label such as `redis-client: "true"`, and often none has yet. */
+function isOptIn(selector: LabelSelector | undefined): boolean {
+  return requirements(selector).some(({ operator, values }) => operator === "In" && values?.join() === "true");
 }
 
 const SPLIT = "It allows every pod of the selected namespaces, and the selected pods only of its own namespace.";
@@ -95,10 +122,23 @@ function unselectedNamespace(peer: Peer, network: Network): string | undefined {
   const naming = directory.naming(peer);
   const named = naming?.key === NAME_LABEL && naming.names.find((name) => snapshot.namespaces.get(name)?.object);
   if (naming && !named) return undefined;
-  const why = named ? ` ${quote(named)} lacks the other labels.` : network.namespaceLabels.hint(peer.namespaceSelector);
+  const why = named
+    ? ` ${quote(named)} lacks the other labels.`
+    : network.namespaceLabels.hint(peer.namespaceSelector) || podsInstead(peer, network);
   return why
     ? `selects the namespaces ${selectorInWords(peer.namespaceSelector)}, and none has those labels.${why}`
     : undefined;
+}
+
+/** Pods often share a label such as `team` with namespaces, so this goes by the labels that name an application. */
+function podsInstead({ namespaceSelector }: Peer, network: Network): string {
+  const namesApplication = ["app", "k8s-app", "app.kubernetes.io/name"].some((key) =>
+    pinnedValues(namespaceSelector, key),
+  );
+  const [found] = namesApplication ? network.podsAnywhere(namespaceSelector) : [];
+  return found
+    ? ` Pods in ${quote(found.namespace.name)} have them, and a namespaceSelector does not look at pods.`
+    : "";
 }
 
 function pinsAll(selector: LabelSelector | undefined, labels: Labels): boolean {

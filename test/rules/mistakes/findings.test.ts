@@ -42,6 +42,36 @@ const CASES: [rule: string, what: string, wrong: object, right: object][] = [
     allowFrom("mail/p", [labelled({ group: "sales" })]),
     allowFrom("mail/p", [labelled({ team: "legal" })]),
   ],
+  [
+    "selects-nothing",
+    "a namespace's name in a pod selector",
+    allowFrom("mail/p", [{ podSelector: peer("crm").namespaceSelector }]),
+    allowFrom("mail/p", [{ podSelector: { matchLabels: { "smtp-client": "true" } } }]),
+  ],
+  [
+    "selects-nothing",
+    "a pod's label in a namespace selector",
+    allowFrom("mail/p", [labelled({ app: "web" })]),
+    allowFrom("mail/p", [labelled({ app: "legal" })]),
+  ],
+  [
+    "selects-nothing",
+    "a near miss among the pods of a labelled namespace",
+    allowFrom("mail/p", [{ ...labelled({ team: "sales" }), podSelector: { matchLabels: { name: "web" } } }]),
+    allowFrom("mail/p", [{ ...labelled({ team: "sales" }), ...pods("reports") }]),
+  ],
+  [
+    "stray-dash",
+    "a protocol apart from its port",
+    allowFrom("mail/p", [peer("crm")], [{ protocol: "TCP" }, { port: 2525 }]),
+    allowFrom("mail/p", [peer("crm")], [{ protocol: "UDP" }, { protocol: "TCP", port: 2525 }]),
+  ],
+  [
+    "unknown-port-name",
+    "addresses outside the cluster",
+    allowTo("mail/p", [{ ipBlock: { cidr: "203.0.113.0/24" } }], [{ port: "https" }]),
+    allowTo("mail/p", [{ ipBlock: { cidr: "203.0.113.0/24" } }], [{ port: 443 }]),
+  ],
   ["ignored-field", "a selector's labels", raw({ podSelector: SMTP }), raw({ podSelector: { matchLabels: SMTP } })],
   [
     "ignored-field",
@@ -151,4 +181,19 @@ test("ambient's tunnel port is missed only between two ambient pods, on either s
   expect(rules(...mesh, allowFrom("a/p", [peer("plain")], [{ port: 80 }]))).toEqual([]);
   const tunnel = allowFrom("a/tunnel", [], [{ port: 15008 }]);
   expect(rules(...mesh, allowFrom("a/p", [peer("b")], [{ port: 80 }]), tunnel)).toEqual([]);
+});
+
+test.each<[string, object]>([
+  ["service-port", allowFrom("mail/p", [peer("crm")], [{ port: 25 }])],
+  ["unknown-port-name", allowFrom("mail/p", [peer("crm")], [{ port: "smtp" }])],
+  ["peer-lacks-namespace", allowFrom("mail/p", [pods("web")], [{ port: 2525 }])],
+  ["rules-switched-off", raw({ policyTypes: ["Egress"], ingress: [{ ports: [{ port: 2525 }] }] })],
+])("a finding of %s says so if its fix would break a never", (rule, wrong) => {
+  const snapshot = read(MAIL, policy("mail/deny", { podSelector: {} }), wrong);
+  const messageUnder = (first: number) =>
+    mistakeFindings(snapshot, undefined, [
+      { from: "crm", to: "mail", reach: "never", ports: [{ protocol: "TCP", first, last: first }] },
+    ]).find((found) => found.rule === rule)?.message;
+  expect(messageUnder(2525)).toContain('would break the expectation "crm never reaches mail on TCP/2525"');
+  expect(messageUnder(22)).not.toContain("would break");
 });

@@ -1,0 +1,60 @@
+import type { NetworkPolicy } from "../../kube/objects.ts";
+import { newlyBroken } from "../../reach/expectations.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Finding } from "../../stack/model/finding.ts";
+import { nameFilter } from "../../stack/model/name-filter.ts";
+import type { Expectation } from "../../stack/model/stack.ts";
+import { quote } from "../../wording.ts";
+import type { LocatedRule } from "./located-rules.ts";
+
+/** A finding whose fix may open access. `corrected` is the policy as that fix would leave it. */
+export interface Mistake extends Finding {
+  readonly corrected?: NetworkPolicy;
+}
+
+/** A rule's policy, with other peers or ports in that rule. */
+export function withRuleChanged(
+  rule: LocatedRule,
+  change: Partial<Pick<LocatedRule, "peers" | "ports">>,
+): NetworkPolicy {
+  const { policy, type, index, peers, ports } = { ...rule, ...change };
+  const [field, peersField] = type === "Ingress" ? (["ingress", "from"] as const) : (["egress", "to"] as const);
+  const rules: readonly object[] = policy.spec[field] ?? [];
+  return { ...policy, spec: { ...policy.spec, [field]: rules.with(index, { [peersField]: peers, ports }) } };
+}
+
+/** The finding, with a warning if the evaluator shows that its fix would break a `never`. */
+export function checkedAgainst(
+  expectations: readonly Expectation[],
+  snapshot: Snapshot,
+  policy: NetworkPolicy,
+  { corrected, ...found }: Mistake,
+): Finding {
+  const before = corrected && partUnderNevers(snapshot, policy.metadata.namespace, expectations);
+  if (!before) return found;
+  const policies = before.policies.map((each) => (each === policy ? corrected : each));
+  const [broken] = newlyBroken(before, { ...before, policies }, expectations);
+  if (!broken) return found;
+  return {
+    ...found,
+    message: `${found.message} Do not apply the usual fix, which would break the expectation ${quote(broken)}.`,
+  };
+}
+
+/** A namespace with those that a `never` keeps apart from it, which is far less to judge than a whole cluster. */
+function partUnderNevers(snapshot: Snapshot, home: string, expectations: readonly Expectation[]): Snapshot | undefined {
+  const isHome = (glob: string) => nameFilter([glob])(home);
+  const others = expectations
+    .filter(({ reach }) => reach === "never")
+    .flatMap(({ from, to }) => [...(isHome(from) ? [to] : []), ...(isHome(to) ? [from] : [])])
+    .map((glob) => nameFilter([glob]));
+  if (others.length === 0) return undefined;
+  const namespaces = new Map(
+    [...snapshot.namespaces].filter(([name]) => name === home || others.some((is) => is(name))),
+  );
+  return {
+    ...snapshot,
+    namespaces,
+    policies: snapshot.policies.filter(({ metadata }) => namespaces.has(metadata.namespace)),
+  };
+}
