@@ -54,23 +54,26 @@ export function isCustom(apiVersion: string): boolean {
 }
 
 /** Where a cluster keeps policies of other APIs, which can allow or deny traffic whatever a NetworkPolicy says. */
-export const OTHER_POLICY_GROUPS = ["policy.networking.k8s.io", "crd.projectcalico.org", "cilium.io", "crd.antrea.io"];
+export const OTHER_POLICY_GROUPS = [
+  "policy.networking.k8s.io",
+  "crd.projectcalico.org",
+  "cilium.io",
+  "crd.antrea.io",
+  "networking.k8s.aws",
+];
+
+/** Where OpenShift and GKE keep policies that govern only egress to addresses outside the cluster. */
+export const OUTSIDE_EGRESS_GROUPS = ["k8s.ovn.org", "network.openshift.io", "networking.gke.io"];
 
 /** AdminNetworkPolicy, GlobalNetworkPolicy, CiliumNetworkPolicy and the like. */
 export function isPolicyKind(kind: string): boolean {
-  return kind.endsWith("NetworkPolicy");
+  return kind.endsWith("NetworkPolicy") || kind === "EgressFirewall";
 }
 
 /** What Calico's policies refer to: their tiers, and the addresses that their selectors take in beside pods. */
 export const CALICO_SUPPORT_KINDS = ["Tier", "NetworkSet", "GlobalNetworkSet", "HostEndpoint"];
 
 export const CILIUM_GROUP = "cilium.io";
-
-/** A recipe for other objects, which can add policies or move them to another namespace. */
-export function isUnrendered(apiVersion: string, kind: string): boolean {
-  const group = groupOf(apiVersion);
-  return group === "kustomize.config.k8s.io" || (kind === "Template" && ["", "template.openshift.io"].includes(group));
-}
 
 /** The kind that was surely meant, if this is one written wrongly. Skipped as unrelated, it would change the answer. */
 export function misspeltKind(apiVersion: string, kind: string): string | undefined {

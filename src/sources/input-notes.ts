@@ -19,7 +19,6 @@ const NOTES = {
   kindless: "Documents without a kind are ignored",
   emptyList: "Lists are empty, which is also what kubectl prints when it is forbidden to list",
   malformed: "Objects that the API server would refuse are left out",
-  unrendered: "Kustomizations and templates are not expanded. Give their output instead",
 };
 
 /** What is odd about the input, and is no reason to refuse it. */

@@ -6,7 +6,6 @@ import {
   isCustom,
   isKind,
   isPolicyKind,
-  isUnrendered,
   misspeltKind,
   NAMESPACE,
   POLICY,
@@ -178,8 +177,6 @@ export class Inventory {
       throw new Failure(`${place}\n  There is no kind ${quote(kind)}. Did you mean "${meant}"?`);
     } else if (kind === POLICY.kind && groupOf(apiVersion) === "") {
       throw new Failure(`${place}  ${describe(kind, object)}\n  apiVersion: Must be ${POLICY.apiVersion}.`);
-    } else if (isUnrendered(apiVersion, kind)) {
-      this.#notes.add("unrendered", place);
     } else if (this.#wantsWorkloads && object.spec?.template?.spec?.containers) {
       this.#notes.add("otherWorkload", describe(kind, object));
     }

@@ -1,11 +1,14 @@
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { dirname, join } from "node:path";
+import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { kubeconfigText } from "../../dev/local-cluster.ts";
 import { checkExpectations } from "../../src/reach/expectations.ts";
 import { readOutsiders } from "../../src/sources/cluster/outsiders.ts";
+import { readFiles } from "../../src/sources/files.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
 import { allowFrom, ciliumPolicy, peer } from "../reach/makers.ts";
+import { folderOf } from "../sources/repository/folder.ts";
 import { namespaceObject, POD_SPEC, podObject } from "./harness/objects.ts";
 import { CONTEXT } from "./harness/stack.ts";
 import { eventually, useWorld } from "./harness/world.ts";
@@ -136,6 +139,16 @@ test("another API's policies in the cluster are judged, and make answers unknown
   const team = await world.sandbox.start("nsjoin", ["explain", "shop", "shop", "--cluster"], await loginOf("shop"))
     .result;
   expect(team.stdout).toMatch(/^shop -> shop: unknown.*\n.*this login may not list/);
+});
+
+test("kubectl builds a Kustomization where there is no kustomize", async () => {
+  const folder = folderOf({
+    "kustomization.yaml": { namespace: "mail", resources: ["policy.json"] },
+    "policy.json": allowFrom("draft/in", [peer("shop")]),
+  });
+  vi.stubEnv("PATH", dirname(execFileSync("sh", ["-c", "command -v kubectl"], { encoding: "utf8" })));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect((await readFiles([folder], {})).policies).toMatchObject([{ metadata: { namespace: "mail", name: "in" } }]);
 });
 
 test("a forbidden list and an unknown context are errors, not empty answers", async () => {

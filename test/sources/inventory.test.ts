@@ -110,12 +110,10 @@ test("of a workload that is defined twice the last counts, and one of another ki
   expect(unjudged).toMatchObject([{ message: expect.stringContaining("twice"), subjects: ["default/web"] }]);
 });
 
-test.each([
-  ["forbidden to list", { apiVersion: "v1", kind: "List", items: [] }],
-  ["not expanded", { apiVersion: "kustomize.config.k8s.io/v1beta1", kind: "Kustomization", namespace: "a" }],
-  ["not expanded", { apiVersion: "template.openshift.io/v1", kind: "Template", objects: [policy({})] }],
-])("a document that may stand for unseen policies gets a note with %j", (words, document) => {
-  expect(read(document).unjudged).toMatchObject([{ message: expect.stringContaining(words), subjects: ["in.yaml"] }]);
+test("an empty List gets a note, since it may stand for policies that kubectl could not list", () => {
+  expect(read({ apiVersion: "v1", kind: "List", items: [] }).unjudged).toMatchObject([
+    { message: expect.stringContaining("forbidden to list"), subjects: ["in.yaml"] },
+  ]);
 });
 
 test("a label value that Kubernetes does not allow is named", () => {

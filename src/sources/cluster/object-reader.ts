@@ -79,10 +79,10 @@ export interface ServedKind extends Kind {
 }
 
 /** Asks the server what it serves, since the versions of these APIs vary. */
-export async function servedPolicyKinds(client: Client): Promise<ServedKind[]> {
+export async function servedPolicyKinds(client: Client, wanted = OTHER_POLICY_GROUPS): Promise<ServedKind[]> {
   const { groups } = await client.request<Groups>("GET", "/apis");
   const kinds = new Map<string, ServedKind>();
-  for (const { name: group, versions } of groups.filter(({ name }) => OTHER_POLICY_GROUPS.includes(name))) {
+  for (const { name: group, versions } of groups.filter(({ name }) => wanted.includes(name))) {
     for (const { groupVersion: apiVersion } of versions) {
       const { resources } = await client.request<Resources>("GET", `/apis/${apiVersion}`);
       for (const { name: plural, kind, namespaced } of resources) {

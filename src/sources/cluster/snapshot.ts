@@ -8,6 +8,8 @@ import {
   LIMIT_KINDS,
   NAMESPACE,
   NODE,
+  OTHER_POLICY_GROUPS,
+  OUTSIDE_EGRESS_GROUPS,
   POLICY,
   SERVICE,
   WEBHOOK_KINDS,
@@ -39,7 +41,10 @@ const WHAT_TO_ASK_FOR = "Ask the platform team for explain: true on your nsjoin 
 export async function readCluster(client: Client, options: ClusterReadOptions): Promise<SnapshotParts> {
   const reader = new ObjectReader(client, options);
   const { near } = options;
-  const served = await servedPolicyKinds(client);
+  const served = await servedPolicyKinds(client, [
+    ...OTHER_POLICY_GROUPS,
+    ...(near?.hasAddress ? OUTSIDE_EGRESS_GROUPS : []),
+  ]);
   const unreadable = new Set<string>();
   const unlisted: PolicyIdentity[] = [];
   if (!near) {

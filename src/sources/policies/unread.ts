@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { EVERY_PORT, EVERYONE, inNamespace } from "../../reach/openings.ts";
 import {
+  type Action,
   EVERY_OUTSIDE_KIND,
   type OrderedPolicy,
   type OrderedRule,
@@ -14,17 +15,21 @@ import { ANY_END, inBothDirections, type PolicyIdentity, podsIn } from "./rule-p
 /** Nothing is known of where such a policy stands, so it is put where it could overrule every other. */
 const UNKNOWN_TIER: Tier = { name: "unknown", order: Number.NEGATIVE_INFINITY };
 
+/** OpenShift's firewalls can deny what a NetworkPolicy allows, and never the reverse. */
+const FIREWALLS = ["EgressFirewall", "EgressNetworkPolicy"];
+
 /** The kinds, of GKE and of OpenShift, that only govern egress to addresses outside the cluster. */
-const FOR_OUTSIDE_EGRESS = ["FQDNNetworkPolicy", "EgressNetworkPolicy"];
+const FOR_OUTSIDE_EGRESS = ["FQDNNetworkPolicy", ...FIREWALLS];
 
 /** A policy that may allow or deny anything for the pods of its namespace, or for all if it has none. */
 export function unreadPolicy({ kind, name, namespace }: PolicyIdentity, doubt: string): OrderedPolicy {
   const isForOutside = FOR_OUTSIDE_EGRESS.includes(kind);
   const peers: RulePeer[] = [isForOutside ? { outside: EVERY_OUTSIDE_KIND } : ANY_END];
+  const actions: Action[] = FIREWALLS.includes(kind) ? ["deny"] : ["allow", "deny"];
   const rules = inBothDirections((field) =>
     isForOutside && field === "ingress"
       ? []
-      : (["allow", "deny"] as const).map((action) => ({ place: field, action, peers, ...EVERY_PORT, doubt })),
+      : actions.map((action) => ({ place: field, action, peers, ...EVERY_PORT, doubt })),
   );
   return {
     kind,

@@ -68,6 +68,11 @@ test.each<[string, unknown[], Record<string, unknown>]>([
     { "shop/web > db/sql": unknown("FancyNetworkPolicy db/x"), "shop/web > shop/job": "all" },
   ],
   [
+    "an OpenShift egress firewall makes only its namespace's egress to the outside unknown",
+    [manifest("k8s.ovn.org/v1", "EgressFirewall", "shop/default", { egress: [{ type: "Deny" }] })],
+    { "shop/web > 203.0.113.7": unknown("EgressFirewall"), "shop/web > db/sql": "all", "db/sql > 203.0.113.7": "all" },
+  ],
+  [
     "an Antrea policy makes unknown only what its actions could change for its pods",
     [
       manifest("crd.antrea.io/v1beta1", "ClusterNetworkPolicy", "x", {
