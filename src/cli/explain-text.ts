@@ -83,13 +83,17 @@ function sideText(direction: "egress" | "ingress", answer: Answer): string | und
   return [`${title}: ${verdict}`, ...lines.map((line) => `  ${line}`)].join("\n");
 }
 
-function rulingText({ action, rule, ports, isCertain }: Ruling, { decidedBy, isolatedBy }: SideVerdict): string {
+function rulingText(
+  { action, rule, ports, isCertain, isForSomePods }: Ruling,
+  { decidedBy, isolatedBy }: SideVerdict,
+): string {
   if (!rule) {
     if (isolatedBy.length > 0) return "Pods that no policy selects are open.";
     return decidedBy.length === 1 ? "No policy isolates it." : "What no rule decides is allowed.";
   }
   const verb = isCertain ? { allow: "allows", deny: "denies" }[action] : `may ${action}`;
-  if (!rule.plain) return `${rule.tier} tier: ${ruleInWords(rule)} ${verb} ${portsPhrase(ports)}`;
+  if (!rule.plain)
+    return `${rule.tier} tier: ${ruleInWords(rule)} ${verb} ${portsPhrase(ports)}${isForSomePods ? " for some pods" : ""}`;
   const pods = oneLine(selectorInWords(requirements(rule.plain.policy.spec.podSelector)));
   return `${rule.policy} ${rule.place} ${verb} ${portsPhrase(ports)}${pods && ` for ${pods}`}`;
 }

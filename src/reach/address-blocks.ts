@@ -4,8 +4,8 @@ import type { AddressBlocks } from "./ordered-policy.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** Where clusters take their pods' addresses from. */
-const PRIVATE_IPV4 = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];
-const PRIVATE_BLOCKS = [...PRIVATE_IPV4, "fc00::/7"];
+export const PRIVATE_IPV4 = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"];
+export const PRIVATE_BLOCKS = [...PRIVATE_IPV4, "fc00::/7"];
 
 /** How many of the addresses that an end has, or may have, lie in some blocks. */
 export type Share = "all" | "some" | "none";

@@ -36,11 +36,15 @@ export function addressConnections(rule: AddressRule): AllowedConnections[] {
   return onPorts({ all: [...rule.pods, ...all, ...(rule.block ? MATCHED_BY_ADDRESS : [])], none }, rule);
 }
 
-/** Everything that one namespace's NetworkPolicies allow outside the cluster. */
-export function outsideConnections(policies: readonly NetworkPolicy[], direction: PolicyType): AllowedConnections[] {
+/** Everything that one namespace's NetworkPolicies allow outside the cluster. Other policies isolate `isolated` pods. */
+export function outsideConnections(
+  policies: readonly NetworkPolicy[],
+  direction: PolicyType,
+  isolated: readonly Requirement[][] = [],
+): AllowedConnections[] {
   const selectors = policies.filter((it) => isolates(it, direction)).map(({ spec }) => requirements(spec.podSelector));
   return [
-    ...connectionsAllowedBy(unisolatedOpening(selectors), direction),
+    ...connectionsAllowedBy(unisolatedOpening([...selectors, ...isolated]), direction),
     ...policies.flatMap((policy) => addressRules(policy, direction)).flatMap(addressConnections),
   ];
 }

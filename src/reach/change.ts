@@ -1,10 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
+import type { PolicyType, Requirement } from "../kube/objects.ts";
+import { satisfies } from "../kube/selector.ts";
 import { outsideConnections } from "./address-rules.ts";
 import { type AllowedConnections, portsOf, throughBoth, without } from "./allowed-connections.ts";
 import { Evaluator } from "./evaluator.ts";
+import { NETWORK_POLICY_TIER } from "./ordered-policy.ts";
 import { ANYONE_OUTSIDE } from "./outside.ts";
 import type { PortSet } from "./ports.ts";
-import type { Snapshot } from "./snapshot.ts";
+import { impliedNamespace, type Snapshot } from "./snapshot.ts";
 
 export interface PairChange {
   /** A namespace, or `(outside)` for addresses outside the cluster. The two ends may be one namespace. */
@@ -38,11 +41,23 @@ export function accessChanges(before: Snapshot, after: Snapshot): PairChange[] {
   const withOutside = [...touched].flatMap((name) =>
     (["Ingress", "Egress"] as const).flatMap((type) => {
       const [from, to] = type === "Ingress" ? [ANYONE_OUTSIDE.name, name] : [name, ANYONE_OUTSIDE.name];
-      const allowed = (policies: typeof oldPolicies) => [outsideConnections(policies.get(name) ?? [], type)];
-      return change(from, to, allowed(oldPolicies), allowed(newPolicies));
+      const allowed = (snapshot: Snapshot, policies: typeof oldPolicies) => [
+        outsideConnections(policies.get(name) ?? [], type, isolatedByOtherApis(snapshot, name, type)),
+      ];
+      return change(from, to, allowed(before, oldPolicies), allowed(after, newPolicies));
     }),
   );
   return [...betweenPods, ...withOutside];
+}
+
+/** The pods that Cilium or Calico surely isolates already, so that a first NetworkPolicy takes nothing from them. */
+function isolatedByOtherApis({ otherPolicies, namespaces }: Snapshot, name: string, type: PolicyType): Requirement[][] {
+  const { labels } = namespaces.get(name) ?? impliedNamespace(name);
+  return otherPolicies
+    .filter(({ tier, isolates }) => tier.name === NETWORK_POLICY_TIER.name && isolates.includes(type))
+    .flatMap(({ subjects }) => subjects)
+    .filter((it) => !it.doubt && !it.patterns?.length && it.namespaces.every((each) => satisfies(labels, each)))
+    .map(({ pods }) => [...pods]);
 }
 
 function pairsWith(touched: ReadonlySet<string>, evaluators: readonly Evaluator[]): [string, string][] {

@@ -142,13 +142,14 @@ function obstacle({ otherPolicies }: Snapshot, { egress, ingress, asked, ends }:
         (tier.order < NETWORK_POLICY_TIER.order ||
           (tier.name === NETWORK_POLICY_TIER.name && order <= NETWORK_POLICY_ORDER)),
     );
-  const rule = [...(egress?.decidedBy ?? []), ...(ingress?.decidedBy ?? [])].find(
+  const denials = [...(egress?.decidedBy ?? []), ...(ingress?.decidedBy ?? [])].filter(
     ({ action, rule }) =>
       action === "deny" &&
       rule &&
       (rule.place || rule.tier !== NETWORK_POLICY_TIER.name) &&
       comesFirst(rule.kind, rule.policy),
-  )?.rule;
+  );
+  const rule = (denials.find(({ isForSomePods }) => !isForSomePods) ?? denials[0])?.rule;
   if (rule)
     return {
       kind: "withheld",

@@ -50,6 +50,8 @@ export interface Ruling extends Pick<Decision, "action" | "rule" | "passedBy"> {
   readonly passing: PortSet;
   /** False if it is not known whether the rule applies. */
   readonly isCertain: boolean;
+  /** Whether the rule picks only some of the pods that a whole namespace may have. */
+  readonly isForSomePods: boolean;
 }
 
 /** The two sides between one source and one destination. The labels are those of a pod that exists. */
@@ -108,7 +110,15 @@ function ruling(decision: Decision, other: SideAccess, asked: PortSet): Ruling {
   const { action, rule, passedBy, doubts } = decision;
   const relevant = within(decision, asked);
   const passing = portsOf(throughBoth([relevant], other.possible));
-  return { action, rule, passedBy, ports: relevant.ports, passing, isCertain: doubts.length === 0 };
+  return {
+    action,
+    rule,
+    passedBy,
+    ports: relevant.ports,
+    passing,
+    isCertain: doubts.length === 0,
+    isForSomePods: decision.all.length > 0,
+  };
 }
 
 function merged(rulings: readonly Ruling[]): Ruling[] {
@@ -123,6 +133,7 @@ function merged(rulings: readonly Ruling[]): Ruling[] {
     ports: portsOf(alike),
     passing: portsOf(alike.map(({ passing }) => ({ ports: passing }))),
     isCertain: alike.some(({ isCertain }) => isCertain),
+    isForSomePods: alike.every(({ isForSomePods }) => isForSomePods),
   }));
 }
 

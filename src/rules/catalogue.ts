@@ -51,8 +51,8 @@ const PACK = {
 const CONFIG = {
   "join-takes-effect": {
     severity: "warning",
-    description: "A join would carry no traffic, because its target refuses it.",
-    fix: "Change the target's gate, or remove the join.",
+    description: "A join would carry no traffic.",
+    fix: "Change the gate or the egress that blocks the join, or remove the join.",
   },
   "join-outside-project": {
     severity: "warning",

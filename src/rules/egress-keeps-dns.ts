@@ -4,6 +4,8 @@ import { isolates, rulesOf } from "../reach/openings.ts";
 import { type Endpoint, selects as takesIn } from "../reach/population.ts";
 import { ALL_PORTS, equal, intersect } from "../reach/ports.ts";
 import { snapshotOf } from "../reach/snapshot.ts";
+import { ruleInWords } from "../reach/tiers.ts";
+import type { Platform } from "../stack/model/stack.ts";
 import { quote } from "../wording.ts";
 import { rule } from "./catalogue.ts";
 import { type DnsServer, dnsServers, mayLeadToDns } from "./dns-servers.ts";
@@ -14,7 +16,10 @@ export const egressKeepsDns: NamespaceRule = {
   ...rule("egress-keeps-dns"),
   check(namespace, policies, surroundings = {}) {
     const restricting = policies.filter((policy) => isolates(policy, "Egress"));
-    if (restricting.length === 0) return [];
+    const ofOtherApis = surroundings.network
+      ? otherApiFaults(namespace.metadata.name, restricting, surroundings.network, surroundings.platform)
+      : [];
+    if (restricting.length === 0) return ofOtherApis;
     const network = surroundings.network ?? new Network(snapshotOf({ namespaces: [namespace], policies }));
     const servers = dnsServers(network, surroundings.platform);
     const inDoubt = restricting.filter((policy) =>
@@ -22,7 +27,7 @@ export const egressKeepsDns: NamespaceRule = {
     );
     const faultOf = (pod: Endpoint) =>
       inDoubt.some((policy) => selects(policy, pod)) ? undefined : dnsFault(network, pod, servers);
-    return restricting
+    const ofPolicies = restricting
       .filter((policy) => !isDeliberate(policy))
       .flatMap((policy) => {
         for (const pod of samplePods(policy, restricting, network)) {
@@ -31,8 +36,25 @@ export const egressKeepsDns: NamespaceRule = {
         }
         return [];
       });
+    return [...ofPolicies, ...ofOtherApis];
   },
 };
+
+/** The first workload that no NetworkPolicy restricts, and that a policy of another API cuts off from DNS. */
+function otherApiFaults(name: string, restricting: readonly NetworkPolicy[], network: Network, platform?: Platform) {
+  if (network.snapshot.otherPolicies.length === 0) return [];
+  // These APIs select in too many ways for a stand-in to show that the real DNS pods are left out.
+  const servers = dnsServers(network, platform).filter(({ isAssumed }) => !isAssumed);
+  const pods = servers.length > 0 ? network.podsIn(name) : [];
+  for (const pod of pods.filter((it) => !it.pod?.hostNetwork && !restricting.some((policy) => selects(policy, it)))) {
+    const sides = servers.map(({ endpoint, port }) => network.evaluator.verdict(pod, endpoint, port).egress);
+    if (sides.some(({ ports, unknown }) => ports.length + unknown.length > 0)) continue;
+    const rule = sides[0]?.decidedBy[0]?.rule;
+    if (!rule || mayBeOpenedByOtherApi(network, pod, servers)) continue;
+    return [{ name, message: `${ruleInWords(rule)} keeps the pods of ${quote(pod.pod?.name)} from DNS over UDP.` }];
+  }
+  return [];
+}
 
 /** A policy that picks some pods and allows them nothing means to cut them off. */
 function isDeliberate({ spec }: NetworkPolicy): boolean {
@@ -77,7 +99,9 @@ function mayBeOpenedByOtherApi({ snapshot }: Network, source: Endpoint, servers:
     .filter(({ action, ports }) => action === "allow" && !equal(ports, ALL_PORTS));
   return rules.some(({ ports, peers }) =>
     servers.some(
-      ({ port, isAssumed }) => intersect(ports, port).length > 0 && (isAssumed || peers.some(({ blocks }) => blocks)),
+      ({ port, isAssumed }) =>
+        intersect(ports, port).length > 0 &&
+        (isAssumed || peers.some(({ blocks, outside }) => blocks || outside?.includes("node"))),
     ),
   );
 }

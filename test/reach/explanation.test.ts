@@ -4,7 +4,7 @@ import { ALL_PORTS } from "../../src/reach/ports.ts";
 import { snapshotOf } from "../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
-import { tcp, workload } from "./makers.ts";
+import { adminPolicy, ciliumPolicy, namespace, readObjects, tcp, workload } from "./makers.ts";
 
 const snapshot = stackSnapshot(
   [
@@ -82,4 +82,22 @@ test("a name that the source lacks is an error, not an open namespace", () => {
   expect(() => explain(snapshot, "pr", "paymnets")).toThrow(
     'The source has no namespace "paymnets". Did you mean "payments"?',
   );
+});
+
+test("pods that Cilium isolates are offered a policy, which can take nothing more from them", () => {
+  const cluster = readObjects(namespace("shop"), namespace("db"), ciliumPolicy("shop/closed", { egress: [{}] }));
+  expect(explain(cluster, "shop", "db", tcp(5432)).remedy).toMatchObject({
+    kind: "policies",
+    opens: [{ from: "shop", to: "db", gained: tcp(5432), lost: [] }],
+  });
+});
+
+test("the rule that is blamed is one that denies every pod, and the others are marked as for some pods", () => {
+  const batch = { pods: { namespaceSelector: {}, podSelector: { matchLabels: { app: "batch" } } } };
+  const ingress = [batch, { namespaces: {} }].map((peer) => ({ action: "Deny", from: [peer] }));
+  const cluster = readObjects(namespace("shop"), namespace("db"), adminPolicy("closed", 1, { ingress }));
+  expect(explain(cluster, "shop", "db")).toMatchObject({
+    ingress: { decidedBy: [{ isForSomePods: true }, { isForSomePods: false }] },
+    remedy: { reason: expect.stringContaining("closed ingress[1] comes before") },
+  });
 });

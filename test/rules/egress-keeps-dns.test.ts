@@ -33,6 +33,12 @@ test.each<[string, number, object[]]>([
     1,
     [...DNS, toDns(peer("kube-system")), allowFrom("kube-system/own", [{ podSelector: {} }])],
   ],
+  ["a Cilium policy alone that forgets DNS", 1, [...DNS, deployment("a/web"), cilium({ toEntities: ["world"] })]],
+  [
+    "a Cilium policy alone that allows the cluster",
+    0,
+    [...DNS, deployment("a/web"), cilium({ toEntities: ["cluster"] })],
+  ],
   ["port 53 on OpenShift", 1, [namespace("openshift-dns"), toDns(peer("openshift-dns"))]],
   ["a node's own cache", 0, [toDns({ ipBlock: { cidr: "169.254.20.10/32" } })]],
   ["the internet without the cluster", 1, [toDns({ ipBlock: { cidr: "0.0.0.0/0", except: ["10.0.0.0/8"] } })]],
