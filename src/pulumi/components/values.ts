@@ -2,8 +2,11 @@ import type { LabelSelector } from "../../kube/objects.ts";
 import type { RbacRule, Subject } from "../../kube/rbac.ts";
 import type { Direction, Strategy } from "../../stack/model/stack.ts";
 
-/** The labels, or the whole selector, that pick some pods. It must not be empty: leave the argument out to mean every pod. */
-export type Pods = Readonly<Record<string, string>> | LabelSelector;
+/** The labels that pick some pods. It must not be empty: leave the argument out to mean every pod. */
+export type Pods = Readonly<Record<string, string>>;
+
+/** Those labels, or a whole selector. */
+export type PodSelector = Pods | LabelSelector;
 
 /** `80`, `"8000-8010"`, `"53/UDP"` or the name of a container's port. */
 export type Port = number | string;
@@ -11,7 +14,7 @@ export type Port = number | string;
 /** Some of a namespace's pods, on some ports. */
 export interface SelectionArgs {
   /** Default: every pod. */
-  readonly pods?: Pods;
+  readonly pods?: PodSelector;
   /** Default: every port. */
   readonly ports?: readonly Port[];
 }
@@ -19,11 +22,11 @@ export interface SelectionArgs {
 /** What a gate opens, and to whom. */
 export interface GateSettings {
   /** The pods that joiners may reach. Default: every pod. */
-  readonly pods?: Pods;
+  readonly pods?: PodSelector;
   /** The ports that joiners may reach. Default: every port. */
   readonly ports?: readonly Port[];
   /** The pods of a joiner that the gate admits. Default: every pod. */
-  readonly from?: Pods;
+  readonly from?: PodSelector;
   /** Patterns, with `*` and `?`, of the namespaces that may join. Default: any namespace. */
   readonly allow?: readonly string[];
   /** Names and patterns of namespaces that may not join. Default: none. */
@@ -39,11 +42,11 @@ export interface JoinSettings {
   /** `outbound` is joiner to target, and `inbound` is target to joiner. Default: `outbound`. */
   readonly direction?: Direction;
   /** The joiner's pods that the target may reach and, under restricted egress, that may go out. Default: every pod. */
-  readonly pods?: Pods;
+  readonly pods?: PodSelector;
   /** The joiner's ports that the target may reach. On an outbound join, the ports to go out to. Default: every port. */
   readonly ports?: readonly Port[];
   /** Under restricted egress, the target's pods that the joiner may go out to. Default: every pod. */
-  readonly targetPods?: Pods;
+  readonly targetPods?: PodSelector;
   /** `tower` has the cluster's Ansible Tower write the old pair of policies. Default: `native`. */
   readonly strategy?: Strategy;
   /** A date, or a time with its zone. The join ends at the first `up` or sweep after it. Default: never. */
@@ -61,7 +64,7 @@ export interface SystemPeerArgs {
   /** Lets the peer reach only the namespaces that admit it. Default: false. */
   readonly optIn?: boolean;
   /** Its pods to admit. Default: every pod. */
-  readonly pods?: Pods;
+  readonly pods?: PodSelector;
   /** The ports that those pods may reach. Default: every port. */
   readonly ports?: readonly Port[];
 }
@@ -141,14 +144,27 @@ export interface GuardArgs {
 }
 
 export interface ProjectArgs {
-  /** A preset or RBAC rules. `external` stands for a project that another stack declares. */
-  readonly role: "monitoring" | "deploy" | "previews" | "review" | "external" | readonly RbacRule[];
+  /** A preset, RBAC rules or a ClusterRole that exists. `external` stands for a project that another stack declares. */
+  readonly role:
+    | "monitoring"
+    | "deploy"
+    | "previews"
+    | "review"
+    | "external"
+    | readonly RbacRule[]
+    | { readonly clusterRole: string; readonly external?: boolean };
   /** Who holds the role. Default: one ServiceAccount or, with Rancher, one Rancher user. */
   readonly subjects?: readonly Subject[];
   /** Patterns, with `*` and `?`, of the project's namespaces. Default: none. */
   readonly namespaces?: readonly string[];
   /** The gates that it may join, as `target/gate`. Default: none. */
   readonly joins?: readonly string[];
+  /** Refuses a join of its namespaces that `joins` does not list. Default: false, which warns. */
+  readonly enforceJoins?: boolean;
+  /** Lets it read every namespace and network policy, as `nsjoin explain` does. Default: false. */
+  readonly explain?: boolean;
+  /** The profile whose labels, quota, limits and egress the namespaces of `previews` must have. Default: none. */
+  readonly profile?: string;
   /** Label keys that `previews` may set. Default: only nsjoin's own. */
   readonly labels?: readonly string[];
   /** Annotation keys that `previews` may set. Default: only nsjoin's own. */
