@@ -3,8 +3,8 @@ import { gateLabel } from "../../stack/model/labels.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import { Deferred, GATE_TYPE, type PartOptions, partOptions, providersIn } from "./deferred.ts";
-import { assertPlain } from "./inputs.ts";
-import type { Namespace } from "./namespace.ts";
+import { assertInstance, assertPlain } from "./inputs.ts";
+import { Namespace } from "./namespace.ts";
 import type { GateSettings } from "./values.ts";
 
 export interface GateArgs extends GateSettings {
@@ -22,7 +22,9 @@ export class Gate extends Deferred {
   readonly registered: Promise<pulumi.Inputs>;
 
   constructor(resourceName: string, args: GateArgs, options?: PartOptions) {
-    assertPlain(`The gate ${quote(resourceName)}`, args);
+    const owner = `The gate ${quote(resourceName)}`;
+    assertPlain(owner, args);
+    assertInstance(owner, "namespace", args.namespace, Namespace);
     const { namespace, name = DEFAULT_GATE, ...keys } = args;
     super(GATE_TYPE, resourceName, {}, partOptions(namespace, options));
     const { declaration } = namespace;

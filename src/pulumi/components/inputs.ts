@@ -37,11 +37,17 @@ function isPending(value: unknown): boolean {
   return pulumi.Output.isInstance(value) || value instanceof Promise;
 }
 
+/** Pulumi puts these words where a template literal or `JSON.stringify` is given an Output. */
+function isOutputAsText(value: unknown): boolean {
+  return typeof value === "string" && /Calling \[to(String|JSON)\] on an \[Output<T>\]/.test(value);
+}
+
 /** Throws if an Output or a Promise is anywhere in `value`. `owner` names the component for the message. */
 export function assertPlain(owner: string, value: unknown, path = ""): void {
-  if (isPending(value)) {
+  if (isPending(value) || isOutputAsText(value)) {
+    const kind = value instanceof Promise ? "a Promise" : isPending(value) ? "an Output" : "text made from an Output";
     throw new pulumi.RunError(
-      `${owner}: ${path} is ${value instanceof Promise ? "a Promise" : "an Output"}, and must be a plain value, since nsjoin checks it before anything is created. ` +
+      `${owner}: ${path} is ${kind}, and must be a plain value, since nsjoin checks it before anything is created. ` +
         "Only a namespace's labels and annotations, and a cluster's kubeconfig and towerToken, take Outputs.",
     );
   }
@@ -49,6 +55,17 @@ export function assertPlain(owner: string, value: unknown, path = ""): void {
   for (const [key, item] of Object.entries(value)) {
     assertPlain(owner, item, Array.isArray(value) ? `${path}[${key}]` : path ? `${path}.${key}` : key);
   }
+}
+
+/** Throws unless an argument is one of nsjoin's objects. No compiler tells a JavaScript program that. */
+export function assertInstance(
+  owner: string,
+  key: string,
+  value: unknown,
+  type: abstract new (...args: never) => unknown,
+): void {
+  if (!(value instanceof type))
+    throw new pulumi.RunError(`${owner}: ${key} must be one of nsjoin's ${type.name} objects.`);
 }
 
 /** The entries of labels or annotations that need no waiting. */
@@ -61,6 +78,9 @@ export function plainEntries(map: unknown): unknown {
 export async function resolveEntries(owner: string, field: string, input: unknown): Promise<unknown> {
   const resolveInClear = async (input: unknown, path: string) => {
     const resolved = await resolveInput(input);
+    if (isOutputAsText(resolved.value)) {
+      throw new pulumi.RunError(`${owner}: ${path} is text made from an Output. Make it with pulumi.interpolate.`);
+    }
     if (!resolved.isSecret) return resolved;
     throw new pulumi.RunError(
       `${owner}: ${path} is a secret, which nsjoin would write to the cluster in clear. If it may be public, wrap it in pulumi.unsecret().`,

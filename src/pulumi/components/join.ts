@@ -3,8 +3,8 @@ import { splitGate } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import { Deferred, JOIN_TYPE, type PartOptions, partOptions, providersIn } from "./deferred.ts";
-import { assertPlain } from "./inputs.ts";
-import type { Namespace } from "./namespace.ts";
+import { assertInstance, assertPlain } from "./inputs.ts";
+import { Namespace } from "./namespace.ts";
 import type { JoinSettings } from "./values.ts";
 
 export interface JoinArgs extends JoinSettings {
@@ -20,7 +20,10 @@ export class Join extends Deferred {
   readonly registered: Promise<pulumi.Inputs>;
 
   constructor(resourceName: string, args: JoinArgs, options?: PartOptions) {
-    assertPlain(`The join ${quote(resourceName)}`, args);
+    const owner = `The join ${quote(resourceName)}`;
+    assertPlain(owner, args);
+    assertInstance(owner, "joiner", args.joiner, Namespace);
+    if (typeof args.to !== "string") assertInstance(owner, "to, unless it is a name,", args.to, Namespace);
     const { joiner, to, ...settings } = args;
     super(JOIN_TYPE, resourceName, {}, partOptions(joiner, options));
     const { declaration } = joiner;

@@ -3,7 +3,7 @@ import { quote } from "../../wording.ts";
 import { Cluster } from "./cluster.ts";
 import { Declaration } from "./declaration.ts";
 import { Deferred, NAMESPACE_TYPE, providersIn } from "./deferred.ts";
-import { assertPlain } from "./inputs.ts";
+import { assertInstance, assertPlain } from "./inputs.ts";
 import type { NamespaceSettings } from "./namespace-args.ts";
 
 export interface NamespaceArgs extends NamespaceSettings {
@@ -32,11 +32,11 @@ export class Namespace extends Deferred {
   constructor(resourceName: string, args: NamespaceArgs, options?: pulumi.ComponentResourceOptions) {
     const { cluster, labels, annotations, ...plain } = args;
     assertPlain("A Namespace", { name: plain.name ?? resourceName });
-    assertPlain(`The namespace ${quote(plain.name ?? resourceName)}`, plain);
+    const owner = `The namespace ${quote(plain.name ?? resourceName)}`;
+    assertPlain(owner, plain);
+    if (cluster !== undefined) assertInstance(owner, "cluster", cluster, Cluster);
     if ("gates" in plain || "joins" in plain) {
-      throw new pulumi.RunError(
-        `The namespace ${quote(resourceName)} takes no gates or joins. Make a Gate or a Join for each.`,
-      );
+      throw new pulumi.RunError(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
     }
     super(NAMESPACE_TYPE, resourceName, {}, options);
     const { name = resourceName, ...keys } = plain;

@@ -147,6 +147,7 @@ test("a label that a preview does not know is shown as unknown", async () => {
 test.each<[string, () => pulumi.Input<Record<string, pulumi.Input<string>>>]>([
   ['labels["a"] is a secret', () => ({ a: pulumi.secret("hunter2") })],
   ["labels is a secret", () => pulumi.secret({ a: "hunter2" })],
+  ["Make it with pulumi.interpolate", () => ({ a: `team-${pulumi.output("x")}` })],
   ["nsjoin/global", () => pulumi.output({ "nsjoin/global": "true" })],
   ["not a label value", () => ({ a: pulumi.output("not a label value") })],
 ])("an Output of labels is refused with %j", async (message, labels) => {
@@ -166,7 +167,20 @@ test("an Output anywhere else is refused by its path", async () => {
     expect(() => new Gate("g", { namespace, ports: [80, output] })).toThrow('The gate "g": ports[1] is an Output');
     expect(() => new Join("j", { joiner: namespace, to: output })).toThrow("to is an Output");
     expect(() => new Cluster({ context: output })).toThrow("context is an Output");
+    expect(() => new Namespace(`pr-${output}`, LONG)).toThrow("name is text made from an Output");
     return namespace.cluster;
+  });
+});
+
+test("a name in the place of a Namespace or a Cluster is refused by its argument", async () => {
+  await mockedRun(() => {
+    const name = "a" as never;
+    const joiner = new Namespace("a", LONG);
+    expect(() => new Gate("g", { namespace: name })).toThrow("namespace must be one of nsjoin's Namespace objects");
+    expect(() => new Join("j", { joiner: name, to: "b" })).toThrow('The join "j": joiner must be');
+    expect(() => new Join("j", { joiner } as never)).toThrow("to, unless it is a name, must be");
+    expect(() => new Namespace("b", { ...LONG, cluster: name })).toThrow("cluster must be one of nsjoin's Cluster");
+    return joiner.cluster;
   });
 });
 
