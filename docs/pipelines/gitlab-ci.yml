@@ -75,7 +75,7 @@ comment:
   resource_group: comment-$CI_MERGE_REQUEST_IID
   environment: { name: comment, action: prepare }
   variables:
-    GIT_STRATEGY: none
+    GIT_STRATEGY: empty # a folder that an earlier job used could hold its diffs
   before_script: []
   script:
     - |
