@@ -1,11 +1,17 @@
 import ipaddr from "ipaddr.js";
+import { PRIVATE_BLOCKS, singleAddress } from "../../reach/address-blocks.ts";
 
 /** Up to this many addresses are listed one by one. */
 const MAX_LISTED = 8;
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
-/** Addresses in constant memory: a few exactly, and more as the smallest block of each family that holds them all. */
+const PRIVATE_RANGES = Object.fromEntries(PRIVATE_BLOCKS.map((block) => [block, ipaddr.parseCIDR(block)]));
+
+/**
+ * Addresses in constant memory: a few exactly, and more as the smallest blocks that hold them all. Each private range
+ * gets a block of its own, since one block around a public and a private address would take in the cluster's pods.
+ */
 export class AddressSet {
   readonly #listed = new Set<string>();
   readonly #around = new Map<string, { sample: Address; length: number }>();
@@ -15,22 +21,19 @@ export class AddressSet {
     if (this.#listed.has(text) || !/^[\da-f.:]+$/i.test(text) || !ipaddr.isValid(text)) return;
     if (this.#listed.size <= MAX_LISTED) this.#listed.add(text);
     const address = ipaddr.parse(text);
-    const block = this.#around.get(address.kind()) ?? { sample: address, length: bitsOf(address) };
+    const range = ipaddr.subnetMatch(address, PRIVATE_RANGES, address.kind());
+    const block = this.#around.get(range) ?? { sample: address, length: address.toByteArray().length * 8 };
     while (!address.match(block.sample, block.length)) block.length--;
-    this.#around.set(address.kind(), block);
+    this.#around.set(range, block);
   }
 
   get blocks(): string[] {
     if (this.#listed.size <= MAX_LISTED) {
-      return [...this.#listed].sort().map((text) => `${text}/${bitsOf(ipaddr.parse(text))}`);
+      return [...this.#listed].sort().map(singleAddress);
     }
     return [...this.#around.values()].map(({ sample, length }) => {
       const family = sample.kind() === "ipv4" ? ipaddr.IPv4 : ipaddr.IPv6;
       return `${family.networkAddressFromCIDR(`${sample}/${length}`)}/${length}`;
     });
   }
-}
-
-function bitsOf(address: Address): number {
-  return address.kind() === "ipv4" ? 32 : 128;
 }

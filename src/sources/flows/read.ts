@@ -16,6 +16,8 @@ import { Tally } from "./tally.ts";
 
 /** The files of a folder that are read: these endings, with or without a rotation's number and `.gz`. */
 const LOG_NAME = /\.(json|jsonl|ndjson|log|txt)([.-]\d+)?$|\.gz$/i;
+const READ_IN_FOLDERS =
+  "In a folder, nsjoin reads only the files that end in .json, .jsonl, .ndjson, .log, .txt or .gz.";
 /** A file whose first lines are all unreadable is refused there, and not at its end. */
 const PATIENCE_LINES = 1000;
 const KNOWN_FORMATS =
@@ -26,7 +28,10 @@ export async function readFlows(paths: readonly string[], source: Partial<Surrou
   const tally = new Tally(surroundingsOf(source));
   const reader = new RecordReader(tally);
   for (const file of new Set(paths.flatMap((path) => filesAt(path, tally.skippedFiles)))) await reader.readFile(file);
-  if (tally.records === 0) throw new Failure(`There is no flow record in ${paths.map(quote).join(", ")}.`);
+  if (tally.records === 0) {
+    const advice = tally.skippedFiles.length > 0 ? ` ${READ_IN_FOLDERS}` : "";
+    throw new Failure(`There is no flow record in ${paths.map(quote).join(", ")}.${advice}`);
+  }
   return reader.finish();
 }
 
@@ -55,7 +60,7 @@ class RecordReader {
 
   async readFile(path: string): Promise<void> {
     const name = path === "-" ? "(standard input)" : path;
-    const bytes = path === "-" ? process.stdin : createReadStream(path);
+    const bytes = path === "-" ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 19 });
     const chunks = /\.gz$/i.test(path) ? pipeline(bytes, createGunzip(), () => {}) : bytes;
     let [read, unread, firstFault] = [0, 0, ""];
     const unknownFormat = () =>
@@ -89,10 +94,12 @@ class RecordReader {
 
   #readText(text: string): void {
     // Files that were joined with cat keep their byte-order marks, which trimming removes.
-    const json = text.startsWith("data:") ? text.slice("data:".length) : text.trimStart();
-    if (/^\s*(\[\s*)?\{/.test(json)) this.#readJson(JSON.parse(json.endsWith(",") ? json.slice(0, -1) : json));
+    const item = (text.startsWith("data:") ? text.slice("data:".length) : text).trimStart();
+    const json = item.endsWith(",") ? item.slice(0, -1) : item;
+    if (this.#hubble.readUsualLine(json)) this.#tally.formats.add("Hubble");
+    else if (/^(\[\s*)?\{/.test(json)) this.#readJson(JSON.parse(json));
     else if (this.#conntrack.read(text)) this.#tally.formats.add("conntrack");
-    else throw new MalformedRecord("not a flow record");
+    else throw new MalformedRecord(text.includes("\0") ? "not UTF-8 text" : "not a flow record");
   }
 
   #readJson(record: JsonRecord): void {

@@ -27,6 +27,11 @@ export class ServerFinder {
     };
     settle(byOwnEvidence);
     settle((it) => other(theOne(it, (socket) => clients.has(socketKey(socket, it.protocol)))));
+    if (found.size === conversations.length) return found;
+    const servers = new Set(
+      [...found].flatMap(([it, end]) => (end === "a" || end === "b" ? socketKey(it[end], it.protocol) : [])),
+    );
+    settle((it) => theOne(it, (socket) => servers.has(socketKey(socket, it.protocol))));
     settle(byPortNumbers);
     const peerPorts = peerPortsOf(conversations.filter((it) => !found.has(it)));
     settle((it) => theOne(it, (socket) => (peerPorts.get(socketKey(socket, it.protocol))?.size ?? 0) > 1));

@@ -67,6 +67,30 @@ describe("Hubble", () => {
     expect(await trafficOf(records)).toEqual([`${WEB_TO_API} x1`]);
   });
 
+  test("a socket that one connection shows to be a server's is the server of the others too", async () => {
+    const records = [opening("shop/web", "pay/api:50051"), packet("pay/api:50051", "shop/web:20000")];
+    expect(await trafficOf(records)).toEqual(["connections shop/web pay/api TCP/50051 x2"]);
+  });
+
+  test("two clusters' namespaces of one name are told apart, also without the node's name", async () => {
+    const [source, destination] = [{ ID: 7, cluster_name: "east" }, { cluster_name: "west" }].map((keys) => ({
+      ...keys,
+      namespace: "bank",
+      pod_name: "api-0",
+    }));
+    expect(await trafficOf([opening("bank/a", "bank/b:80", { source, destination, node_name: undefined })])).toEqual([
+      "outside bank/api (cluster west) bank/api TCP/80 x1",
+    ]);
+  });
+
+  test("a SYN that left the client's node is no connection where the server's node drops the client's SYNs", async () => {
+    const source = { ...opening("shop/web", "pay/api:8080").flow.source, ID: 7 };
+    const leaving = packet("shop/web:45000", "pay/api:8080", { source }, { SYN: true });
+    const dropped = opening("shop/web", "pay/api:8080", { verdict: "DROPPED", drop_reason_desc: "POLICY_DENIED" });
+    expect(await trafficOf([leaving])).toEqual([`${WEB_TO_API} x1`]);
+    expect(await trafficOf([leaving, dropped])).toEqual(["denied shop/web pay/api TCP/8080 x1"]);
+  });
+
   test("a log whose field mask leaves out the ports is an error, and not a quiet cluster", async () => {
     for (const l4 of [undefined, { TCP: { destinationPort: 8080 } }]) {
       await expect(recordingOf([opening("shop/web", "pay/api:8080", { l4 })])).rejects.toThrow("no destination_port");

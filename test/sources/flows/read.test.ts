@@ -32,7 +32,7 @@ test("a result states its period, its lost events, and where its unreadable line
       .replaceAll(`${folder}/`, ""),
   ).toBe(
     [
-      "The flows (3 records from Hubble) cover 8 days, from 2027-01-04T09:00:00Z to 2027-01-12T10:00:00Z.",
+      "The flows (2 records from Hubble) cover 8 days, from 2027-01-04T09:00:00Z to 2027-01-12T10:00:00Z.",
       "Only 2 days of those have any record.",
       "The recorder lost 12 events.",
       "2 lines could not be read: a.jsonl:4 (not valid JSON), a.jsonl:5 (a field has the wrong kind of value).",
