@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { learn } from "../migration/learn/plan.ts";
+import { learn, missesTheStack } from "../migration/learn/plan.ts";
 import { learnReport } from "../migration/learn/report.ts";
 import { editedFiles } from "../migration/learn/write.ts";
 import { loadFlows } from "../sources/flows/load.ts";
@@ -29,5 +29,6 @@ export async function learnFromFlows(options: LearnOptions): Promise<void> {
   const written = edited && [...edited.keys()];
   const { stack: _, ...result } = learned;
   print(options, { ...result, written: written ?? [] }, () => printable(learnReport(learned, written)));
-  if (learned.forbidden.length + learned.unresolved.length > 0) process.exitCode = EXIT_FINDINGS;
+  if (learned.forbidden.length + learned.unresolved.length > 0 || missesTheStack(learned))
+    process.exitCode = EXIT_FINDINGS;
 }

@@ -1,6 +1,5 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { namespaceObject } from "../e2e/harness/objects.ts";
 import { CONTEXT } from "../e2e/harness/stack.ts";
@@ -21,7 +20,7 @@ const TRAFFIC = [
 
 test("a cluster with no policies learns from conntrack, and then passes what was recorded and nothing else", async () => {
   await world.create(...["shop", "pay", "reports", "pr-1", "metrics"].map((name) => namespaceObject(name)));
-  const pods = ["shop/web", "pay/api", "pay/db", "reports/job", "pr-1/app", "metrics/scraper"];
+  const pods = ["shop/web", "shop/worker", "pay/api", "pay/db", "reports/job", "pr-1/app", "metrics/scraper"];
   await network.addPods(Object.fromEntries(pods.map((name) => [name, { app: name.split("/")[1] ?? "" }])));
   await network.addOutsider("office", "192.0.2.7");
   await network.enforce();
@@ -34,15 +33,19 @@ test("a cluster with no policies learns from conntrack, and then passes what was
     expect(await network.sweep([from], [to], [port])).toEqual({ [probeName(from, to, port)]: true });
   world.write("conntrack.txt", execFileSync("conntrack", ["-L"], { encoding: "utf8", stdio: "pipe" }));
 
-  await world.stack("prod");
-  const entry = (name: string, lifetime = "long-lived") => `    ${name}: { lifetime: ${lifetime}, adopt: true }\n`;
-  const namespaces = [entry("shop"), entry("pay"), entry("reports"), entry("pr-1", "short-lived")].join("");
-  world.write(
-    "stacks/Pulumi.prod.yaml",
-    `config:\n  kubernetes:context: ${CONTEXT}\n  # Ours.\n  nsjoin:namespaces:\n${namespaces}`,
+  const stack = (await world.stack("prod")).write(
+    `config:
+  kubernetes:context: ${CONTEXT}
+  # Ours.
+  nsjoin:namespaces:
+    shop: &team { lifetime: long-lived, adopt: true }
+    pay: *team
+    reports: *team
+    pr-1: { lifetime: short-lived, adopt: true }
+`,
   );
   await world.sandbox.run("nsjoin", ["learn", "--stack", "prod", "--cluster", "--flows", "conntrack.txt", "--write"]);
-  expect(readFileSync(join(world.sandbox.folder, "stacks/Pulumi.prod.yaml"), "utf8")).toContain("# Ours.");
+  expect(readFileSync(stack.file, "utf8")).toContain("# Ours.");
   const review = await world.nsjoin("diff", "--stack", "prod", "--cluster", "--flows", "conntrack.txt", "--json");
   expect(JSON.parse(review.stdout).flows.cut).toEqual([]);
   await world.sandbox.run("nsjoin", ["pipeline", "up", "--stack", "prod"]);
@@ -51,7 +54,7 @@ test("a cluster with no policies learns from conntrack, and then passes what was
   const open = Object.entries(await network.sweep(everyone, closing)).flatMap(([probe, isOpen]) =>
     isOpen ? probe : [],
   );
-  const isBetweenNamespaces = (probe: string) => !/^pay\/\w+ > pay\//.test(probe);
+  const isBetweenNamespaces = (probe: string) => !/^(\w+)\/\w+ > \1\//.test(probe);
   const recorded = TRAFFIC.map(([from, to, port]) => probeName(from, to, port));
   expect(open).toEqual(expect.arrayContaining(recorded));
   expect(open.filter(isBetweenNamespaces).sort()).toEqual(recorded.filter(isBetweenNamespaces).sort());

@@ -1,14 +1,17 @@
+import ipaddr from "ipaddr.js";
+import { isInside } from "../../kube/address-block.ts";
+import type { Labels } from "../../kube/objects.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
+import { blocksOverlap, PRIVATE_BLOCKS, PRIVATE_IPV4 } from "../../reach/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Namespace } from "../../stack/model/stack.ts";
 import { type Forbids, type Need, type PodNeed, portOf } from "./needs.ts";
-import { bySelector, type Proposal, portsOf, stemFor } from "./proposal.ts";
+import { bySelector, byUsers, type Proposal, portsOf, stemFor } from "./proposal.ts";
 
 /** Proposes the ways in from, and out to, whatever is outside the stack's namespaces. */
 
-const PRIVATE_BLOCKS = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"];
 const EVERY_ADDRESS = "0.0.0.0/0";
 
 /** Calico records no addresses, only whether an outsider was on a public or a private network. */
@@ -16,21 +19,52 @@ export function withAssumedBlocks(traffic: Traffic): Traffic {
   const is = (kind: string) =>
     traffic.blocks.length === 0 && [traffic.from.kind, traffic.to.kind].includes(kind as never);
   if (is("world")) return { ...traffic, blocks: [EVERY_ADDRESS] };
-  return is("private-network") ? { ...traffic, blocks: PRIVATE_BLOCKS } : traffic;
+  return is("private-network") ? { ...traffic, blocks: PRIVATE_IPV4 } : traffic;
+}
+
+/**
+ * The needs without the unknown addresses that lie among those of pods. Such an address was most likely that of a pod
+ * that has ended, and a rule for it would admit whichever pod gets the address next.
+ */
+export function withoutPodAddresses(needs: readonly Need[], { workloads }: Snapshot, proposal: Proposal): Need[] {
+  const addresses = workloads.flatMap(({ hostNetwork, instance }) => (hostNetwork ? [] : (instance?.addresses ?? [])));
+  const podSubnets = [...new Set(addresses.map(nodeSubnet))];
+  // A block around public addresses may span a private range, but is proposed without it.
+  const isAmongPods = (block: string) =>
+    privateRangesIn([block]).length === 0 && podSubnets.some((subnet) => blocksOverlap(subnet, block));
+  return needs.flatMap((need) => {
+    if (need.from.kind !== "unknown" && need.to.kind !== "unknown") return need;
+    const blocks = need.blocks.filter((block) => !isAmongPods(block));
+    if (blocks.length < need.blocks.length) proposal.giveUp([need], AMONG_PODS);
+    return blocks.length > 0 ? { ...need, blocks } : [];
+  });
+}
+
+const AMONG_PODS =
+  "The address lies among those of pods, so it may be that of a pod that has ended. Give --files with a dump of the pods from the time of the recording or, if it is no pod's, add it by hand.";
+
+/** By default, Kubernetes gives each node a block of this size for its pods. */
+function nodeSubnet(address: string): string {
+  const [family, length] = address.includes(":") ? [ipaddr.IPv6, 64] : [ipaddr.IPv4, 24];
+  return `${family.networkAddressFromCIDR(`${address}/${length}`)}/${length}`;
+}
+
+function privateRangesIn(blocks: readonly string[]): string[] {
+  return PRIVATE_BLOCKS.filter((range) => blocks.some((block) => isInside(range, block)));
 }
 
 /** One entry for each choice of pods and each set of addresses. */
 function entriesFor(needs: readonly Need[], side: "from" | "to") {
   return bySelector(needs, (need) => need[side] as PodEnd).flatMap(({ pods, items }) => {
     const blocksOf = (some: readonly Need[]) => [...new Set(some.flatMap(({ blocks }) => blocks))].sort();
-    const byPort = [...Map.groupBy(items, ({ protocol, port }) => `${protocol}/${port}`).values()];
-    return [...Map.groupBy(byPort, (some) => blocksOf(some).join()).values()].map((group) => {
-      const all = group.flat();
+    return byUsers(items, blocksOf).map((all) => {
       const cidrs = blocksOf(all);
       // On some network plugins a block covers pods too, and those have private addresses.
-      const isPublic =
-        cidrs.includes(EVERY_ADDRESS) && all.every(({ from, to }) => [from.kind, to.kind].includes("world"));
-      return { needs: all, entry: { pods, ports: portsOf(all), cidrs, except: isPublic ? PRIVATE_BLOCKS : undefined } };
+      const inside = privateRangesIn(cidrs);
+      return {
+        needs: all,
+        entry: { pods, ports: portsOf(all), cidrs, except: inside.length > 0 ? inside : undefined },
+      };
     });
   });
 }
@@ -43,22 +77,26 @@ export function planExposures(
   forbids: Forbids,
 ): void {
   const taken = server.expose.map(({ name }) => name);
-  const expose = (stem: string, entry: object) =>
-    proposal.add(server.name, { expose: { [proposal.freeName(server.name, "expose", stem, taken)]: entry } });
-  // Cilium matches no node's address with a block, so there only a rule without peers lets a node in.
-  const needsAnyone = ({ from }: Need) =>
-    source.plugin === "cilium" && (from.kind === "node" || from.kind === "api-server");
-  for (const { pods, items } of bySelector(needs.filter(needsAnyone), ({ to }) => to as PodEnd)) {
-    if (forbids(undefined, server.name, items.flatMap(portOf))) {
-      proposal.giveUp(items, "On Cilium only expose with anyone lets a node in, and that would break a never.");
-    } else expose(stemFor(pods, items), { pods, ports: portsOf(items), anyone: true });
+  /** `whyWide` says why an entry has to admit the pods of every namespace too. */
+  const expose = (some: readonly Need[], entry: { pods?: Labels }, whyWide?: string) => {
+    if (whyWide && forbids(undefined, server.name, some.flatMap(portOf)))
+      return proposal.giveUp(some, `${whyWide}, and that would break a never.`);
+    const name = proposal.freeName(server.name, "expose", stemFor(entry.pods, some), taken);
+    proposal.add(server.name, { expose: { [name]: entry } });
+    if (whyWide) proposal.warnings.push(`${server.name}: expose.${name} admits every namespace's pods. ${whyWide}.`);
+  };
+  const kindOf = ({ from }: Need) => {
+    if (from.kind === "private-network") return "private";
+    return source.plugin === "cilium" && (from.kind === "node" || from.kind === "api-server") ? "node" : "addressed";
+  };
+  const { node = [], private: unaddressed = [], addressed = [] } = Object.groupBy(needs, kindOf);
+  for (const { pods, items } of bySelector(node, ({ to }) => to as PodEnd)) {
+    const entry = { pods, ports: portsOf(items), anyone: true };
+    expose(items, entry, "Cilium matches no node with an address block, so only anyone: true lets a node in");
   }
-  for (const { needs: some, entry } of entriesFor(
-    needs.filter((need) => !needsAnyone(need)),
-    "to",
-  )) {
-    expose(stemFor(entry.pods, some), entry);
-  }
+  for (const { needs: some, entry } of entriesFor(unaddressed, "to"))
+    expose(some, entry, "Calico does not record the client's address, so only whole private ranges let the client in");
+  for (const { needs: some, entry } of entriesFor(addressed, "to")) expose(some, entry);
 }
 
 export function planEgress(

@@ -6,8 +6,9 @@ import type { LoadedStack } from "../../stack/config/load.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import { consentFault } from "../../stack/model/consent.ts";
 import { DEFAULT_GATE, type Gate, type Namespace } from "../../stack/model/stack.ts";
+import { gatesFor } from "./gates.ts";
 import { type Forbids, type PodNeed, portOf } from "./needs.ts";
-import { bySelector, type Proposal, portsOf, sharedSelector, stemFor } from "./proposal.ts";
+import { type Proposal, portsOf, sharedSelector } from "./proposal.ts";
 
 /** Proposes gates and joins for traffic between two namespaces of the stack. */
 export class JoinPlanner {
@@ -59,10 +60,12 @@ export class JoinPlanner {
       !this.#forbids(joiner.name, target.name, portsAtMost(gate));
     const chosen = new Map<PodNeed, Gate>();
     const rest = needs.filter((need) => {
-      const serving = narrowestFirst.filter((gate) => serves(gate, need));
-      const gate = serving.find(isUsable);
+      const gate = narrowestFirst.find((gate) => serves(gate, need) && isUsable(gate));
       // A new gate beside one that refuses this joiner would overrule a choice that someone has made.
-      const refusal = serving.map(faultOf).find(Boolean);
+      const refusal = narrowestFirst
+        .filter((gate) => mayGuard(gate, need))
+        .map(faultOf)
+        .find(Boolean);
       if (gate) chosen.set(need, gate);
       else if (refusal) this.#proposal.giveUp([need], refusal);
       return !gate && !refusal;
@@ -75,18 +78,11 @@ export class JoinPlanner {
     return rest;
   }
 
-  /** One gate for each choice of pods and each set of joiners, so that no joiner gets a port that it did not use. */
   #addGates(target: Namespace, needs: readonly PodNeed[]): void {
-    const joinersOf = (some: readonly PodNeed[]) => [...new Set(some.map(({ from }) => from.namespace))].sort();
-    for (const { pods, items } of bySelector(needs, ({ to }) => to)) {
-      const byPort = [...Map.groupBy(items, ({ protocol, port }) => `${protocol}/${port}`).values()];
-      const groups = [...Map.groupBy(byPort, (some) => joinersOf(some).join()).values()].map((group) => group.flat());
-      for (const group of groups) {
-        const stem = stemFor(pods, group) + (pods && groups.length > 1 ? `-${group[0]?.port}` : "");
-        const allow = target.gates.some((gate) => gate.allow) ? joinersOf(group) : undefined;
-        const name = this.#addGate(target, stem, { pods, ports: portsOf(group), allow });
-        for (const joiner of joinersOf(group)) this.#join(joiner, target.name, name);
-      }
+    const asksConsent = target.gates.some(({ allow }) => allow);
+    for (const { stem, joiners, ...gate } of gatesFor(needs)) {
+      const name = this.#addGate(target, stem, { ...gate, allow: asksConsent ? joiners : undefined });
+      for (const joiner of joiners) this.#join(joiner, target.name, name);
     }
   }
 
@@ -150,6 +146,13 @@ function serves(gate: Gate, need: PodNeed): boolean {
         )
       : intersect([port], portOf(need)).length > 0;
   return selects(gate.pods, need.to) && selects(gate.from, need.from) && (gate.ports?.some(isPort) ?? true);
+}
+
+/** Whether the server's pods and port may be behind a gate, whichever of a joiner's pods that gate admits. */
+function mayGuard(gate: Gate, need: PodNeed): boolean {
+  const pods = need.to.labels ? gate.pods : undefined;
+  const ports = need.to.declared ? gate.ports : portsAtMost(gate);
+  return serves({ ...gate, pods, ports, from: undefined }, need);
 }
 
 /** A named port can have any number. */

@@ -12,6 +12,10 @@ export interface Need extends Traffic {
 
 export type PodNeed = Need & { readonly from: PodEnd; readonly to: PodEnd };
 
+export function isBetweenPods<Kind extends Traffic>(it: Kind): it is Kind & { from: PodEnd; to: PodEnd } {
+  return it.from.kind === "pod" && it.to.kind === "pod";
+}
+
 /** Undefined if the traffic surely passes, whatever the flows leave unsaid about it. */
 export function needOf(traffic: Traffic, judge: TrafficJudge): Need | undefined {
   const stopped = judge

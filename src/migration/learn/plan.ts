@@ -1,18 +1,18 @@
 import { Failure } from "../../failure.ts";
-import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot.ts";
 import { type Coverage, coverageOf } from "../../reach/traffic/coverage.ts";
 import { judgedTraffic } from "../../reach/traffic/judge.ts";
-import { type Recording, type Traffic, type TrafficRow, trafficRow } from "../../reach/traffic/recording.ts";
+import { placeName, type Recording, type Traffic, type TrafficRow, trafficRow } from "../../reach/traffic/recording.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
-import { OWNER } from "../../stack/model/labels.ts";
+import { namespaceNameFault } from "../../stack/config/values.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
-import { lifetimeFor } from "../import/lifetime.ts";
-import { planEgress, planEgressToPods, planExposures, withAssumedBlocks } from "./addresses.ts";
+import { planEgress, planEgressToPods, planExposures, withAssumedBlocks, withoutPodAddresses } from "./addresses.ts";
 import { JoinPlanner } from "./joins.ts";
-import { forbidder, type Need, needOf, type PodNeed, portOf } from "./needs.ts";
+import { forbidder, isBetweenPods, type Need, needOf, type PodNeed, portOf } from "./needs.ts";
 import { planPeers } from "./peers.ts";
 import { judgeOfIsolated, provenStack } from "./proof.ts";
 import { type Additions, Proposal } from "./proposal.ts";
+import { STILL_STOPPED, type Way, wayFor } from "./ways.ts";
 
 /** A long-lived namespace that reaches more namespaces than this is a scraper or a controller, and becomes a system peer. */
 const MAX_TARGETS = 10;
@@ -26,17 +26,24 @@ export interface Learned {
   readonly passing: { readonly before: number; readonly after: number; readonly of: number };
   readonly forbidden: readonly Explained[];
   readonly unresolved: readonly Explained[];
-  /** Namespaces that receive traffic and that the stack does not declare. */
+  /** Additions that open more than the traffic needs, since nothing narrower can be written. */
+  readonly warnings: readonly string[];
+  /** Namespaces that receive traffic, and that the stack could declare and does not. */
   readonly undeclared: readonly string[];
   /** The stack with the additions. */
   readonly stack: Stack;
+}
+
+/** Whether the flows show servers, and none of them or their clients is in the stack. */
+export function missesTheStack({ passing, forbidden, undeclared }: Learned): boolean {
+  return passing.of + forbidden.length === 0 && undeclared.length > 0;
 }
 
 /** Works out what a stack lacks for the recorded traffic to pass once all of its namespaces are isolated. */
 export function learn(loaded: LoadedStack, recording: Recording, observed: Snapshot): Learned {
   if (loaded.stack.hub) throw new Failure("learn works on the stack of one cluster, and this stack has a hub.");
   const source: Snapshot = recording.formats.join() === "Hubble" ? { ...observed, plugin: "cilium" } : observed;
-  const own = new Map(loaded.stack.namespaces.map((namespace) => [namespace.name, namespace]));
+  const own = new Set(loaded.stack.namespaces.map(({ name }) => name));
   const isOwn = (end: Traffic["from"]) => (end.kind === "pod" || end.kind === "service") && own.has(end.namespace);
   const traffic = judgedTraffic(recording)
     .filter((it) => isOwn(it.from) || isOwn(it.to))
@@ -45,28 +52,13 @@ export function learn(loaded: LoadedStack, recording: Recording, observed: Snaps
   const forbids = forbidder(loaded.stack.expect);
   const forbidden: Explained[] = [];
   const needs = traffic.flatMap((it) => {
-    const { from, to } = it;
-    const isBetweenPods = from.kind === "pod" && to.kind === "pod" && it.outcome === "passed";
-    const never = isBetweenPods && forbids(from.namespace, to.namespace, portOf(it));
+    const never =
+      isBetweenPods(it) && it.outcome === "passed" && forbids(it.from.namespace, it.to.namespace, portOf(it));
     if (never) forbidden.push({ ...trafficRow(it), reason: `${never.from} never reaches ${never.to}` });
     return never ? [] : (needOf(it, judge) ?? []);
   });
 
-  const proposal = new Proposal();
-  const ways = Map.groupBy(needs, (need) => wayFor(need, own, loaded.stack, source));
-  const taking = <Kind extends Need = Need>(way: Way) => (ways.get(way) ?? []) as Kind[];
-  for (const [way, some] of ways) if (!WAYS.includes(way as Way)) proposal.giveUp(some, way);
-  const [scraping, joining] = splitOffScrapers(taking<PodNeed>("join"), own);
-  new JoinPlanner(loaded, proposal, forbids).plan(joining);
-  planPeers([...taking<PodNeed>("peer"), ...scraping], loaded.stack, proposal);
-  const byOwn = <Kind extends Need>(some: Kind[], side: "from" | "to") =>
-    Map.groupBy(some, (need) => own.get((need as unknown as PodNeed)[side].namespace) as Namespace);
-  for (const [server, some] of byOwn(taking("expose"), "to")) planExposures(server, some, source, proposal, forbids);
-  for (const [client, some] of byOwn(taking("egress"), "from"))
-    planEgress(client, some, loaded.config, source, proposal);
-  for (const [client, some] of byOwn(taking<PodNeed>("egress to pods"), "from"))
-    planEgressToPods(client, some, proposal);
-
+  const proposal = proposalFor(needs, loaded, source);
   const { additions } = proposal;
   const stack = provenStack(loaded, additions, source);
   const after = judgeOfIsolated(stack, source);
@@ -85,54 +77,36 @@ export function learn(loaded: LoadedStack, recording: Recording, observed: Snaps
     passing: { before: wanted - needs.length, after: wanted - unresolved.length, of: wanted },
     forbidden,
     unresolved,
-    undeclared: [...new Set(servers)].filter((name) => !own.has(name)).sort(),
+    warnings: proposal.warnings,
+    undeclared: [...new Set(servers)].filter((name) => !own.has(name) && !namespaceNameFault(name)).sort(),
     stack,
   };
 }
 
-const STILL_STOPPED =
-  "A policy that the stack does not own, or the network plugin, would stop it. nsjoin explain says which.";
-
-const WAYS = ["join", "peer", "expose", "egress", "egress to pods"] as const;
-type Way = (typeof WAYS)[number];
-
-/** What can let some traffic pass or, as a sentence, why nothing that `learn` writes can. */
-function wayFor(need: Need, own: ReadonlyMap<string, Namespace>, stack: Stack, source: Snapshot): Way | string {
-  const { from, to } = need;
-  if (need.outcome === "server-unknown") return "The records do not show which end is the server.";
-  if (to.kind === "service")
-    return "The records show only the Service. Give --cluster or --files to find its pods and port.";
-  if (from.kind === "other-cluster" || to.kind === "other-cluster")
-    return "A stack cannot name the pods of another cluster.";
-  if (from.kind !== "pod" || to.kind !== "pod") {
-    if (need.blocks.length === 0 && !(to.kind === "api-server" && source.apiServer))
-      return "The records have no address for it.";
-    if (source.plugin === "cilium" && (to.kind === "node" || to.kind === "api-server")) {
-      return "On Cilium no NetworkPolicy lets pods out to a node or the API server. That takes a CiliumNetworkPolicy with toEntities.";
-    }
-    if (from.kind === "pod") return own.get(from.namespace)?.egress.kind === "restricted" ? "egress" : STILL_STOPPED;
-    return "expose";
+function proposalFor(needs: readonly Need[], loaded: LoadedStack, source: Snapshot): Proposal {
+  const { stack, config } = loaded;
+  const own = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
+  const forbids = forbidder(stack.expect);
+  const proposal = new Proposal();
+  const ways: Record<Way, Need[]> = { join: [], peer: [], expose: [], egress: [], egressToPods: [] };
+  for (const need of needs) {
+    const way = wayFor(need, own, stack, source);
+    if (typeof way === "string") ways[way].push(need);
+    else proposal.giveUp([need], way.noneBecause);
   }
-  if (from.namespace === to.namespace)
-    return "It stays inside a namespace that is closed inside. Write a policy for it.";
-  const [client, server] = [own.get(from.namespace), own.get(to.namespace)];
-  if (client && server) return "join";
-  if (client) {
-    if (need.needsIngress || stack.external.includes(to.namespace))
-      return `"${to.namespace}" is not in this stack. Join one of its gates.`;
-    return client.egress.kind === "restricted" ? "egress to pods" : STILL_STOPPED;
-  }
-  if (!need.needsIngress) return STILL_STOPPED;
-  const outsider = source.namespaces.get(from.namespace) ?? impliedNamespace(from.namespace);
-  // A system peer is admitted by name, which is what must not happen to a namespace that comes and goes.
-  const canJoin =
-    stack.external.includes(from.namespace) ||
-    outsider.object?.metadata.annotations?.[OWNER] !== undefined ||
-    lifetimeFor(outsider, undefined).lifetime === "short-lived";
-  const isPeerAlready = stack.systemPeers.some(({ namespace }) => namespace === from.namespace);
-  return canJoin && !isPeerAlready
-    ? `"${from.namespace}" is not in this stack. Its own stack has to join a gate of "${to.namespace}".`
-    : "peer";
+  const byNamespace = <Kind extends Need>(some: Kind[], side: "from" | "to") =>
+    Map.groupBy(some, (need) => own.get(placeName(need[side])) as Namespace);
+
+  const [scraping, joining] = splitOffScrapers(ways.join.filter(isBetweenPods), own);
+  new JoinPlanner(loaded, proposal, forbids).plan(joining);
+  planPeers([...ways.peer.filter(isBetweenPods), ...scraping], stack, proposal);
+  for (const [server, some] of byNamespace(withoutPodAddresses(ways.expose, source, proposal), "to"))
+    planExposures(server, some, source, proposal, forbids);
+  for (const [client, some] of byNamespace(withoutPodAddresses(ways.egress, source, proposal), "from"))
+    planEgress(client, some, config, source, proposal);
+  for (const [client, some] of byNamespace(ways.egressToPods.filter(isBetweenPods), "from"))
+    planEgressToPods(client, some, proposal);
+  return proposal;
 }
 
 function splitOffScrapers(needs: readonly PodNeed[], own: ReadonlyMap<string, Namespace>): [PodNeed[], PodNeed[]] {

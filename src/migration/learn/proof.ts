@@ -1,4 +1,5 @@
 import { Failure } from "../../failure.ts";
+import { singleAddress } from "../../reach/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import { stackSnapshot } from "../../reach/stack-snapshot.ts";
 import { TrafficJudge } from "../../reach/traffic/judge.ts";
@@ -17,7 +18,7 @@ export function judgeOfIsolated(stack: Stack, source: Snapshot): TrafficJudge {
 
 function isolated(stack: Stack, { apiServer }: Snapshot): Stack {
   const found = apiServer && {
-    cidrs: apiServer.addresses.map((address) => `${address}/${address.includes(":") ? 128 : 32}`),
+    cidrs: apiServer.addresses.map(singleAddress),
     ports: apiServer.ports.map((port) => ({ protocol: "TCP" as const, first: port, last: port })),
   };
   const namespaces = stack.namespaces.map((namespace) => ({ ...namespace, isolate: true }));

@@ -1,6 +1,6 @@
 import type { Labels } from "../../kube/objects.ts";
 import { selectorKey } from "../../kube/selector.ts";
-import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
+import { type PodEnd, portName, type Traffic } from "../../reach/traffic/recording.ts";
 import { combine } from "../../stack/config/layers.ts";
 import { fitName } from "../../stack/model/names.ts";
 
@@ -10,6 +10,7 @@ export type Additions = Record<string, unknown> & { namespaces?: Record<string, 
 /** Collects what to add to a stack, and the traffic that it cannot be made to pass. */
 export class Proposal {
   readonly unresolved: { readonly traffic: Traffic; readonly reason: string }[] = [];
+  readonly warnings: string[] = [];
   #stackKeys: object = {};
   readonly #namespaces = new Map<string, Record<string, unknown>>();
 
@@ -55,7 +56,7 @@ export function freeName(stem: string, taken: readonly string[]): string {
   }
 }
 
-const NAMING_LABELS = ["app.kubernetes.io/name", "app", "k8s-app", "name", "application", "run"];
+export const NAMING_LABELS = ["app.kubernetes.io/name", "app", "k8s-app", "name", "application", "run"];
 const PART_LABELS = ["app.kubernetes.io/component", "component", "role", "tier"];
 /** Labels that a new release changes, or that say nothing of what a pod is. */
 const PASSING_LABEL = /version|revision|release|chart|hash|heritage|managed-by|istio\.io\/|linkerd\.io\//i;
@@ -76,6 +77,12 @@ export function sharedSelector(ends: readonly PodEnd[]): Labels | undefined {
 export function bySelector<Item>(items: readonly Item[], endOf: (item: Item) => PodEnd) {
   const groups = Map.groupBy(items, (item) => selectorKey({ matchLabels: selectorFor(endOf(item)) }));
   return [...groups.values()].map((items) => ({ pods: selectorFor(endOf(items[0] as Item)), items }));
+}
+
+/** Puts together the ports that have the same `usersOf`, so that no user gets a port that it did not use. */
+export function byUsers<Item extends Traffic>(needs: readonly Item[], usersOf: (ofPort: Item[]) => string[]): Item[][] {
+  const byPort = Map.groupBy(needs, portName).values();
+  return [...Map.groupBy(byPort, (ofPort) => usersOf(ofPort).join()).values()].map((group) => group.flat());
 }
 
 /** The ports of some traffic, as a stack file writes them. */

@@ -3,11 +3,13 @@ import type { TrafficRow } from "../../reach/traffic/recording.ts";
 import { PREFIX } from "../../stack/config/secrets.ts";
 import { blockLines } from "../../stack/config/yaml-edit.ts";
 import { columns, counted, someOf } from "../../wording.ts";
-import type { Learned } from "./plan.ts";
+import { type Learned, missesTheStack } from "./plan.ts";
+
+const NO_END_IN_STACK = "No recorded connection starts or ends in a namespace of this stack, so nothing was learned.";
 
 /** The proposal as YAML, with the rest as comments, so that the whole can be saved and read as one file. */
 export function learnReport(learned: Learned, written: readonly string[] | undefined): string {
-  const { coverage, additions, passing, forbidden, unresolved, undeclared } = learned;
+  const { coverage, additions, passing, forbidden, unresolved, warnings, undeclared } = learned;
   const keys = Object.entries(additions).map(([key, value]) => [PREFIX + key, value]);
   const total = `${passing.of} ${passing.of === 1 ? "kind" : "kinds"} of recorded connection`;
   const proof =
@@ -15,11 +17,12 @@ export function learnReport(learned: Learned, written: readonly string[] | undef
       ? `With every namespace isolated, ${passing.before} of ${total} would pass. With these additions, ${passing.after} do.`
       : `There is nothing to add. With every namespace isolated, ${passing.after} of ${total} would pass.`;
   const notes = [
+    ...warnings.map((warning) => `Warning: ${warning}`),
     ...listed("Forbidden by a never, and left out", forbidden),
     ...listed("Still stopped", unresolved),
     ...(undeclared.length > 0
       ? [
-          `The stack does not declare these, so nothing is proposed for them: ${someOf(undeclared)}. nsjoin import adopts namespaces.`,
+          `The stack does not declare these, so nothing is proposed for them: ${someOf(undeclared)}. Adopt them first, with nsjoin import --cluster --into STACK.`,
         ]
       : []),
     ...(coverage.isLongEnough ? [] : ["A recording this short can miss nightly and weekly jobs."]),
@@ -28,7 +31,7 @@ export function learnReport(learned: Learned, written: readonly string[] | undef
   ];
   const comment = (lines: readonly string[]) => lines.flatMap((text) => text.split("\n")).map((line) => `# ${line}`);
   return [
-    ...comment([...coverageInWords(coverage), proof]),
+    ...comment([...coverageInWords(coverage), missesTheStack(learned) ? NO_END_IN_STACK : proof]),
     ...blockLines(Object.fromEntries(keys)),
     ...comment(notes),
   ].join("\n");

@@ -49,13 +49,11 @@ export function editedFiles(
   if (Object.keys(inStackFile).length > 0) config.push([spelling("namespaces"), inStackFile]);
   if (config.length > 0) byFile.set(stackFile, { config: Object.fromEntries(config) });
 
-  const edited = new Map(
-    [...byFile].map(([path, additions]) => [path, withAdditions(readExactly(path), additions, path)]),
-  );
+  const edited = new Map([...byFile].map(([path, additions]) => [path, withAdditions(readExactly(path), additions)]));
   const read = (path: string) => edited.get(path)?.replace(/^\uFEFF/, "") ?? files.read(path);
   if (!sameObjects(loadStack({ ...files, read }, loaded.name).stack, learned.stack)) {
     throw new Failure(
-      "The edited files would not say what was proposed, as happens with YAML merge keys. Nothing was written. Add the proposal by hand.",
+      "The edited files would not say what was proposed. Nothing was written. Add the proposal by hand.",
     );
   }
   return edited;

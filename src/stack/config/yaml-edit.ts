@@ -1,5 +1,21 @@
-import { isAlias, isCollection, isMap, isNode, isPair, isSeq, type Node, parseDocument, stringify } from "yaml";
-import { Failure } from "../../failure.ts";
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  type Node,
+  parseDocument,
+  stringify,
+  visit,
+  type YAMLMap,
+  type YAMLSeq,
+} from "yaml";
+import { combine } from "./layers.ts";
 import { isMap as isPlainMap } from "./shapes.ts";
 
 /** A value that is longer than this on one line is written as a block. */
@@ -15,11 +31,10 @@ interface Splice {
  * Adds `additions` to a YAML file as a later layer would: maps merge and lists add up. It inserts text, and leaves every
  * other byte as it is, since printing the parsed document anew would change its layout.
  */
-export function withAdditions(text: string, additions: object, file: string): string {
+export function withAdditions(text: string, additions: object): string {
   const newline = text.includes("\r\n") ? "\r\n" : "\n";
-  const root = parseDocument(text, { uniqueKeys: false }).contents;
   // The sort is stable, so of two insertions at one place the inner, which comes first, stays first.
-  const splices = splicesFor(root, additions, text, file).toSorted((a, b) => a.start - b.start);
+  const splices = new Editor(text).splices(additions).toSorted((a, b) => a.start - b.start);
   let [edited, position] = ["", 0];
   for (const { start, end, text: inserted } of splices) {
     edited += text.slice(position, start) + inserted.replaceAll("\n", newline);
@@ -28,56 +43,114 @@ export function withAdditions(text: string, additions: object, file: string): st
   return edited + text.slice(position);
 }
 
-function splicesFor(node: unknown, value: unknown, text: string, file: string): Splice[] {
-  if (!isNode(node) || !node.range)
-    throw new Failure(`${file} has a key without a value where nsjoin has to add to it.`);
-  const [start] = node.range;
-  if (isAlias(node) || node.anchor) {
-    const line = text.slice(0, start).split("\n").length;
-    throw new Failure(
-      `${file}:${line}\n  This value is shared through a YAML anchor, so adding to it could change other entries. Use a profile, or make the edit by hand.`,
-    );
+/** Finds the splices for one file. What is added to one entry never reaches another through an anchor. */
+class Editor {
+  readonly #text: string;
+  readonly #document: Document;
+  /** The node that each alias stands for, in the order of the file. An alias that gets replaced is taken out. */
+  readonly #aliases = new Map<Alias, Node | undefined>();
+  readonly #changedAnchors: Node[] = [];
+
+  constructor(text: string) {
+    this.#text = text;
+    this.#document = parseDocument(text, { uniqueKeys: false, merge: true });
+    const anchors = new Map<string, Node>();
+    visit(this.#document, {
+      Alias: (_, alias) => void this.#aliases.set(alias, anchors.get(alias.source)),
+      Value: (_, node) => void (node.anchor && anchors.set(node.anchor, node)),
+    });
   }
-  let inner: Splice[] = [];
-  let added: object;
-  if (isMap(node) && isPlainMap(value)) {
-    const pairs = new Map(node.items.map((pair) => [String(pair.key), pair]));
+
+  splices(additions: object): Splice[] {
+    const added = this.#add(this.#document.contents as Node, additions);
+    return [...added, ...this.#changedAnchors.flatMap((node) => this.#moveAnchor(node))];
+  }
+
+  #add(node: Node, value: unknown): Splice[] {
+    if (isAlias(node)) return this.#addToAlias(node, value);
+    if (node.anchor) this.#changedAnchors.push(node);
+    if (isSeq(node) && Array.isArray(value)) return this.#append(node, value);
+    if (!isMap(node) || !isPlainMap(value)) return [replacing(node, flowText(value))];
+    const written = new Map(node.items.map((pair) => [String(pair.key), pair.value]));
     const entries = Object.entries(value);
-    inner = entries.flatMap(([key, item]) =>
-      pairs.has(key) ? splicesFor(pairs.get(key)?.value, item, text, file) : [],
-    );
-    added = Object.fromEntries(entries.filter(([key]) => !pairs.has(key)));
-  } else if (isSeq(node) && Array.isArray(value)) {
-    added = value;
-  } else {
-    return [{ start, end: node.range[1], text: flowText(value) }];
+    const inner = entries.flatMap(([key, item]) => {
+      const own = written.get(key);
+      return isNode(own) ? this.#add(own, item) : [];
+    });
+    const added = Object.fromEntries(entries.filter(([key]) => !isNode(written.get(key))));
+    const merges = node.items.some(({ key }) => isScalar(key) && key.source === "<<");
+    return [...inner, ...this.#append(node, merges ? this.#withInherited(node, added) : added)];
   }
-  if (Object.keys(added).length === 0) return inner;
-  if (node.flow && node.items.length === 0) return [{ start, end: node.range[1], text: flowText(added) }];
-  const afterLast = text.slice(0, endOf(node.items.at(-1))).trimEnd().length;
-  if (node.flow)
-    return [...inner, { start: afterLast, end: afterLast, text: `, ${flowText(added).slice(1, -1).trim()}` }];
-  const indent = text
-    .slice(text.lastIndexOf("\n", start) + 1, start)
-    .replace("\uFEFF", "")
-    .replace(/./g, " ");
-  const lineEnd = afterLast + text.slice(afterLast).search(/\r?\n|$/);
-  return [
-    ...inner,
-    {
-      start: lineEnd,
-      end: lineEnd,
-      text: blockLines(added)
-        .map((line) => `\n${indent}${line}`)
-        .join(""),
-    },
-  ];
+
+  /** An alias of a map is merged into a new map. YAML cannot extend any other value, so that is spelled out. */
+  #addToAlias(alias: Alias, value: unknown): Splice[] {
+    const shared = this.#aliases.get(alias) as Node;
+    const [start, end] = rangeOf(alias);
+    if (isMap(shared) && isPlainMap(value))
+      return [inserting(start, "{ <<: "), inserting(end, `, ${flowText(this.#withInherited(shared, value)).slice(2)}`)];
+    this.#aliases.delete(alias);
+    return [replacing(alias, flowText(layered(this.#valueOf(shared), value)))];
+  }
+
+  /** A key beside `<<` replaces the merged one, so it has to repeat what that one holds. */
+  #withInherited(node: Node, added: object): object {
+    if (Object.keys(added).length === 0) return added;
+    const inherited = this.#valueOf(node);
+    return Object.fromEntries(Object.entries(added).map(([key, item]) => [key, layered(inherited[key], item)]));
+  }
+
+  /** The first alias of a value that changes takes over the anchor, with the value as it was. */
+  #moveAnchor(node: Node): Splice[] {
+    const [heir] = [...this.#aliases].find(([, shared]) => shared === node) ?? [];
+    if (!heir) return [];
+    const anchor = `&${node.anchor}`;
+    const at = this.#text.lastIndexOf(anchor, rangeOf(node)[0]);
+    return [
+      { start: this.#text[at - 1] === " " ? at - 1 : at, end: at + anchor.length, text: "" },
+      replacing(heir, `${anchor} ${flowText(this.#valueOf(node))}`),
+    ];
+  }
+
+  #append(node: YAMLMap | YAMLSeq, added: object): Splice[] {
+    if (Object.keys(added).length === 0) return [];
+    if (node.flow && node.items.length === 0) return [replacing(node, flowText(added))];
+    const text = this.#text;
+    const afterLast = text.slice(0, endOf(node.items.at(-1))).trimEnd().length;
+    if (node.flow) return [inserting(afterLast, `, ${flowText(added).slice(1, -1).trim()}`)];
+    const [start] = rangeOf(node);
+    const indent = " ".repeat(text.slice(text.lastIndexOf("\n", start) + 1, start).replace("\uFEFF", "").length);
+    const lineEnd = afterLast + text.slice(afterLast).search(/\r?\n|$/);
+    const lines = blockLines(added).map((line) => `\n${indent}${line}`);
+    return [inserting(lineEnd, lines.join(""))];
+  }
+
+  /** The file has passed nsjoin's own limits, so the library's limit on aliases is not needed. */
+  #valueOf(node: Node) {
+    return node.toJS(this.#document, { maxAliasCount: -1 });
+  }
+}
+
+function layered(earlier: unknown, later: unknown): unknown {
+  return combine([earlier, later].map((value) => ({ value, path: [] })));
+}
+
+function rangeOf({ range }: Node): [start: number, end: number] {
+  return [range?.[0] ?? 0, range?.[1] ?? 0];
+}
+
+function inserting(at: number, text: string): Splice {
+  return { start: at, end: at, text };
+}
+
+function replacing(node: Node, text: string): Splice {
+  const [start, end] = rangeOf(node);
+  return { start, end, text };
 }
 
 /** Where an item's own text ends. A block's range also takes in the comments and blank lines after it. */
 function endOf(item: unknown): number {
   const node = (isPair(item) ? (item.value ?? item.key) : item) as Node;
-  return isCollection(node) && !node.flow ? endOf(node.items.at(-1)) : (node.range?.[1] ?? 0);
+  return isCollection(node) && !node.flow ? endOf(node.items.at(-1)) : rangeOf(node)[1];
 }
 
 /** Quoted wherever Pulumi's YAML would read a number, a date or a boolean. */

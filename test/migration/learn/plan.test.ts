@@ -1,13 +1,13 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { learn } from "../../../src/migration/learn/plan.ts";
+import { learn, missesTheStack } from "../../../src/migration/learn/plan.ts";
 import { editedFiles } from "../../../src/migration/learn/write.ts";
 import { Evaluator } from "../../../src/reach/evaluator.ts";
 import { portsJson } from "../../../src/reach/ports.ts";
 import { snapshotOf } from "../../../src/reach/snapshot.ts";
 import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
 import { loadStack } from "../../../src/stack/config/load.ts";
-import { opening, recordingOf } from "../../sources/flows/records.ts";
+import { opening, pod, recordingOf } from "../../sources/flows/records.ts";
 import { FILE, HEAD, load, PROJECT, projectInMemory } from "../../stack/config/project.ts";
 
 const long = (keys: object = {}) => ({ lifetime: "long-lived", ...keys });
@@ -21,7 +21,7 @@ const recorded = (...lines: string[]) =>
 const learned = async (config: object, ...lines: string[]) =>
   learn(load(config), await recorded(...lines), snapshotOf({}));
 
-test("each set of joiners gets a gate with the ports that it used, as if the open namespaces were isolated", async () => {
+test("each set of joiners gets a gate for the pods and ports that it used, as if the open namespaces were isolated", async () => {
   const open = long({ adopt: true, isolate: false });
   const result = await learned(
     { namespaces: { pay: open, shop: open, blog: open } },
@@ -38,9 +38,9 @@ test("each set of joiners gets a gate with the ports that it used, as if the ope
       blog: { joins: ["pay/api-80"] },
       pay: {
         gates: {
-          "api-80": { pods: { app: "api" }, ports: [80] },
-          "api-81": { pods: { app: "api" }, ports: [81] },
-          db: { pods: { app: "db" }, ports: [5432] },
+          "api-80": { pods: { app: "api" }, ports: [80], from: { app: "web" } },
+          "api-81": { pods: { app: "api" }, ports: [81], from: { app: "web" } },
+          db: { pods: { app: "db" }, ports: [5432], from: { app: "job" } },
         },
       },
       shop: { joins: ["pay/api-80", "pay/api-81", "pay/db"] },
@@ -67,7 +67,7 @@ test("the narrowest gate that serves is reused, and a wide one is passed over wh
     shop: { joins: ["pay/db"] },
     wiki: { joins: ["pay"] },
     blog: { joins: ["pay/api"] },
-    pay: { gates: { api: { pods: { app: "api" }, ports: [80] } } },
+    pay: { gates: { api: { pods: { app: "api" }, ports: [80], from: { app: "web" } } } },
   });
   expect(forbidden).toMatchObject([
     { from: "blog/web", to: "pay/db", port: "TCP/5432", reason: "blog never reaches pay" },
@@ -82,6 +82,72 @@ test("a gate's refusal is not worked round, and another stack's preview is never
     expect.stringContaining("Its own stack has to join"),
     expect.stringContaining("allows only billing"),
   ]);
+});
+
+test("a gate's refusal also holds for pods that its from leaves out, and where the server's labels are not known", async () => {
+  const db = { pods: { app: "db" }, ports: [5432], from: { client: "yes" }, allow: ["billing"] };
+  const loaded = load({ namespaces: { pay: long({ gates: { db } }), shop: long() } });
+  for (const fields of [{}, { destination: { namespace: "pay", pod_name: "db-0" } }]) {
+    const recording = await recordingOf([opening("shop/web", "pay/db:5432", fields)]);
+    const { additions, unresolved } = learn(loaded, recording, snapshotOf({}));
+    expect([additions, unresolved.length]).toEqual([{}, 1]);
+  }
+});
+
+test("a new gate admits a few clients by name, and every pod if they are many or one has no name", async () => {
+  const fromFor = async (...records: object[]) => {
+    const loaded = load({ namespaces: { pay: long(), shop: long() } });
+    return learn(loaded, await recordingOf(records), snapshotOf({})).stack.namespaces[0]?.gates[0]?.from;
+  };
+  const clients = [..."abcdef"].map((name) => opening(`shop/${name}`, "pay/api:80"));
+  const unlabelled = opening("shop/job", "pay/api:80", { source: { namespace: "shop", pod_name: "job-0" } });
+  expect(await fromFor(...clients.slice(0, 2))).toEqual({
+    matchExpressions: [{ key: "app", operator: "In", values: ["a", "b"] }],
+  });
+  expect(await fromFor(...clients)).toBeUndefined();
+  expect(await fromFor(...clients.slice(0, 1), unlabelled)).toBeUndefined();
+});
+
+test("servers that have the same clients and ports share a gate", async () => {
+  const lines = ["api", "db"].map((server) => `shop/probe pay/${server}:9090`);
+  const { additions } = await learned({ namespaces: { pay: long(), shop: long() } }, ...lines);
+  const pods = { matchExpressions: [{ key: "app", operator: "In", values: ["api", "db"] }] };
+  expect(additions.namespaces).toEqual({
+    pay: { gates: { "port-9090": { pods, ports: [9090], from: { app: "probe" } } } },
+    shop: { joins: ["pay/port-9090"] },
+  });
+});
+
+test("a block around many clients leaves out the private ranges, and an ended pod's address is never exposed", async () => {
+  const source = snapshotOf({ workloads: [pod("shop/web", "10.1.0.2")] });
+  const clients = ["10.1.0.77", "192.168.1.1", ...Array.from({ length: 9 }, (_, n) => `${2 + 14 * n}.0.0.1`)];
+  const entries = clients.map(
+    (client) =>
+      `tcp 6 9 CLOSE src=${client} dst=10.1.0.2 sport=40000 dport=80 src=10.1.0.2 dst=${client} sport=80 dport=40000`,
+  );
+  const loaded = load({ namespaces: { shop: long() } });
+  const { additions, unresolved } = learn(loaded, await recordingOf(entries, source), source);
+  expect(additions.namespaces?.shop?.expose).toEqual({
+    web: {
+      pods: { app: "web" },
+      ports: [80],
+      cidrs: ["0.0.0.0/1", "192.168.1.1/32"],
+      except: ["10.0.0.0/8", "100.64.0.0/10"],
+    },
+  });
+  expect(unresolved).toMatchObject([{ reason: expect.stringContaining("a pod that has ended") }]);
+});
+
+test("an exposure that has to admit every namespace comes with a warning, and is left out where a never forbids it", async () => {
+  const [namespaces, line] = [{ shop: long(), blog: long() }, "node@10.0.0.4 shop/hook:9443"];
+  expect((await learned({ namespaces }, line)).warnings).toEqual([expect.stringContaining("shop: expose.hook admits")]);
+  const bound = await learned({ namespaces, expect: [{ from: "blog", to: "shop", reach: "never" }] }, line);
+  expect([bound.additions, bound.unresolved.length]).toEqual([{}, 1]);
+});
+
+test("flows that touch no namespace of the stack are not taken to show that the stack is complete", async () => {
+  expect(missesTheStack(await learned({ namespaces: {} }, "shop/web pay/api:80"))).toBe(true);
+  expect(missesTheStack(await learned({ namespaces: { shop: long() } }, "shop/web pay/api:80"))).toBe(false);
 });
 
 test("a short-lived server joins its long-lived client, inbound", async () => {
@@ -165,7 +231,7 @@ ${HEAD}  nsjoin:include: [own.yaml, common.yaml]
       lifetime: long-lived
       gates:
         old: {ports: [1]}   # keep this«
-        db: { pods: { app: db }, ports: [5432] }»«
+        db: { pods: { app: db }, ports: [5432], from: { app: web } }»«
       admit:
         - { peer: edge, pods: { app: api }, ports: [80] }»
 
@@ -197,8 +263,40 @@ ${HEAD}  nsjoin:include: [own.yaml, common.yaml]
   },
 );
 
-test("a namespace that others share through an anchor is not edited", async () => {
+test("what is added to a namespace does not reach those that share its keys through an anchor", async () => {
+  const before = `
+    pay: { lifetime: long-lived, gates: { old: { ports: [1] }, db: { ports: [5432] } } }
+    shop: &team # the first
+      lifetime: long-lived
+      joins: &usual [pay/old]
+    idle: *team
+    blog: *team
+    wiki:
+      <<: *team
+    docs: { lifetime: long-lived, joins: *usual }
+    quiet: { lifetime: long-lived, joins: *usual }
+`;
+  const after = `
+    pay: { lifetime: long-lived, gates: { old: { ports: [1] }, db: { ports: [5432] } } }
+    shop: # the first
+      lifetime: long-lived
+      joins: [pay/old, pay/db]
+    idle: &team { lifetime: long-lived, joins: [pay/old] }
+    blog: { <<: *team, joins: [pay/old, pay/db] }
+    wiki:
+      <<: *team
+      joins: [pay/old, pay/db]
+    docs: { lifetime: long-lived, joins: [pay/old, pay/db] }
+    quiet: { lifetime: long-lived, joins: &usual [pay/old] }
+`;
+  const recording = await recorded(...["shop", "blog", "wiki", "docs"].map((name) => `${name}/web pay/db:5432`));
+  const file = (namespaces: string) => ({ [FILE]: `${HEAD}  nsjoin:namespaces:${namespaces}` });
+  expect(written(file(before), recording)).toEqual(file(after));
+});
+
+test("an alias that is added to can also take over its anchor", async () => {
   const text = `${HEAD}  nsjoin:namespaces:\n    pay: &common { lifetime: long-lived }\n    shop: *common\n`;
-  const recording = await recorded("shop/web pay/db:5432");
-  expect(() => written({ [FILE]: text }, recording)).toThrow("shared through a YAML anchor");
+  expect(written({ [FILE]: text }, await recorded("shop/web pay/db:5432"))[FILE]).toContain(
+    "shop: { <<: &common { lifetime: long-lived }, joins: [pay/db] }",
+  );
 });

@@ -1,0 +1,67 @@
+import type { Labels } from "../../kube/objects.ts";
+import type { PodEnd } from "../../reach/traffic/recording.ts";
+import type { PodNeed } from "./needs.ts";
+import { bySelector, byUsers, NAMING_LABELS, portsOf, sharedSelector, stemFor } from "./proposal.ts";
+
+/** More clients than this would make `from` hard to read, and show that the gate is meant for all comers. */
+const MAX_NAMED_CLIENTS = 5;
+
+/** A gate as a stack file writes it, with what to call the gate and who joins it. */
+interface NewGate<Selector = object> {
+  readonly stem: string;
+  readonly joiners: readonly string[];
+  readonly pods?: Selector;
+  readonly ports: readonly (number | string)[];
+  readonly from?: object;
+}
+
+/** The fewest gates that serve these needs of one target, and give no joiner a pod or a port that it did not use. */
+export function gatesFor(needs: readonly PodNeed[]): NewGate[] {
+  const gates = bySelector(needs, ({ to }) => to).flatMap(({ pods, items }) =>
+    byUsers(items, joinersOf).map((group, _, groups) => ({
+      stem: stemFor(pods, group) + (pods && groups.length > 1 ? `-${group[0]?.port}` : ""),
+      joiners: joinersOf(group),
+      pods,
+      ports: portsOf(group),
+      from: clientSelector(group.map(({ from }) => from)),
+    })),
+  );
+  const alike = Map.groupBy(gates, ({ joiners, pods, ports, from }) =>
+    JSON.stringify([joiners, ports, from, onlyKey(pods) ?? pods]),
+  );
+  return [...alike.values()].flatMap(asOneGate);
+}
+
+/** Gates that differ only in the value of their pods' one label become one gate. */
+function asOneGate(gates: NewGate<Labels>[]): NewGate[] {
+  const [first, second] = gates;
+  const key = onlyKey(first?.pods);
+  if (!first || !second || !key) return gates;
+  const pods = withAnyValue(
+    key,
+    gates.map(({ pods }) => pods?.[key]),
+  );
+  return [{ ...first, stem: `port-${first.ports[0]}`, pods }];
+}
+
+/** Undefined, which means every pod, unless one label names each of a few clients. */
+function clientSelector(clients: readonly PodEnd[]): object | undefined {
+  const key = NAMING_LABELS.find((key) => clients.every(({ labels }) => labels?.[key]));
+  if (!key) return undefined;
+  const names = [...new Set(clients.map(({ labels }) => labels?.[key]))];
+  if (names.length === 1) return sharedSelector(clients) ?? { [key]: names[0] };
+  return names.length <= MAX_NAMED_CLIENTS ? withAnyValue(key, names) : undefined;
+}
+
+function withAnyValue(key: string, values: readonly (string | undefined)[]): object {
+  return { matchExpressions: [{ key, operator: "In", values: values.toSorted() }] };
+}
+
+function onlyKey(labels: Labels = {}): string | undefined {
+  const [key, other] = Object.keys(labels);
+  return other ? undefined : key;
+}
+
+function joinersOf(needs: readonly PodNeed[]): string[] {
+  return [...new Set(needs.map(({ from }) => from.namespace))].sort();
+}
