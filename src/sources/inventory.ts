@@ -79,12 +79,16 @@ export class Inventory {
     }
     const object: Unchecked = typeof value === "object" ? value : {};
     const { kind = inherited.kind, apiVersion = inherited.apiVersion } = object;
-    if (typeof kind !== "string" || kind === "") {
+    // A chart's values often have a `kind` of their own, such as DaemonSet.
+    const isSetting = !apiVersion && !object.metadata && !object.spec && !("items" in object);
+    if (typeof kind !== "string" || kind === "" || isSetting) {
       if (object.apiVersion && object.metadata) throw new Failure(`${place}\n  The object has no kind.`);
       this.#notes.add("kindless", place);
       return;
     }
     this.seen++;
+    if (kind.startsWith("ENC["))
+      throw new Failure(`${place}\n  Even its kind is encrypted. Give the output of sops --decrypt.`);
     if (kind === "Status")
       throw new Failure(`${place}\n  This is an error from the API server: ${quote(object.message)}`);
     if (kind.endsWith("List") && "items" in object) {

@@ -170,3 +170,13 @@ test("quotas, back ends and the API server's endpoints are read, and a faulty Se
     unjudged: [{ subjects: [expect.stringContaining("Service odd spec.ports[0].port")] }],
   });
 });
+
+test("a chart's values are no workload, though they have a kind", () => {
+  expect(read({ kind: "DaemonSet", replicaCount: 1 }).unjudged).toMatchObject([{ subjects: ["in.yaml"] }]);
+});
+
+test("an object that SOPS has encrypted whole is refused, since it may be a policy", () => {
+  expect(() => read({ apiVersion: "ENC[AES256_GCM,data:aa]", kind: "ENC[AES256_GCM,data:bb]" })).toThrow(
+    "sops --decrypt",
+  );
+});
