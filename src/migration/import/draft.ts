@@ -1,8 +1,9 @@
-import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { isolates } from "../../reach/openings.ts";
 import type { NamespaceConfig, StackConfig } from "../../stack/config/schema.ts";
 import { policyName } from "../../stack/config/values.ts";
+import { fitName, withHash } from "../../stack/model/names.ts";
 import { counted } from "../../wording.ts";
 import type { Allowance } from "./allowances.ts";
 import { apiServerConfig, expressEgress, sharedDnsServers } from "./egress.ts";
@@ -10,7 +11,9 @@ import { expressIngress } from "./ingress.ts";
 import { NamespaceDraft } from "./namespace-draft.ts";
 import { type Note, note } from "./notes.ts";
 import { idleGateNotes, peerNotes, pinnedLabelNotes } from "./peer-notes.ts";
-import { describeRest, rawSpec } from "./raw-policy.ts";
+import { sharedNames } from "./raw-names.ts";
+import { describeRest, type RawSpec, rawSpec } from "./raw-policy.ts";
+import { nameFrom } from "./readable-names.ts";
 import type { Survey } from "./survey.ts";
 import { optInPeers, peerName } from "./system-peers.ts";
 
@@ -49,19 +52,17 @@ export function draftStack(survey: Survey, { rawEgress = new Set(), notIsolated 
     for (const allowance of expressEgress(draft, own, settings, gateOf)) expressed.add(allowance);
   }
 
-  const notes: Note[] = [];
-  const unchanged = new Set<Peer>();
-  for (const [policy, all] of survey.allowances) {
+  const raw = [...survey.allowances].flatMap(([policy, all]) => {
     const draft = drafts.get(policy.metadata.namespace);
     const rest = all.filter((allowance) => !expressed.has(allowance));
-    notes.push(...peerNotes(policy, survey));
-    if (!draft || (rest.length === 0 && !isNeededToIsolate(policy, draft))) continue;
+    if (!draft || (rest.length === 0 && !isNeededToIsolate(policy, draft))) return [];
     // A copy would do nothing. Once the namespace is isolated, the old policy still works unless the stack overwrites it.
-    if (draft.isolate === false && !draft.usesName(policy.metadata.name)) continue;
-    const raw = keepRaw(draft, policy, rest, survey);
-    notes.push(raw.note);
-    for (const peer of raw.unchanged) unchanged.add(peer);
-  }
+    if (draft.isolate === false && !draft.usesName(policy.metadata.name)) return [];
+    return [rawPolicy(draft, policy, rest, survey)];
+  });
+  const shared = sharedNames(raw.map(({ spec, name }) => ({ spec: JSON.stringify(spec), name })));
+  const rawNotes = raw.map((each) => keep(each, shared.get(JSON.stringify(each.spec))));
+  const unchanged = new Set(raw.flatMap((each) => [...each.unchanged]));
 
   const namespaces = new Map([...drafts].map(([name, draft]) => [name, draft.config()]));
   const admitted = [...namespaces.values()].flatMap(({ admit = [] }) => [...new Set(admit.map(({ peer }) => peer))]);
@@ -83,7 +84,8 @@ export function draftStack(survey: Survey, { rawEgress = new Set(), notIsolated 
         ),
       ...pinnedLabelNotes(survey, unchanged, notIsolated),
       ...idleGateNotes(drafts),
-      ...notes,
+      ...[...survey.allowances.keys()].flatMap((policy) => peerNotes(policy, survey)),
+      ...rawNotes,
     ],
   };
 }
@@ -109,23 +111,39 @@ function isNeededToIsolate(policy: NetworkPolicy, draft: NamespaceDraft): boolea
   return isolates(policy, "Egress") && !draft.isEgressRestricted;
 }
 
-/**
- * Keeps under `policies` what no other key expresses. A policy that is kept whole is taken over in place. A part of one
- * gets a new name, since overwriting the old policy would cut the other parts off until their joins are in place.
- */
-function keepRaw(draft: NamespaceDraft, policy: NetworkPolicy, rest: readonly Allowance[], survey: Survey) {
-  const { metadata } = policy;
+/** What no other key expresses of one policy. */
+interface RawPolicy extends RawSpec {
+  readonly draft: NamespaceDraft;
+  readonly oldName: string;
+  /** The name that it asks for. If that is the old name, it takes the old policy over in place. */
+  readonly name: string;
+  readonly why: string;
+}
+
+/** A part of a policy gets a new name, since overwriting the old policy would cut the other parts off for a while. */
+function rawPolicy(
+  draft: NamespaceDraft,
+  policy: NetworkPolicy,
+  rest: readonly Allowance[],
+  survey: Survey,
+): RawPolicy {
+  const oldName = policy.metadata.name;
   const { word, why } = describeRest(rest);
   const isWhole = rest.length === survey.allowances.get(policy)?.length && !survey.stillNeeded.has(policy);
-  if (isWhole && !draft.usesName(metadata.name) && policyName.safeParse(metadata.name).success) {
-    const { spec, unchanged } = rawSpec(policy, rest, survey.directory);
-    draft.takeOver(metadata.name, spec);
-    return { unchanged, note: note("raw", metadata, why) };
+  if (isWhole && !draft.usesName(oldName) && policyName.safeParse(oldName).success) {
+    return { ...rawSpec(policy, rest, survey.directory), draft, oldName, name: oldName, why };
   }
   const types = policyTypes(policy.spec).filter(
     (type) => rest.some(({ direction }) => direction === type) || (type === "Egress" && !draft.isEgressRestricted),
   );
-  const { spec, unchanged } = rawSpec(policy, rest, survey.directory, types);
-  const name = draft.addBeside(metadata.name, word, spec);
-  return { unchanged, note: note("raw", { namespace: metadata.namespace, name }, why) };
+  const name = fitName(nameFrom([oldName, word]));
+  return { ...rawSpec(policy, rest, survey.directory, types), draft, oldName, name, why };
+}
+
+/** Puts a raw policy under `policies`, by the name that its like has in other namespaces if that name is free. */
+function keep({ draft, oldName, name, spec, why }: RawPolicy, sharedName: string | undefined): Note {
+  const wanted = sharedName !== undefined && !draft.isTaken(sharedName) ? sharedName : name;
+  const given = wanted !== oldName && draft.isTaken(wanted) ? withHash(wanted, oldName, 63) : wanted;
+  draft.addRaw(given, spec);
+  return note("raw", { namespace: draft.name, name: given }, why);
 }

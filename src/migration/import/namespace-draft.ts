@@ -8,11 +8,9 @@ import {
   DEFAULT_POLICY_NAMES,
   egressPolicyName,
   exposePolicyName,
-  fitName,
   gatePolicyName,
   joinPolicyName,
   RESTRICT_EGRESS,
-  withHash,
 } from "../../stack/model/names.ts";
 import { DEFAULT_GATE, type Direction } from "../../stack/model/stack.ts";
 import type { Adopted } from "./adoption.ts";
@@ -56,7 +54,7 @@ export class NamespaceDraft {
     const [own, from] = [ownWords(gate), gate.from ? ["from", ...podWords(gate.from)] : []];
     const isWhole = own.length + from.length === 0;
     const choices = isWhole ? [DEFAULT_GATE, "all"] : [nameFrom(own), nameFrom([...own, ...from])];
-    const isTaken = (name: string) => (name === DEFAULT_GATE && !isWhole) || this.#isTaken(gatePolicyName(name));
+    const isTaken = (name: string) => (name === DEFAULT_GATE && !isWhole) || this.isTaken(gatePolicyName(name));
     const name = freeName(choices, key, isTaken);
     this.#gateNames.set(key, name);
     this.gates.set(name, gate);
@@ -82,7 +80,7 @@ export class NamespaceDraft {
     const words = ownWords({ pods, ports });
     const choices = [nameFrom(words), nameFrom([...words, "from", end.kind === "anyone" ? end.kind : end.cidr])];
     const [name, earlier] = this.#expose.get(key) ?? [
-      freeName(choices, key, (name) => this.#isTaken(exposePolicyName(name))),
+      freeName(choices, key, (name) => this.isTaken(exposePolicyName(name))),
     ];
     const sources = end.kind === "anyone" ? { anyone: true } : withBlock(earlier?.cidrs, end);
     this.#expose.set(key, [name, { pods, ports, ...sources }]);
@@ -105,17 +103,14 @@ export class NamespaceDraft {
     return this.#usedPolicyNames.has(policy);
   }
 
-  takeOver(name: string, spec: PolicySpec): void {
-    this.#raw.set(name, spec);
+  /** Whether the config, or the namespace as it is today, has a policy of this name. */
+  isTaken(policy: string): boolean {
+    return this.usesName(policy) || this.existing.has(policy);
   }
 
-  /** Adds a raw policy beside the old one, which stays in force until it is pruned. Returns the new name. */
-  addBeside(oldName: string, word: string, spec: PolicySpec): string {
-    const plain = fitName(nameFrom([oldName, word]));
-    const name = this.#isTaken(plain) ? withHash(plain, oldName, 63) : plain;
+  addRaw(name: string, spec: PolicySpec): void {
     this.#raw.set(name, spec);
     this.#usedPolicyNames.add(name);
-    return name;
   }
 
   config(): NamespaceConfig {
@@ -133,10 +128,6 @@ export class NamespaceDraft {
       egress: this.#egress,
       policies: mapOf(this.#raw) as NamespaceConfig["policies"],
     };
-  }
-
-  #isTaken(policy: string): boolean {
-    return this.usesName(policy) || this.existing.has(policy);
   }
 }
 

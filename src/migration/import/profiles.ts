@@ -5,7 +5,7 @@ import type { WrittenNamespace } from "./short-form.ts";
 import { type Trait, traitsOf, withTraits } from "./traits.ts";
 
 /** Fewer namespaces than this are easier to read with their keys written out. */
-const FEWEST_USERS = 4;
+export const FEWEST_USERS = 4;
 /** What this share of the namespaces of one lifetime have goes in their base profile, and the others drop it. */
 const USUAL_SHARE = 0.9;
 /** A profile must be this many bytes longer than its name, unless it holds a label. */

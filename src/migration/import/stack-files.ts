@@ -107,7 +107,7 @@ function profileMap({ profiles, namespaces }: Factored, { guesses, usualReason }
   return entryMap([...profiles], ({ value: name }, entry) => {
     const { length } = guessed.filter((profile) => profile === name);
     commented(entry.get("lifetime", true), length > 0 && `GUESS for ${length} of the namespaces with this profile.`);
-    commented(entry.get("isolate", true), `REVIEW: ${usualReason}`);
+    commented(entry.get("isolate", true), `REVIEW: ${usualReason} To close one, give it isolate: true.`);
   });
 }
 

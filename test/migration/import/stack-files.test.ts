@@ -2,9 +2,10 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { destinationOf, EMPTY_PROJECT, withFiles } from "../../../src/migration/import/destination.ts";
 import { importReport } from "../../../src/migration/import/report.ts";
-import { allowFrom, namespace, peer, policy } from "../../reach/makers.ts";
+import { isManaged } from "../../../src/stack/model/labels.ts";
+import { allowFrom, allowTo, namespace, peer, policy } from "../../reach/makers.ts";
 import { clusterOf, towerJoin, withMetadata } from "../../rules/audit/old-style.ts";
-import { housed, imported, labelled, numbered, old, STACK_FILE } from "./imported.ts";
+import { housed, imported, labelled, numbered, old, pruned, STACK_FILE } from "./imported.ts";
 
 /** Twelve namespaces in two environments, of which all but the last admit the ingress controller. */
 const platform = numbered("app", 12).flatMap((name, i) => [
@@ -51,6 +52,20 @@ test("namespaces that get no policies share a profile of their own, and an unusu
   expect(text).toMatch(/# REVIEW: .* belongs to Kyverno.*\n {4}kept:/);
 });
 
+test("policies that differ only in name and spelling get one name in a profile, and the old ones are pruned", () => {
+  const ports = [{ port: 443 }, { port: 53, protocol: "UDP" as const }];
+  const today = numbered("app", 5).flatMap((name, i) => [
+    ...housed(name),
+    policy(`${name}/default-deny-${i}`, { policyTypes: ["Ingress", "Egress"] }),
+    allowTo(`${name}/allow-${name.replace("-", "")}-out`, [], i % 2 ? ports.toReversed() : ports),
+  ]);
+  const { texts, applied } = imported(clusterOf(today));
+  const { config } = parse(texts.get(STACK_FILE) ?? "");
+  expect(Object.keys(config["nsjoin:profiles"].standard.policies)).toEqual(["allow-out", "default-deny-all"]);
+  expect(Object.values(config["nsjoin:namespaces"])).toEqual(Array(5).fill({ profile: "standard" }));
+  expect(pruned(applied).policies.filter((each) => !isManaged(each))).toEqual([]);
+});
+
 test("a profile that does two things is named after both", () => {
   const extra = numbered("app", 4).flatMap((name) => [
     allowFrom(`${name}/hook`, [], [{ port: 9443 }]),
@@ -95,9 +110,9 @@ test("a large cluster is compact and in included files, and its report fits a sc
 });
 
 test("waivers stay small enough for Pulumi to start, however many policies need one", () => {
-  const today = numbered("app", 300).flatMap((name) => [
+  const today = numbered("app", 300).flatMap((name, i) => [
     ...housed(name),
-    allowFrom(`${name}/open-${name}`, [{ namespaceSelector: {} }], [{ port: 80 }]),
+    allowFrom(`${name}/open-${name}`, [{ namespaceSelector: {} }], [{ port: 8000 + i }]),
   ]);
   const { size, notes } = imported(clusterOf(today));
   expect(size.bytes).toBeLessThan(16 * 1024);
