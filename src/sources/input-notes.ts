@@ -16,7 +16,7 @@ const NOTES = {
   unknownField: "Fields that their kind does not have are ignored, which can open more than their author meant",
   badLabel: "Label values that Kubernetes does not allow are taken as written, so they match only their exact like",
   redefined: "Objects are defined twice and differently. The last counts, as it would with kubectl apply",
-  kindless: "Documents without a kind are ignored",
+  kindless: "Documents that are not Kubernetes objects are ignored",
   emptyList: "Lists are empty, which is also what kubectl prints when it is forbidden to list",
   malformed: "Objects that the API server would refuse are left out",
 };
