@@ -12,12 +12,15 @@ import { forEachRecord } from "./framing.ts";
 import { HubbleReader, isHubble } from "./hubble.ts";
 import { isNetObserv, readNetObserv } from "./netobserv.ts";
 import { type JsonRecord, MalformedRecord } from "./sighting.ts";
+import { withSteadyHeap } from "./steady-heap.ts";
 import { Tally } from "./tally.ts";
 
 /** The files of a folder that are read: these endings, with or without a rotation's number and `.gz`. */
 const LOG_NAME = /\.(json|jsonl|ndjson|log|txt)([.-]\d+)?$|\.gz$/i;
 const READ_IN_FOLDERS =
   "In a folder, nsjoin reads only the files that end in .json, .jsonl, .ndjson, .log, .txt or .gz.";
+/** Each read of a file waits for another thread, so few large reads are faster than many of the default size. */
+const FILE_CHUNK_BYTES = 2 ** 20;
 /** A file whose first lines are all unreadable is refused there, and not at its end. */
 const PATIENCE_LINES = 1000;
 const KNOWN_FORMATS =
@@ -27,7 +30,10 @@ const KNOWN_FORMATS =
 export async function readFlows(paths: readonly string[], source: Partial<Surroundings> = {}): Promise<Recording> {
   const tally = new Tally(surroundingsOf(source));
   const reader = new RecordReader(tally);
-  for (const file of new Set(paths.flatMap((path) => filesAt(path, tally.skippedFiles)))) await reader.readFile(file);
+  const files = new Set(paths.flatMap((path) => filesAt(path, tally.skippedFiles)));
+  await withSteadyHeap(async () => {
+    for (const file of files) await reader.readFile(file);
+  });
   if (tally.records === 0) {
     const advice = tally.skippedFiles.length > 0 ? ` ${READ_IN_FOLDERS}` : "";
     throw new Failure(`There is no flow record in ${paths.map(quote).join(", ")}.${advice}`);
@@ -60,7 +66,7 @@ class RecordReader {
 
   async readFile(path: string): Promise<void> {
     const name = path === "-" ? "(standard input)" : path;
-    const bytes = path === "-" ? process.stdin : createReadStream(path, { highWaterMark: 2 ** 19 });
+    const bytes = path === "-" ? process.stdin : createReadStream(path, { highWaterMark: FILE_CHUNK_BYTES });
     const chunks = /\.gz$/i.test(path) ? pipeline(bytes, createGunzip(), () => {}) : bytes;
     let [read, unread, firstFault] = [0, 0, ""];
     const unknownFormat = () =>
