@@ -41,6 +41,8 @@ export function readCalico(record: JsonRecord, listener: Listener): void {
   const protocol = PROTOCOLS.find((name, index) => written === name || written === ["6", "17", "132"][index]);
   const port = portOf(field(key, "dest_port"));
   if (!protocol || !port) return;
+  // A staged policy's verdict is under policies.pending, and `action` is what really happened.
+  const isDenied = /^(deny|2)$/i.test(String(key.action));
   const socket = (side: "source" | "dest", port: number): Socket => {
     const [name, namespace] = [textOf(field(key, `${side}_name`)), textOf(field(key, `${side}_namespace`))];
     const type = field(key, `${side}_type`);
@@ -53,21 +55,19 @@ export function readCalico(record: JsonRecord, listener: Listener): void {
       end: isPod
         ? { kind: "pod", namespace, name: workloadName(name), labels: written?.length ? labels : undefined }
         : { kind: outsider ?? (type === 2 || type === "HostEndpoint" ? "node" : "unknown") },
-      // There are no addresses. With the time in this one, the reports of both ends meet, and a deny outweighs an allow.
-      address: `${namespace}/${name}${side === "source" ? ` at ${first}` : ""}`,
+      // There are no addresses. With the time and the verdict in this one, the reports of both ends count once.
+      address: `${namespace}/${name}${side === "source" ? ` ${first} ${isDenied}` : ""}`,
       port,
     };
   };
   const destination = socket("dest", port);
-  // A staged policy's verdict is under policies.pending, and `action` is what really happened.
-  const isDenied = /^(deny|2)$/i.test(String(key.action));
   listener.see({
     source: socket("source", 0),
     destination,
     protocol,
     sourceIsClient: CERTAIN,
     isDenied,
-    // The client's node knows only the egress verdict, and the server's node may report its deny in another interval.
+    // The client's node knows only the egress verdict, and the server's node may yet deny the connection.
     isAttempt: !isDenied && destination.end.kind === "pod" && /^(src|1)$/i.test(String(key.reporter)),
     count: Number(field(flow, "num_connections_started")) || 1,
     first,

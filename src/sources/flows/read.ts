@@ -24,7 +24,7 @@ const FILE_CHUNK_BYTES = 2 ** 20;
 /** A file whose first lines are all unreadable is refused there, and not at its end. */
 const PATIENCE_LINES = 1000;
 const KNOWN_FORMATS =
-  "nsjoin reads the JSON of Hubble (hubble observe -o jsonpb), Network Observability and Calico, and the output of conntrack. A gzip file's name must end in .gz.";
+  "nsjoin reads the JSON of Hubble (hubble observe -o jsonpb), Network Observability and Calico, and the output of conntrack. A gzip file's name must end in .gz, and standard input must be unpacked.";
 
 /** Reads flow logs as a stream. `source` gives names to addresses, and labels to pods. A path is a file, a folder or `-`. */
 export async function readFlows(paths: readonly string[], source: Partial<Surroundings> = {}): Promise<Recording> {

@@ -251,6 +251,11 @@ describe("Calico", () => {
     ]);
   });
 
+  test("the server's allow stands beside a deny of other pods of the workload in the same interval", async () => {
+    const records = ["Allow", "Deny"].map((action) => ({ ...whisker, action, reporter: "Dst" }));
+    expect(await trafficOf(records)).toEqual([`${WEB_TO_API} x1`, "denied shop/web pay/api TCP/8080 x1"]);
+  });
+
   test("the server's deny outweighs the client's allow, and an outsider is no pod", async () => {
     const outsider = { ...whisker, source_name: "PUBLIC NETWORK", source_namespace: "-" };
     expect(await trafficOf([whisker, { ...whisker, action: "Deny", reporter: "Dst" }, outsider])).toEqual([
