@@ -19,7 +19,9 @@ export function packPolicies(): Policies {
   let contents: Promise<StackContents> | undefined;
   // At the end of a run Pulumi shows a resource's outputs, and those of a compact resource hold no objects.
   const contentsOf = (resources: readonly Resource[]) =>
-    (contents ??= stackContents(resources.filter(({ type }) => type !== NAMESPACES_TYPE)));
+    (contents ??= stackContents(
+      resources.filter(({ type }) => type !== NAMESPACES_TYPE).map((it) => program.withProperties(it)),
+    ));
   return [
     ...POLICY_RULES.map((rule) => policyRule(rule, program, waived)),
     ...NAMESPACE_RULES.map((rule) =>

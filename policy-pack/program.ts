@@ -17,12 +17,15 @@ export interface ClusterConfig extends Pick<Surroundings, "expect" | "hasTower">
 /** What the pack has seen of a program so far. It sees a claim and a Namespace before the policies that depend on them. */
 export class Program {
   readonly #claimed = new Set<string>();
+  /** By URN. */
+  readonly #inputs = new Map<string, Resource["props"]>();
   readonly #lifetimes = new Map<string, Lifetime>();
   readonly #policies = new Map<string, Map<string, NetworkPolicy>>();
   /** Pulumi hands over the same lists with every resource, and pack-config puts each long-lived name in one. */
   readonly #filters = new WeakMap<string[], (name: string) => boolean>();
 
   see(resource: Resource, objects: readonly Written[]): void {
+    this.#inputs.set(resource.urn, resource.props);
     for (const { name } of claimsOf(resource)) this.#claimed.add(name);
     for (const { kind, how, object } of objects) {
       const name = kind === "Namespace" && how !== "patch" ? knownName(object) : UNKNOWN;
@@ -30,6 +33,12 @@ export class Program {
       if (name === UNKNOWN || this.#lifetimes.get(name) === "long-lived") continue;
       this.#lifetimes.set(name, ifKnown(() => lifetimeOf(object.metadata.labels)) ?? "long-lived");
     }
+  }
+
+  /** At the end of a run Pulumi shows outputs. A preview has none for a cluster that does not exist yet, so the inputs stand in. */
+  withProperties({ type, urn, provider, props }: Resource): Resource {
+    const isEmpty = Object.keys(props).length === 0;
+    return { type, urn, provider, props: (isEmpty && this.#inputs.get(urn)) || props };
   }
 
   claims(namespace: string): boolean {

@@ -123,6 +123,12 @@ test("an unknown value is refused where a rule needs it, and nowhere else", asyn
   expect(await violations([resourceOf(namespace), ...ownNamespace.slice(1)])).toEqual([]);
 });
 
+test("the preview of a cluster that does not exist yet has no outputs, and is judged by its inputs", async () => {
+  const withoutOutputs = ownNamespace.map((resource) => ({ ...resource, outputs: {} }));
+  expect(await violations(withoutOutputs)).toEqual([]);
+  expect(await violations(withoutOutputs.slice(0, -1))).toEqual([expect.stringContaining("lacks the policy")]);
+});
+
 test("a waived finding is shown as an advisory, and the config's long-lived names win over a label", async () => {
   const stranger = resourceOf(policyObject("pr-1", "x", from(named("pr-2"))));
   expect(await violations([stranger], WAIVE_ALL)).toEqual([expect.stringMatching(/^waived: .*Waived until 2999/)]);

@@ -11,6 +11,8 @@ export const { unknownCheckingProxy, unknownObjectValue, unknownStringValue } = 
 export interface TestResource {
   readonly type: string;
   readonly props: object;
+  /** What the end of the run shows. Default: `props`. */
+  readonly outputs?: object;
   readonly provider?: { props: object };
 }
 
@@ -35,8 +37,10 @@ export async function violations(program: readonly TestResource[], config: Recor
       for (const validate of validations) await validate({ ...resource, getConfig } as ResourceValidationArgs, report);
     }
   }
+  const atEnd = resources.map((it) => ({ ...it, props: it.outputs ?? it.props }));
   for (const { policy, getConfig, report } of policies) {
-    if ("validateStack" in policy) await policy.validateStack({ resources, getConfig } as StackValidationArgs, report);
+    if ("validateStack" in policy)
+      await policy.validateStack({ resources: atEnd, getConfig } as StackValidationArgs, report);
   }
   return found;
 }
