@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { ROOT, Sandbox } from "../../dev/sandbox.ts";
 import { close, open, up } from "../../src/cli/pipeline/jobs.ts";
+import { newsFilter } from "../../src/cli/pipeline/pulumi-log.ts";
 import { stackNames, sweep } from "../../src/cli/pipeline/sweep.ts";
 
 /** What the jobs decide, with a script in Pulumi's place. test/e2e/pipelines.test.ts runs them with the real one. */
@@ -124,4 +125,26 @@ test("a cancelled job interrupts Pulumi, waits for it, and starts nothing more",
   child.kill("SIGTERM");
   expect(await result).toMatchObject({ status: 2, output: expect.stringContaining("pulumi destroy was interrupted.") });
   expect(calls()).toEqual(["destroy --stack=pr-1", "unlocked"]);
+});
+
+test("the log keeps each change, drift, warning and failure once, and every line that is not a row", () => {
+  const policy = "kubernetes:networking.k8s.io/v1:NetworkPolicy shop";
+  const lines: [string, boolean][] = [
+    ["Updating (dev):", true],
+    [` ~  ${policy}/default-deny refreshing (0s) `, false],
+    [` ~  ${policy}/default-deny refresh `, false],
+    [`    ${policy}/default-deny  `, false],
+    [` ~  ${policy}/gate-api updated (0.2s) [diff: ~spec]`, true],
+    [` +  ${policy}/gate-db creating (0s) `, true],
+    [` +  ${policy}/gate-db creating (1s) `, false],
+    [` +  ${policy}/gate-db **creating failed** error: forbidden`, true],
+    [` +- ${policy}/gate-old replace `, true],
+    [" ~  pulumi:pulumi:Stack nsjoin-dev refreshing warning: Leaving the stack:", true],
+    ["    pulumi:pulumi:Stack nsjoin-dev running warning: Leaving the stack:", false],
+    ["  pulumi:pulumi:Stack (nsjoin-dev):", true],
+    ["    warning: Leaving the stack:", true],
+    ["    warning: Leaving the stack:", true],
+  ];
+  const isLogged = newsFilter();
+  expect(lines.map(([line]) => [line, isLogged(line)])).toEqual(lines);
 });

@@ -114,7 +114,10 @@ describe("from npm pack", () => {
 
     const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "preview", "--stack", "dev");
     expect(output).toMatch(/nsjoin@v[\d.]+ \(local: .*node_modules\/nsjoin\/dist\/policy-pack\)/);
-    expect(output.split("\n").length, output).toBeLessThan(25);
+    // Nothing changes, so the log names no resource, although the run refreshes dozens.
+    expect(output).not.toMatch(/nsjoin:index:|kubernetes:\S+:\w+/);
+    // How many warnings Pulumi has about its plugins depends on the machine.
+    expect(output.split("\n").filter((line) => !line.includes("warning")).length, output).toBeLessThan(20);
     expect(await world.policyNames("example-api")).toEqual([...DEFAULTS, "gate-default"]);
     expect(await world.labels("example-client")).toMatchObject({ "example-api.gate.nsjoin/default": "outbound" });
     const joiners = await app.run("pulumi", "stack", "output", "joiners", "--json");

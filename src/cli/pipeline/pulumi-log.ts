@@ -1,11 +1,27 @@
-/** Pulumi logs several lines for each resource that it refreshes, even if nothing about the resource changes. */
+/**
+ * Without a terminal, Pulumi prints a resource's row again at each event, and several rows for each resource that it
+ * refreshes. A row is a sign, the type, the name, a status, and the first line of the latest remark.
+ */
 
-const TYPE = String.raw`[\w-]+:[\w./-]*:\w+`;
-const REFRESHING = new RegExp(String.raw`^ ~ {2}${TYPE} .* refresh(ing)?( \([\d.]+s\))? *$`);
-/** Such a row has no sign before it, and its columns for status and remarks are empty. */
-const UNCHANGED = new RegExp(String.raw`^ {4}${TYPE} .*\S {2}$`);
+const ROW = /^ .{2,3} ([\w-]+:[\w./-]*:\w+) /;
+const ELAPSED = / \([\d.]+s\)/;
+const REFRESHING = /^ ~ .* refresh(ing)? *$/;
+/** Such a row has no sign, and its status and remark are empty. */
+const UNCHANGED = /^ {4}.*\S {2}$/;
+const REMARK = / (warning|error): .*/;
 
-/** Whether a line of Pulumi's log says anything. A line of any form that is not known here does. */
-export function isWorthLogging(line: string): boolean {
-  return !REFRESHING.test(line) && !UNCHANGED.test(line);
+/** Makes a test of whether a line of one run's log says anything new. A line that is not a row always does. */
+export function newsFilter(): (line: string) => boolean {
+  const seen = new Set<string>();
+  return (line) => {
+    const type = ROW.exec(line)?.[1];
+    if (!type) return true;
+    const row = line.replace(ELAPSED, "");
+    if (REFRESHING.test(row) || UNCHANGED.test(row)) return false;
+    // The stack's own row repeats its latest warning whenever its status changes.
+    const news = (type === "pulumi:pulumi:Stack" && REMARK.exec(row)?.[0]) || row;
+    const isNew = !seen.has(news);
+    seen.add(news);
+    return isNew;
+  };
 }

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { extname, join, resolve } from "node:path";
 import { run } from "./process.ts";
-import { isWorthLogging } from "./pulumi-log.ts";
+import { newsFilter } from "./pulumi-log.ts";
 
 /** Both are laid out alike in the source and in dist/, so the pack is always of this command's version. */
 const PACK = resolve(import.meta.dirname, "../../../policy-pack");
@@ -71,7 +71,7 @@ export class Pulumi {
       // A stack file made afresh from its template names no secrets provider, and Pulumi would switch to a new one.
       env: { PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER: "true" },
       capture,
-      isLogged: isWorthLogging,
+      isLogged: newsFilter(),
     });
   }
 }
