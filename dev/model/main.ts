@@ -40,7 +40,10 @@ const replayed: number[] = [...new Set<number>(command.processedArgs[0])];
 const log = join(folder, "sequences.jsonl");
 mkdirSync(folder, { recursive: true });
 const lines = existsSync(log) ? readFileSync(log, "utf8").split("\n").filter(Boolean) : [];
-const earlier = lines.map((line): Played => JSON.parse(line)).filter((played) => played.steps === steps);
+// A seed's longer sequence begins with its shorter one, so passing the longer counts for both.
+const earlier = lines
+  .map((line): Played => JSON.parse(line))
+  .filter((played) => played.steps === steps || (played.passed && played.steps > steps));
 const latest = new Map(earlier.map((played) => [played.seed, played]));
 const remaining = Array.from({ length: count }, (_, index) => index + 1).filter((seed) => !latest.get(seed)?.passed);
 const commit = execFileSync("git", ["-C", ROOT, "describe", "--always", "--dirty"], { encoding: "utf8" }).trim();

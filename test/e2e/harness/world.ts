@@ -37,7 +37,8 @@ export class World {
   newProject(name: string): Sandbox {
     const sandbox = new Sandbox(join(this.folder, name), this.cluster.kubeconfig);
     // Most of a small run is the start of its processes, which these settings make cheaper.
-    sandbox.env.NODE_OPTIONS = `--require ${JSON.stringify(join(ROOT, "dev/flush-compile-cache.cjs"))}`;
+    sandbox.env.NODE_OPTIONS = `--require ${JSON.stringify(join(ROOT, "dev/quick-start.cjs"))}`;
+    if (sandbox.env.NODE_COMPILE_CACHE) sandbox.env.NODE_COMPILE_CACHE += "-tests";
     sandbox.env.GOGC = "400";
     return sandbox;
   }
