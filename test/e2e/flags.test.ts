@@ -33,9 +33,7 @@ test("no flag deletes a namespace by surprise or strips its policies, and a dest
   stack.write({ namespaces: { ...namespaces, flipped: { lifetime: "long-lived" } } });
   await world.deleteNamespaces("vanished");
   const targets = flagged("--target", namespaceResource("flipped"), namespaceResource("vanished"));
-  expect(await stack.refused("up", ...targets, "--continue-on-error")).toContain(
-    'only its Claim may create "vanished"',
-  );
+  expect(await stack.refused("up", ...targets, "--continue-on-error")).toContain("Only its Claim may create vanished");
   expect(await world.namespace("vanished")).toBeUndefined();
   const urns = await stack.urns();
   const urnOf = (ending: string) => urns.find((urn) => urn.endsWith(ending)) ?? ending;

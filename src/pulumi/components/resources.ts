@@ -62,7 +62,7 @@ export function registerResources(
 
   const { adopt: _, ...contents } = forcedContents(declared);
   const retained = { parent: parents.namespace, provider: cluster.provider, retainOnDelete: true };
-  const metadata = { ...contents.namespace.metadata, uid: uidAgainstCreation(name, claim, checked) };
+  const metadata = { ...contents.namespace.metadata, generateName: vetoIfMissing(name, claim, checked) };
   const namespace = new NamespaceResource(
     resourceName,
     { ...contents.namespace, metadata },
@@ -99,20 +99,17 @@ export function registerResources(
 
 /**
  * If someone has deleted a namespace and `--target` leaves its claim out, the Kubernetes provider would create it with no
- * policies. The API server refuses an apply whose UID matches no object, and its error quotes that UID to the user.
+ * policies. Only then is this an invalid `generateName`, which the API server refuses and quotes to the user. An error
+ * thrown here would also stop the runs that do not target the Namespace.
  */
-function uidAgainstCreation(
-  name: string,
-  claim: pulumi.Resource,
-  checked: CheckedStack,
-): pulumi.Input<string> | undefined {
+function vetoIfMissing(name: string, claim: pulumi.Resource, checked: CheckedStack): pulumi.Input<string> | undefined {
   if (pulumi.runtime.isDryRun()) return undefined;
-  const advice = `(none: only its Claim may create "${name}", so run a plain pulumi up)`;
-  const uid = new Promise((done) => claim.urn.apply(done)).then(async () =>
+  const advice = `Only its Claim may create ${name}. Run a plain pulumi up.`;
+  const veto = new Promise((done) => claim.urn.apply(done)).then(async () =>
     (await checked.isStillMissing(name)) ? advice : undefined,
   );
   // The SDK leaves out an input that resolves to undefined, although its types do not say so.
-  return uid as Promise<string>;
+  return veto as Promise<string>;
 }
 
 /**
