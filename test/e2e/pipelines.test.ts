@@ -194,6 +194,13 @@ test("after pulumi cancel, closing leaves nothing in the cluster or the table, a
   expect(await passed(runner().github("preview", "close", github(1)))).toBe("The backend has no stack pr-1.\n");
 });
 
+test("with nothing expired, the sweep and the audit pass", async () => {
+  expect(await passed(runner().gitlab("sweep"))).toBe("No stack to remove.\n");
+  expect(await passed(runner().github("nightly", "audit", { "matrix.stack": "dev" }))).toContain(
+    "Nothing has expired.",
+  );
+});
+
 test("the lapsed job ends a grant that has run out, with no state, and the previews' sweep leaves that to it", async () => {
   await world.create({
     apiVersion: "v1",
@@ -220,11 +227,4 @@ test("the lapsed job ends a grant that has run out, with no state, and the previ
   const output = await passed(runner().github("nightly", "lapsed", { "matrix.stack": "dev" }));
   expect(output).toContain("Ended the join of oncall to payments/default");
   expect(await world.labels("oncall")).not.toHaveProperty(["payments.gate.nsjoin/default"]);
-});
-
-test("with nothing expired, the sweep and the audit pass", async () => {
-  expect(await passed(runner().gitlab("sweep"))).toBe("No stack to remove.\n");
-  expect(await passed(runner().github("nightly", "audit", { "matrix.stack": "dev" }))).toContain(
-    "Nothing has expired.",
-  );
 });
