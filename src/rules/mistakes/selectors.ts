@@ -1,5 +1,6 @@
 import type { LabelSelector, Labels, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
+import { selectorInWords } from "../../reach/connection-words.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import { grantsAccess, isManaged } from "../../stack/model/labels.ts";
 import { quote, someOf } from "../../wording.ts";
@@ -25,7 +26,7 @@ export function selectorFindings(policy: NetworkPolicy, network: Network, known:
 
   const ofPeer = (peer: Peer, rule: LocatedRule): Mistake[] => {
     const { namespaceSelector, podSelector } = peer;
-    const pods = `${rule.place} selects the pods ${selectorInWords(podSelector)}`;
+    const pods = `${rule.place} selects the pods ${quotedSelector(podSelector)}`;
     const unselected = unselectedNamespace(peer, network);
     if (unselected) return [finding("selects-nothing", metadata, `${rule.place} ${unselected}`)];
     if (requirements(podSelector).length === 0 || isSplit(peer, rule, network, known)) return [];
@@ -70,7 +71,7 @@ export function selectorFindings(policy: NetworkPolicy, network: Network, known:
   };
 
   const selectsNothing = requirements(spec.podSelector).length > 0 && isEmptyHere(spec.podSelector);
-  const message = `It selects the pods ${selectorInWords(spec.podSelector)}, and no workload in ${quote(home)} has those labels, so it has no effect.`;
+  const message = `It selects the pods ${quotedSelector(spec.podSelector)}, and no workload in ${quote(home)} has those labels, so it has no effect.`;
   return [
     ...(selectsNothing
       ? [finding("selects-nothing", metadata, message + lookalikes(spec.podSelector, [{ name: home }]))]
@@ -126,7 +127,7 @@ function unselectedNamespace(peer: Peer, network: Network): string | undefined {
     ? ` ${quote(named)} lacks the other labels.`
     : network.namespaceLabels.hint(peer.namespaceSelector) || podsInstead(peer, network);
   return why
-    ? `selects the namespaces ${selectorInWords(peer.namespaceSelector)}, and none has those labels.${why}`
+    ? `selects the namespaces ${quotedSelector(peer.namespaceSelector)}, and none has those labels.${why}`
     : undefined;
 }
 
@@ -145,13 +146,6 @@ function pinsAll(selector: LabelSelector | undefined, labels: Labels): boolean {
   return Object.entries(labels).every(([key, value]) => pinnedValues(selector, key)?.includes(value));
 }
 
-/** A selector as kubectl's `--selector` writes it, in quotes. */
-function selectorInWords(selector: LabelSelector | undefined): string {
-  const parts = requirements(selector).map(({ key, operator, values = [] }) => {
-    if (operator === "In" && values.length === 1) return `${key}=${values[0]}`;
-    return { In: `${key} in (${values})`, NotIn: `${key} notin (${values})`, Exists: key, DoesNotExist: `!${key}` }[
-      operator
-    ];
-  });
-  return quote(parts.join(","));
+function quotedSelector(selector: LabelSelector | undefined): string {
+  return quote(selectorInWords(requirements(selector)));
 }
