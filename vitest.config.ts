@@ -16,6 +16,8 @@ export default defineConfig({
           testTimeout: 2 * MINUTE,
           // Loading the source anew for each file would take longer than most files' tests.
           isolate: false,
+          // Node runs the source by itself, and far faster than Vite's runner, which makes a getter of every import.
+          experimental: { viteModuleRunner: false },
           setupFiles: ["test/restore-globals.ts"],
         },
       },

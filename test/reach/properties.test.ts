@@ -55,7 +55,7 @@ test("workloads connect on exactly the ports where a packet between two of their
 
 test("namespaces connect on exactly the ports where a packet between any two pods would pass", async () => {
   const property = fc.property(randomCluster({ namespaces: 2, policies: 12 }), (snapshot) => {
-    expectAgreement(new Evaluator(snapshot), (from, to, probe) => [...everyPacket(snapshot, from, to, probe)]);
+    expectAgreement(new Evaluator(snapshot), (from, to, probe) => everyPacket(snapshot, from, to, probe));
   });
   await fc.assert(property, seeded(300));
 });
@@ -144,7 +144,7 @@ test("the policies offered for denied traffic allow it, and close nothing", asyn
     const policies = [...snapshot.policies, ...(offer?.kind === "policies" ? offer.policies : [])];
     const probe = { protocol: "TCP", port: 80 } as const;
     expect(everyPacket(snapshot, "n0", "n1", probe).some((packet) => passes(policies, packet))).toBe(true);
-    const others = pairsOf(["n0", "n1"]).flatMap(([from, to]) => [...everyPacket(snapshot, from, to, probe)]);
+    const others = pairsOf(["n0", "n1"]).flatMap(([from, to]) => everyPacket(snapshot, from, to, probe));
     expect(others.filter((packet) => passes(snapshot.policies, packet) && !passes(policies, packet))).toEqual([]);
   });
   await fc.assert(property, seeded(300));

@@ -30,24 +30,22 @@ const ALL_LABELS = POD_KEYS.reduce<Labels[]>(
 export const EVERY_NAMING = [[], ...PORT_NAMES.map((name) => [name]), PORT_NAMES];
 
 /** A packet between every two sorts of pod, with a destination that gives the port these names. */
-export function* everyPacket(
+export function everyPacket(
   snapshot: Snapshot,
   from: string,
   to: string,
-  probe: (typeof PROBES)[number],
+  { protocol, port }: (typeof PROBES)[number],
   names = PORT_NAMES,
-) {
-  const namedPorts = names.map((name) => ({ name, ...probe }));
-  for (const source of ALL_LABELS) {
-    for (const destination of ALL_LABELS) {
-      yield {
-        from: podIn(snapshot, { namespace: from, labels: source, namedPorts: [] }),
-        to: podIn(snapshot, { namespace: to, labels: destination, namedPorts }),
-        protocol: probe.protocol,
-        port: probe.port,
-      } satisfies Packet;
-    }
+): Packet[] {
+  const podsIn = (namespace: string, namedPorts: Pod["namedPorts"]) =>
+    ALL_LABELS.map((labels) => podIn(snapshot, { namespace, labels, namedPorts }));
+  const namedPorts = names.map((name) => ({ name, protocol, port }));
+  const destinations = podsIn(to, namedPorts);
+  const packets: Packet[] = [];
+  for (const source of podsIn(from, [])) {
+    for (const destination of destinations) packets.push({ from: source, to: destination, protocol, port });
   }
+  return packets;
 }
 
 export function podIn(snapshot: Snapshot, { namespace, labels, namedPorts }: Omit<Pod, "namespaceLabels">): Pod {

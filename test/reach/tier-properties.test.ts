@@ -59,7 +59,7 @@ function podPackets(snapshot: Snapshot, from: string, to: string, probe: (typeof
 }
 
 function anyPackets(snapshot: Snapshot, from: string, to: string, probe: (typeof PROBES)[number]): Packet[] {
-  return EVERY_NAMING.flatMap((names) => [...everyPacket(snapshot, from, to, probe, names)]);
+  return EVERY_NAMING.flatMap((names) => everyPacket(snapshot, from, to, probe, names));
 }
 
 test.each([
