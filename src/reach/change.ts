@@ -27,13 +27,7 @@ export interface PairChange {
 export function accessChanges(before: Snapshot, after: Snapshot): PairChange[] {
   const policiesIn = ({ policies }: Snapshot) => Map.groupBy(policies, ({ metadata }) => metadata.namespace);
   const [oldPolicies, newPolicies] = [policiesIn(before), policiesIn(after)];
-  const touched = new Set(
-    [...before.namespaces.keys(), ...after.namespaces.keys()].filter(
-      (name) =>
-        !isDeepStrictEqual(before.namespaces.get(name)?.labels, after.namespaces.get(name)?.labels) ||
-        !isDeepStrictEqual(oldPolicies.get(name), newPolicies.get(name)),
-    ),
-  );
+  const touched = touchedNamespaces(before, after);
   const [earlier, later] = [new Evaluator(before), new Evaluator(after)];
   const betweenPods = pairsWith(touched, [earlier, later]).flatMap(([from, to]) =>
     change(from, to, routes(earlier, from, to), routes(later, from, to)),
@@ -83,4 +77,15 @@ function change(from: string, to: string, before: AllowedConnections[][], after:
   return opened.length + closed.length > 0
     ? [{ from, to, gained: portsOf(opened), lost: portsOf(closed), opened }]
     : [];
+}
+
+/** The namespaces whose labels or policies are not the very same in both. */
+export function touchedNamespaces(before: Snapshot, after: Snapshot): Set<string> {
+  const contents = ({ namespaces, policies }: Snapshot) => {
+    const grouped = Map.groupBy(policies, ({ metadata }) => metadata.namespace);
+    return (name: string) => [namespaces.get(name)?.labels, grouped.get(name)?.map(({ spec }) => spec)];
+  };
+  const [earlier, later] = [contents(before), contents(after)];
+  const names = new Set([...before.namespaces.keys(), ...after.namespaces.keys()]);
+  return new Set([...names].filter((name) => !isDeepStrictEqual(earlier(name), later(name))));
 }

@@ -58,5 +58,7 @@ function causeAt(present: Part | undefined, gone: Part | undefined): Cause[] {
   if (!part) return [];
   const place = part.path && part.owner?.locate(part.path);
   const where = place && (present ? fileAndLine(place) : whereRemoved(place));
-  return [{ what: part.what, ...(where && { where }), ...(part.reason && { reason: part.reason }) }];
+  // Only a declared namespace has an `isolate` key.
+  const what = part.what === "isolate" && !place ? "no ingress policy" : part.what;
+  return [{ what, ...(where && { where }), ...(part.reason && { reason: part.reason }) }];
 }

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from "node:util";
 import { caveats } from "../../reach/caveats.ts";
+import { touchedNamespaces } from "../../reach/change.ts";
 import type { Snapshot } from "../../reach/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { AccessChange } from "./access-change.ts";
@@ -80,15 +80,4 @@ function bindingNevers(earlier: Network, later: Network): Never[] {
   const of = ({ stacks }: Network) => stacks.flatMap(({ stack, locate }) => neversOf(stack, locate));
   const removed = of(earlier).map((never) => ({ ...never, where: "removed by this change" }));
   return [...new Map([...removed, ...of(later)].map((never) => [never.text, never])).values()];
-}
-
-/** The namespaces whose labels or policies are not the very same in both. */
-function touchedNamespaces(before: Snapshot, after: Snapshot): Set<string> {
-  const contents = ({ namespaces, policies }: Snapshot) => {
-    const grouped = Map.groupBy(policies, ({ metadata }) => metadata.namespace);
-    return (name: string) => [namespaces.get(name)?.labels, grouped.get(name)?.map(({ spec }) => spec)];
-  };
-  const [earlier, later] = [contents(before), contents(after)];
-  const names = new Set([...before.namespaces.keys(), ...after.namespaces.keys()]);
-  return new Set([...names].filter((name) => !isDeepStrictEqual(earlier(name), later(name))));
 }

@@ -72,7 +72,7 @@ function temporaryAccess({ grants, revocations }: Review): Table {
   return table(
     "Grants and revocations, which pulumi up respects",
     ["Kind", "Joiner", "Gate", "Until", "By", "Reason"],
-    records.map(({ kind, joiner, target, gate, until = "lifted", by, reason }) => [
+    records.map(({ kind, joiner, target, gate, until = "it is lifted", by, reason }) => [
       kind,
       joiner,
       target ? `${target}/${gate}` : "every join",

@@ -39,6 +39,11 @@ describe("causes", () => {
     expect([causes(denying([]), denying(["web"])), causes(denying(["web"]), denying([]))]).toEqual([gate, gate]);
   });
 
+  test("a namespace that no stack declares is reached because it has no policy", () => {
+    const { access } = reviewAgainstCluster(snapshotOf({ namespaces: [namespace("open")] }), [loaded({ web: long() })]);
+    expect(access).toMatchObject([{ from: "web", to: "open", causes: [{ what: "no ingress policy" }] }]);
+  });
+
   test("a join that has lapsed closes, and its row says so", () => {
     expect(causes(written([1], ["pay/db"]), written([1], [{ to: "pay/db", expires: "2020-01-01" }]))).toEqual([
       { what: "join pay/db, which expired at 2020-01-01", where: "Pulumi.dev.yaml:13" },
