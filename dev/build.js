@@ -30,6 +30,8 @@ async function bundlePack() {
   const packages = new Set(["@pulumi/policy", "@pulumi/pulumi"]);
   const bundle = await rollup({
     input: "dist/policy-pack/index.js",
+    // A schema that the pack never uses is dropped, so that a run does not start by loading zod.
+    treeshake: { moduleSideEffects: "no-external", manualPureFunctions: ["z"] },
     external(specifier) {
       if (specifier.startsWith(".") || isAbsolute(specifier)) return false;
       if (!isBuiltin(specifier)) packages.add(specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
