@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Peer, PolicyPort, PolicySpec, PolicyType } from "./objects.ts";
 import { selectorKey } from "./selector.ts";
 
@@ -10,7 +9,17 @@ export function policyTypes(spec: PolicySpec): PolicyType[] {
 
 /** Whether two specs say the same, whatever their order and whichever defaults they spell out. */
 export function sameSpec(a: PolicySpec, b: PolicySpec): boolean {
-  return isDeepStrictEqual(canonical(a), canonical(b));
+  return canonicalText(a) === canonicalText(b);
+}
+
+/** By a spec's own JSON. A large cluster has thousands of copies of a few specs. */
+const canonicalTexts = new Map<string, string>();
+
+function canonicalText(spec: PolicySpec): string {
+  const written = JSON.stringify(spec);
+  const text = canonicalTexts.get(written) ?? JSON.stringify(canonical(spec));
+  canonicalTexts.set(written, text);
+  return text;
 }
 
 function canonical(spec: PolicySpec) {
