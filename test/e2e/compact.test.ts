@@ -11,27 +11,35 @@ test("a stack moves between the forms, either way, and no object is written to",
     pay: target({ quota: { pods: 5 }, limits: { default: { memory: "1Gi" } }, labels: { team: "a" } }),
     pr: shortLived({ egress: "restricted", joins: [{ to: "pay", direction: "both" }] }),
   };
-  const versions = async () => [
-    await world.versions("pay"),
-    await world.versions("pr"),
+  const all = { ...namespaces, born: shortLived({ gates: { db: {} }, joins: ["pay"] }) };
+  const versions = async (...names: string[]) => [
+    ...(await Promise.all(names.map((name) => world.versions(name)))).flat(),
     await world.kubectl("get", "resourcequotas,limitranges", "-n", "pay", "-o", "jsonpath={..resourceVersion}"),
   ];
   const stack = await world.stack("mover");
-  const first = await stack.write({ resources: "compact", namespaces }).up(...PACK);
-  expect(first).toContain("+ namespace pr (short-lived, reclaim: delete)");
-  expect(first).toContain("+ gate pay/default");
-  expect(first).toContain("+ pr joins pay/default (both)");
+  await stack.write({ namespaces }).up();
   await world.kubectl("annotate", "namespace", "pay", "by=hand");
-  const before = await versions();
+  const madeSeparately = await versions("pay", "pr");
 
-  expect(await stack.write({ namespaces }).up()).toContain("deletes nothing in the cluster");
-  expect(await versions()).toEqual(before);
-  expect(await stack.write({ resources: "compact", namespaces }).up()).toContain("takes over 2 namespaces");
-  expect(await versions()).toEqual(before);
-  await stack.up("--expect-no-changes");
+  const moved = await stack.write({ resources: "compact", namespaces: all }).up(...PACK);
+  expect(await versions("pay", "pr")).toEqual(madeSeparately);
+  expect(moved).toContain("takes over 2 namespaces");
+  expect(moved.match(/[-+~] (namespace|gate|\S+ joins) .*/g)).toEqual([
+    "+ namespace born (short-lived, reclaim: delete)",
+    "+ gate born/db",
+    "+ born joins pay/default (outbound)",
+  ]);
 
+  const before = await versions("pay", "pr", "born");
+  expect(await stack.write({ namespaces: all }).up()).toContain("deletes nothing in the cluster");
+  expect(await versions("pay", "pr", "born")).toEqual(before);
+  await stack.write({ resources: "compact", namespaces: all }).up();
+  expect(await versions("pay", "pr", "born")).toEqual(before);
+
+  // A replacement makes a new claim, which changes each Namespace and nothing in it.
   await stack.up("--replace", "**");
-  expect((await versions()).flat().slice(1, 5)).toEqual(before.flat().slice(1, 5));
+  const inside = (found: string[]) => found.filter((version) => !/^(pay|pr|born)@/.test(version));
+  expect(inside(await versions("pay", "pr", "born"))).toEqual(inside(before));
   expect((await world.namespace("pr"))?.metadata.deletionTimestamp).toBeUndefined();
   expect(await world.labels("pr")).toHaveProperty(["pay.gate.nsjoin/default"]);
 
@@ -55,6 +63,7 @@ test("one bad namespace fails alone, by name, and a stack of many repairs only w
   for (const name of names) expect(await world.policyNames(name)).toEqual(DEFAULTS);
 
   await world.kubectl("delete", "networkpolicy", "default-deny", "-n", "many-7");
+  expect(await stack.pulumi("refresh", "--preview-only", "--diff")).toMatch(/drifted.*"many-7"/s);
   const untouched = await world.versions("many-8");
   const namespaces = { door: target(), ...many, "many-3": longLived() };
   const second = await stack.write({ resources: "compact", namespaces }).up();
