@@ -24,7 +24,7 @@ test("a stack moves between the forms, either way, and no object is written to",
   const moved = await stack.write({ resources: "compact", namespaces: all }).up(...PACK);
   expect(await versions("pay", "pr")).toEqual(madeSeparately);
   expect(moved).toContain("takes over 2 namespaces");
-  expect(moved.match(/[-+~] (namespace|gate|\S+ joins) .*/g)).toEqual([
+  expect(moved.match(/[-+~] (namespace|gate|\S+ joins) \w.*/g)).toEqual([
     "+ namespace born (short-lived, reclaim: delete)",
     "+ gate born/db",
     "+ born joins pay/default (outbound)",
