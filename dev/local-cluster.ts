@@ -117,6 +117,8 @@ export async function startLocalCluster(options: LocalClusterOptions): Promise<L
     "--leader-elect=false",
     // Without their own credentials the controllers act as admin, which hides an admission policy that blocks them.
     "--use-service-account-credentials",
+    // Each deletion waits on dozens of lists, so the default of 10 at once would leave the machine idle.
+    "--concurrent-namespace-syncs=50",
     "--kube-api-qps=500",
     "--kube-api-burst=1000",
   ]);
