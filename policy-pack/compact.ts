@@ -11,8 +11,7 @@ let latest: { packed: PackedNamespaces; unpacked: DeclaredNamespace[] } | undefi
 /** What a compact resource writes. A value that is unknown or malformed throws, which fails the run. */
 export function compactNamespaces(props: Record<string, unknown>): DeclaredNamespace[] {
   const { namespaces, objects } = props as unknown as PackedNamespaces;
-  const copy = (map: PackedNamespaces["objects"]) => Object.fromEntries(Object.entries(map));
-  const packed = { namespaces: copy(namespaces), objects: copy(objects) };
+  const packed = { namespaces, objects };
   if (!latest || !isDeepStrictEqual(latest.packed, packed)) latest = { packed, unpacked: unpackNamespaces(packed) };
   return latest.unpacked;
 }

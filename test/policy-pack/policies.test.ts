@@ -175,9 +175,11 @@ test("the compact form is judged by the same rules, and each violation names its
 test("a compact resource that is unknown or malformed is refused", async () => {
   const { type, props } = compact(CONFIG);
   const run = (change: object) => violations([{ type, props: { ...props, ...change } }], PEERS);
-  for (const namespaces of [unknownObjectValue, { pay: unknownStringValue }]) {
-    expect(await run({ namespaces })).toContainEqual(expect.stringContaining(`${RULE}: It cannot be judged`));
+  for (const key of ["namespaces", "objects"]) {
+    expect(await run({ [key]: unknownStringValue })).toContainEqual(
+      expect.stringContaining(`${RULE}: It cannot be judged`),
+    );
   }
-  await expect(run({ objects: {} })).rejects.toThrow("lists an unknown object");
+  await expect(run({ objects: "{}" })).rejects.toThrow("lists an unknown object");
   await expect(run({ namespaces: undefined })).rejects.toThrow();
 });

@@ -3,6 +3,7 @@ import { loadStack } from "../../stack/config/load.ts";
 import { type StackOutputs, stackOutputs } from "../../stack/model/outputs.ts";
 import { checkBeforeApply, rethrowForPulumi } from "../checks/before-apply.ts";
 import { clientOf } from "./cluster-address.ts";
+import { compactOutputs } from "./compact.ts";
 import { registerConfigRecord } from "./config-record.ts";
 import { applyToHub } from "./hub.ts";
 import { deliveredConfig, programFiles, stackFileUse } from "./program-config.ts";
@@ -27,5 +28,5 @@ async function apply(): Promise<StackOutputs> {
     // The commands cannot read an ESC environment, so they get such a stack's config from a preview.
     if (loaded.environments.length > 0) registerConfigRecord("cluster", { context, config }, []);
   });
-  return stackOutputs(checked.stack);
+  return stack.resources === "compact" ? compactOutputs(checked.stack) : stackOutputs(checked.stack);
 }

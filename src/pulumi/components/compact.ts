@@ -1,5 +1,6 @@
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
+import { type StackOutputs, stackOutputs } from "../../stack/model/outputs.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { packNamespaces } from "../provider/packed-namespaces.ts";
 import { NAMESPACES_TYPE } from "../provider/types.ts";
@@ -21,4 +22,18 @@ export function registerCompact(models: readonly Namespace[], stack: Stack, dest
   const declared = models.values().map((model) => declaredNamespace(model, namespaceManifests(model, stack), stack));
   const inputs = { ...loginOf(destination), ...stackSettings(stack), ...packNamespaces(declared) };
   return new NsjoinResource(NAMESPACES_TYPE, NAME, inputs, { provider, dependsOn: destination.prerequisites });
+}
+
+/** Up to this many entries, showing an output costs Pulumi under a second in a run. */
+const SHOWN_ENTRIES = 500;
+
+/**
+ * A compact stack's outputs, of which the large ones are secret. Pulumi copies a map once for each of its keys whenever
+ * it might show the map, which takes minutes for 10,000 keys, but it never looks inside a secret.
+ */
+export function compactOutputs(stack: Stack): StackOutputs {
+  const outputs = Object.entries(stackOutputs(stack));
+  return Object.fromEntries(
+    outputs.map(([name, map]) => [name, Object.keys(map).length > SHOWN_ENTRIES ? pulumi.secret(map) : map]),
+  ) as unknown as StackOutputs;
 }

@@ -9,14 +9,14 @@ export interface DeclaredNamespace extends Required<Contents> {
 }
 
 /**
- * Many namespaces as the inputs of one resource. Each value is JSON text, because Pulumi's cost grows with the number
- * of values and not with their length. An object that many namespaces have, such as `default-deny`, is written once.
+ * Many namespaces as the inputs of one resource. Each map is JSON text, because Pulumi's cost grows with the square of
+ * a map's keys, and hardly at all with the length of a text. An object that many namespaces have is written once.
  */
 export interface PackedNamespaces {
   /** By name: an `Entry`. */
-  readonly namespaces: Readonly<Record<string, string>>;
-  /** By a key that holds a hash of the text: an object without its namespace. */
-  readonly objects: Readonly<Record<string, string>>;
+  readonly namespaces: string;
+  /** By a key that holds a hash of the object: an object without its namespace. */
+  readonly objects: string;
 }
 
 interface Entry extends Pick<ObjectMeta, "labels" | "annotations"> {
@@ -39,21 +39,23 @@ export function packNamespaces(declared: Iterable<DeclaredNamespace>): PackedNam
     const { name, labels, annotations } = namespace.metadata;
     const objects = [...policies, ...limits, ...bindings].map(keyOf);
     const entry: Entry = { labels, annotations, adopt: adopt || undefined, objects };
-    return [name, JSON.stringify(entry)];
+    return [name, entry];
   });
   return {
-    namespaces: Object.fromEntries(namespaces),
-    objects: Object.fromEntries(Array.from(keys, ([text, key]) => [key, text])),
+    namespaces: JSON.stringify(Object.fromEntries(namespaces)),
+    objects: JSON.stringify(Object.fromEntries(Array.from(keys, ([text, key]) => [key, JSON.parse(text)]))),
   };
+}
+
+/** The entry of each namespace, by name. An entry changes whenever one of the namespace's objects does. */
+export function entriesOf({ namespaces }: PackedNamespaces): Map<string, Entry> {
+  return new Map(Object.entries(JSON.parse(namespaces)));
 }
 
 /** The provider writes exactly what this returns, and the policy pack judges the same. Throws on any other shape. */
 export function unpackNamespaces(packed: PackedNamespaces): DeclaredNamespace[] {
-  const shared = new Map<string, ContainedObject>(
-    Object.entries(packed.objects).map(([key, text]) => [key, JSON.parse(text)]),
-  );
-  return Object.entries(packed.namespaces).map(([name, text]) => {
-    const { labels, annotations, adopt = false, objects: keys }: Entry = JSON.parse(text);
+  const shared = new Map<string, ContainedObject>(Object.entries(JSON.parse(packed.objects)));
+  return Array.from(entriesOf(packed), ([name, { labels, annotations, adopt = false, objects: keys }]) => {
     const objects = keys.map((key) => {
       const object = shared.get(key);
       if (!object || !KINDS.includes(object.kind)) throw new Error(`"${name}" lists an unknown object, ${key}.`);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { packNamespaces, unpackNamespaces } from "../../../src/pulumi/provider/packed-namespaces.ts";
+import { entriesOf, packNamespaces, unpackNamespaces } from "../../../src/pulumi/provider/packed-namespaces.ts";
 import { declared } from "./declared.ts";
 
 test("packed namespaces come back as they were, and an object that they share is written once", () => {
@@ -9,20 +9,21 @@ test("packed namespaces come back as they were, and an object that they share is
   ];
   const packed = packNamespaces(namespaces);
   expect(unpackNamespaces(packed)).toEqual(namespaces);
-  expect(Object.keys(packed.objects)).toHaveLength(6);
+  expect(Object.keys(JSON.parse(packed.objects))).toHaveLength(6);
 });
 
 test("a namespace's entry changes when one of its objects does", () => {
-  const entry = (port: number) => packNamespaces([declared({ gates: { db: { ports: [port] } } })]).namespaces.app;
-  expect(entry(80)).toBe(entry(80));
-  expect(entry(80)).not.toBe(entry(81));
+  const entry = (port: number) =>
+    entriesOf(packNamespaces([declared({ gates: { db: { ports: [port] } } })])).get("app");
+  expect(entry(80)).toEqual(entry(80));
+  expect(entry(80)).not.toEqual(entry(81));
 });
 
 test("inputs cannot smuggle in another kind of object, or an object in another namespace", () => {
   const unpack = (kind: string) =>
     unpackNamespaces({
-      namespaces: { app: '{"objects":["x"]}' },
-      objects: { x: JSON.stringify({ kind, metadata: { name: "x", namespace: "pay" } }) },
+      namespaces: JSON.stringify({ app: { objects: ["x"] } }),
+      objects: JSON.stringify({ x: { kind, metadata: { name: "x", namespace: "pay" } } }),
     });
   expect(() => unpack("Secret")).toThrow("unknown object");
   expect(unpack("NetworkPolicy")[0]?.policies[0]?.metadata.namespace).toBe("app");

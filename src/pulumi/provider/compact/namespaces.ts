@@ -7,7 +7,7 @@ import { claimTerms } from "../claim-terms.ts";
 import { connect, sameCluster } from "../connection.ts";
 import { forgetCommand, hubMessage } from "../fate.ts";
 import { listNamespaces } from "../live-contents.ts";
-import { type DeclaredNamespace, unpackNamespaces } from "../packed-namespaces.ts";
+import { type DeclaredNamespace, entriesOf, unpackNamespaces } from "../packed-namespaces.ts";
 import { PartialFailure } from "../saved-state.ts";
 import { backendFault } from "../take.ts";
 import { thisRun } from "../this-run.ts";
@@ -33,7 +33,7 @@ const surveys = new Map<string, Survey>();
 /** The compact form: all of a stack's namespaces as one resource. */
 export const namespaces: ResourceType<NamespacesInputs, NamespacesState> = {
   async check(inputs, earlier) {
-    for (const name of Object.keys(inputs.namespaces)) thisRun.held.add(name);
+    for (const name of entriesOf(inputs).keys()) thisRun.held.add(name);
     if (!earlier) await previewCreation(inputs);
   },
 
@@ -92,12 +92,13 @@ async function plan(id: string, state: NamespacesState, inputs: NamespacesInputs
   const found = surveys.get(id) ?? (await survey(client, recorded));
   surveys.set(id, found);
   const held = withUnrecorded(recorded, found.namespaces.values(), id, state.owner);
-  const leaving = new Map([...held].filter(([name]) => !Object.hasOwn(inputs.namespaces, name)));
+  const [applied, wanted] = [entriesOf(packed), entriesOf(inputs)];
+  const leaving = new Map([...held].filter(([name]) => !wanted.has(name)));
   const result: Plan = { held, existing: found.namespaces, toApply: [], leaving, changes: [], repairs: [] };
   for (const declared of unpackNamespaces(inputs)) {
     const name = nameOf(declared);
     const before = recorded.get(name);
-    const isChanged = !before || packed.namespaces[name] !== inputs.namespaces[name];
+    const isChanged = !isDeepStrictEqual(applied.get(name), wanted.get(name));
     const work = before && findWork(before, declared, found.contents.get(name), inputs.owner);
     if (isChanged || work?.hasWork) result.toApply.push(declared);
     if (isChanged) result.changes.push(...describeChange(before?.declared, declared));
