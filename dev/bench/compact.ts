@@ -89,13 +89,26 @@ export const join: Section = {
     ),
 };
 
-/** Times the deletion of the previews that `apply` makes, and checks that they are gone when the command ends. */
-function deletion(scratch: string, apply: (rig: Rig) => Promise<unknown>, command: string, args: string[]) {
+function timeDestroy(scratch: string): Promise<number> {
   return Rig.use(scratch, async (rig) => {
-    await apply(rig);
-    const run = await rig.time(command, args);
+    await firstUp(rig, "compact", THOUSAND);
+    const run = await rig.time("pulumi", DESTROY);
     await rig.expectPreviews(0);
     return run.seconds;
+  });
+}
+
+/** kubectl's own wait confirms the deletions at a limited rate, long after they are done. This one ends when they are. */
+function timeKubectlDelete(scratch: string): Promise<number> {
+  return Rig.use(scratch, async (rig) => {
+    await kubectlApply(rig, THOUSAND);
+    const names = Object.keys(previews(THOUSAND));
+    const started = performance.now();
+    await rig.time("kubectl", ["delete", "namespace", "--wait=false", ...names]);
+    for (const name of names) await rig.waitUntilGone(name);
+    const took = (performance.now() - started) / 1000;
+    await rig.expectPreviews(0);
+    return took;
   });
 }
 
@@ -103,16 +116,10 @@ export const destroy: Section = {
   name: "destroy",
   description: "destroy of 1,000 namespaces in the compact form, against kubectl delete",
   async run(scratch) {
-    const names = Object.keys(previews(THOUSAND));
-    const ours = await deletion(scratch, (rig) => firstUp(rig, "compact", THOUSAND), "pulumi", DESTROY);
-    const kubectl = await deletion(scratch, (rig) => kubectlApply(rig, THOUSAND), "kubectl", [
-      "delete",
-      "namespace",
-      ...names,
-    ]);
+    const [ours, kubectl] = [await timeDestroy(scratch), await timeKubectlDelete(scratch)];
     return [
       { name: `\`destroy\` of ${number(THOUSAND)}, once`, value: seconds(ours) },
-      { name: "`kubectl delete` of the same namespaces, once", value: seconds(kubectl) },
+      { name: "`kubectl delete` of the same namespaces, until they are gone, once", value: seconds(kubectl) },
       atMost("ratio", ours / kubectl, 1.5),
     ];
   },

@@ -4,7 +4,7 @@ import { NAMESPACES, namespacePath, policiesPath } from "../../src/kube/paths.ts
 import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { lineChart } from "./line-chart.ts";
 import { ROOT } from "./measure.ts";
-import { previews, Rig, TARGET, UP, waitUntil } from "./rig.ts";
+import { previews, Rig, TARGET, UP } from "./rig.ts";
 import { IS_SMOKE_TEST, type Section, sized } from "./section.ts";
 
 const [BATCH, BATCHES] = [sized(25), sized(4)];
@@ -31,7 +31,8 @@ async function byNsjoin(rig: Rig, batch: Record<string, object>): Promise<void> 
   }
 }
 
-async function theOldWay({ cluster: { client } }: Rig, batch: Record<string, object>): Promise<void> {
+async function theOldWay(rig: Rig, batch: Record<string, object>): Promise<void> {
+  const { client } = rig.cluster;
   const names = Object.keys(batch);
   for (const name of names) {
     await client.create(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata: { name, labels: { name } } });
@@ -39,7 +40,7 @@ async function theOldWay({ cluster: { client } }: Rig, batch: Record<string, obj
     await client.create(policiesPath("payments"), towerPolicy({ into: "payments", from: name }));
     await client.delete(namespacePath(name));
   }
-  for (const name of names) await waitUntil(`${name} is gone`, async () => !(await client.get(namespacePath(name))));
+  for (const name of names) await rig.waitUntilGone(name);
 }
 
 export const leftovers: Section = {

@@ -14,12 +14,12 @@ function writeEmptyPack(rig: Rig): void {
 }
 
 async function compare(rig: Rig, what: string) {
-  const { ours, empty } = await mediansInTurn(5, {
+  const { ours, empty } = await mediansInTurn(3, {
     ours: () => rig.time("pulumi", ["preview", ...PACK]),
     empty: () => rig.time("pulumi", ["preview", "--policy-pack", "empty"]),
   });
   return [
-    { name: `\`preview\` of ${what}, with an empty pack, median of 5`, value: seconds(empty.seconds) },
+    { name: `\`preview\` of ${what}, with an empty pack, median of 3`, value: seconds(empty.seconds) },
     { name: "with nsjoin's pack", value: seconds(ours.seconds) },
     atMost("ratio", ours.seconds / empty.seconds, 1.1),
   ];

@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { NAMESPACES } from "../../src/kube/paths.ts";
+import { NAMESPACES, namespacePath } from "../../src/kube/paths.ts";
 import { poll } from "../../src/sources/cluster/termination.ts";
 import { type LocalCluster, startLocalCluster } from "../local-cluster.ts";
 import { processTree, ROOT, Sandbox } from "../sandbox.ts";
@@ -82,6 +82,10 @@ export class Rig {
     const { length } = policies.filter(({ metadata }) => metadata.namespace?.startsWith("pr-"));
     if (joined.length === count && length === 3 * count) return;
     throw new Error(`There should be ${count} previews, but ${joined.length} are joined, with ${length} policies.`);
+  }
+
+  waitUntilGone(name: string): Promise<void> {
+    return waitUntil(`${name} is gone`, async () => !(await this.cluster.client.get(namespacePath(name))));
   }
 
   /** Times a command that must succeed, and notes the most memory that any one of its processes held. */
