@@ -28,7 +28,10 @@ export function addressRules(policy: NetworkPolicy, direction: PolicyType): Addr
   });
 }
 
-/** On Cilium no block takes in a node, so only a rule without peers holds the connections that lack this fact. */
+/**
+ * Marks the connections that an address block can match. On Cilium no block matches a node, so only a rule without
+ * peers allows the connections that lack this mark.
+ */
 const MATCHED_BY_ADDRESS = about("address", [{ key: "counts", operator: "Exists" }]);
 
 export function addressConnections(rule: AddressRule): AllowedConnections[] {

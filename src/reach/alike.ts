@@ -6,20 +6,20 @@ import { fitsPattern, selectionsIn } from "./ordered-policy.ts";
 import { Population, selects } from "./population.ts";
 
 /**
- * Groups the namespaces that `others` cannot tell apart, so that one pair answers for two whole groups. They have the
- * same openings in direction `type`, the same openings of the others take them in, and so do the same selectors in the
- * policies of other APIs.
+ * Groups the namespaces that `others` cannot tell apart, so that one pair answers for two whole groups. The namespaces
+ * of a group have the same openings in direction `type`. They are also selected by the same openings of `others`, and
+ * by the same selectors in the policies of other APIs.
  */
 export function alike(evaluator: Evaluator, names: string[], type: PolicyType, others: string[]): string[][] {
   const everyone = new Population(evaluator.names.flatMap((name) => evaluator.endpoints(name)));
   const ids = new Map<string, number>();
   const idOf = (opening: Opening) => {
-    // A rule that allows everything decides before the baseline does, and having no policy does not.
+    // An allow-all rule differs from having no policy, because only the rule keeps the baseline tier from deciding.
     const key = `${opening.rule !== undefined} ${openingKey(opening)}`;
     ids.set(key, ids.get(key) ?? ids.size);
     return ids.get(key);
   };
-  // An opening to the namespace itself alone is different in each, and plays no part between two of them.
+  // Openings within one namespace are left out. They differ for each namespace, and play no part between two.
   const outward = (direction: typeof type, name: string) =>
     evaluator
       .endpoints(name)

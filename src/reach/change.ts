@@ -61,7 +61,7 @@ function pairsWith(touched: ReadonlySet<string>, evaluators: readonly Evaluator[
   return [...new Map(pairs.map(({ from, to }): [string, [string, string]] => [`${from} ${to}`, [from, to]])).values()];
 }
 
-/** The connections that surely pass, and those that may. Each sort is compared with its like. */
+/** Two lists, which are compared separately: the connections that surely pass, and those that may pass. */
 function routes(evaluator: Evaluator, from: string, to: string): AllowedConnections[][] {
   const { namespaces } = evaluator.snapshot;
   const sides = namespaces.has(from) && namespaces.has(to) ? evaluator.sides(from, to) : [];

@@ -86,7 +86,9 @@ function withUnknownsAsFacts(): (rule: MatchedRule) => AllowedConnections[] {
     connections.map((each) => ({ ...each, all: [...each.all, ...about("doubt", unknowns.map(factOf))] }));
 }
 
-/** The connections that the decision holds for some truth of the unknowns: those that it needs are true, and no other. */
+/**
+ * Removes the unknowns from a decision's conditions. Those that the decision needs count as true, and others as false.
+ */
 function withoutUnknowns(decision: Decision): Decision {
   const isUnknown = ({ key }: Requirement) => key.startsWith("doubt ");
   const needed = new Set(decision.all.filter(isUnknown).map(({ key }) => key));

@@ -22,7 +22,7 @@ const SERVICE_FORMS = [
   /^(svc|service)\/(?<namespace>[^/]+)\/(?<name>[^/]+)$/,
 ];
 
-/** A namespace of such a name comes first. */
+/** The names that mean the API server, unless a namespace has that name. */
 const API_SERVER_NAME = /^(kube-)?api-?server$/i;
 
 /** The namespaces to read for these ends. */

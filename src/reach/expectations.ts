@@ -156,7 +156,8 @@ class Check {
       const why = `is broken: ${from} reaches ${to} on ${portsPhrase(ports)}, through ${[...new Set(through)].join(", ")}.`;
       yield this.#problem("error", from, why);
     }
-    // An unseen gate has some port. An inbound join and a Tower join ask for all of them.
+    // An external target's gate surely opens some port, but which is unknown, so an outbound join breaks only a `never`
+    // of every port. An inbound join and a Tower join open every port.
     for (const { joiner, target, gate, direction } of this.#evaluator.snapshot.externalJoins) {
       const asksForPorts = !this.#ports || gate === NO_GATE;
       const outbound = direction !== "inbound" && asksForPorts && this.#from(joiner) && this.#to(target);

@@ -4,10 +4,9 @@ import type { Selection } from "./population.ts";
 import { type PortSet, portsJson } from "./ports.ts";
 
 /**
- * A policy of an API whose rules have an order, and can deny: AdminNetworkPolicy and its kin, Cilium's and Calico's.
- * The readers in `sources/policies` bring them all to this one form.
- *
- * Wherever a part has a `doubt`, the part is wider than the truth, and the doubt says what nsjoin could not read.
+ * A policy of an API whose rules have an order, and can deny: Kubernetes' cluster-wide policies, Cilium's and Calico's.
+ * The readers in `sources/policies` bring them all to this one form. A part that has a `doubt` may match more than the
+ * real policy does, and the doubt says what nsjoin could not read.
  */
 export interface OrderedPolicy {
   readonly kind: string;

@@ -89,7 +89,7 @@ export class Population {
     };
   }
 
-  /** Facts of which every member has exactly one, from the requirement that fewest endpoints meet. */
+  /** The index keys of the requirement that fewest endpoints meet. Each selected endpoint has exactly one of them. */
   #rarestFacts({ namespaces, pods }: Selection): string[] | undefined {
     let rarest: string[] | undefined;
     let fewest = Number.POSITIVE_INFINITY;

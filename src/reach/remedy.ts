@@ -66,7 +66,7 @@ export function remedy(
   let refusal: string | undefined;
   let objection: string | undefined;
   for (const offer of offers(snapshot, need.from, need.to, need.ports)) {
-    // Where somebody has decided against a join, another gate that exists may be used, but no way round is made.
+    // Once a join has been refused, the advice may use another existing gate, but never adds a gate or a raw policy.
     if (refusal && (offer.kind !== "config" || Object.values(offer.namespaces).some(({ gates }) => gates))) break;
     const changed = withOffer(snapshot, offer);
     if (!works(changed, need)) continue;

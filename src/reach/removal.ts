@@ -67,7 +67,10 @@ function withoutRules(policy: NetworkPolicy): NetworkPolicy {
   return { ...policy, spec: { podSelector: policy.spec.podSelector, policyTypes: policyTypes(policy.spec) } };
 }
 
-/** Calico sorts policies of one order by name, so a denial can come after one NetworkPolicy and before its like. */
+/**
+ * Calico sorts policies of one order by name, so its denial can fall between two equivalent NetworkPolicies. Deleting
+ * the first of the two would then change the answer.
+ */
 function doubtAboutOrder(tied: readonly OrderedPolicy[], own: Endpoint, direction: PolicyType): Doubt | undefined {
   for (const { kind, name, subjects, rules } of tied) {
     const rule = rules[direction].find(({ action }) => action !== "allow");

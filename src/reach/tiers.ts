@@ -166,7 +166,7 @@ function denialOf(policy: OrderedPolicy, question: SideQuestion): MatchedRule[] 
 
 function rulesMatching(policy: OrderedPolicy, question: SideQuestion): MatchedRule[] {
   const { type, far, source } = question;
-  // These APIs all say that a host-network pod is its node, where NetworkPolicy leaves that open.
+  // These APIs all treat a host-network pod as its node. NetworkPolicy leaves that to the network plugin.
   const pod = "pod" in far ? far.pod : undefined;
   const end = pod?.hostNetwork ? nodeEnd(source, pod) : far;
   const subjects = ownMatches(policy.subjects, question);

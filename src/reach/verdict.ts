@@ -73,7 +73,7 @@ export function accessOf(pairs: readonly Sides[], asked: PortSet): Access {
   return { ports, unknown, doubts: distinctDoubts(doubts) };
 }
 
-/** The doubts behind each allowance and denial that hold the same connection, where the other side may allow it. */
+/** The doubts about connections that this side may either allow or deny, and that the other side may allow. */
 function doubtsAt({ decisions }: SideAccess, other: SideAccess, ports: PortSet): Doubt[] {
   const { allow = [], deny = [] } = Object.groupBy(decisions, ({ action }) => action);
   return allow.flatMap((allowed) =>

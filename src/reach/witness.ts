@@ -68,7 +68,9 @@ function holds({ operator, values = [] }: Requirement, value: string | undefined
   return (value !== undefined && values.includes(value)) === (operator === "In");
 }
 
-/** For each key, one value of every sort that the requirements can tell apart: absent, unlisted and each listed one. */
+/**
+ * For each key, the values that the requirements can tell apart: no value, one unlisted value, and each listed value.
+ */
 function tellingValues(requirements: readonly Requirement[]): Map<string, Choices> {
   const choices = new Map<string, Choices>();
   for (const [key, onKey] of Map.groupBy(requirements, ({ key }) => key)) {

@@ -27,7 +27,10 @@ import {
   unsetOr,
 } from "./schemas.ts";
 
-/** Collects the objects that say where traffic goes, and those that bound a namespace. The last of a name counts. */
+/**
+ * Collects the objects that say where traffic goes, and quotas and limit ranges. Of two with one name, the later
+ * counts.
+ */
 export class SurroundingObjects {
   readonly #limits = new Map<string, ResourceLimit>();
   readonly #services = new Map<string, Service>();

@@ -33,7 +33,7 @@ function fateOf(traffic: Traffic, before: TrafficJudge, after: TrafficJudge): Fa
   const isDeleted = (name: string) =>
     before.snapshot.namespaces.get(name)?.object && !after.snapshot.namespaces.has(name);
   if ((to.kind === "pod" || to.kind === "service") && isDeleted(to.namespace)) return "cut";
-  // The traffic did pass, so only the readings that could pass before are what it may have been.
+  // The traffic did pass, so a reading that the earlier policies deny cannot be the true one.
   const outcomes = before
     .readings(traffic, after)
     .map((reading) => ({ was: before.access(reading), is: after.access(reading) }))

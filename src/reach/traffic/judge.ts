@@ -121,7 +121,7 @@ export function assumesNamespace({ from, to }: Reading): boolean {
   return [from, to].some((end) => "pod" in end && end.namespaceLabels);
 }
 
-/** Labels that match each selector, but for those that match everything. */
+/** Example labels for each selector. Selectors that match everything are left out. */
 function examples(selectors: readonly (LabelSelector | undefined)[]): Labels[] {
   return [...new Map(selectors.map((selector) => [selectorKey(selector), requirements(selector)])).values()]
     .filter((all) => all.length > 0)

@@ -44,7 +44,7 @@ export interface Difference {
   /** The ways through, in words. */
   readonly before: readonly string[];
   readonly after: readonly string[];
-  /** The rules that make an `unknown` change so, in words. */
+  /** For an `unknown` change, the rules that are not understood, in words. */
   readonly doubts?: readonly string[];
 }
 

@@ -76,7 +76,7 @@ export function reviewAgainstBase(
       ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : []),
     ],
   };
-  // A rule that was broken already stands in the way of a change too, but is no change itself.
+  // A rule that was broken already makes `up` refuse any change, but is not reported as a change itself.
   const verdicts = ofStacks.map((revision) =>
     verdictsOf(revision, found.before, revision.after ? beside(revision.after) : []),
   );

@@ -28,7 +28,7 @@ export function changesBetween(
     touched.size < MIN_TOUCHED_TO_GROUP
       ? undefined
       : alikeSources([earlier, later], (name) => [isTouched(name), traits(name)]);
-  // The first of a group speaks for it, except towards the first itself, where the second does.
+  // A group's first namespace is judged in place of the whole group. Where it is the destination, the second is.
   const speakers = (name: string) => {
     const [first, second] = groups?.get(name) ?? [name];
     return { first, second };

@@ -38,7 +38,7 @@ export function changesBeyond(before: Snapshot, after: Snapshot, touched: Readon
         underTiers(evaluators, name, type),
       ),
     );
-    // A namespace that comes can only open, and one that goes can only close its ways in.
+    // A new namespace can only open access. For a removed namespace, only the loss of access into it is reported.
     const meant = changes.flatMap((change): AccessChange[] => {
       if (!existed) return change.kind === "opened" || change.kind === "unknown" ? [{ ...change, before: [] }] : [];
       if (exists) return [change];

@@ -20,11 +20,11 @@ export function causesOf(change: AccessChange, earlier: Declarations, later: Dec
     new Map(uses.flatMap((use) => declarations.parts(change, use)).map((part) => [part.what, part]));
   const [was, is] = [byWhat(earlier, change.policies.before), byWhat(later, change.policies.after)];
   const all = [...new Set([...is.keys(), ...was.keys()])];
-  // Open egress takes part in nearly every connection, and explains none that it does not change.
+  // Open egress takes part in nearly every connection, so it is named as a cause only if there is no other.
   const telling = all.filter((what) => what !== "egress" || all.length === 1);
   const differs = (what: string) => {
     const [used, uses] = [was.get(what), is.get(what)];
-    // A join that lets nothing through at one of the times may be declared all the same.
+    // A join can be declared both before and after the change, and let traffic through at only one of those times.
     const [old, current] = [used ?? (uses && earlier.sameJoin(uses)), uses ?? (used && later.sameJoin(used))];
     const { gatePolicy } = current ?? old ?? {};
     if (gatePolicy) return !isDeepStrictEqual(earlier.specs.get(gatePolicy), later.specs.get(gatePolicy));

@@ -47,7 +47,7 @@ export function ruleVerdict(
   const findings = [
     ...underMode(stackFindings(stack, Date.now()), decideMode(stack).mode),
     ...expectationFindings(stack, outsiders),
-    // A gate's consent is among the refusals that the cluster, or its likeness offline, decides.
+    // `refusals.ts` already reports a join without consent, both offline and against a cluster.
     ...acrossStacksFindings(stack, () => others).filter(({ rule }) => rule !== "join-without-consent"),
   ];
   return {

@@ -35,7 +35,7 @@ export function isAddressBlock(party: Party): boolean {
   return party !== EVERYONE && !party.selector;
 }
 
-/** The ends by which a party is judged under the policies of other APIs. A namespace has no label that it need not have. */
+/** The ends that stand for a party under the policies of other APIs. A namespace gets only the labels that it needs. */
 export function representatives({ name, selector }: Party): (Endpoint | OutsideEnd)[] {
   const bearing = (wanted: readonly Requirement[]) => {
     const labels = { [NAME_LABEL]: "(another)", ...witness({ all: wanted, none: [] }) };

@@ -117,7 +117,7 @@ function namespaceChanges(revision: Revision, ofProfiles: readonly SettingChange
     const stays = new Set(allJoins(namespace).map(({ to, gate }) => `joins.${to}/${gate}`));
     const earlierValues = was ? namespaceValues(wasWritten, was) : [];
     return valueChanges(
-      // The end of a join says it all, so its reason and its expiry are not listed as removed too.
+      // When a join is removed, its reason and its expiry are not listed as removed too.
       [
         ...earlierValues.filter(({ key }) => !key.startsWith("joins.") || stays.has(key.replace(/\.\w+$/, ""))),
         ...joinValues(was, isShown),

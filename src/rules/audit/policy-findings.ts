@@ -66,7 +66,7 @@ export function openRuleFindings(policy: NetworkPolicy): Finding[] {
   });
 }
 
-/** Calls and games need all of UDP on the way out, and a rule that says so has left TCP closed on purpose. */
+/** Voice calls and games need every UDP port on egress, and a rule for UDP alone has left TCP closed on purpose. */
 function isOneProtocol(ports: readonly PolicyPort[], type: PolicyType): boolean {
   return type === "Egress" && ports.length > 0 && ports.every(({ protocol }) => protocol === "UDP");
 }

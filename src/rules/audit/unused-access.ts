@@ -30,7 +30,10 @@ class Use {
     }
   }
 
-  /** Takes a server's namespace and a client's, or a policy, alone or with a client's namespace or a rule's index. */
+  /**
+   * The ports in use. The key is one of: a server's namespace and a client's, a policy, a policy and a client's
+   * namespace, or a policy and a rule's index.
+   */
   ports(...key: (string | number)[]): PortSet {
     return this.#ports.get(JSON.stringify(key)) ?? NO_PORTS;
   }

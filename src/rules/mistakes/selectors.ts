@@ -113,7 +113,7 @@ function isSplit(peer: Peer, { peers, policy }: LocatedRule, network: Network, k
   return !hasOwn && network.podsIn(home).length === 0;
 }
 
-/** A label that no namespace bears yet is no mistake, so this takes a namespace whose labels nearly match. */
+/** A label that no namespace has yet is no mistake, so this reports only a namespace whose labels nearly match. */
 function unselectedNamespace(peer: Peer, network: Network): string | undefined {
   const { directory, snapshot } = network;
   const asked = requirements(peer.namespaceSelector);

@@ -57,7 +57,7 @@ function byOwnEvidence(it: Conversation): ServerEnd | undefined {
 
 function byPortNumbers(it: Conversation): ServerEnd | undefined {
   const privileged = theOne(it, ({ port }) => port < FIRST_UNPRIVILEGED);
-  // Where a tracker has said the opposite, only a privileged port outweighs it.
+  // A connection tracker's word on which end is the client is overruled only by a privileged port.
   return it.aIsClient === 0 ? (theOne(it, ({ port }) => port < FIRST_EPHEMERAL) ?? privileged) : privileged;
 }
 

@@ -15,7 +15,7 @@ export interface Socket {
 
 /** How surely the source is the client. A negative value says as surely that it is the server. */
 export const CERTAIN = 2;
-/** A connection tracker's word. It gets a connection backwards if it first meets that connection at a reply. */
+/** The certainty of a connection tracker, which gets a connection backwards if the first packet it sees is a reply. */
 export const TRACKED = 1;
 
 /** Linux gives clients their ports from here up. Some servers listen there too, such as gRPC's on 50051. */

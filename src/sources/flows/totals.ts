@@ -52,8 +52,8 @@ export class Totals {
   }
 
   get traffic(): Traffic[] {
-    // An attempt stands for a connection only where nothing else shows what became of that kind of connection. Two
-    // records of one workload may agree in its labels or only in its name.
+    // An attempt is listed only if no other record shows what became of the same kind of connection. Kinds are compared
+    // both by labels and by name, because two records of one workload may share only one of the two.
     const kindsOf = ([key, it]: [string, Total]) => [
       key.slice(0, key.lastIndexOf(" ")),
       `${endName(it.from, it.addresses)} ${endName(it.to, it.addresses)} ${portName(it)}`,

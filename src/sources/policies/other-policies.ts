@@ -20,7 +20,7 @@ const identitySchema = z.object({
   spec: z.object({ tier: optionalText }).catch({}),
 });
 
-/** Collects the policies of every API but Kubernetes' own NetworkPolicy. The last of a name counts. */
+/** Collects the policies of every API but Kubernetes' own NetworkPolicy. Of two with one name, the later counts. */
 export class OtherPolicies {
   readonly #entries = new Map<string, Entry>();
   #plugin: Surroundings["plugin"];

@@ -55,7 +55,7 @@ export class Kustomizations {
     if (!FILE_NAMES.includes(basename(file))) return undefined;
     const key = resolve(file);
     if (!this.#known.has(key)) {
-      // The placeholder ends a circle of references, which the build then reports.
+      // The placeholder stops the recursion if Kustomizations refer to each other. The build then reports that cycle.
       this.#known.set(key, undefined);
       this.#known.set(key, await this.#parse(file).finally(() => this.#known.delete(key)));
     }
