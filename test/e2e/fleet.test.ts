@@ -55,6 +55,8 @@ beforeAll(async () => {
   const renamed = readFileSync(us.cluster.kubeconfig, "utf8").replaceAll('"local"', '"us"');
   eu.write("us.kubeconfig", renamed);
   eu.sandbox.env.KUBECONFIG = [eu.cluster.kubeconfig, join(eu.sandbox.folder, "us.kubeconfig")].join(delimiter);
+  // Saving the state after every step would take much of the time, and no run here is killed.
+  eu.sandbox.env.PULUMI_SKIP_CHECKPOINTS = "true";
   for (const name of ["eu", "us"] as const) stacks[name] = await eu.stack(name);
   await Promise.all([eu, us].map((world) => world.create(namespaceObject("legacy"))));
 });

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { ROOT } from "../../dev/sandbox.ts";
 import type { KubeObject, Peer, PolicyPort } from "../../src/kube/objects.ts";
-import { namespacePath, objectPath, podsPath, policyPath } from "../../src/kube/paths.ts";
+import { namespacePath, podsPath, policyPath } from "../../src/kube/paths.ts";
 import { preflight } from "../../src/pulumi/checks/preflight.ts";
 import { awaitAdmission } from "../../src/pulumi/provider/admission-probe.ts";
 import { Client } from "../../src/sources/cluster/client.ts";
@@ -56,8 +56,7 @@ const kubeconfig = (who: string) => join(world.folder, `${who}.kubeconfig`);
 let client: Client;
 
 async function applyAsPreviews(name: string, keys: object): Promise<void> {
-  for (const object of unownedManifests(stackOf(previewConfig(name, keys))))
-    await client.apply(objectPath(object), object);
+  await applyAll({ client }, unownedManifests(stackOf(previewConfig(name, keys))));
   await eventually("ci may deploy", () => may(client, { namespace: name, resource: "pods", verb: "create" }));
   const account = `${namespacePath(name)}/serviceaccounts/default`;
   await eventually("pods have an account", async () => Boolean(await world.client.get(account)));
@@ -69,15 +68,19 @@ beforeAll(async () => {
   writeFileSync(kubeconfig("ci"), (await world.sandbox.run("nsjoin", ["kubeconfig", "--project", "ci"])).stdout);
   client = new Client(CONTEXT, kubeconfig("ci"));
   await Promise.all([
-    applyAsPreviews("pr-1", {
-      inside: "closed",
-      gates: { default: { allow: ["pr-*"], reachJoiners: true } },
-      quota: { pods: 3 },
-    }),
     ...["quota", "limits", "egress"].map((key) => applyAsPreviews(`pr-no-${key}`, { drop: [key] })),
-    applyAll(world, stackManifests(stackOf({ namespaces: { "pr-bare": { lifetime: "short-lived" } } }))),
+    applyAll(world, stackManifests(stackOf({ namespaces: { "pr-bare": { lifetime: "short-lived" } } }, "nsjoin/bare"))),
   ]);
   await world.client.patch(namespacePath("pr-no-quota"), { metadata: { annotations: { "nsjoin/revoked": "{}" } } });
+  const gates = { default: { allow: ["pr-*"], reachJoiners: true } };
+  await applyAsPreviews("pr-1", { inside: "closed", gates, quota: { pods: 3 } });
+  // Admission learns of objects in the order of their creation, so it then knows those of the other previews too.
+  await eventually("a pod may start", () =>
+    pod("pr-1")(client).then(
+      () => true,
+      () => false,
+    ),
+  );
 });
 
 const PR = namespacePath("pr-1");
@@ -156,6 +159,7 @@ describe("a preview that Helm makes", () => {
     world.sandbox.run(join(ROOT, "dev/run"), ["--node-only", "--with", "helm", "helm", ...args], {
       KUBECONFIG: kubeconfig(who),
     });
+  const TOO_EARLY = /no params found|status unknown for quota|must specify|"(pr-9|default)" not found/;
   const note = '{{ fail "text" }}';
 
   beforeAll(async () => {
@@ -188,7 +192,13 @@ describe("a preview that Helm makes", () => {
 
   test("has its policies, its join and its pod, keeps text as text, and passes the audit", async () => {
     const flags = ["--namespace", "helm-releases", "--set-file", "nsjoin=pr-9.yaml"];
-    await helm("deployer", "upgrade", "--install", "app", "chart", ...flags);
+    // As the guide says, the pod can come before admission knows the profile's objects. Helm is then run again.
+    await eventually("Helm has installed the chart", () =>
+      helm("deployer", "upgrade", "--install", "app", "chart", ...flags).then(
+        () => true,
+        (error) => (TOO_EARLY.test(error.message) ? false : Promise.reject(error)),
+      ),
+    );
     expect(await world.policyNames("pr-9")).toEqual([...DEFAULTS, "allow-to-search", "restrict-egress"].sort());
     expect(await world.labels("pr-9")).toMatchObject({
       "search.gate.nsjoin/default": "outbound",

@@ -36,7 +36,7 @@ import {
   target,
 } from "./harness/objects.ts";
 import { stackOfProgram } from "./harness/program.ts";
-import { CONTEXT, PACK, type TestStack } from "./harness/stack.ts";
+import { CONTEXT, type TestStack } from "./harness/stack.ts";
 import { eventually, useWorld } from "./harness/world.ts";
 
 // Below 1.34 a claim drains a namespace before deleting it, which needs the most rights.
@@ -131,10 +131,12 @@ async function moments(path: string, since: string, type: string, prefix: string
 }
 
 beforeAll(async () => {
+  // Saving the state after every step would take much of the time, and no run here is killed.
+  world.sandbox.env.PULUMI_SKIP_CHECKPOINTS = "true";
   clients.tenant = await identity(world, "tenant", []);
   start = await now();
   platform = await world.stack("platform");
-  await platform.write(PLATFORM).up(...PACK);
+  await platform.write(PLATFORM).up();
   for (const who of ALL.filter((who) => who !== "tenant")) {
     const { stdout } = await world.sandbox.run("nsjoin", ["kubeconfig", "--project", who, "--ttl", "30m"]);
     writeFileSync(kubeconfigOf(who), stdout);
@@ -422,6 +424,20 @@ test("previews alone destroys its stack, pods and all, and a retained preview lo
   expect(await bindingsIn("pr-1-kept")).toEqual([]);
 });
 
+test("previews alone applies and destroys a preview in the compact form", async () => {
+  const entry = shortLived({ project: "ci", profile: "preview", joins: ["search"] });
+  await preview.write({ ...PREVIEW, resources: "compact", namespaces: { "pr-2": entry } }).up();
+  await eventually("ci may start a pod", () =>
+    create(podObject("pr-2", "p"))(clients.ci).then(
+      () => true,
+      () => false,
+    ),
+  );
+  expect(await world.labels("pr-2")).toMatchObject({ "search.gate.nsjoin/default": "outbound" });
+  await preview.destroy();
+  expect(await world.namespace("pr-2")).toBeUndefined();
+});
+
 test("roles end with their namespace or subject, previews loses its rights first, and a disarmed guard is restored", async () => {
   const external = { ...oncall("day", "night"), role: { clusterRole: "view", external: true } };
   const other = { projects: { oncall: external }, namespaces: { theirs: longLived({ project: "oncall" }) } };
@@ -457,7 +473,9 @@ test("roles end with their namespace or subject, previews loses its rights first
 test("a program of components installs the guard and projects once the platform stack has given them up", async () => {
   await platform.destroy();
   expect([await world.client.list(POLICIES), await holdersIn("theirs")]).toEqual([[], []]);
-  await (await stackOfProgram(world, "projects")).up();
+  const program = await stackOfProgram(world, "projects");
+  program.env = { PULUMI_SKIP_CHECKPOINTS: "true" };
+  await program.up();
   expect(await world.client.list(POLICIES)).toHaveLength(9);
   expect(await bindingsIn("storefront")).toEqual(["nsjoin-project-shop"]);
   expect(await world.client.get(`${namespacePath("nsjoin-project-shop")}/serviceaccounts/shop`)).toBeDefined();

@@ -49,6 +49,8 @@ beforeAll(async () => {
   };
   await world.client.apply(objectPath(project), project, "rancher");
 
+  // Saving the state after every step would take much of the time, and no run here is killed.
+  world.sandbox.env.PULUMI_SKIP_CHECKPOINTS = "true";
   stack = await world.stack("platform");
   await stack
     .write({

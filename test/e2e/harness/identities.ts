@@ -15,8 +15,16 @@ export function stackOf(config: Record<string, unknown>, owner = "nsjoin/platfor
   return stackModel(owner, parseConfig(config, () => ({ file: "test" })).config);
 }
 
-export async function applyAll(world: World, objects: readonly KubeObject[]): Promise<void> {
-  for (const object of objects) await world.client.apply(objectPath(object), object);
+/** Admission reads namespaces from a cache, so a busy API server can answer 404 in a namespace that it has just made. */
+export async function applyAll({ client }: { client: Client }, objects: readonly KubeObject[]): Promise<void> {
+  for (const object of objects) {
+    await eventually(`${objectPath(object)} can be written`, () =>
+      client.apply(objectPath(object), object).then(
+        () => true,
+        (error) => (hasStatus(error, 404) ? false : Promise.reject(error)),
+      ),
+    );
+  }
 }
 
 export const account = (name: string) => ({ kind: "ServiceAccount", namespace: "default", name });
