@@ -30,7 +30,9 @@ test("the demo tells its story apart from the user's cluster and login, and leav
   const { stdout } = await run("node", ["dev/demo.ts"], { env: userWith(folder) });
   expect(stdout).toContain("Joined to payments/default: pr-101, pr-102, pr-103, storefront\n");
   expect(stdout).toContain("Joined to payments/default: storefront\n");
-  expect(stdout).toMatch(/\[mandatory\] +no-allow-from-in-long-lived[\s\S]*joins: \[payments\]\n$/);
+  expect(stdout).toMatch(
+    /\[mandatory\] +no-allow-from-in-long-lived[\s\S]*joins: \[\{ to: payments\/default, direction: outbound \}\]\n$/,
+  );
   expect(readdirSync(folder)).toEqual([]);
 });
 
@@ -46,7 +48,7 @@ test("on Ctrl-C the demo stops everything that it started, and removes its files
   expect(readdirSync(folder).filter((name) => name.startsWith("nsjoin-demo"))).toEqual([]);
 });
 
-test("the tutorial's five minutes work as written", async () => {
+test("the tutorial works as written", async () => {
   const folder = scratch();
   for (const path of ["Pulumi.yaml", "package.json", "dev", "src", "stacks", "policy-pack"]) {
     cpSync(join(ROOT, path), join(folder, path), { recursive: true, verbatimSymlinks: true });
