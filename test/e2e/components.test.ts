@@ -66,8 +66,7 @@ test("a namespace goes to its provider's cluster, with a kubeconfig and a label 
     undefined,
     [...DEFAULTS, "gate-default", "gate-old"],
   ]);
-  const token = /token"?: "?([\w.-]+)/.exec(readFileSync(remote.cluster.kubeconfig, "utf8"))?.[1];
-  expect(token).toBeDefined();
+  const { token } = JSON.parse(readFileSync(remote.cluster.kubeconfig, "utf8")).users[0].user;
   expect(await stack.pulumi("stack", "export")).not.toContain(token);
 });
 
@@ -80,7 +79,7 @@ test("the commands refuse the program's stack file, and diff reads its preview",
   stack.env = { ...variant("first"), PORT: "9090" };
   world.write("plan.json", await stack.pulumi("preview", "--json", "--show-sames"), stack.sandbox);
   const { status, stdout } = await nsjoin("diff", "--preview", "plan.json", "--context", "test");
-  expect([status, stdout]).toEqual([0, expect.stringMatching(/preview +shop .*9090/)]);
+  expect([status, stdout]).toEqual([0, expect.stringMatching(/preview, scratch +shop .*9090/)]);
 });
 
 test("renaming components and moving them to another parent drains and deletes nothing", async () => {

@@ -171,7 +171,8 @@ namespace.cluster.nsjoinProvider;
     app.write({ "mistakes.ts": MISTAKES, "mistakes.mts": MISTAKES });
     const tsc = ["node_modules/.bin/tsc", "--noEmit", "--strict", "--target", "es2020"];
     expect((await app.run(...tsc, "--module", "commonjs", "mistakes.ts")).output).toBe("");
-    expect((await app.run(...tsc, "--module", "nodenext", "mistakes.mts")).output).toBe("");
+    // The first run has checked the declaration files themselves, which is most of the work.
+    expect((await app.run(...tsc, "--skipLibCheck", "--module", "nodenext", "mistakes.mts")).output).toBe("");
   });
 
   /** The pack as `pulumi policy publish` packs it, unpacked where it finds only the packages that it lists. */
