@@ -3,8 +3,11 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { DEFAULTS, shortLived } from "../e2e/harness/objects.ts";
 import { useWorld } from "../e2e/harness/world.ts";
+import { becomeNode } from "./harness/node.ts";
 
 // A pod finds its token at a fixed path. Mounting one there takes root, which is why this is among the packet tests.
+// Their network starts without even a loopback device, so this hook comes before the world's.
+beforeAll(becomeNode);
 const world = useWorld();
 let token: string;
 
