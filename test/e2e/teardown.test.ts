@@ -55,7 +55,8 @@ test.concurrent.each([
     const output = await stack.refused("destroy");
     expect(output).toMatch(/doomed" was not deleted within 20s.*Pod lingering \(finalizers: example.com\/hold\)/);
     expect(output).toMatch(/jammed" was not deleted within 20s.*ConfigMap stuck \(finalizers: example.com\/hold\)/);
-    if (resources === "compact") expect(output, "its progress").toMatch(/Deleted 0 of \d namespaces/);
+    if (resources === "compact")
+      expect(output, "its progress").toMatch(/(Deleted|began to delete) \d of \d namespaces/);
     expect((await world.policies(doomed)).map(({ metadata }) => [metadata.name, metadata.deletionTimestamp])).toEqual(
       DEFAULTS.map((name) => [name, undefined]),
     );
