@@ -1,9 +1,9 @@
 import type { Policies, ResourceValidationPolicy } from "@pulumi/policy";
 import { NAMESPACES_TYPE } from "../src/pulumi/provider/types.ts";
-import { NAMESPACE_RULES, POLICY_RULES } from "../src/rules/all.ts";
 import { egressKeepsDns } from "../src/rules/egress-keeps-dns.ts";
 import { namespaceHasLifetime } from "../src/rules/lifetime.ts";
 import { noAllowFromInLongLived } from "../src/rules/no-allow-from.ts";
+import { NAMESPACE_RULES, POLICY_RULES } from "../src/rules/pack-rules.ts";
 import type { PolicyRule } from "../src/rules/rule.ts";
 import { plainNamespace, plainPolicy } from "./known-values.ts";
 import { JUDGED_LABELS, overwriteFaults } from "./overwrites.ts";
@@ -54,7 +54,7 @@ function policyRule(rule: PolicyRule, program: Program, waived: Waived): Resourc
     // Selecting by a name label is what a Tower join is, and its one waiver is of the main rule.
     if (kind !== "NetworkPolicy" || (how === "tower" && !isMain)) return [];
     const policy = plainPolicy(object);
-    return rule.check(policy, program.surroundings(policy, config));
+    return rule.check(policy, program.ruleContext(policy, config));
   };
   const main: ResourceOptions = {
     properties: CLUSTER_PROPERTIES,

@@ -1,6 +1,6 @@
 import type { NetworkPolicy } from "../src/kube/objects.ts";
 import { DEFAULT_SYSTEM_PEERS } from "../src/rules/no-allow-from.ts";
-import type { Surroundings } from "../src/rules/rule.ts";
+import type { RuleContext } from "../src/rules/rule.ts";
 import { lifetimeOf } from "../src/stack/model/lifetime.ts";
 import { nameFilter } from "../src/stack/model/name-filter.ts";
 import type { Lifetime } from "../src/stack/model/stack.ts";
@@ -8,7 +8,7 @@ import { ifKnown, knownName, UNKNOWN } from "./known-values.ts";
 import { claimsOf, type Resource, type Written } from "./written.ts";
 
 /** What the pack's config says of a program's cluster and stack. */
-export interface ClusterConfig extends Pick<Surroundings, "expect" | "hasTower"> {
+export interface ClusterConfig extends Pick<RuleContext, "expect" | "hasTower"> {
   readonly longLived?: string[];
   readonly shortLived?: string[];
   readonly systemPeers?: string[];
@@ -50,7 +50,7 @@ export class Program {
   }
 
   /** What surrounds a policy. The policy is remembered as a neighbour of those that come after it. */
-  surroundings(policy: NetworkPolicy, config: ClusterConfig): Surroundings {
+  ruleContext(policy: NetworkPolicy, config: ClusterConfig): RuleContext {
     const { namespace, name } = policy.metadata;
     const neighbours = this.#policies.get(namespace) ?? new Map();
     this.#policies.set(namespace, neighbours.set(name, policy));

@@ -4,7 +4,7 @@ import { placeFinder } from "../migration/audit/places.ts";
 import { auditReport, periodInWords } from "../migration/audit/report.ts";
 import { MOST_RESULTS, sarifLog } from "../migration/audit/sarif.ts";
 import { caveats } from "../reach/caveats.ts";
-import type { Snapshot } from "../reach/snapshot.ts";
+import type { Snapshot } from "../reach/snapshot/snapshot.ts";
 import { coverageOf } from "../reach/traffic/coverage.ts";
 import { auditFindings, type LiveFacts, listsNamespaces } from "../rules/audit/audit.ts";
 import { AUDIT_RULES } from "../rules/catalogue.ts";

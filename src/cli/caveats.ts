@@ -1,4 +1,4 @@
-import type { Caveat } from "../reach/snapshot.ts";
+import type { Caveat } from "../reach/snapshot/snapshot.ts";
 import { printable, someOf } from "../wording.ts";
 
 /** Tells standard error what the answer does not cover. */

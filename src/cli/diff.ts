@@ -3,7 +3,7 @@ import type { CutTraffic } from "../reach/traffic/cut.ts";
 import { reviewAgainstBase } from "../review/diff/against-base.ts";
 import { failureMarkdown, markdown } from "../review/diff/markdown.ts";
 import { templateRevisions } from "../review/diff/preview-templates.ts";
-import { cutTrafficLead } from "../review/diff/recorded-connections.ts";
+import { cutTrafficSection } from "../review/diff/recorded-connections.ts";
 import { type Report, report, reviewJson } from "../review/diff/report.ts";
 import { isEmpty, type Review } from "../review/diff/review.ts";
 import { readRevision } from "../review/diff/revisions.ts";
@@ -46,7 +46,7 @@ export async function diff(options: DiffOptions): Promise<void> {
     throw error;
   });
   print(options, options.json && { flows, ...reviewJson(review) }, () => {
-    const tables = { ...report(review, options), lead: flows && cutTrafficLead(flows) };
+    const tables = { ...report(review, options), lead: flows && cutTrafficSection(flows) };
     return asMarkdown ? markdown(tables, heading, review.caveats) : plainText(tables);
   });
   if (!asMarkdown) printCaveats(review.caveats);

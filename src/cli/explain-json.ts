@@ -1,12 +1,12 @@
-import { connectionsInWords } from "../reach/connection-words.ts";
-import type { SideVerdict } from "../reach/evaluator.ts";
-import type { Explanation } from "../reach/explanation.ts";
-import type { LiveDifference } from "../reach/live-difference.ts";
-import { policyName } from "../reach/openings.ts";
-import { unknownJson } from "../reach/ordered-policy.ts";
-import { portsJson } from "../reach/ports.ts";
-import type { Remedy } from "../reach/remedy.ts";
-import { ruleInWords } from "../reach/tiers.ts";
+import { connectionsInWords } from "../reach/connections/connection-words.ts";
+import { portsJson } from "../reach/connections/ports.ts";
+import type { SideVerdict } from "../reach/evaluator/evaluator.ts";
+import { policyName } from "../reach/evaluator/openings.ts";
+import { ruleInWords } from "../reach/evaluator/tiers.ts";
+import type { Explanation } from "../reach/explain/explanation.ts";
+import type { LiveDifference } from "../reach/explain/live-difference.ts";
+import type { Remedy } from "../reach/explain/remedy.ts";
+import { unknownJson } from "../reach/snapshot/ordered-policy.ts";
 
 /** Everything that `explain` prints. */
 export interface Answer extends Explanation {

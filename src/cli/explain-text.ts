@@ -1,16 +1,16 @@
 import { dump } from "js-yaml";
 import type { Labels } from "../kube/objects.ts";
 import { requirements } from "../kube/selector.ts";
-import { concerning } from "../reach/allowed-connections.ts";
-import { connectionsInWords, selectorInWords } from "../reach/connection-words.ts";
-import type { SideVerdict } from "../reach/evaluator.ts";
-import { policyName } from "../reach/openings.ts";
-import { doubtInWords } from "../reach/ordered-policy.ts";
-import { ANYONE_OUTSIDE, isOutside } from "../reach/outside.ts";
-import { NO_PORTS, type PortSet, portsPhrase, subtract, union } from "../reach/ports.ts";
-import type { Remedy } from "../reach/remedy.ts";
-import { ruleInWords } from "../reach/tiers.ts";
-import type { Ruling } from "../reach/verdict.ts";
+import { concerning } from "../reach/connections/allowed-connections.ts";
+import { connectionsInWords, selectorInWords } from "../reach/connections/connection-words.ts";
+import { NO_PORTS, type PortSet, portsPhrase, subtract, union } from "../reach/connections/ports.ts";
+import type { SideVerdict } from "../reach/evaluator/evaluator.ts";
+import { policyName } from "../reach/evaluator/openings.ts";
+import { ANYONE_OUTSIDE, isOutside } from "../reach/evaluator/outside.ts";
+import { ruleInWords } from "../reach/evaluator/tiers.ts";
+import type { Ruling } from "../reach/evaluator/verdict.ts";
+import type { Remedy } from "../reach/explain/remedy.ts";
+import { doubtInWords } from "../reach/snapshot/ordered-policy.ts";
 import { someOf } from "../wording.ts";
 import type { Answer } from "./explain-json.ts";
 

@@ -1,9 +1,9 @@
 import { Failure } from "../failure.ts";
-import { withStacksApiServer } from "../reach/api-server-egress.ts";
-import { namespacesOf, parseEnd } from "../reach/ends.ts";
-import { explain as explanationOf } from "../reach/explanation.ts";
-import { liveDifference } from "../reach/live-difference.ts";
-import { type PortSet, portSet } from "../reach/ports.ts";
+import { type PortSet, portSet } from "../reach/connections/ports.ts";
+import { namespacesOf, parseEnd } from "../reach/explain/ends.ts";
+import { explain as explanationOf } from "../reach/explain/explanation.ts";
+import { liveDifference } from "../reach/explain/live-difference.ts";
+import { withStacksApiServer } from "../reach/snapshot/api-server-egress.ts";
 import { mistakeFindings } from "../rules/mistakes/findings.ts";
 import { loadSource } from "../sources/load.ts";
 import { findingTitle } from "../stack/model/finding.ts";

@@ -1,4 +1,4 @@
-import { portsJson, portsPhrase } from "../reach/ports.ts";
+import { portsJson, portsPhrase } from "../reach/connections/ports.ts";
 import { contextOf } from "../review/temporary-access/binding-stacks.ts";
 import { makeGrant } from "../review/temporary-access/grant.ts";
 import { callerName, changeJoiner } from "../review/temporary-access/joiner.ts";

@@ -5,7 +5,7 @@ import { accountLogin, rancherLogin } from "../sources/cluster/project-login.ts"
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStackSettings } from "../stack/config/load.ts";
 import { projectName } from "../stack/config/tenant-schema.ts";
-import { durationMs } from "../stack/model/expiry.ts";
+import { DAY_MS, durationMs } from "../stack/model/expiry.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { didYouMean, quote, someOf } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
@@ -18,7 +18,7 @@ interface Options extends CommonOptions {
 }
 
 /** Kubernetes issues no token for less than ten minutes. */
-const [SHORTEST_MS, LONGEST_MS] = [600_000, 86_400_000];
+const [SHORTEST_MS, LONGEST_MS] = [600_000, DAY_MS];
 
 export async function kubeconfig(options: Options): Promise<void> {
   const { project, ttl } = options;

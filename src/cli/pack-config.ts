@@ -1,6 +1,6 @@
-import { NAMESPACE_RULES, POLICY_RULES } from "../rules/all.ts";
 import { noAllowFromInLongLived } from "../rules/no-allow-from.ts";
-import { stackSurroundings } from "../rules/stack-findings.ts";
+import { NAMESPACE_RULES, POLICY_RULES } from "../rules/pack-rules.ts";
+import { stackRuleContext } from "../rules/stack-findings.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStackSettings } from "../stack/config/load.ts";
 import { decideMode } from "../stack/model/mode.ts";
@@ -14,7 +14,7 @@ export function packConfig(options: CommonOptions & { stack: string }): void {
   const { stack } = loadStackSettings(projectOnDisk(options.cwd), options.stack);
   const own = stack.namespaces.filter(({ lifetime }) => lifetime === "long-lived").map(({ name }) => name);
   const longLived = [...own, ...stack.external];
-  const { systemPeers, expect, hasTower } = stackSurroundings(stack);
+  const { systemPeers, expect, hasTower } = stackRuleContext(stack);
   const cluster = { systemPeers, longLived, ...(expect?.length && { expect }), ...(hasTower && { hasTower }) };
   // Pulumi shows each policy only its own part of the file, so each gets the waivers that can apply to it.
   const entries = [...POLICY_RULES, ...NAMESPACE_RULES].map((rule) => {

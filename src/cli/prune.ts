@@ -3,7 +3,7 @@ import { replaceBackup, saveBackup } from "../migration/prune/backup.ts";
 import { Pruning } from "../migration/prune/execute.ts";
 import { type Deletion, type Kept, type Policy, planPrune } from "../migration/prune/plan.ts";
 import { keptList, planReport, policyCount } from "../migration/prune/report.ts";
-import { snapshotOf } from "../reach/snapshot.ts";
+import { snapshotOf } from "../reach/snapshot/snapshot.ts";
 import { Client } from "../sources/cluster/client.ts";
 import { readCluster } from "../sources/cluster/snapshot.ts";
 import { durationMs } from "../stack/model/expiry.ts";

@@ -1,10 +1,10 @@
 import { Failure } from "../failure.ts";
 import { caveats } from "../reach/caveats.ts";
-import { byController } from "../reach/controllers.ts";
-import { type Connection, Evaluator } from "../reach/evaluator.ts";
-import { distinctDoubts, doubtInWords, unknownJson } from "../reach/ordered-policy.ts";
-import { formatPorts, portsJson } from "../reach/ports.ts";
-import type { ExternalJoin, Snapshot } from "../reach/snapshot.ts";
+import { formatPorts, portsJson } from "../reach/connections/ports.ts";
+import { type Connection, Evaluator } from "../reach/evaluator/evaluator.ts";
+import { byController } from "../reach/snapshot/controllers.ts";
+import { distinctDoubts, doubtInWords, unknownJson } from "../reach/snapshot/ordered-policy.ts";
+import type { ExternalJoin, Snapshot } from "../reach/snapshot/snapshot.ts";
 import { loadSource } from "../sources/load.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { columns, didYouMean, printable, quote } from "../wording.ts";

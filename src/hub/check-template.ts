@@ -1,7 +1,7 @@
-import { isPlatformNamespace } from "../stack/lifecycle/drift.ts";
+import { isOpenShiftNamespace } from "../stack/lifecycle/drift.ts";
 import * as key from "../stack/model/labels.ts";
 import type { Namespace, Stack } from "../stack/model/stack.ts";
-import { dataLine, isPlatformName, quoted, read } from "./go-template.ts";
+import { dataLine, isOpenShiftName, quoted, read } from "./go-template.ts";
 
 /**
  * What the checks before an apply refuse on a cluster: namespaces that may not be taken, and targets and peers that are
@@ -26,7 +26,7 @@ export function checkTemplate({ owner, namespaces, external, systemPeers }: Stac
     owner,
     adopt: Object.fromEntries(adopt),
     undeletable: namespaces
-      .filter(({ name, adopt, reclaim }) => isPlatformNamespace(name) && adopt && reclaim === "delete")
+      .filter(({ name, adopt, reclaim }) => isOpenShiftNamespace(name) && adopt && reclaim === "delete")
       .map(({ name }) => name),
     targets: Object.fromEntries(targets),
     peers: [...new Set(peers)].sort(),
@@ -63,7 +63,7 @@ const CHECK = `
 {{- end }}
 {{- if and (eq $adopt "${NEVER_ADOPTED}") ${read("$live", "annotations", key.ADOPTED)} }}${violation("%s was adopted and without adopt needs reclaim")}
 {{- end }}
-{{- if not (or (eq $holder $stack.owner) ${isPlatformName("$live.metadata.name")}) }}
+{{- if not (or (eq $holder $stack.owner) ${isOpenShiftName("$live.metadata.name")}) }}
 {{- range $label, $value := $live.metadata.labels }}
 {{- if eq $label ${quoted(Object.keys(key.OPENSHIFT_PEER_LABELS))} }}${violation("%s would lose its label %s", "$live.metadata.name $label")}
 {{- end }}

@@ -10,7 +10,7 @@ import {
   QUOTA_NAME,
 } from "../stack/model/names.ts";
 import type { Stack } from "../stack/model/stack.ts";
-import { dataLine, isPlatformName, quoted, read } from "./go-template.ts";
+import { dataLine, isOpenShiftName, quoted, read } from "./go-template.ts";
 
 /** The keys that go when the stack no longer declares them, beside the labels and records of joins. */
 const ENDING_LABELS = [...Object.keys(key.TRUSTED_LABELS), key.CONSENT_LABEL];
@@ -67,7 +67,7 @@ export const CLEANUP = `
 {{- else }}
 {{- $keys := " ${key.INSIDE} " }}{{ $objects := "" }}{{ $hasStrays := false }}
 {{- if $declared }}{{ $keys = printf " %s " (index $declared 0) }}{{ $objects = printf " %s " (index $declared 1) }}{{ end }}
-{{- if ${isPlatformName("$name")} }}{{ $keys = printf "%s${Object.keys(key.OPENSHIFT_PEER_LABELS).join(" ")} " $keys }}{{ end }}
+{{- if ${isOpenShiftName("$name")} }}{{ $keys = printf "%s${Object.keys(key.OPENSHIFT_PEER_LABELS).join(" ")} " $keys }}{{ end }}
 {{- range $policy := (lookup "networking.k8s.io/v1" "NetworkPolicy" $name "").items }}
 {{- $isOwn := eq ${read("$policy", "labels", key.MANAGED_BY_LABEL)} "nsjoin" }}
 {{- $stays := or ${IS_WANTED_DEFAULT} (contains (printf " %s " $policy.metadata.name) $objects) }}

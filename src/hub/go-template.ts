@@ -15,8 +15,8 @@ export function programOf(template: string): string {
 
 export const quoted = (words: readonly string[]) => words.map((word) => JSON.stringify(word)).join(" ");
 
-/** `isPlatformNamespace`, without `hasPrefix`, which older controllers lack. */
-export const isPlatformName = (name: string) => `(contains " openshift-" (printf " %s" ${name}))`;
+/** `isOpenShiftNamespace`, without `hasPrefix`, which older controllers lack. */
+export const isOpenShiftName = (name: string) => `(contains " openshift-" (printf " %s" ${name}))`;
 
 /** Go's `index` fails on a map that is absent. */
 export const read = (object: string, field: "labels" | "annotations", name: string) =>

@@ -10,8 +10,8 @@ import {
 import { mustBeKept } from "../stack/lifecycle/ownership.ts";
 import { consentFault } from "../stack/model/consent.ts";
 import type { Join, Namespace, Stack } from "../stack/model/stack.ts";
-import { heldOpen, withOpen } from "./held-open.ts";
-import { type Snapshot, snapshotOf } from "./snapshot.ts";
+import { namespacesLeftOpen, withOpen } from "./left-open.ts";
+import { type Snapshot, snapshotOf } from "./snapshot/snapshot.ts";
 
 /** A stack as `up` applies it to one cluster, and the reasons why that differs from the stack's files. */
 export interface AppliedStack {
@@ -40,7 +40,7 @@ export function appliedStack(declared: Stack, cluster: Snapshot = snapshotOf({})
     namespaces: outcomes.map(({ namespace }) => namespace),
     external: [...new Set([...declared.external, ...otherTargets])],
   };
-  const open = heldOpen(stack, cluster);
+  const open = namespacesLeftOpen(stack, cluster);
   return {
     stack: withOpen(stack, open),
     open,

@@ -1,8 +1,6 @@
-import type { Level } from "./evaluator.ts";
-import { policyName, rulesOf } from "./openings.ts";
-import type { Caveat, Snapshot } from "./snapshot.ts";
-
-export { policyName };
+import type { Level } from "./evaluator/evaluator.ts";
+import { policyName, rulesOf } from "./evaluator/openings.ts";
+import type { Caveat, Snapshot } from "./snapshot/snapshot.ts";
 
 /** Every reason why the real network may differ from the evaluator's answer, for all namespaces or those `concerned`. */
 export function caveats(snapshot: Snapshot, level: Level, concerned = (_namespace: string) => true): Caveat[] {

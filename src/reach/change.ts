@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { PolicyType, Requirement } from "../kube/objects.ts";
 import { satisfies } from "../kube/selector.ts";
-import { outsideConnections } from "./address-rules.ts";
-import { type AllowedConnections, portsOf, throughBoth, without } from "./allowed-connections.ts";
-import { Evaluator } from "./evaluator.ts";
-import { NETWORK_POLICY_TIER } from "./ordered-policy.ts";
-import { ANYONE_OUTSIDE } from "./outside.ts";
-import type { PortSet } from "./ports.ts";
-import { impliedNamespace, type Snapshot } from "./snapshot.ts";
+import { outsideConnections } from "./connections/address-rules.ts";
+import { type AllowedConnections, portsOf, throughBoth, without } from "./connections/allowed-connections.ts";
+import type { PortSet } from "./connections/ports.ts";
+import { Evaluator } from "./evaluator/evaluator.ts";
+import { ANYONE_OUTSIDE } from "./evaluator/outside.ts";
+import { NETWORK_POLICY_TIER } from "./snapshot/ordered-policy.ts";
+import { impliedNamespace, type Snapshot } from "./snapshot/snapshot.ts";
 
 export interface PairChange {
   /** A namespace, or `(outside)` for addresses outside the cluster. The two ends may be one namespace. */

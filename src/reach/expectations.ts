@@ -2,15 +2,23 @@ import type { Finding } from "../stack/model/finding.ts";
 import { hasStrayPunctuation, nameFilter } from "../stack/model/name-filter.ts";
 import type { Expectation } from "../stack/model/stack.ts";
 import { someOf } from "../wording.ts";
-import { withBlocksCoveringPods } from "./address-blocks.ts";
-import { alike } from "./alike.ts";
 import { accessChanges } from "./change.ts";
-import { type Access, Evaluator } from "./evaluator.ts";
-import { policyName } from "./openings.ts";
-import { type Doubt, doubtInWords } from "./ordered-policy.ts";
-import { ALL_PORTS, formatPorts, intersect, type PortSet, portSet, portsPhrase, subtract } from "./ports.ts";
-import { NO_GATE, type Snapshot } from "./snapshot.ts";
-import { ruleInWords } from "./tiers.ts";
+import { withBlocksCoveringPods } from "./connections/address-blocks.ts";
+import {
+  ALL_PORTS,
+  formatPorts,
+  intersect,
+  type PortSet,
+  portSet,
+  portsPhrase,
+  subtract,
+} from "./connections/ports.ts";
+import { equivalentNamespaces } from "./evaluator/equivalent-namespaces.ts";
+import { type Access, Evaluator } from "./evaluator/evaluator.ts";
+import { policyName } from "./evaluator/openings.ts";
+import { ruleInWords } from "./evaluator/tiers.ts";
+import { type Doubt, doubtInWords } from "./snapshot/ordered-policy.ts";
+import { NO_GATE, type Snapshot } from "./snapshot/snapshot.ts";
 
 /** An expectation reports this many broken pairs, and then that there are more. */
 export const MAX_PAIRS = 20;
@@ -169,8 +177,8 @@ class Check {
   }
 
   *#closedPairs(sources: string[], destinations: string[]): Generator<Problem> {
-    const destinationClasses = alike(this.#evaluator, destinations, "Ingress", sources);
-    for (const sourceClass of alike(this.#evaluator, sources, "Egress", destinations)) {
+    const destinationClasses = equivalentNamespaces(this.#evaluator, destinations, "Ingress", sources);
+    for (const sourceClass of equivalentNamespaces(this.#evaluator, sources, "Egress", destinations)) {
       for (const destinationClass of destinationClasses) {
         let access: Access | undefined;
         for (const [from, to] of pairs(sourceClass, destinationClass)) {

@@ -1,16 +1,21 @@
 import type { NetworkPolicy, PolicyType, Requirement } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
 import { requirements, selectorKey } from "../kube/selector.ts";
-import { blocksOverlap } from "./address-blocks.ts";
-import { type AddressRule, addressConnections, addressRules } from "./address-rules.ts";
-import { connectionsAllowedBy, stoppedPorts } from "./allowed-connections.ts";
-import { isolates, type Opening, policyOpenings } from "./openings.ts";
-import { type Doubt, NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER, type OrderedPolicy } from "./ordered-policy.ts";
-import { type Endpoint, endpoint, Population, selects } from "./population.ts";
-import type { PortSet } from "./ports.ts";
-import { Side } from "./side.ts";
-import type { Snapshot } from "./snapshot.ts";
-import { witness } from "./witness.ts";
+import { blocksOverlap } from "./connections/address-blocks.ts";
+import { type AddressRule, addressConnections, addressRules } from "./connections/address-rules.ts";
+import { connectionsAllowedBy, stoppedPorts } from "./connections/allowed-connections.ts";
+import { exampleLabels } from "./connections/pod-condition.ts";
+import type { PortSet } from "./connections/ports.ts";
+import { isolates, type Opening, policyOpenings } from "./evaluator/openings.ts";
+import { type Endpoint, endpoint, Population, selects } from "./evaluator/population.ts";
+import { Side } from "./evaluator/side.ts";
+import {
+  type Doubt,
+  NETWORK_POLICY_ORDER,
+  NETWORK_POLICY_TIER,
+  type OrderedPolicy,
+} from "./snapshot/ordered-policy.ts";
+import type { Snapshot } from "./snapshot/snapshot.ts";
 
 /** A way in which deleting `policy`, along with the others, would change what is allowed. With `doubt`, it only may. */
 export type RemovalEffect = {
@@ -110,7 +115,7 @@ class Remainder {
   lacks(policy: NetworkPolicy): RemovalEffect | undefined {
     const where = { policy, direction: this.#direction };
     const pods = requirements(policy.spec.podSelector);
-    if (witness({ all: pods, none: this.#selectors })) return { ...where, kind: "unisolates" };
+    if (exampleLabels({ all: pods, none: this.#selectors })) return { ...where, kind: "unisolates" };
     for (const opening of policyOpenings(policy, this.#direction)) {
       const wanted = connectionsAllowedBy(opening, this.#direction);
       const uncovered = (staying: Opening[]) =>

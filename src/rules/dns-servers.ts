@@ -1,11 +1,11 @@
 import ipaddr from "ipaddr.js";
 import type { LabelSelector, Peer, PolicyPort } from "../kube/objects.ts";
 import { matches, NAME_LABEL, requirements } from "../kube/selector.ts";
-import { blockHolds } from "../reach/address-blocks.ts";
-import { portsAt, rulePorts } from "../reach/openings.ts";
-import type { Endpoint } from "../reach/population.ts";
-import { intersect, type PortSet } from "../reach/ports.ts";
-import { witness } from "../reach/witness.ts";
+import { blockHolds } from "../reach/connections/address-blocks.ts";
+import { exampleLabels } from "../reach/connections/pod-condition.ts";
+import { intersect, type PortSet } from "../reach/connections/ports.ts";
+import { portsAt, rulePorts } from "../reach/evaluator/openings.ts";
+import type { Endpoint } from "../reach/evaluator/population.ts";
 import { DNS } from "../stack/manifests/egress.ts";
 import type { Platform } from "../stack/model/stack.ts";
 import { type Network, podWith } from "./network.ts";
@@ -82,7 +82,7 @@ function maySelect({ namespaceSelector, podSelector }: Peer, server: DnsServer, 
     const asked = requirements(selector);
     const isMeant = listsPort || asked.some(({ values = [] }) => values.some((it) => /dns|^kube-system$/.test(it)));
     const all = [...asked, ...requirements({ matchLabels: known })];
-    return !isWhole && isMeant && witness({ all, none: [] }) !== undefined;
+    return !isWhole && isMeant && exampleLabels({ all, none: [] }) !== undefined;
   };
   return (
     namespaceSelector !== undefined &&

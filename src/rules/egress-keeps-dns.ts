@@ -1,10 +1,10 @@
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { matches, requirements } from "../kube/selector.ts";
-import { isolates, rulesOf } from "../reach/openings.ts";
-import { type Endpoint, selects as takesIn } from "../reach/population.ts";
-import { ALL_PORTS, equal, intersect } from "../reach/ports.ts";
-import { snapshotOf } from "../reach/snapshot.ts";
-import { ruleInWords } from "../reach/tiers.ts";
+import { ALL_PORTS, equal, intersect } from "../reach/connections/ports.ts";
+import { isolates, rulesOf } from "../reach/evaluator/openings.ts";
+import { type Endpoint, selects as takesIn } from "../reach/evaluator/population.ts";
+import { ruleInWords } from "../reach/evaluator/tiers.ts";
+import { snapshotOf } from "../reach/snapshot/snapshot.ts";
 import type { Platform } from "../stack/model/stack.ts";
 import { quote } from "../wording.ts";
 import { rule } from "./catalogue.ts";
@@ -14,14 +14,14 @@ import type { NamespaceRule } from "./rule.ts";
 
 export const egressKeepsDns: NamespaceRule = {
   ...rule("egress-keeps-dns"),
-  check(namespace, policies, surroundings = {}) {
+  check(namespace, policies, ruleContext = {}) {
     const restricting = policies.filter((policy) => isolates(policy, "Egress"));
-    const ofOtherApis = surroundings.network
-      ? otherApiFaults(namespace.metadata.name, restricting, surroundings.network, surroundings.platform)
+    const ofOtherApis = ruleContext.network
+      ? otherApiFaults(namespace.metadata.name, restricting, ruleContext.network, ruleContext.platform)
       : [];
     if (restricting.length === 0) return ofOtherApis;
-    const network = surroundings.network ?? new Network(snapshotOf({ namespaces: [namespace], policies }));
-    const servers = dnsServers(network, surroundings.platform);
+    const network = ruleContext.network ?? new Network(snapshotOf({ namespaces: [namespace], policies }));
+    const servers = dnsServers(network, ruleContext.platform);
     const inDoubt = restricting.filter((policy) =>
       rulesOf(policy, "Egress").some((rule) => servers.some((server) => mayLeadToDns(rule, server))),
     );

@@ -3,20 +3,20 @@ import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
 import { quote, someOf } from "../wording.ts";
 import { rule } from "./catalogue.ts";
 import type { Network } from "./network.ts";
-import type { PolicyRule, Surroundings } from "./rule.ts";
+import type { PolicyRule, RuleContext } from "./rule.ts";
 
 const FORGEABLE = /^(name|networking\/name)$/;
 
 export const noForgeableSelector = {
   ...rule("no-forgeable-selector"),
-  check({ spec }, surroundings?: Surroundings) {
+  check({ spec }, ruleContext?: RuleContext) {
     const peers = [
       ...(spec.ingress ?? []).flatMap(({ from }) => from ?? []),
       ...(spec.egress ?? []).flatMap(({ to }) => to ?? []),
     ].filter(({ namespaceSelector }) => !pinnedValues(namespaceSelector, NAME_LABEL));
     const keysOf = ({ namespaceSelector }: Peer) => requirements(namespaceSelector).map(({ key }) => key);
     return [...new Set(peers.flatMap(keysOf).filter((key) => FORGEABLE.test(key)))].map((key) => {
-      const changed = surroundings?.network ? changedByName(peers, key, surroundings.network) : [];
+      const changed = ruleContext?.network ? changedByName(peers, key, ruleContext.network) : [];
       const warning =
         changed.length > 0 ? ` With the same values, that changes the access of ${someOf(changed.map(quote), 5)}.` : "";
       return `It selects namespaces by the label "${key}", which any namespace can give itself. Select by ${NAME_LABEL}.${warning}`;

@@ -1,8 +1,8 @@
 import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements, selectorKey } from "../kube/selector.ts";
+import { isolates } from "../reach/evaluator/openings.ts";
 import { forbidding } from "../reach/expectations.ts";
-import { isolates } from "../reach/openings.ts";
-import { impliedNamespace } from "../reach/snapshot.ts";
+import { impliedNamespace } from "../reach/snapshot/snapshot.ts";
 import { TOWER_LABEL } from "../stack/model/labels.ts";
 import { gatePolicyName, RESTRICT_EGRESS, withHash } from "../stack/model/names.ts";
 import { DEFAULT_GATE } from "../stack/model/stack.ts";
@@ -10,7 +10,7 @@ import { quote, someOf } from "../wording.ts";
 import { entryText, gateConfig, writtenGate } from "./gate-config.ts";
 import { givesSameAccess } from "./gate-proof.ts";
 import { isPlatformNamespace } from "./recognition/platforms.ts";
-import type { Surroundings } from "./rule.ts";
+import type { RuleContext } from "./rule.ts";
 
 /** Beyond this many joiners, the config is too long to read in a message. */
 const MOST_JOINERS = 10;
@@ -18,7 +18,7 @@ const MOST_JOINERS = 10;
 const NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /** The namespaces that a peer admits. Undefined if that cannot be told, or if the peer is meant for all of them. */
-export function admittedBy(peer: Peer, { network, listsNamespaces }: Surroundings): string[] | undefined {
+export function admittedBy(peer: Peer, { network, listsNamespaces }: RuleContext): string[] | undefined {
   const asked = requirements(peer.namespaceSelector);
   if (!asked.some(({ operator }) => operator === "In")) return undefined;
   const selected = network?.directory.selected(peer) ?? [];
@@ -41,17 +41,17 @@ export function gateAdvice(
   policy: NetworkPolicy,
   index: number,
   strangers: readonly Peer[],
-  surroundings: Surroundings,
+  ruleContext: RuleContext,
 ): string {
   const { namespace: target } = policy.metadata;
-  const { network, expect = [], hasTower } = surroundings;
+  const { network, expect = [], hasTower } = ruleContext;
   if (!isolates(policy, "Ingress")) return "The rule has no effect while policyTypes lacks Ingress, so remove it.";
-  const admitted = strangers.map((peer) => admittedBy(peer, surroundings));
+  const admitted = strangers.map((peer) => admittedBy(peer, ruleContext));
   if (admitted.includes(undefined)) return "Declare a gate, and let each namespace that needs the access join it.";
   const joinersOf = (peers: readonly Peer[]) =>
-    [...new Set(peers.flatMap((peer) => admittedBy(peer, surroundings) ?? []))].filter((name) => name !== target);
+    [...new Set(peers.flatMap((peer) => admittedBy(peer, ruleContext) ?? []))].filter((name) => name !== target);
   const joiners = joinersOf(strangers);
-  const obstacle = joinObstacle(joiners, target, surroundings);
+  const obstacle = joinObstacle(joiners, target, ruleContext);
   if (obstacle) return obstacle;
   const [never] = joiners.flatMap((joiner) => forbidding(expect, joiner, target));
   if (never) return `A gate and a join could break the expectation ${quote(never)}, so none is offered.`;
@@ -61,7 +61,7 @@ export function gateAdvice(
     .map((peers) => {
       const access = { pods: policy.spec.podSelector, from: peers[0]?.podSelector, ports: rule?.ports };
       const config = gateConfig(access);
-      return { access, config, name: nameFor(config, policy, surroundings), joiners: joinersOf(peers) };
+      return { access, config, name: nameFor(config, policy, ruleContext), joiners: joinersOf(peers) };
     })
     .filter(({ joiners }) => joiners.length > 0);
   if (!gates.every(({ config, access }) => givesSameAccess(config, access))) return "No gate can say the same.";
@@ -96,7 +96,7 @@ export function gateAdvice(
   ].join("\n");
 }
 
-function joinObstacle(joiners: readonly string[], target: string, { network }: Surroundings): string | undefined {
+function joinObstacle(joiners: readonly string[], target: string, { network }: RuleContext): string | undefined {
   if (joiners.length === 0) return "No namespace of the source is selected today, so correct the peer or remove it.";
   if (joiners.length > MOST_JOINERS) return "Declare a gate, and let each namespace that needs the access join it.";
   if (!isDeclarable(target))
@@ -117,7 +117,7 @@ function isDeclarable(name: string): boolean {
 }
 
 /** A name that no other advice gives to a different gate, and that no gate of the target has yet. */
-function nameFor(config: object, { metadata, spec }: NetworkPolicy, { neighbours = [] }: Surroundings): string {
+function nameFor(config: object, { metadata, spec }: NetworkPolicy, { neighbours = [] }: RuleContext): string {
   const isFree = (name: string) => !namesOf(neighbours).has(gatePolicyName(name));
   if (Object.keys(config).length === 0 && isFree(DEFAULT_GATE)) return DEFAULT_GATE;
   const peers = spec.ingress?.flatMap(({ from = [] }) => from) ?? [];

@@ -1,7 +1,7 @@
 import type { LabelSelector, NetworkPolicy, PolicyPort } from "../kube/objects.ts";
 import { LABEL_VALUE, namespaceNamed, requirements } from "../kube/selector.ts";
 import { accessChanges } from "../reach/change.ts";
-import { snapshotOf } from "../reach/snapshot.ts";
+import { snapshotOf } from "../reach/snapshot/snapshot.ts";
 import { gatePolicy } from "../stack/manifests/gates-and-joins.ts";
 import { gateLabel } from "../stack/model/labels.ts";
 import { parsePort } from "../stack/model/ports.ts";

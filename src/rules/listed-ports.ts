@@ -1,6 +1,6 @@
 import type { IngressRule, NetworkPolicy } from "../kube/objects.ts";
 import { requirements, selectorKey } from "../kube/selector.ts";
-import { MAX_PORT, PROTOCOLS, portSet } from "../reach/ports.ts";
+import { MAX_PORT, PROTOCOLS, portSet } from "../reach/connections/ports.ts";
 
 /** The size of 1024-65535, the widest range that real protocols ask for. More ports than that are not a list. */
 export const MOST_LISTED_PORTS = MAX_PORT - 1023;

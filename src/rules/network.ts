@@ -1,17 +1,17 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyType } from "../kube/objects.ts";
 import { matches, requirements } from "../kube/selector.ts";
-import { portsOf } from "../reach/allowed-connections.ts";
-import { byController } from "../reach/controllers.ts";
-import { Evaluator } from "../reach/evaluator.ts";
-import type { OutsideEnd } from "../reach/outside.ts";
-import { type Endpoint, endpoint, Population } from "../reach/population.ts";
-import type { PortSet } from "../reach/ports.ts";
-import { impliedNamespace, type Snapshot, type SnapshotNamespace, type Workload } from "../reach/snapshot.ts";
-import type { Backend, Service } from "../reach/surroundings.ts";
-import { type PodCondition, witness } from "../reach/witness.ts";
+import { portsOf } from "../reach/connections/allowed-connections.ts";
+import { exampleLabels, type PodCondition } from "../reach/connections/pod-condition.ts";
+import type { PortSet } from "../reach/connections/ports.ts";
+import { Evaluator } from "../reach/evaluator/evaluator.ts";
+import type { OutsideEnd } from "../reach/evaluator/outside.ts";
+import { type Endpoint, endpoint, Population } from "../reach/evaluator/population.ts";
+import { byController } from "../reach/snapshot/controllers.ts";
+import { impliedNamespace, type Snapshot, type SnapshotNamespace, type Workload } from "../reach/snapshot/snapshot.ts";
+import type { Backend, Service } from "../reach/snapshot/surroundings.ts";
 import { isManaged } from "../stack/model/labels.ts";
 import { LabelsInUse } from "./mistakes/labels-in-use.ts";
-import { Directory } from "./recognition/named-peers.ts";
+import { NamespaceDirectory } from "./recognition/named-peers.ts";
 
 /** How many namespaces must admit one namespace before that namespace counts as a part of the platform. */
 const WIDELY = 20;
@@ -24,7 +24,7 @@ export class Network {
   readonly #backends: Map<string, Backend[]>;
   readonly #pods: Map<string, Endpoint[]>;
   #admitters: Map<string, number> | undefined;
-  #directory: Directory | undefined;
+  #directory: NamespaceDirectory | undefined;
   #population: Population | undefined;
   #evaluator: Evaluator | undefined;
   #labels: LabelsInUse | undefined;
@@ -53,8 +53,8 @@ export class Network {
     return this.#labels;
   }
 
-  get directory(): Directory {
-    this.#directory ??= new Directory(this.snapshot);
+  get directory(): NamespaceDirectory {
+    this.#directory ??= new NamespaceDirectory(this.snapshot);
     return this.#directory;
   }
 
@@ -112,7 +112,7 @@ export class Network {
 
   /** A pod that the source does not show, with the fewest labels that meet a condition. Undefined if none can. */
   somePod(namespace: SnapshotNamespace, condition: PodCondition): Endpoint | undefined {
-    const labels = witness(condition);
+    const labels = exampleLabels(condition);
     return labels && podWith(namespace, { labels });
   }
 

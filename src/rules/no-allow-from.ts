@@ -7,35 +7,35 @@ import { rule } from "./catalogue.ts";
 import { isDefaultSpec } from "./default-policies.ts";
 import { admittedBy, gateAdvice } from "./gate-advice.ts";
 import { admitsAddresses, isPartOfEveryPort, listsPorts } from "./listed-ports.ts";
-import type { PolicyRule, Surroundings } from "./rule.ts";
+import type { PolicyRule, RuleContext } from "./rule.ts";
 
 export const DEFAULT_SYSTEM_PEERS = ["kube-system"];
 
 export const noAllowFromInLongLived: PolicyRule = {
   ...rule("no-allow-from-in-long-lived"),
-  check: (policy, surroundings) => allowFromFaults(policy, surroundings).map(({ fault, fix }) => `${fault} ${fix()}`),
+  check: (policy, ruleContext) => allowFromFaults(policy, ruleContext).map(({ fault, fix }) => `${fault} ${fix()}`),
 };
 
 /** Each ingress rule that a long-lived namespace may not have. Its `fix` is worked out only if it is asked for. */
-export function allowFromFaults(policy: NetworkPolicy, surroundings: Surroundings) {
+export function allowFromFaults(policy: NetworkPolicy, ruleContext: RuleContext) {
   const { namespace } = policy.metadata;
-  if (surroundings.lifetime(namespace) === "short-lived" || isDefaultSpec(policy.spec)) return [];
-  const trusted = [namespace, ...surroundings.systemPeers];
+  if (ruleContext.lifetime(namespace) === "short-lived" || isDefaultSpec(policy.spec)) return [];
+  const trusted = [namespace, ...ruleContext.systemPeers];
   // Rules count even while policyTypes leaves Ingress out, since one patch would bring them to life.
   return (policy.spec.ingress ?? []).flatMap((rule, index) => {
     const subject = `ingress[${index}] of a policy in the long-lived "${namespace}"`;
     const strangers = (rule.from ?? []).filter((it) => !isOwnOrTrusted(it, trusted) && !isGatePeer(it, namespace));
     if (strangers.length > 0) {
-      const admitted = strangers.map((peer) => admittedBy(peer, surroundings));
+      const admitted = strangers.map((peer) => admittedBy(peer, ruleContext));
       const names = [...new Set(admitted.flatMap((each) => each ?? []))].filter((name) => !trusted.includes(name));
       const whom = admitted.includes(undefined) ? "other namespaces" : someOf(names.map(quote), 5);
       const fault = whom
         ? `${subject} admits pods of ${whom}. It would outlive them, and admit whoever comes next.`
         : `${subject} will admit whichever namespace gets the labels that it selects.`;
-      return [{ fault, fix: () => gateAdvice(policy, index, strangers, surroundings) }];
+      return [{ fault, fix: () => gateAdvice(policy, index, strangers, ruleContext) }];
     }
     if (!admitsAddresses(rule)) return [];
-    if (listsPorts([rule]) && !isPartOfEveryPort(rule, policy, surroundings.neighbours ?? [])) return [];
+    if (listsPorts([rule]) && !isPartOfEveryPort(rule, policy, ruleContext.neighbours ?? [])) return [];
     const fault = `${subject} admits ${rule.from?.length ? "an address block" : "everyone"} on every port.`;
     return [{ fault, fix: () => "List only the ports that are needed, under expose." }];
   });

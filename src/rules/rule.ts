@@ -6,7 +6,7 @@ import type { Network } from "./network.ts";
 export type { Rule };
 
 /** What the rules need to know beyond the object that they judge. */
-export interface Surroundings {
+export interface RuleContext {
   /** Long-lived, unless the namespace is known to be short-lived. */
   lifetime(namespace: string): Lifetime;
   /** The namespaces that a long-lived one may admit by name. */
@@ -26,7 +26,7 @@ export interface Surroundings {
 
 /** Judges one policy alone, and returns a message for each fault. */
 export interface PolicyRule extends Rule {
-  check(policy: NetworkPolicy, surroundings: Surroundings): string[];
+  check(policy: NetworkPolicy, ruleContext: RuleContext): string[];
 }
 
 /** Judges a namespace together with all of its policies. */
@@ -34,6 +34,6 @@ export interface NamespaceRule extends Rule {
   check(
     namespace: NamespaceObject,
     policies: readonly NetworkPolicy[],
-    surroundings?: Partial<Surroundings>,
+    ruleContext?: Partial<RuleContext>,
   ): { name: string; message: string }[];
 }

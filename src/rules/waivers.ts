@@ -1,4 +1,4 @@
-import { expiryMs } from "../stack/model/expiry.ts";
+import { DAY_MS, expiryMs } from "../stack/model/expiry.ts";
 import type { Finding } from "../stack/model/finding.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
@@ -6,7 +6,7 @@ import type { Waiver } from "../stack/model/stack.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { finding, RULES, type RuleName } from "./catalogue.ts";
 
-const NOTICE_MS = 14 * 86_400_000;
+const NOTICE_MS = 14 * DAY_MS;
 export const WAIVER_EXPIRY = "waiver-expiry" satisfies RuleName;
 
 /** An expectation in the project's config binds every stack, so no stack's waiver may lift it. */

@@ -1,5 +1,5 @@
 import { Failure } from "../failure.ts";
-import type { SnapshotParts } from "../reach/snapshot.ts";
+import type { SnapshotParts } from "../reach/snapshot/snapshot.ts";
 import { Inventory, type ReadOptions } from "./inventory.ts";
 import { Collector } from "./repository/collector.ts";
 import { deliveryTitle } from "./repository/deliveries.ts";
@@ -7,8 +7,6 @@ import { findInputs } from "./repository/inputs.ts";
 import { displayName, STANDARD_INPUT } from "./repository/text.ts";
 import { Unreadable } from "./repository/unreadable.ts";
 import { Exclusions, type ListedFile, listFiles } from "./repository/walk.ts";
-
-export { MAX_FILE_BYTES } from "./repository/text.ts";
 
 const NO_OBJECTS = "Holds no Kubernetes objects.";
 

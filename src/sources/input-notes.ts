@@ -1,7 +1,7 @@
 import { Failure } from "../failure.ts";
 import { LABEL_VALUE } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
-import type { Caveat } from "../reach/snapshot.ts";
+import type { Caveat } from "../reach/snapshot/snapshot.ts";
 import { quote } from "../wording.ts";
 
 const OBJECT_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"];

@@ -14,10 +14,10 @@ import {
 import type { NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { requirements } from "../kube/selector.ts";
-import { policyName } from "../reach/caveats.ts";
-import { selectionsIn } from "../reach/ordered-policy.ts";
-import type { SnapshotParts } from "../reach/snapshot.ts";
-import type { ObjectName } from "../reach/surroundings.ts";
+import { policyName } from "../reach/evaluator/openings.ts";
+import { selectionsIn } from "../reach/snapshot/ordered-policy.ts";
+import type { SnapshotParts } from "../reach/snapshot/snapshot.ts";
+import type { ObjectName } from "../reach/snapshot/surroundings.ts";
 import { printable, quote } from "../wording.ts";
 import { InputNotes } from "./input-notes.ts";
 import { OtherPolicies } from "./policies/other-policies.ts";

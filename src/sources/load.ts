@@ -1,5 +1,5 @@
 import { Failure } from "../failure.ts";
-import { type Snapshot, snapshotOf } from "../reach/snapshot.ts";
+import { type Snapshot, snapshotOf } from "../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../stack/config/load.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import type { ClusterReadOptions } from "./cluster/snapshot.ts";
@@ -42,7 +42,7 @@ export async function loadSource(request: SourceRequest): Promise<Source> {
   const stacks = stack.length > 0 ? await readStacks(request.cwd, stack) : [];
   const { observed, origins } = await observe(request, stacks);
   if (observed && stacks.length === 0) return { snapshot: observed, observed, origins, stacks, applied: [] };
-  const { stackSnapshot } = await import("../reach/stack-snapshot.ts");
+  const { stackSnapshot } = await import("../reach/snapshot/stack-snapshot.ts");
   const { appliedStack } = await import("../reach/applied-stack.ts");
   const applied = stacks.map(({ stack }) => appliedStack(stack, observed).stack);
   return { snapshot: stackSnapshot(applied, observed), observed, origins, stacks, applied };

@@ -1,6 +1,6 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
-import { MAX_PORT, PROTOCOLS } from "../reach/ports.ts";
+import { MAX_PORT, PROTOCOLS } from "../reach/connections/ports.ts";
 
 /** Kubernetes reads null as "not set". */
 export function unsetOr<Schema extends z.ZodType>(schema: Schema) {

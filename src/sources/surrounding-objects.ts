@@ -13,7 +13,7 @@ import {
   WEBHOOK_KINDS,
 } from "../kube/kinds.ts";
 import type { ResourceLimit } from "../kube/resource-limits.ts";
-import type { Backend, ClusterNode, Service, Surroundings } from "../reach/surroundings.ts";
+import type { Backend, ClusterNode, Service, Surroundings } from "../reach/snapshot/surroundings.ts";
 import {
   address,
   cidr,

@@ -1,6 +1,6 @@
 import type { Labels } from "../kube/objects.ts";
-import { GENERATED } from "../reach/controllers.ts";
-import type { Workload } from "../reach/snapshot.ts";
+import { GENERATED } from "../reach/snapshot/controllers.ts";
+import type { Workload } from "../reach/snapshot/snapshot.ts";
 import { controllerSchema, cronJobSchema, identitySchema, podSchema, podStatusSchema, type Read } from "./schemas.ts";
 
 /** A workload as its own object declares it, before the rest of the source is known. */

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import type { NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
 import { namespacePath, objectPath, policiesPath, policyPath } from "../../src/kube/paths.ts";
 import { preflight } from "../../src/pulumi/checks/preflight.ts";
-import { awaitAdmission } from "../../src/pulumi/provider/admission-probe.ts";
+import { awaitAdmission } from "../../src/pulumi/provider/resources/admission-probe.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { applyWaivers } from "../../src/rules/waivers.ts";
 import type { Client } from "../../src/sources/cluster/client.ts";

@@ -6,7 +6,7 @@ import { ROOT } from "../../dev/sandbox.ts";
 import type { KubeObject, Peer, PolicyPort } from "../../src/kube/objects.ts";
 import { namespacePath, podsPath, policyPath } from "../../src/kube/paths.ts";
 import { preflight } from "../../src/pulumi/checks/preflight.ts";
-import { awaitAdmission } from "../../src/pulumi/provider/admission-probe.ts";
+import { awaitAdmission } from "../../src/pulumi/provider/resources/admission-probe.ts";
 import { Client } from "../../src/sources/cluster/client.ts";
 import { stackManifests } from "../../src/stack/manifests/stack.ts";
 import { joinRule, MANAGE_RULE } from "../../src/tenancy/guard/rights.ts";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import type { NetworkPolicy } from "../../src/kube/objects.ts";
 import { accessChanges } from "../../src/reach/change.ts";
+import { formatPorts } from "../../src/reach/connections/ports.ts";
 import { newlyBroken } from "../../src/reach/expectations.ts";
-import { formatPorts } from "../../src/reach/ports.ts";
-import { snapshotOf } from "../../src/reach/snapshot.ts";
+import { snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
 import { allowFrom, namespace, peer, tcp } from "./makers.ts";
 
 const cluster = (...policies: NetworkPolicy[]) =>

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { checkExpectations, MAX_PAIRS } from "../../src/reach/expectations.ts";
-import { snapshotOf } from "../../src/reach/snapshot.ts";
-import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import { snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../src/reach/snapshot/stack-snapshot.ts";
 import type { StackConfig } from "../../src/stack/config/schema.ts";
 import { stackModel } from "../../src/stack/config/stack-model.ts";
 import type { Expectation } from "../../src/stack/model/stack.ts";

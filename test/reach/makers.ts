@@ -1,8 +1,8 @@
 import type { Labels, NamespaceObject, NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
 import { namespaceNamed } from "../../src/kube/selector.ts";
-import type { Connection } from "../../src/reach/evaluator.ts";
-import { formatPorts, type PortSet } from "../../src/reach/ports.ts";
-import { type Snapshot, snapshotOf, type Workload } from "../../src/reach/snapshot.ts";
+import { formatPorts, type PortSet } from "../../src/reach/connections/ports.ts";
+import type { Connection } from "../../src/reach/evaluator/evaluator.ts";
+import { type Snapshot, snapshotOf, type Workload } from "../../src/reach/snapshot/snapshot.ts";
 import { Inventory } from "../../src/sources/inventory.ts";
 
 export function namespace(name: string, labels: Labels = {}): NamespaceObject {

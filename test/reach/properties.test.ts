@@ -1,11 +1,11 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { Evaluator } from "../../src/reach/evaluator.ts";
+import { intersect, NO_PORTS, subtract } from "../../src/reach/connections/ports.ts";
+import { Evaluator } from "../../src/reach/evaluator/evaluator.ts";
 import { checkExpectations } from "../../src/reach/expectations.ts";
-import { explain } from "../../src/reach/explanation.ts";
-import { intersect, NO_PORTS, subtract } from "../../src/reach/ports.ts";
+import { explain } from "../../src/reach/explain/explanation.ts";
 import { removalEffects } from "../../src/reach/removal.ts";
-import type { Snapshot } from "../../src/reach/snapshot.ts";
+import type { Snapshot } from "../../src/reach/snapshot/snapshot.ts";
 import { lines, tcp } from "./makers.ts";
 import { type Packet, passes, sideAllows } from "./one-packet.ts";
 import { everyPacket, PROBES, podIn, probesIn, randomCluster, seeded } from "./random-cluster.ts";

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import type { LabelSelector, Labels, Peer, PolicyPort, Protocol, Requirement } from "../../src/kube/objects.ts";
-import type { PortSet } from "../../src/reach/ports.ts";
-import { type Snapshot, snapshotOf } from "../../src/reach/snapshot.ts";
+import type { PortSet } from "../../src/reach/connections/ports.ts";
+import { type Snapshot, snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
 import { namespace, policy, workload } from "./makers.ts";
 import type { ClusterPods, ClusterPolicy, ClusterRule, Packet, Pod } from "./one-packet.ts";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import type { NetworkPolicy } from "../../src/kube/objects.ts";
-import { ALL_PORTS } from "../../src/reach/ports.ts";
+import { ALL_PORTS } from "../../src/reach/connections/ports.ts";
 import { removalEffects } from "../../src/reach/removal.ts";
-import { snapshotOf } from "../../src/reach/snapshot.ts";
+import { snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
 import { allowFrom, allowTo, calicoPolicy, ciliumPolicy, namespace, peer, policy, readObjects, tcp } from "./makers.ts";
 
 const deny = policy("b/deny", {});

@@ -1,12 +1,12 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { type Access, Evaluator } from "../../src/reach/evaluator.ts";
+import { intersect, NO_PORTS, subtract } from "../../src/reach/connections/ports.ts";
+import { type Access, Evaluator } from "../../src/reach/evaluator/evaluator.ts";
 import { checkExpectations } from "../../src/reach/expectations.ts";
-import { explain } from "../../src/reach/explanation.ts";
-import type { OrderedRule } from "../../src/reach/ordered-policy.ts";
-import { intersect, NO_PORTS, subtract } from "../../src/reach/ports.ts";
+import { explain } from "../../src/reach/explain/explanation.ts";
 import { removalEffects } from "../../src/reach/removal.ts";
-import type { Snapshot } from "../../src/reach/snapshot.ts";
+import type { OrderedRule } from "../../src/reach/snapshot/ordered-policy.ts";
+import type { Snapshot } from "../../src/reach/snapshot/snapshot.ts";
 import { lines, manifest, readObjects, tcp } from "./makers.ts";
 import { type ClusterPolicy, type ClusterRule, type Packet, passes, sideAllows } from "./one-packet.ts";
 import {

@@ -4,7 +4,7 @@ import { parse } from "yaml";
 import type { IngressRule, LabelSelector, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
 import { accessChanges } from "../../src/reach/change.ts";
 import { newlyBroken } from "../../src/reach/expectations.ts";
-import { stackSnapshot } from "../../src/reach/stack-snapshot.ts";
+import { stackSnapshot } from "../../src/reach/snapshot/stack-snapshot.ts";
 import { auditFindings } from "../../src/rules/audit/audit.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { stackFindings } from "../../src/rules/stack-findings.ts";

@@ -1,5 +1,5 @@
 import type { Labels, NetworkPolicy, Peer } from "../../src/kube/objects.ts";
-import { type Snapshot, snapshotOf } from "../../src/reach/snapshot.ts";
+import { type Snapshot, snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
 import { Inventory } from "../../src/sources/inventory.ts";
 
 /** The objects as `--files` would read them. */

@@ -2,9 +2,10 @@ import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { expect, test } from "vitest";
-import { Evaluator } from "../../src/reach/evaluator.ts";
-import { snapshotOf } from "../../src/reach/snapshot.ts";
-import { MAX_FILE_BYTES, readFiles } from "../../src/sources/files.ts";
+import { Evaluator } from "../../src/reach/evaluator/evaluator.ts";
+import { snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
+import { readFiles } from "../../src/sources/files.ts";
+import { MAX_FILE_BYTES } from "../../src/sources/repository/text.ts";
 import { allowFrom, lines, namespace, peer } from "../reach/makers.ts";
 import { folderOf } from "./repository/folder.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Evaluator } from "../../src/reach/evaluator.ts";
+import { Evaluator } from "../../src/reach/evaluator/evaluator.ts";
 import { lines, namespace, readObjects as read } from "../reach/makers.ts";
 
 const policy = (spec: unknown, apiVersion = "networking.k8s.io/v1") => ({

@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
-import { Teardown, undrain } from "../../pulumi/provider/teardown.ts";
+import { cancelDrain, Teardown } from "../../pulumi/provider/removal/teardown.ts";
 import { endLapsedJoins } from "../../review/temporary-access/sweep.ts";
 import { deleteExpiredUnowned } from "../../review/temporary-access/unowned-previews.ts";
 import { Client } from "../../sources/cluster/client.ts";
@@ -57,7 +57,7 @@ function deletionIn(client: Client) {
   const teardown = new Teardown(client, TEARDOWN_TIMEOUT);
   return {
     step: (live: NamespaceObject) => teardown.step(live),
-    callOff: (live: NamespaceObject) => undrain(client, live),
+    callOff: (live: NamespaceObject) => cancelDrain(client, live),
   };
 }
 

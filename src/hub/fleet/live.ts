@@ -1,4 +1,4 @@
-import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
+import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { Client } from "../../sources/cluster/client.ts";
 import { readCluster } from "../../sources/cluster/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";

@@ -1,5 +1,5 @@
 import { Failure } from "../../failure.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Source } from "../../sources/load.ts";
 import { isOnlyInformative } from "../../sources/repository/collector.ts";
 import { displayName } from "../../sources/repository/text.ts";

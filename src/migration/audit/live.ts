@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LiveFacts } from "../../rules/audit/audit.ts";
 import { isTerminating } from "../../rules/audit/lifecycle-findings.ts";
 import type { Client } from "../../sources/cluster/client.ts";

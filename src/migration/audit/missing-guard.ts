@@ -1,5 +1,5 @@
 import { objectPath } from "../../kube/paths.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { finding } from "../../rules/catalogue.ts";
 import { type Client, hasStatus, NOT_SERVED } from "../../sources/cluster/client.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";

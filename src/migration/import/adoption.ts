@@ -1,6 +1,6 @@
 import type { Labels } from "../../kube/objects.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
-import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { foreignOwner, isToolsLabel } from "../../rules/recognition/other-owner.ts";
 import { isPlatformLabel, isPlatformNamespace } from "../../rules/recognition/platforms.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";

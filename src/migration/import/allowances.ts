@@ -1,8 +1,8 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
-import { rulesOf } from "../../reach/openings.ts";
-import { type Directory, isOpenEnded, peersOf } from "../../rules/recognition/named-peers.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { GLOBAL_LABEL } from "../../stack/model/labels.ts";
 
 /** What one rule of a policy lets through for one far end, however the policy spells it. */
@@ -33,7 +33,7 @@ const FEW_BEARERS = 5;
 const MOST_JOINS_FOR_A_LABEL = 400;
 
 /** Reads the policies of one cluster as allowances. */
-export function allowanceReader(policies: readonly NetworkPolicy[], directory: Directory) {
+export function allowanceReader(policies: readonly NetworkPolicy[], directory: NamespaceDirectory) {
   const uses = Map.groupBy(policies.flatMap(peersOf), ({ namespaceSelector }) => selectorKey(namespaceSelector));
 
   function isClass(peer: Peer): boolean {

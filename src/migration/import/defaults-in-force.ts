@@ -1,8 +1,8 @@
 import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
-import { isolates, rulesOf } from "../../reach/openings.ts";
+import { isolates, rulesOf } from "../../reach/evaluator/openings.ts";
 import { removalEffects } from "../../reach/removal.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
 import { egressSpecs } from "../../stack/manifests/egress.ts";
 import { policy } from "../../stack/manifests/policy.ts";

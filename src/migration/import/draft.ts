@@ -1,13 +1,13 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
-import { isolates } from "../../reach/openings.ts";
+import { isolates } from "../../reach/evaluator/openings.ts";
 import type { NamespaceConfig, StackConfig } from "../../stack/config/schema.ts";
 import { policyName } from "../../stack/config/values.ts";
 import { fitName, withHash } from "../../stack/model/names.ts";
 import { counted } from "../../wording.ts";
 import type { Allowance } from "./allowances.ts";
-import { apiServerConfig, expressEgress, sharedDnsServers } from "./egress.ts";
-import { expressIngress } from "./ingress.ts";
+import { apiServerConfig, draftEgress, sharedDnsServers } from "./egress.ts";
+import { draftIngress } from "./ingress.ts";
 import { NamespaceDraft } from "./namespace-draft.ts";
 import { type Note, note } from "./notes.ts";
 import { idleGateNotes, peerNotes, pinnedLabelNotes } from "./peer-notes.ts";
@@ -43,13 +43,13 @@ export function draftStack(survey: Survey, { rawEgress = new Set(), notIsolated 
     if (notIsolated.has(draft.name)) draft.isolate = false;
   }
   const peers = optInPeers(survey.systemPeers, [...survey.allowances.values()].flat());
-  const expressed = new Set(expressIngress(survey, drafts, peers));
+  const expressed = new Set(draftIngress(survey, drafts, peers));
 
   const egress = egressToExpress(survey, drafts, rawEgress);
   const settings = { platform, dns: sharedDnsServers([...egress.values()]), apiServer: apiServerConfig(today) };
   const gateOf = (target: string, gate: string) => drafts.get(target)?.gates.get(gate);
   for (const [draft, own] of egress) {
-    for (const allowance of expressEgress(draft, own, settings, gateOf)) expressed.add(allowance);
+    for (const allowance of draftEgress(draft, own, settings, gateOf)) expressed.add(allowance);
   }
 
   const raw = [...survey.allowances].flatMap(([policy, all]) => {

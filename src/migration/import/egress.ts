@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { selectorKey } from "../../kube/selector.ts";
-import { singleAddress } from "../../reach/address-blocks.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import { singleAddress } from "../../reach/connections/address-blocks.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import type { Platform } from "../../stack/model/stack.ts";
@@ -22,7 +22,7 @@ const DNS_PORTS = ["53", "53/UDP"];
  * Turns one namespace's egress allowances into `egress`, and into the pods and ports of its joins. Returns those
  * that the config now allows. It may allow more than they do, which the proof then finds.
  */
-export function expressEgress(
+export function draftEgress(
   draft: NamespaceDraft,
   allowances: readonly Allowance[],
   settings: EgressSettings,

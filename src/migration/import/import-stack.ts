@@ -1,5 +1,5 @@
 import { Failure } from "../../failure.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { listsNamespaces } from "../../rules/audit/audit.ts";
 import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
 import { CONFIG_LIMIT, type LoadedStack, loadStack } from "../../stack/config/load.ts";

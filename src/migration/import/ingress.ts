@@ -8,7 +8,7 @@ import type { Survey } from "./survey.ts";
 import { type OptInPeer, peerKey, peerName } from "./system-peers.ts";
 
 /** Turns ingress allowances into `admit`, `expose`, gates and joins. Returns those that the config now allows. */
-export function expressIngress(
+export function draftIngress(
   survey: Survey,
   drafts: ReadonlyMap<string, NamespaceDraft>,
   peers: ReadonlyMap<string, OptInPeer>,

@@ -1,8 +1,8 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
-import { type Directory, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
+import { type NamespaceDirectory, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
 import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import { isPlatformPolicy } from "../../rules/recognition/platforms.ts";
 import { policySpec } from "../../stack/config/policy-schema.ts";
@@ -15,7 +15,7 @@ import { rawSpec } from "./raw-policy.ts";
 
 interface Surroundings {
   readonly today: Snapshot;
-  readonly directory: Directory;
+  readonly directory: NamespaceDirectory;
   isTrusted(peer: Peer): boolean;
 }
 

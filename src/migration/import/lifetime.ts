@@ -1,4 +1,4 @@
-import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { GLOBAL_LABEL, LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import type { Lifetime } from "../../stack/model/stack.ts";
 

@@ -1,8 +1,8 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
-import { policyName } from "../../reach/caveats.ts";
+import { policyName } from "../../reach/evaluator/openings.ts";
 import { removalEffects } from "../../reach/removal.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import { stackManifests } from "../../stack/manifests/stack.ts";
 import type { Stack } from "../../stack/model/stack.ts";

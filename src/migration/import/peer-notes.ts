@@ -1,7 +1,7 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
-import { type Directory, isOpenEnded, peersOf } from "../../rules/recognition/named-peers.ts";
+import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { counted, quote } from "../../wording.ts";
 import type { NamespaceDraft } from "./namespace-draft.ts";
 import { type Note, note } from "./notes.ts";
@@ -20,7 +20,7 @@ export function peerNotes(policy: NetworkPolicy, { directory, isTrusted }: Surve
   return [...new Set(messages)].map((message) => note("review", policy.metadata, message));
 }
 
-function idlePeerMessages(peer: Peer, directory: Directory): string[] {
+function idlePeerMessages(peer: Peer, directory: NamespaceDirectory): string[] {
   const dead = directory.dead(peer);
   if (dead.length > 0) return dead.map((name) => `It names ${quote(name)}, which is gone and is not imported.`);
   const isKept = !peer.namespaceSelector || isOpenEnded(peer);
@@ -31,7 +31,7 @@ function idlePeerMessages(peer: Peer, directory: Directory): string[] {
   return [`Its peer for ${labels.join(", ")} selects no namespace today, and is not imported.`];
 }
 
-function aliasMessages(peer: Peer, directory: Directory): string[] {
+function aliasMessages(peer: Peer, directory: NamespaceDirectory): string[] {
   const { key = NAME_LABEL, names = [] } = directory.naming(peer) ?? {};
   return directory
     .members(peer)

@@ -1,6 +1,6 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Stack, Waiver } from "../../stack/model/stack.ts";

@@ -1,11 +1,11 @@
 import type { NetworkPolicy, Peer, PolicyType } from "../../kube/objects.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { requirements } from "../../kube/selector.ts";
-import { policyName } from "../../reach/caveats.ts";
-import { doubtInWords, namespaceKeysRead } from "../../reach/ordered-policy.ts";
-import { portsPhrase } from "../../reach/ports.ts";
+import { portsPhrase } from "../../reach/connections/ports.ts";
+import { policyName } from "../../reach/evaluator/openings.ts";
 import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import { doubtInWords, namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { peersOf } from "../../rules/recognition/named-peers.ts";
 
 export interface Difference {

@@ -1,7 +1,7 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicySpec, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, namespaceNamed, requirements } from "../../kube/selector.ts";
-import type { Directory } from "../../rules/recognition/named-peers.ts";
+import type { NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { podSelectorOf } from "../../stack/config/policy-schema.ts";
 import { isChangedByAdoption } from "./adoption.ts";
 import { type Allowance, isInside } from "./allowances.ts";
@@ -20,7 +20,7 @@ export interface RawSpec {
 export function rawSpec(
   policy: NetworkPolicy,
   allowances: readonly Allowance[],
-  directory: Directory,
+  directory: NamespaceDirectory,
   types: readonly PolicyType[] = policyTypes(policy.spec),
 ): RawSpec {
   const unchanged = new Set<Peer>();
@@ -83,7 +83,7 @@ function shortPorts(ports: readonly PolicyPort[]): PolicyPort[] {
 }
 
 /** Whether a peer selects just these namespaces, by labels that are safe to go on selecting by. */
-function canStay(peer: Peer, names: readonly string[], directory: Directory): boolean {
+function canStay(peer: Peer, names: readonly string[], directory: NamespaceDirectory): boolean {
   const keys = requirements(peer.namespaceSelector).map(({ key }) => key);
   const isForgeable = !keys.includes(NAME_LABEL) && keys.some((key) => directory.namingLabels.includes(key));
   return (

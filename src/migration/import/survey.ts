@@ -1,7 +1,7 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
-import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot.ts";
-import { Directory, PERMANENT_NAMESPACES, peersOf } from "../../rules/recognition/named-peers.ts";
+import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { NamespaceDirectory, PERMANENT_NAMESPACES, peersOf } from "../../rules/recognition/named-peers.ts";
 import { isPlatformNamespace } from "../../rules/recognition/platforms.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import { GLOBAL_LABEL, TRUSTED_LABELS } from "../../stack/model/labels.ts";
@@ -18,7 +18,7 @@ import { findSystemPeers } from "./system-peers.ts";
 /** What a cluster does today, read once, before any config is drafted. */
 export interface Survey {
   readonly today: Snapshot;
-  readonly directory: Directory;
+  readonly directory: NamespaceDirectory;
   readonly platform: Platform;
   /** Whether the default policies admit every namespace that a peer can select. */
   isTrusted(peer: Peer): boolean;
@@ -53,7 +53,7 @@ export function surveyCluster(source: Snapshot, options: AdoptionOptions): Surve
   const names = [...adopted.keys()];
   const platform = platformOf(source, names);
   const today = withPlatformNamespaces(source, platform);
-  const directory = new Directory(today);
+  const directory = new NamespaceDirectory(today);
   const trusted = Object.entries(TRUSTED_LABELS).filter(([key]) => platform === "openshift" || key === GLOBAL_LABEL);
   const isTrusted = (peer: Peer) => trusted.some((label) => selectsOnly(peer, ...label));
 

@@ -1,4 +1,4 @@
-import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Lifetime } from "../../stack/model/stack.ts";

@@ -1,4 +1,5 @@
 import { stackFindings } from "../../rules/stack-findings.ts";
+import { DAY_MS } from "../../stack/model/expiry.ts";
 import { type Finding, isError } from "../../stack/model/finding.ts";
 import type { Stack, Waiver } from "../../stack/model/stack.ts";
 import { type Note, note } from "./notes.ts";
@@ -11,7 +12,7 @@ const LONGEST_GLOB = 253;
 
 /** Waives what the rules object to in the imported policies, as narrowly as the stack's own file has room for. */
 export function waiversFor(stack: Stack, now: number): { waivers: Waiver[]; notes: Note[] } {
-  const expires = new Date(now + DAYS * 86_400_000).toISOString().slice(0, 10);
+  const expires = new Date(now + DAYS * DAY_MS).toISOString().slice(0, 10);
   const found = stackFindings(stack, now).filter(isError);
   const errors = [...new Map(found.map((error) => [`${error.rule} ${error.namespace} ${error.name}`, error])).values()];
   const waiver = (rule: string, namespace: string, name?: string) => ({

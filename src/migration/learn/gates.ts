@@ -1,7 +1,7 @@
 import type { Labels } from "../../kube/objects.ts";
 import type { PodEnd } from "../../reach/traffic/recording.ts";
 import type { PodNeed } from "./needs.ts";
-import { bySelector, byUsers, NAMING_LABELS, portsOf, sharedSelector, stemFor } from "./proposal.ts";
+import { APP_NAME_LABELS, bySelector, byUsers, portsOf, sharedSelector, stemFor } from "./proposal.ts";
 
 /** More clients than this would make `from` hard to read, and show that the gate is meant for all comers. */
 const MAX_NAMED_CLIENTS = 5;
@@ -46,7 +46,7 @@ function asOneGate(gates: NewGate<Labels>[]): NewGate[] {
 
 /** Undefined, which means every pod, unless one label names each of a few clients. */
 function clientSelector(clients: readonly PodEnd[]): object | undefined {
-  const key = NAMING_LABELS.find((key) => clients.every(({ labels }) => labels?.[key]));
+  const key = APP_NAME_LABELS.find((key) => clients.every(({ labels }) => labels?.[key]));
   if (!key) return undefined;
   const names = [...new Set(clients.map(({ labels }) => labels?.[key]))];
   if (names.length === 1) return sharedSelector(clients) ?? { [key]: names[0] };

@@ -1,6 +1,6 @@
 import type { LabelSelector } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
-import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/ports.ts";
+import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/connections/ports.ts";
 import type { PodEnd } from "../../reach/traffic/recording.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";

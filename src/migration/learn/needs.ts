@@ -1,4 +1,4 @@
-import { intersect, type PortSet, portSet } from "../../reach/ports.ts";
+import { intersect, type PortSet, portSet } from "../../reach/connections/ports.ts";
 import { assumesNamespace, type TrafficJudge } from "../../reach/traffic/judge.ts";
 import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";

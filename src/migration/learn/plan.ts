@@ -1,5 +1,5 @@
 import { Failure } from "../../failure.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { type Coverage, coverageOf } from "../../reach/traffic/coverage.ts";
 import { judgedTraffic } from "../../reach/traffic/judge.ts";
 import { placeName, type Recording, type Traffic, type TrafficRow, trafficRow } from "../../reach/traffic/recording.ts";

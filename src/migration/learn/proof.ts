@@ -1,7 +1,7 @@
 import { Failure } from "../../failure.ts";
-import { singleAddress } from "../../reach/address-blocks.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import { singleAddress } from "../../reach/connections/address-blocks.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { TrafficJudge } from "../../reach/traffic/judge.ts";
 import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";

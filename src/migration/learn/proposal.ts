@@ -56,14 +56,14 @@ export function freeName(stem: string, taken: readonly string[]): string {
   }
 }
 
-export const NAMING_LABELS = ["app.kubernetes.io/name", "app", "k8s-app", "name", "application", "run"];
+export const APP_NAME_LABELS = ["app.kubernetes.io/name", "app", "k8s-app", "name", "application", "run"];
 const PART_LABELS = ["app.kubernetes.io/component", "component", "role", "tier"];
 /** Labels that a new release changes, or that say nothing of what a pod is. */
 const PASSING_LABEL = /version|revision|release|chart|hash|heritage|managed-by|istio\.io\/|linkerd\.io\//i;
 
 /** The labels by which people would pick these pods. Undefined, which means every pod, if there are none to go by. */
-export function selectorFor({ labels = {} }: PodEnd): Labels | undefined {
-  const usual = [NAMING_LABELS, PART_LABELS].flatMap((keys) => keys.find((key) => labels[key]) ?? []);
+function selectorFor({ labels = {} }: PodEnd): Labels | undefined {
+  const usual = [APP_NAME_LABELS, PART_LABELS].flatMap((keys) => keys.find((key) => labels[key]) ?? []);
   const keys = usual.length > 0 ? usual : Object.keys(labels).filter((key) => !PASSING_LABEL.test(key));
   return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, labels[key] ?? ""])) : undefined;
 }

@@ -1,4 +1,4 @@
-import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
+import { impliedNamespace, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { OWNER } from "../../stack/model/labels.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { lifetimeFor } from "../import/lifetime.ts";

@@ -2,9 +2,9 @@ import type { NetworkPolicy } from "../../kube/objects.ts";
 import { parseQuantity } from "../../kube/quantity.ts";
 import { type ResourceLimit, sameBounds, withServerDefaults } from "../../kube/resource-limits.ts";
 import { removalEffects } from "../../reach/removal.ts";
-import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
+import { impliedNamespace, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { isGatePeer } from "../../rules/no-allow-from.ts";
-import { Directory, NEW_NAMESPACE, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
+import { NamespaceDirectory, NEW_NAMESPACE, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
 import { GLOBAL_LABEL, isManaged } from "../../stack/model/labels.ts";
 import { ALLOW_GLOBAL, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 
@@ -19,7 +19,7 @@ const FUTURE_NAMESPACES = [NEW_NAMESPACE, { ...NEW_GLOBAL, labels: { ...NEW_GLOB
 export function coveredPolicies(today: Snapshot, considered: readonly NetworkPolicy[]): Set<NetworkPolicy> {
   const future = FUTURE_NAMESPACES.map((namespace) => [namespace.name, namespace] as const);
   const snapshot = { ...today, namespaces: new Map([...today.namespaces, ...future]) };
-  const directory = new Directory(snapshot);
+  const directory = new NamespaceDirectory(snapshot);
   const covering = snapshot.policies.filter((policy) => canCover(policy) && !policy.metadata.deletionTimestamp);
   const migrated = new Set(covering.filter(isOfStack).map(({ metadata }) => metadata.namespace));
   // A policy that waits for a namespace to get a label has been replaced by nothing, though it does nothing today.

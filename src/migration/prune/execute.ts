@@ -2,8 +2,8 @@ import pMap from "p-map";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { NAMESPACES, objectPath } from "../../kube/paths.ts";
 import { LABEL_VALUE, requirements } from "../../kube/selector.ts";
-import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
-import { Directory, isOpenEnded, peersOf } from "../../rules/recognition/named-peers.ts";
+import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
+import { isOpenEnded, NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { type Client, hasStatus } from "../../sources/cluster/client.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Policy, planPrune, supportOf } from "./plan.ts";
@@ -24,14 +24,14 @@ export class Pruning {
   readonly #client: PruneClient;
   readonly #plan: Plan;
   readonly #snapshot: Snapshot;
-  readonly #directory: Directory;
+  readonly #directory: NamespaceDirectory;
   readonly #support: Map<string, Policy[]>;
 
   constructor(client: PruneClient, snapshot: Snapshot, plan: Plan) {
     this.#client = client;
     this.#plan = plan;
     this.#snapshot = snapshot;
-    this.#directory = new Directory(snapshot);
+    this.#directory = new NamespaceDirectory(snapshot);
     const going = new Set(plan.deletions.map(({ policy }) => policy));
     const support = supportOf(snapshot.policies.filter((policy) => !going.has(policy)));
     this.#support = Map.groupBy([...support, ...snapshot.limits.filter(isManaged)], place);
@@ -54,7 +54,7 @@ export class Pruning {
   /** The policies deleted as stale whose namespace exists by now. No precondition can span two objects. */
   async overtaken(): Promise<NetworkPolicy[]> {
     const namespaces = await this.#client.list<NamespaceObject>(NAMESPACES);
-    const directory = new Directory(snapshotOf({ namespaces }), this.#directory.namingLabels);
+    const directory = new NamespaceDirectory(snapshotOf({ namespaces }), this.#directory.namingLabels);
     const stale = this.deleted.filter(({ reason }) => reason === "stale").map(({ policy }) => policy);
     return stale.filter(isNetworkPolicy).filter((policy) => !directory.isStale(policy));
   }

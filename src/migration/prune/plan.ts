@@ -2,11 +2,11 @@ import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import type { ResourceLimit } from "../../kube/resource-limits.ts";
 import { requirements } from "../../kube/selector.ts";
-import { doubtInWords } from "../../reach/ordered-policy.ts";
-import { portsPhrase } from "../../reach/ports.ts";
+import { portsPhrase } from "../../reach/connections/ports.ts";
 import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import { Directory } from "../../rules/recognition/named-peers.ts";
+import { doubtInWords } from "../../reach/snapshot/ordered-policy.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { otherOwner } from "../../rules/recognition/other-owner.ts";
 import { isPlatformPolicy } from "../../rules/recognition/platforms.ts";
 import { canCover, coveredLimits, coveredPolicies } from "./covered.ts";
@@ -40,7 +40,7 @@ export function planPrune(
   wanted: (policy: Policy) => boolean,
   namingLabels?: readonly string[],
 ): Plan {
-  const directory = new Directory(snapshot, namingLabels);
+  const directory = new NamespaceDirectory(snapshot, namingLabels);
   const considered = snapshot.policies.filter((policy) => wanted(policy) && !policy.metadata.deletionTimestamp);
   const covered = coveredPolicies(snapshot, considered);
   const needless = [

@@ -1,5 +1,5 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
-import { departure } from "../../review/diff/namespace-changes.ts";
+import { changeOnRemoval } from "../../review/diff/namespace-changes.ts";
 import { deadline } from "../../stack/lifecycle/expired.ts";
 import { mustBeKept } from "../../stack/lifecycle/ownership.ts";
 import {
@@ -72,7 +72,7 @@ function isExpired(namespace: Namespace, stack: Stack, live: NamespaceObject | u
 /** A program cannot see the state, so it cannot tell a removal from a namespace that the state has lost. */
 function departureWarnings(leaving: NamespaceObject[]): string[] {
   if (leaving.length === 0) return [];
-  const outcomes = [...Map.groupBy(leaving.map(departure), ({ detail }) => detail)].map(
+  const outcomes = [...Map.groupBy(leaving.map(changeOnRemoval), ({ detail }) => detail)].map(
     ([detail, alike]) => `  ${someOf(alike.map(({ name }) => name))}: ${detail}.`,
   );
   const lost =

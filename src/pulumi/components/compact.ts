@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
 import { type StackOutputs, stackOutputs } from "../../stack/model/outputs.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
-import { packNamespaces } from "../provider/packed-namespaces.ts";
+import { packNamespaces } from "../provider/compact/packed-namespaces.ts";
 import { NAMESPACES_TYPE } from "../provider/types.ts";
 import { declaredNamespace, stackSettings } from "./declared-namespace.ts";
 import { type Destination, loginOf } from "./destination.ts";

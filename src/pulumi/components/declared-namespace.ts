@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { allPolicies, type NamespaceManifests } from "../../stack/manifests/stack.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { memberBindings } from "../../tenancy/projects/manifests.ts";
-import type { DeclaredNamespace } from "../provider/packed-namespaces.ts";
+import type { DeclaredNamespace } from "../provider/compact/packed-namespaces.ts";
 import type { StackSettings } from "../provider/types.ts";
 import { isMocked } from "./program-run.ts";
 

@@ -2,7 +2,7 @@ import type { ProviderArgs } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
 import type { KubeObject } from "../../kube/objects.ts";
 import { serviceAccountKubeconfig } from "../../sources/cluster/kubeconfig.ts";
-import { forced } from "../provider/field-managers.ts";
+import { forced } from "../provider/claiming/field-managers.ts";
 
 export class NsjoinResource extends pulumi.CustomResource {}
 

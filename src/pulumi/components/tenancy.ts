@@ -6,7 +6,7 @@ import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts"
 import { accountManifests, rightsManifests } from "../../tenancy/projects/manifests.ts";
 import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
 import type { CheckedStack } from "../checks/before-apply.ts";
-import { forced } from "../provider/field-managers.ts";
+import { forced } from "../provider/claiming/field-managers.ts";
 import { IN_FORCE_TYPE, PROJECT_HOLD_TYPE, PROJECT_MEMBERS_TYPE } from "../provider/types.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { KubernetesObject, NsjoinResource, providerArgs } from "./kubernetes.ts";

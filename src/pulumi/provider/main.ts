@@ -14,19 +14,19 @@ type AnyType = tokens.ResourceType<any, any>;
 
 /** Each is loaded on first use, because Pulumi also starts providers of which it asks nothing. */
 const TYPES: Record<string, () => Promise<AnyType>> = {
-  [tokens.CLAIM_TYPE]: async () => (await import("./claim.ts")).claim,
-  [tokens.IN_FORCE_TYPE]: async () => (await import("./in-force.ts")).inForce,
+  [tokens.CLAIM_TYPE]: async () => (await import("./resources/claim.ts")).claim,
+  [tokens.IN_FORCE_TYPE]: async () => (await import("./resources/in-force.ts")).inForce,
   [tokens.NAMESPACES_TYPE]: async () => (await import("./compact/namespaces.ts")).namespaces,
-  [tokens.NOTICE_TYPE]: async () => (await import("./notice.ts")).notice,
-  [tokens.OWNERSHIP_TYPE]: async () => (await import("./ownership.ts")).ownership,
-  [tokens.PROJECT_HOLD_TYPE]: async () => (await import("./project-hold.ts")).projectHold,
-  [tokens.PROJECT_MEMBERS_TYPE]: async () => (await import("./project-members.ts")).projectMembers,
+  [tokens.NOTICE_TYPE]: async () => (await import("./resources/notice.ts")).notice,
+  [tokens.OWNERSHIP_TYPE]: async () => (await import("./resources/ownership.ts")).ownership,
+  [tokens.PROJECT_HOLD_TYPE]: async () => (await import("./resources/project-hold.ts")).projectHold,
+  [tokens.PROJECT_MEMBERS_TYPE]: async () => (await import("./resources/project-members.ts")).projectMembers,
   // A program whose checks failed registers this, because the Automation API would go on to delete what it left out.
   [tokens.REFUSAL_TYPE]: async () => {
     throw new Failure("nsjoin refused the program, so nothing more is applied and nothing is deleted.");
   },
-  [tokens.REPAIR_TYPE]: async () => (await import("./repair.ts")).repair,
-  [tokens.TOWER_RULE_TYPE]: async () => (await import("./tower-rule.ts")).towerRule,
+  [tokens.REPAIR_TYPE]: async () => (await import("./resources/repair.ts")).repair,
+  [tokens.TOWER_RULE_TYPE]: async () => (await import("./resources/tower-rule.ts")).towerRule,
 };
 
 async function dispatch<T>(urn: string, act: (type: AnyType) => Promise<T>): Promise<T> {

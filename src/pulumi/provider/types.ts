@@ -5,7 +5,7 @@ import type { Namespace, Reclaim, Tower } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
 import type { Members } from "../../tenancy/projects/outdated-bindings.ts";
-import type { PackedNamespaces } from "./packed-namespaces.ts";
+import type { PackedNamespaces } from "./compact/packed-namespaces.ts";
 
 /** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
 
@@ -77,8 +77,8 @@ export interface ClaimTerms extends StackSettings {
   readonly handTo?: string;
 }
 
-/** A claim that has been made. */
-export interface Hold extends ClaimTerms {
+/** A namespace on which a claim has been made, with the terms of that claim. */
+export interface ClaimedNamespace extends ClaimTerms {
   /** The UID of the namespace that was claimed. It is empty if the answer to the create never came. */
   readonly uid: string;
   /** The value of the namespace's claim annotation. */

@@ -1,7 +1,8 @@
+import { DAY_MS } from "../../stack/model/expiry.ts";
 import { counted } from "../../wording.ts";
 import { type Recording, timeInWords } from "./recording.ts";
 
-const UNITS = { day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
+const UNITS = { day: DAY_MS, hour: 3_600_000, minute: 60_000, second: 1000 };
 
 /** A shorter recording misses weekly jobs, so its silence says little. */
 export const ENOUGH_DAYS = 7;

@@ -1,5 +1,5 @@
-import { equal, subtract, union } from "../ports.ts";
-import type { Snapshot } from "../snapshot.ts";
+import { equal, subtract, union } from "../connections/ports.ts";
+import type { Snapshot } from "../snapshot/snapshot.ts";
 import { type Coverage, coverageOf } from "./coverage.ts";
 import { judgedTraffic, TrafficJudge } from "./judge.ts";
 import { type Recording, type Traffic, type TrafficRow, trafficRow } from "./recording.ts";

@@ -2,13 +2,13 @@ import ipaddr from "ipaddr.js";
 import { Failure } from "../../failure.ts";
 import type { LabelSelector, Labels, NetworkPolicy } from "../../kube/objects.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
-import { type End, Evaluator } from "../evaluator.ts";
-import { ANYONE_OUTSIDE, addressEnd, apiServerEnd, type OutsideEnd } from "../outside.ts";
-import { endpoint } from "../population.ts";
-import { type PortSet, wholeProtocol } from "../ports.ts";
-import { impliedNamespace, type Snapshot, type Workload } from "../snapshot.ts";
-import type { Access, Verdict } from "../verdict.ts";
-import { witness } from "../witness.ts";
+import { exampleLabels } from "../connections/pod-condition.ts";
+import { type PortSet, wholeProtocol } from "../connections/ports.ts";
+import { type End, Evaluator } from "../evaluator/evaluator.ts";
+import { ANYONE_OUTSIDE, addressEnd, apiServerEnd, type OutsideEnd } from "../evaluator/outside.ts";
+import { endpoint } from "../evaluator/population.ts";
+import type { Access, Verdict } from "../evaluator/verdict.ts";
+import { impliedNamespace, type Snapshot, type Workload } from "../snapshot/snapshot.ts";
 import type { Recording, Traffic, TrafficEnd } from "./recording.ts";
 
 /** A pod, with labels to assume for its namespace if the snapshot lacks that namespace. */
@@ -125,7 +125,7 @@ export function assumesNamespace({ from, to }: Reading): boolean {
 function examples(selectors: readonly (LabelSelector | undefined)[]): Labels[] {
   return [...new Map(selectors.map((selector) => [selectorKey(selector), requirements(selector)])).values()]
     .filter((all) => all.length > 0)
-    .map((all) => witness({ all, none: [] }))
+    .map((all) => exampleLabels({ all, none: [] }))
     .filter((labels) => labels !== undefined);
 }
 

@@ -1,5 +1,5 @@
 import type { Labels, Protocol } from "../../kube/objects.ts";
-import type { Workload } from "../surroundings.ts";
+import type { Workload } from "../snapshot/surroundings.ts";
 
 /** What flow logs say, in the same terms whichever network plugin wrote them. */
 

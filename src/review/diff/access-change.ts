@@ -1,8 +1,8 @@
 import type { PolicyType, Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
-import { type AllowedConnections, concerning, stoppedPorts } from "../../reach/allowed-connections.ts";
-import { selectorInWords } from "../../reach/connection-words.ts";
-import { type PortSet, portSet, portsPhrase, subtract } from "../../reach/ports.ts";
+import { type AllowedConnections, concerning, stoppedPorts } from "../../reach/connections/allowed-connections.ts";
+import { selectorInWords } from "../../reach/connections/connection-words.ts";
+import { type PortSet, portSet, portsPhrase, subtract } from "../../reach/connections/ports.ts";
 
 /**
  * `opened` if some connection is gained. `narrowed` if some are lost, others stay and none is gained, and `closed` for

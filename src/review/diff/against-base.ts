@@ -1,6 +1,6 @@
-import { withOpen } from "../../reach/held-open.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import { withOpen } from "../../reach/left-open.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
@@ -8,10 +8,10 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { accessLost, type Comparison, compare, type Network } from "./compare.ts";
 import { enforces, modeChanges, possiblyOpen } from "./enforcing.ts";
 import { newRemarks, ruleVerdict, type Verdict } from "./findings.ts";
-import { changesSinceBase, remainder } from "./namespace-changes.ts";
+import { changesSinceBase, snapshotAfterRemovals } from "./namespace-changes.ts";
 import { previewRefusals } from "./next-previews.ts";
 import { standInCaveat } from "./preview-templates.ts";
-import { concerning, vettedOffline } from "./refusals.ts";
+import { refusalsOffline, relatedStacks } from "./refusals.ts";
 import { type AccessRow, everyPair, isEmpty, type Review } from "./review.ts";
 import { environmentCaveats, models, type Revision } from "./revisions.ts";
 import { settingChanges } from "./settings.ts";
@@ -28,8 +28,8 @@ export function reviewAgainstBase(
   const contextOf = ({ before, after }: Revision) => (after ?? before)?.context;
   // A template's joins can be judged only beside the stacks of its own cluster.
   const templates = all.filter((it) => it.template && ofStacks.some((other) => contextOf(other) === contextOf(it)));
-  const vetted = ofStacks.map((revision) => vet(revision, ofStacks, beside));
-  const allowed = vetted.map(({ revision }) => revision);
+  const checked = ofStacks.map((revision) => withoutRefusedEdits(revision, ofStacks, beside));
+  const allowed = checked.map(({ revision }) => revision);
   // Every template's stand-in has the same name, so they cannot be compared together.
   const edited = templates.filter(({ isUnedited }) => !isUnedited).slice(0, 1);
   const revisions = [...allowed, ...edited];
@@ -57,7 +57,7 @@ export function reviewAgainstBase(
   const review: Review = {
     ...found,
     access: [...found.access, ...breaches],
-    refusals: vetted.flatMap(({ refusals }) => refusals),
+    refusals: checked.flatMap(({ refusals }) => refusals),
     warnings: templates.flatMap((template) => previewRefusals(template, allowed.map(models))),
     settings: all.flatMap((revision) => settingChanges(revision, isShown)),
     enforcingWouldClose: closable(false),
@@ -91,7 +91,11 @@ export function reviewAgainstBase(
 }
 
 /** A revision without the edits that `up` refuses and that would otherwise show as access, and the refusals. */
-function vet(revision: Revision, reviewed: readonly Revision[], beside: (stack: LoadedStack) => readonly Stack[]) {
+function withoutRefusedEdits(
+  revision: Revision,
+  reviewed: readonly Revision[],
+  beside: (stack: LoadedStack) => readonly Stack[],
+) {
   if (!revision.after) return { revision, refusals: [] };
   const { before, after } = models(revision);
   const others = reviewed.filter((other) => other !== revision).map((other) => models(other).after);
@@ -100,9 +104,9 @@ function vet(revision: Revision, reviewed: readonly Revision[], beside: (stack: 
     ({ owner, namespaces }) =>
       !others.some((it) => it.owner === owner) && !namespaces.some(({ name }) => taken.has(name)),
   );
-  const { loaded, refusals } = vettedOffline(revision.after, before, [
+  const { loaded, refusals } = refusalsOffline(revision.after, before, [
     ...others,
-    ...concerning(after, before, unreviewed),
+    ...relatedStacks(after, before, unreviewed),
   ]);
   return { revision: { ...revision, after: loaded }, refusals };
 }
@@ -153,7 +157,7 @@ export function compareRevisions(revisions: readonly Revision[]): Comparison & {
   const declared = new Set(stacks.flatMap(({ after }) => after.namespaces.map(({ name }) => name)));
   // A stack's policies that nsjoin does not write itself belong to joins, and end with them.
   const written = { ...snapshot, policies: snapshot.policies.filter(isManaged) };
-  const left = remainder(written, stacks.flatMap(changes), (name) => !declared.has(name));
+  const left = snapshotAfterRemovals(written, stacks.flatMap(changes), (name) => !declared.has(name));
   const earlier = { snapshot, stacks: revisions.flatMap(({ before }) => before ?? []) };
   const later = {
     snapshot: stackSnapshot(

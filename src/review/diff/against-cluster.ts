@@ -1,14 +1,14 @@
 import type { KubeObject } from "../../kube/objects.ts";
 import { appliedStack } from "../../reach/applied-stack.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { shutOutFindings } from "../../rules/mistakes/shut-out.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { accessLost, compare, type Network } from "./compare.ts";
 import { ruleVerdict } from "./findings.ts";
 import { liveSettingChanges, withoutRemovedLabels } from "./live-settings.ts";
-import { changesToCluster, remainder } from "./namespace-changes.ts";
-import { vettedByCluster } from "./refusals.ts";
+import { changesToCluster, snapshotAfterRemovals } from "./namespace-changes.ts";
+import { refusalsOnCluster } from "./refusals.ts";
 import type { Review } from "./review.ts";
 import { environmentCaveats } from "./revisions.ts";
 import { tenancyChanges } from "./tenancy-changes.ts";
@@ -30,12 +30,12 @@ export function reviewAgainstCluster(
   { tenancy, rancher, outsiders }: LiveDetails = {},
   now = Date.now(),
 ): Review {
-  const vetted = declared.map((loaded) => vettedByCluster(loaded, cluster));
-  const allowed = vetted.map(({ loaded }) => loaded);
+  const checked = declared.map((loaded) => refusalsOnCluster(loaded, cluster));
+  const allowed = checked.map(({ loaded }) => loaded);
   const outcomes = allowed.map((loaded) => ({ loaded, ...appliedStack(loaded.stack, cluster, now) }));
   const applied = outcomes.map(({ loaded, stack }) => ({ ...loaded, stack }));
   const namespaces = applied.flatMap(({ stack }) => changesToCluster(cluster, stack));
-  const left = remainder(withoutRemovedLabels(cluster, applied), namespaces, () => true);
+  const left = snapshotAfterRemovals(withoutRemovedLabels(cluster, applied), namespaces, () => true);
   const network = (stacks: readonly LoadedStack[]): Network => ({
     snapshot: stackSnapshot(
       stacks.map(({ stack }) => stack),
@@ -57,7 +57,7 @@ export function reviewAgainstCluster(
   return {
     ...found,
     refusals: [
-      ...vetted.flatMap(({ refusals }) => refusals),
+      ...checked.flatMap(({ refusals }) => refusals),
       ...declared.flatMap(
         (loaded) => ruleVerdict(loaded, cluster, { outsiders: outsiders?.get(loaded.name) }).refusals,
       ),

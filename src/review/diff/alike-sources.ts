@@ -1,7 +1,7 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { alike } from "../../reach/alike.ts";
-import type { Evaluator } from "../../reach/evaluator.ts";
-import { isolates } from "../../reach/openings.ts";
+import { equivalentNamespaces } from "../../reach/evaluator/equivalent-namespaces.ts";
+import type { Evaluator } from "../../reach/evaluator/evaluator.ts";
+import { isolates } from "../../reach/evaluator/openings.ts";
 import type { AccessChange, PolicyUse } from "./access-change.ts";
 
 /**
@@ -16,7 +16,7 @@ export function alikeSources(
 ): Map<string, ReadonlySet<string>> {
   const traitsAtEachTime = evaluators.map((evaluator) => {
     const { names, snapshot } = evaluator;
-    const groups = alike(evaluator, names, "Egress", names);
+    const groups = equivalentNamespaces(evaluator, names, "Egress", names);
     const groupOf = new Map(groups.flatMap((group, index) => group.map((name) => [name, index])));
     const egress = Map.groupBy(
       snapshot.policies.filter((policy) => isolates(policy, "Egress")),

@@ -1,9 +1,9 @@
 import type { PolicyType } from "../../kube/objects.ts";
-import { connectionsAllowedBy } from "../../reach/allowed-connections.ts";
-import type { SideAccess } from "../../reach/decisions.ts";
-import { Evaluator } from "../../reach/evaluator.ts";
-import type { Endpoint } from "../../reach/population.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import { connectionsAllowedBy } from "../../reach/connections/allowed-connections.ts";
+import type { SideAccess } from "../../reach/evaluator/decisions.ts";
+import { Evaluator } from "../../reach/evaluator/evaluator.ts";
+import type { Endpoint } from "../../reach/evaluator/population.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { type AccessChange, type Difference, OWN_PODS, type PolicyUse } from "./access-change.ts";
 import { alikeSources } from "./alike-sources.ts";
 import { tieredDifferences } from "./tiered-access.ts";

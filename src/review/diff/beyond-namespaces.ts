@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NetworkPolicy, PolicyType } from "../../kube/objects.ts";
-import { throughBoth } from "../../reach/allowed-connections.ts";
-import { Evaluator } from "../../reach/evaluator.ts";
-import { ALL_PORTS, portsPhrase } from "../../reach/ports.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import { throughBoth } from "../../reach/connections/allowed-connections.ts";
+import { ALL_PORTS, portsPhrase } from "../../reach/connections/ports.ts";
+import { Evaluator } from "../../reach/evaluator/evaluator.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
 import { policy } from "../../stack/manifests/policy.ts";
 import { GLOBAL_LABEL } from "../../stack/model/labels.ts";

@@ -1,6 +1,6 @@
 import { caveats } from "../../reach/caveats.ts";
 import { touchedNamespaces } from "../../reach/change.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { AccessChange } from "./access-change.ts";
 import { pairCount, rowForEachSource } from "./alike-sources.ts";

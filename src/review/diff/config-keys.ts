@@ -5,9 +5,9 @@
  * - `setting`: as its old and new value, which goes for every key below it too;
  * - `harmless`: not at all, for the reason given.
  */
-export type Treatment = "access" | "namespace" | "setting" | { readonly harmless: string };
+export type ShownAs = "access" | "namespace" | "setting" | { readonly harmless: string };
 
-export type KeyTable = Readonly<Record<string, Treatment>>;
+export type KeyTable = Readonly<Record<string, ShownAs>>;
 
 const SHOWN_BY_OUTCOME = { harmless: "It only says where keys come from, and those keys are compared." };
 

@@ -1,6 +1,6 @@
 import type { PolicySpec } from "../../kube/objects.ts";
-import { policyName } from "../../reach/openings.ts";
-import { NO_GATE, type Snapshot } from "../../reach/snapshot.ts";
+import { policyName } from "../../reach/evaluator/openings.ts";
+import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath } from "../../stack/config/problem.ts";
 import { isJoinPolicyName } from "../../stack/lifecycle/granted-contents.ts";

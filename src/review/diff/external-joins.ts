@@ -1,4 +1,4 @@
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Direction } from "../../stack/model/stack.ts";
 import type { ChangeKind } from "./access-change.ts";
 

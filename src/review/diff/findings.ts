@@ -1,6 +1,6 @@
 import { sameSpec } from "../../kube/policy-spec.ts";
-import { policyName } from "../../reach/caveats.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import { policyName } from "../../reach/evaluator/openings.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { acrossStacksFindings } from "../../rules/across-stacks.ts";
 import { findingPath } from "../../rules/placed-finding.ts";
 import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";

@@ -1,7 +1,7 @@
 import type { ObjectMeta } from "../../kube/objects.ts";
 import { FIELD_MANAGER } from "../../kube/paths.ts";
 import { type ResourceLimit, sameBounds } from "../../kube/resource-limits.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath } from "../../stack/config/problem.ts";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";

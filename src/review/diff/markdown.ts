@@ -1,4 +1,4 @@
-import type { Caveat } from "../../reach/snapshot.ts";
+import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { printable, someOf } from "../../wording.ts";
 import type { Report } from "./report.ts";
 import type { Table } from "./tables.ts";

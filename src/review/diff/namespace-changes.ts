@@ -1,6 +1,6 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
-import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
-import { surroundingsOf } from "../../reach/surroundings.ts";
+import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
+import { surroundingsOf } from "../../reach/snapshot/surroundings.ts";
 import { endsOnRelease, isRevocable } from "../../stack/lifecycle/drift.ts";
 import { mustBeKept, ownershipFault } from "../../stack/lifecycle/ownership.ts";
 import { HAND_TO, KEEP_NAMESPACE, LIFETIME_LABEL, OWNER, RECLAIM } from "../../stack/model/labels.ts";
@@ -41,7 +41,7 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
   const isOwn = ({ metadata }: NamespaceObject) => metadata.annotations?.[OWNER] === stack.owner;
   return [
     ...[...namespaces.values()].flatMap(({ name, object }) =>
-      object && isOwn(object) && !staying.has(name) ? [departure(object)] : [],
+      object && isOwn(object) && !staying.has(name) ? [changeOnRemoval(object)] : [],
     ),
     ...stack.namespaces.flatMap((namespace): NamespaceChange[] => {
       const live = namespaces.get(namespace.name)?.object;
@@ -55,7 +55,7 @@ export function changesToCluster({ namespaces }: Snapshot, stack: Stack): Namesp
 }
 
 /** What becomes of a live namespace when it leaves its stack. */
-export function departure(object: NamespaceObject): NamespaceChange {
+export function changeOnRemoval(object: NamespaceObject): NamespaceChange {
   return { name: object.metadata.name, ...leaving(liveSettings(object)) };
 }
 
@@ -103,7 +103,7 @@ function settingChanges(
 }
 
 /** What is left of the namespaces that `keep` takes in, once those that leave have been deleted or released. */
-export function remainder(
+export function snapshotAfterRemovals(
   snapshot: Snapshot,
   changes: readonly NamespaceChange[],
   keep: (name: string) => boolean,

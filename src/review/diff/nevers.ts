@@ -1,6 +1,6 @@
+import { ALL_PORTS, intersect, type PortSet, portSet } from "../../reach/connections/ports.ts";
 import { describeExpectation } from "../../reach/expectations.ts";
-import { ALL_PORTS, intersect, type PortSet, portSet } from "../../reach/ports.ts";
-import { NO_GATE } from "../../reach/snapshot.ts";
+import { NO_GATE } from "../../reach/snapshot/snapshot.ts";
 import type { Locate } from "../../stack/config/parse.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import type { Stack } from "../../stack/model/stack.ts";

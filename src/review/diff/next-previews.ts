@@ -1,9 +1,9 @@
-import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { newRemarks, ruleVerdict } from "./findings.ts";
-import { concerning, vettedOffline } from "./refusals.ts";
+import { refusalsOffline, relatedStacks } from "./refusals.ts";
 import type { Remark } from "./review.ts";
 import type { Revision } from "./revisions.ts";
 
@@ -12,9 +12,9 @@ export function previewRefusals(template: Revision, stacks: { before: Stack; aft
   const refusalsOf = (preview: LoadedStack | undefined, beside: readonly Stack[]) => {
     if (!preview) return [];
     const absent = stackModel(preview.stack.owner, {});
-    const targets = concerning(preview.stack, absent, beside);
+    const targets = relatedStacks(preview.stack, absent, beside);
     return [
-      ...vettedOffline(preview, absent, targets).refusals,
+      ...refusalsOffline(preview, absent, targets).refusals,
       ...ruleVerdict(preview, stackSnapshot([]), { outsiders: stackSnapshot(targets), others: beside }).refusals,
     ];
   };

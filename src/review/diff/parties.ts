@@ -6,12 +6,12 @@ import {
   addressCondition,
   connectionsAllowedBy,
   isPassable,
-} from "../../reach/allowed-connections.ts";
-import { selectorInWords } from "../../reach/connection-words.ts";
-import { isolates, rulePorts, rulesOf, unisolatedOpening } from "../../reach/openings.ts";
-import { ANYONE_OUTSIDE, type OutsideEnd } from "../../reach/outside.ts";
-import { type Endpoint, endpoint } from "../../reach/population.ts";
-import { type PodCondition, witness } from "../../reach/witness.ts";
+} from "../../reach/connections/allowed-connections.ts";
+import { selectorInWords } from "../../reach/connections/connection-words.ts";
+import { exampleLabels, type PodCondition } from "../../reach/connections/pod-condition.ts";
+import { isolates, rulePorts, rulesOf, unisolatedOpening } from "../../reach/evaluator/openings.ts";
+import { ANYONE_OUTSIDE, type OutsideEnd } from "../../reach/evaluator/outside.ts";
+import { type Endpoint, endpoint } from "../../reach/evaluator/population.ts";
 import { GLOBAL_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
 import { ANY_NAMESPACE, ANYWHERE, isDenial } from "./access-change.ts";
 
@@ -38,7 +38,7 @@ export function isAddressBlock(party: Party): boolean {
 /** The ends that stand for a party under the policies of other APIs. A namespace gets only the labels that it needs. */
 export function representatives({ name, selector }: Party): (Endpoint | OutsideEnd)[] {
   const bearing = (wanted: readonly Requirement[]) => {
-    const labels = { [NAME_LABEL]: "(another)", ...witness({ all: wanted, none: [] }) };
+    const labels = { [NAME_LABEL]: "(another)", ...exampleLabels({ all: wanted, none: [] }) };
     return endpoint({ name: labels[NAME_LABEL], labels });
   };
   if (selector) return [bearing(selector)];

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
-import type { Caveat } from "../../reach/snapshot.ts";
+import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import type { ProjectFiles } from "../../stack/config/project.ts";
 import { pulumiChanges } from "./pulumi-settings.ts";

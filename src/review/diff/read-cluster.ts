@@ -1,6 +1,6 @@
 import { Failure } from "../../failure.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { type Caveat, type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
+import { type Caveat, type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { withApiServer } from "../../sources/cluster/api-server.ts";
 import { Client } from "../../sources/cluster/client.ts";
 import { readOutsiders } from "../../sources/cluster/outsiders.ts";

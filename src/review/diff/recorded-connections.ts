@@ -1,11 +1,11 @@
 import { coverageInWords } from "../../reach/traffic/coverage.ts";
 import type { CutTraffic } from "../../reach/traffic/cut.ts";
 import { counted } from "../../wording.ts";
-import type { Lead } from "./report.ts";
+import type { LeadingSection } from "./report.ts";
 import { table } from "./tables.ts";
 
 /** The recorded connections that a change cuts, as the first thing that a reviewer reads. */
-export function cutTrafficLead({ cut, coverage }: CutTraffic): Lead {
+export function cutTrafficSection({ cut, coverage }: CutTraffic): LeadingSection {
   const rows = cut.map(({ from, to, port, count, lastSeen, isCertain }) => [
     from,
     to,

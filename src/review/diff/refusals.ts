@@ -1,6 +1,6 @@
-import { withOpen } from "../../reach/held-open.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import { stackSnapshot } from "../../reach/stack-snapshot.ts";
+import { withOpen } from "../../reach/left-open.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { Problem } from "../../stack/config/problem.ts";
 import { cutOffFileProblems, refusals } from "../../stack/lifecycle/refusals.ts";
@@ -11,21 +11,21 @@ import { fileAndLine } from "./places.ts";
 import type { Remark } from "./review.ts";
 
 /** A stack's refusals, and the stack without the `isolate: false` entries among them, which will open nothing. */
-export interface Vetted {
+export interface StackWithRefusals {
   readonly loaded: LoadedStack;
   readonly refusals: readonly Remark[];
 }
 
-export function vettedByCluster(loaded: LoadedStack, cluster: Snapshot): Vetted {
-  return vetted(loaded, loaded.stack.hub ? [] : problemsOn(cluster, loaded));
+export function refusalsOnCluster(loaded: LoadedStack, cluster: Snapshot): StackWithRefusals {
+  return withRefusals(loaded, loaded.stack.hub ? [] : problemsOn(cluster, loaded));
 }
 
 /**
  * Holds a stack against the cluster that its earlier version would have made, with the `others` applied already.
  * What depends on a namespace that no file declares is left for the cluster to tell.
  */
-export function vettedOffline(loaded: LoadedStack, before: Stack, others: readonly Stack[]): Vetted {
-  if (loaded.stack.hub) return vetted(loaded, []);
+export function refusalsOffline(loaded: LoadedStack, before: Stack, others: readonly Stack[]): StackWithRefusals {
+  if (loaded.stack.hub) return withRefusals(loaded, []);
   const mayBeOpen = enforces(before) ? [] : before.namespaces.filter(({ adopt }) => adopt).map(({ name }) => name);
   const cluster = stackSnapshot([withOpen(before, mayBeOpen)], stackSnapshot(others));
   const declared = new Map(loaded.stack.namespaces.map((namespace) => [namespace.name, namespace]));
@@ -34,7 +34,7 @@ export function vettedOffline(loaded: LoadedStack, before: Stack, others: readon
     if (key !== "joins") return !namespace?.adopt || cluster.namespaces.has(namespace.name);
     return cluster.namespaces.has(namespace?.joins.find((join) => join.index === index)?.to ?? "");
   };
-  return vetted(loaded, problemsOn(cluster, loaded).filter(isKnown));
+  return withRefusals(loaded, problemsOn(cluster, loaded).filter(isKnown));
 }
 
 function problemsOn(cluster: Snapshot, { stack, hasNamespacesKey }: LoadedStack): Problem[] {
@@ -45,7 +45,7 @@ function problemsOn(cluster: Snapshot, { stack, hasNamespacesKey }: LoadedStack)
  * What the `unreviewed` stacks of the same cluster have to do with a stack: its external targets, and the namespaces
  * that join its own. A name that two of them declare is left out, since the files cannot tell which has it.
  */
-export function concerning(stack: Stack, before: Stack, unreviewed: readonly Stack[]): Stack[] {
+export function relatedStacks(stack: Stack, before: Stack, unreviewed: readonly Stack[]): Stack[] {
   const own = new Set([...stack.namespaces, ...before.namespaces].map(({ name }) => name));
   const external = new Set(stack.external);
   const declarations = Map.groupBy(
@@ -65,7 +65,7 @@ export function concerning(stack: Stack, before: Stack, unreviewed: readonly Sta
   }));
 }
 
-function vetted(loaded: LoadedStack, problems: readonly Problem[]): Vetted {
+function withRefusals(loaded: LoadedStack, problems: readonly Problem[]): StackWithRefusals {
   const staysIsolated = new Set(problems.filter(({ path }) => path[2] === "isolate").map(({ path }) => path[1]));
   const namespaces = loaded.stack.namespaces.map((it) => (staysIsolated.has(it.name) ? { ...it, isolate: true } : it));
   return {

@@ -1,4 +1,4 @@
-import { portsJson } from "../../reach/ports.ts";
+import { portsJson } from "../../reach/connections/ports.ts";
 import { counted } from "../../wording.ts";
 import type { AccessChange, ChangeKind } from "./access-change.ts";
 import { pairCount } from "./alike-sources.ts";
@@ -8,13 +8,13 @@ import { type Table, Tables, table } from "./tables.ts";
 
 /** A review as tables of plain text, for any format to show. */
 export interface Report {
-  readonly lead?: Lead;
+  readonly lead?: LeadingSection;
   readonly summary: string;
   readonly tables: readonly Table[];
 }
 
 /** A section that comes ahead of everything else. Its notes may hold users' text. */
-export interface Lead {
+export interface LeadingSection {
   readonly headline: string;
   readonly tables: readonly Table[];
   readonly notes: readonly string[];

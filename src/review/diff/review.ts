@@ -1,4 +1,4 @@
-import type { Caveat, Snapshot } from "../../reach/snapshot.ts";
+import type { Caveat, Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Grant, Revocation } from "../../stack/lifecycle/grants.ts";
 import type { AccessChange } from "./access-change.ts";
 import type { Cause } from "./causes.ts";

@@ -1,5 +1,5 @@
 import { Failure } from "../../failure.ts";
-import type { Caveat } from "../../reach/snapshot.ts";
+import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import { Project, type ProjectFiles } from "../../stack/config/project.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";

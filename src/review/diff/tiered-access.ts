@@ -1,7 +1,7 @@
-import { isPassable, throughBoth } from "../../reach/allowed-connections.ts";
-import type { SideAccess } from "../../reach/decisions.ts";
-import { distinctDoubts, doubtInWords } from "../../reach/ordered-policy.ts";
-import type { RuleName } from "../../reach/tiers.ts";
+import { isPassable, throughBoth } from "../../reach/connections/allowed-connections.ts";
+import type { SideAccess } from "../../reach/evaluator/decisions.ts";
+import type { RuleName } from "../../reach/evaluator/tiers.ts";
+import { distinctDoubts, doubtInWords } from "../../reach/snapshot/ordered-policy.ts";
 import { type Access, type AccessBounds, type Difference, differences, exactly } from "./access-change.ts";
 
 /** Compares what one side, or both, allow under every tier. No sides at all means that an end does not exist. */

@@ -1,6 +1,6 @@
 import { sameSpec } from "../../kube/policy-spec.ts";
-import { policyName } from "../../reach/caveats.ts";
-import type { Caveat, Snapshot } from "../../reach/snapshot.ts";
+import { policyName } from "../../reach/evaluator/openings.ts";
+import type { Caveat, Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { towerPolicy } from "../../stack/manifests/tower.ts";
 import { isManaged, OWNER } from "../../stack/model/labels.ts";

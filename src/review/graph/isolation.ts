@@ -1,9 +1,14 @@
-import { type AllowedConnections, EVERY_POD, isPassable, stoppedPorts } from "../../reach/allowed-connections.ts";
-import { Evaluator } from "../../reach/evaluator.ts";
-import { rulesOf } from "../../reach/openings.ts";
-import { endpoint } from "../../reach/population.ts";
-import { ALL_PORTS } from "../../reach/ports.ts";
-import { impliedNamespace, type Snapshot } from "../../reach/snapshot.ts";
+import {
+  type AllowedConnections,
+  EVERY_POD,
+  isPassable,
+  stoppedPorts,
+} from "../../reach/connections/allowed-connections.ts";
+import { ALL_PORTS } from "../../reach/connections/ports.ts";
+import { Evaluator } from "../../reach/evaluator/evaluator.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { endpoint } from "../../reach/evaluator/population.ts";
+import { impliedNamespace, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 
 /** How a namespace differs from one that has just the default policies. An absent key means that it does not. */
 export interface Isolation {

@@ -1,10 +1,9 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
-import { policyName } from "../../reach/caveats.ts";
-import { selectorInWords } from "../../reach/connection-words.ts";
-import { rulePorts, rulesOf } from "../../reach/openings.ts";
-import { portsPhrase } from "../../reach/ports.ts";
-import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
+import { selectorInWords } from "../../reach/connections/connection-words.ts";
+import { portsPhrase } from "../../reach/connections/ports.ts";
+import { policyName, rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
+import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
 import { advertisedConsent, type Consent } from "../../stack/model/consent.ts";
 import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, parseGateLabel } from "../../stack/model/labels.ts";

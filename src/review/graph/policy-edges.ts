@@ -1,9 +1,9 @@
 import type { LabelSelector, NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
-import { selectorInWords } from "../../reach/connection-words.ts";
-import { rulesOf } from "../../reach/openings.ts";
-import { endpoint, Population } from "../../reach/population.ts";
-import { NO_GATE, type Snapshot } from "../../reach/snapshot.ts";
+import { selectorInWords } from "../../reach/connections/connection-words.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { endpoint, Population } from "../../reach/evaluator/population.ts";
+import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { GLOBAL_LABEL, isManaged, PART, TOWER_LABEL } from "../../stack/model/labels.ts";
 import { ADMIT_PREFIX, ALLOW_GLOBAL, ALLOW_SYSTEM } from "../../stack/model/names.ts";
 import type { GraphEdge, GraphNode } from "./graph.ts";

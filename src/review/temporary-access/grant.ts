@@ -1,6 +1,6 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyPath } from "../../kube/paths.ts";
-import type { PortSet } from "../../reach/ports.ts";
+import type { PortSet } from "../../reach/connections/ports.ts";
 import { type Client, hasStatus } from "../../sources/cluster/client.ts";
 import type { ProjectFiles } from "../../stack/config/project.ts";
 import type { Grant } from "../../stack/lifecycle/grants.ts";

@@ -1,8 +1,8 @@
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import { Evaluator } from "../../reach/evaluator.ts";
-import { ALL_PORTS, type PortSet } from "../../reach/ports.ts";
-import { snapshotOf } from "../../reach/snapshot.ts";
+import { ALL_PORTS, type PortSet } from "../../reach/connections/ports.ts";
+import { Evaluator } from "../../reach/evaluator/evaluator.ts";
+import { snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { missingGate } from "../../stack/config/references.ts";
 import type { Contents } from "../../stack/lifecycle/drift.ts";
 import { lapsedJoins, recordedExpiry } from "../../stack/lifecycle/expired.ts";

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { Failure } from "../../failure.ts";
 import { duration, joinTarget, name } from "../../stack/config/values.ts";
 import { type GateName, instant } from "../../stack/lifecycle/grants.ts";
-import { durationMs } from "../../stack/model/expiry.ts";
+import { DAY_MS, durationMs } from "../../stack/model/expiry.ts";
 import { splitGate } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
@@ -10,7 +10,6 @@ import { quote } from "../../wording.ts";
 /** The arguments of `grant` and `revoke`, checked before anything is sent to a cluster. */
 
 const MAX_REASON = 500;
-const DAY = 86_400_000;
 /** Access for longer than this belongs in a stack file, where it is reviewed. */
 export const MAX_GRANT_DAYS = 30;
 export const MAX_REVOCATION_DAYS = 3650;
@@ -40,7 +39,7 @@ export function parseReason(text = ""): string {
 /** The instant that lies the duration `text` after `now`. */
 export function parseEnd(text: string, now: number, maxDays: number): string {
   const length = durationMs(checked(duration, "--for", text)) ?? 0;
-  if (length > maxDays * DAY) {
+  if (length > maxDays * DAY_MS) {
     throw new Failure(`--for ${quote(text)} is over the limit of ${maxDays} days. For longer, edit the stack's joins.`);
   }
   return instant(now + length);

@@ -2,14 +2,13 @@ import { LIMIT_KINDS } from "../../kube/kinds.ts";
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
 import { checkExpectations } from "../../reach/expectations.ts";
-import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot.ts";
+import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import type { Recording } from "../../reach/traffic/recording.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { isManaged, LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { lifetimeOf } from "../../stack/model/lifetime.ts";
 import type { Lifetime, Stack } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
-import { ruleFindings } from "../all.ts";
 import { finding } from "../catalogue.ts";
 import { isOfSystemPeers, namespaceHasDefaultPolicies } from "../default-policies.ts";
 import { noForgeableSelector } from "../forgeable-selector.ts";
@@ -18,10 +17,11 @@ import { mistakesIn } from "../mistakes/findings.ts";
 import { shutOutFindings } from "../mistakes/shut-out.ts";
 import { Network } from "../network.ts";
 import { DEFAULT_SYSTEM_PEERS } from "../no-allow-from.ts";
+import { ruleFindings } from "../pack-rules.ts";
 import { peersOf } from "../recognition/named-peers.ts";
 import { isPlatformNamespace, isPlatformPolicy, isRancherPolicy } from "../recognition/platforms.ts";
-import type { Surroundings } from "../rule.ts";
-import { stackSurroundings } from "../stack-findings.ts";
+import type { RuleContext } from "../rule.ts";
+import { stackRuleContext } from "../stack-findings.ts";
 import { applyWaivers } from "../waivers.ts";
 import { consentFindings } from "./consent-findings.ts";
 import { DefaultEffects } from "./default-effects.ts";
@@ -77,7 +77,7 @@ class Audit {
   readonly #isComplete: boolean;
   readonly #network: Network;
   readonly #defaults: DefaultEffects;
-  readonly #declared = new Map<string, Omit<Surroundings, "lifetime"> & { lifetime: Lifetime }>();
+  readonly #declared = new Map<string, Omit<RuleContext, "lifetime"> & { lifetime: Lifetime }>();
   /** `into from`, for each policy that a Tower join of a stack makes. */
   readonly #towerEnds = new Set<string>();
 
@@ -87,7 +87,7 @@ class Audit {
     this.#network = new Network(input.snapshot);
     this.#defaults = new DefaultEffects(this.#network);
     for (const stack of input.stacks) {
-      const shared = stackSurroundings(stack);
+      const shared = stackRuleContext(stack);
       for (const { name, lifetime } of stack.namespaces) this.#declared.set(name, { ...shared, lifetime });
       for (const { into, from } of stackTowerRules(stack)) this.#towerEnds.add(`${into} ${from}`);
     }

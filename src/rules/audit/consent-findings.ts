@@ -1,4 +1,4 @@
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { advertisedConsent, checkedConsent, consentFault } from "../../stack/model/consent.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { advertisedGates, gateLabel, parseGateLabel } from "../../stack/model/labels.ts";

@@ -1,10 +1,10 @@
 import type { Peer } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
-import { portsOf } from "../../reach/allowed-connections.ts";
-import { isolates, rulesOf } from "../../reach/openings.ts";
-import { ANYONE_OUTSIDE } from "../../reach/outside.ts";
-import { endpoint } from "../../reach/population.ts";
-import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import { portsOf } from "../../reach/connections/allowed-connections.ts";
+import { isolates, rulesOf } from "../../reach/evaluator/openings.ts";
+import { ANYONE_OUTSIDE } from "../../reach/evaluator/outside.ts";
+import { endpoint } from "../../reach/evaluator/population.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { GLOBAL_LABEL, LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { ALLOW_GLOBAL, ALLOW_SAME_NAMESPACE, DEFAULT_DENY } from "../../stack/model/names.ts";

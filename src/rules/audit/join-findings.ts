@@ -1,8 +1,8 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import type { Evaluator, SideVerdict } from "../../reach/evaluator.ts";
-import { rulesOf } from "../../reach/openings.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Evaluator, SideVerdict } from "../../reach/evaluator/evaluator.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import {
   advertisedGates,
@@ -17,7 +17,7 @@ import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
 import { isOfSystemPeers } from "../default-policies.ts";
-import { type Directory, naming, peersOf } from "../recognition/named-peers.ts";
+import { type NamespaceDirectory, naming, peersOf } from "../recognition/named-peers.ts";
 
 /** What is wrong with the joins that gate labels stand for. Only a `complete` snapshot shows that a target is gone. */
 export function gateLabelFindings(evaluator: Evaluator, complete: boolean): Finding[] {
@@ -61,7 +61,11 @@ function gateLabelsInUse({ namespaces, policies }: Snapshot): Set<string> {
 }
 
 /** The namespaces that a policy names and the other side shuts out, and Tower joins that lack their other half. */
-export function oneSidedFindings(policy: NetworkPolicy, evaluator: Evaluator, directory: Directory): Finding[] {
+export function oneSidedFindings(
+  policy: NetworkPolicy,
+  evaluator: Evaluator,
+  directory: NamespaceDirectory,
+): Finding[] {
   const { name, namespace, annotations } = policy.metadata;
   // A join's own policies are judged by its label, and system peers are not joins.
   if (annotations?.[PART] || isOfSystemPeers(policy) || name === RESTRICT_EGRESS) return [];

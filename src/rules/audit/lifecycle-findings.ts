@@ -1,5 +1,5 @@
 import type { KubeObject, NamespaceObject } from "../../kube/objects.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { describeLapsedJoin, findExpired, lapsedJoins } from "../../stack/lifecycle/expired.ts";
 import { describeGrant, describeRevocation, grantsInForce, revocationsInForce } from "../../stack/lifecycle/grants.ts";
 import type { Finding } from "../../stack/model/finding.ts";

@@ -1,17 +1,17 @@
 import type { NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import { isolates, rulePorts, rulesOf } from "../../reach/openings.ts";
-import { ALL_PORTS, equal } from "../../reach/ports.ts";
+import { ALL_PORTS, equal } from "../../reach/connections/ports.ts";
+import { isolates, rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { quote, someOf } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
 import { listsPorts } from "../listed-ports.ts";
 import { locatedRules } from "../mistakes/located-rules.ts";
-import { type Directory, peersOf, rulesInForce } from "../recognition/named-peers.ts";
+import { type NamespaceDirectory, peersOf, rulesInForce } from "../recognition/named-peers.ts";
 
 /** The dead names in a policy, as `stale-join` if they are all that it has, and otherwise as `stale-peer`. */
-export function deadNameFindings(policy: NetworkPolicy, directory: Directory): Finding[] {
+export function deadNameFindings(policy: NetworkPolicy, directory: NamespaceDirectory): Finding[] {
   const dead = [...new Set(peersOf(policy).flatMap((peer) => directory.dead(peer)))];
   if (dead.length === 0) return [];
   const gone = `${someOf(dead.map(quote))}, which no longer ${dead.length === 1 ? "exists" : "exist"}`;
@@ -20,7 +20,7 @@ export function deadNameFindings(policy: NetworkPolicy, directory: Directory): F
     : [finding("stale-peer", policy.metadata, `It names ${gone}.`)];
 }
 
-export function missedNamespaceFindings(policy: NetworkPolicy, directory: Directory): Finding[] {
+export function missedNamespaceFindings(policy: NetworkPolicy, directory: NamespaceDirectory): Finding[] {
   const isEmpty = (peer: Peer) => peer.namespaceSelector && directory.selected(peer).length === 0;
   const outcome = () =>
     rulesInForce(policy).every(({ peers }) => peers.length > 0 && peers.every(isEmpty))

@@ -1,4 +1,4 @@
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
 import { MANAGED, PART } from "../../stack/model/labels.ts";
 import { isSystemPeersName } from "../default-policies.ts";

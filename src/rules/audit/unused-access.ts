@@ -1,8 +1,8 @@
 import type { IngressRule, NetworkPolicy, PolicyPort } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
-import { rulePorts } from "../../reach/openings.ts";
-import { formatPorts, intersect, NO_PORTS, type PortSet, union } from "../../reach/ports.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import { formatPorts, intersect, NO_PORTS, type PortSet, union } from "../../reach/connections/ports.ts";
+import { rulePorts } from "../../reach/evaluator/openings.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { coverageOf, ENOUGH_DAYS } from "../../reach/traffic/coverage.ts";
 import { judgedTraffic, TrafficJudge } from "../../reach/traffic/judge.ts";
 import type { Recording } from "../../reach/traffic/recording.ts";

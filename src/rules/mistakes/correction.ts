@@ -1,6 +1,6 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { newlyBroken } from "../../reach/expectations.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import type { Expectation } from "../../stack/model/stack.ts";

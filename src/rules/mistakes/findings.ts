@@ -1,5 +1,5 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import type { Expectation } from "../../stack/model/stack.ts";
 import { finding } from "../catalogue.ts";

@@ -1,8 +1,8 @@
 import { groupOf } from "../../kube/kinds.ts";
 import type { LabelSelector, Peer } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
-import type { Endpoint } from "../../reach/population.ts";
-import type { Service, ServicePort } from "../../reach/surroundings.ts";
+import type { Endpoint } from "../../reach/evaluator/population.ts";
+import type { Service, ServicePort } from "../../reach/snapshot/surroundings.ts";
 import { type Network, podWith } from "../network.ts";
 import { isPlatformNamespace } from "../recognition/platforms.ts";
 import type { LocatedRule } from "./located-rules.ts";

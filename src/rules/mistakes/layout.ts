@@ -1,13 +1,13 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
-import { isolates, portsAt, rulePorts } from "../../reach/openings.ts";
-import { intersect } from "../../reach/ports.ts";
+import { intersect } from "../../reach/connections/ports.ts";
+import { isolates, portsAt, rulePorts } from "../../reach/evaluator/openings.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
 import type { Mistake } from "./correction.ts";
 import { type LocatedRule, locatedRules, portsInWords } from "./located-rules.ts";
-import { entrances } from "./shut-out.ts";
+import { requiredIngress } from "./shut-out.ts";
 
 const DNS_PORTS = [53, 5353, "dns", "dns-tcp"];
 /** Mail, the web, time and the API server, which pods commonly reach at any address. */
@@ -68,7 +68,7 @@ function isUsual({ peers, policy, type }: LocatedRule, { ports }: LocatedRule, n
   if (peers.some(isWholeHome) || peers.every(isGone)) return true;
   const open = rulePorts(ports);
   if (type === "Ingress") {
-    return entrances(network, home).some(
+    return requiredIngress(network, home).some(
       ({ pod, port }) =>
         matches(policy.spec.podSelector, pod.pod?.labels ?? {}) && intersect(portsAt(open, pod.pod), [port]).length > 0,
     );

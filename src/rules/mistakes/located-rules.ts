@@ -1,6 +1,6 @@
 import type { NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
-import { rulesOf } from "../../reach/openings.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
 
 /** A rule that is in force, with its place in its policy. An empty `peers` or `ports` means all of them. */
 export interface LocatedRule {

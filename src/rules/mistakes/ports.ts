@@ -1,8 +1,8 @@
 import type { Peer, PolicyPort } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
-import { mayHoldPods } from "../../reach/address-blocks.ts";
-import type { Endpoint } from "../../reach/population.ts";
-import { intersect } from "../../reach/ports.ts";
+import { mayHoldPods } from "../../reach/connections/address-blocks.ts";
+import { intersect } from "../../reach/connections/ports.ts";
+import type { Endpoint } from "../../reach/evaluator/population.ts";
 import { quote, someOf } from "../../wording.ts";
 import { finding, type RuleName } from "../catalogue.ts";
 import { isOfSystemPeers } from "../default-policies.ts";

@@ -1,6 +1,6 @@
 import type { LabelSelector, Labels, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
-import { selectorInWords } from "../../reach/connection-words.ts";
+import { selectorInWords } from "../../reach/connections/connection-words.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import { grantsAccess, isManaged } from "../../stack/model/labels.ts";
 import { quote, someOf } from "../../wording.ts";

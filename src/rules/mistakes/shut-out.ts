@@ -1,11 +1,11 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
-import { isolates, portsAt, rulePorts, rulesOf } from "../../reach/openings.ts";
-import { ANYONE_OUTSIDE, apiServerEnd, type OutsideEnd } from "../../reach/outside.ts";
-import { type Endpoint, endpoint, selects } from "../../reach/population.ts";
-import { formatPorts, intersect } from "../../reach/ports.ts";
-import type { Snapshot } from "../../reach/snapshot.ts";
-import type { Backend, Service } from "../../reach/surroundings.ts";
+import { formatPorts, intersect } from "../../reach/connections/ports.ts";
+import { isolates, portsAt, rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
+import { ANYONE_OUTSIDE, apiServerEnd, type OutsideEnd } from "../../reach/evaluator/outside.ts";
+import { type Endpoint, endpoint, selects } from "../../reach/evaluator/population.ts";
+import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import type { Backend, Service } from "../../reach/snapshot/surroundings.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { grantsAccess, OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import type { PortRange } from "../../stack/model/ports.ts";
@@ -17,7 +17,7 @@ const CONTROLLER_NAME =
   /^(ingress-nginx|nginx-ingress|rke2-ingress-nginx|traefik|haproxy-ingress|kubernetes-ingress|kong|istio-ingressgateway)$/;
 
 /** A port of a pod that something outside the pod's namespace must reach. */
-export interface Entrance {
+export interface RequiredIngress {
   readonly caller: Backend["caller"] | "loadBalancer";
   /** The object that asks for the traffic, such as `Ingress shop/web`. */
   readonly declaredBy: string;
@@ -27,10 +27,10 @@ export interface Entrance {
   readonly port: PortRange;
 }
 
-export function entrances(network: Network, namespace: string): Entrance[] {
+export function requiredIngress(network: Network, namespace: string): RequiredIngress[] {
   return network.servicesIn(namespace).flatMap((service) =>
     service.ports.flatMap((via) => {
-      const callers: Pick<Entrance, "caller" | "declaredBy">[] = network
+      const callers: Pick<RequiredIngress, "caller" | "declaredBy">[] = network
         .backendsIn(namespace)
         .filter((backend) => backend.service === service.name && [via.port, via.name].includes(backend.port));
       if (service.type === "LoadBalancer") {
@@ -56,15 +56,15 @@ export function shutOutFindings(snapshot: Snapshot, network = new Network(snapsh
   const namespaces = new Set(snapshot.services.map(({ namespace }) => namespace));
   const controllers = ingressControllers(network);
   const findings = [...namespaces]
-    .flatMap((namespace) => entrances(network, namespace))
-    .flatMap((entrance) => {
-      const { pod } = entrance;
+    .flatMap((namespace) => requiredIngress(network, namespace))
+    .flatMap((required) => {
+      const { pod } = required;
       const isolating = network
         .policiesIn(pod.namespace.name)
         .filter((policy) => isolates(policy, "Ingress") && matches(policy.spec.podSelector, pod.pod?.labels ?? {}));
-      if (mayGetIn(entrance, isolating, controllers, network)) return [];
+      if (mayGetIn(required, isolating, controllers, network)) return [];
       const blamed = isolating.find(({ spec }) => !spec.ingress?.length) ?? isolating[0];
-      return [finding("shut-out", blamed?.metadata ?? { name: pod.namespace.name }, describe(entrance))];
+      return [finding("shut-out", blamed?.metadata ?? { name: pod.namespace.name }, describe(required))];
     });
   return [...new Map(findings.map((found) => [`${found.namespace} ${found.message}`, found])).values()];
 }
@@ -77,7 +77,7 @@ function ingressControllers(network: Network): Endpoint[] {
 }
 
 function mayGetIn(
-  { caller, pod, port }: Entrance,
+  { caller, pod, port }: RequiredIngress,
   isolating: readonly NetworkPolicy[],
   controllers: readonly Endpoint[],
   network: Network,
@@ -110,7 +110,7 @@ function mayBeController(peer: Peer, home: string, network: Network): boolean {
   return isOpenShiftsOwn(peer) || !requirements(peer.namespaceSelector).some(({ key }) => grantsAccess(key));
 }
 
-function describe({ caller, declaredBy, service, servicePort, port }: Entrance): string {
+function describe({ caller, declaredBy, service, servicePort, port }: RequiredIngress): string {
   const who = { apiServer: "the API server", ingress: "an ingress controller", loadBalancer: "outside clients" }[
     caller
   ];

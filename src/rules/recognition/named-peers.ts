@@ -2,9 +2,9 @@ import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
 import { append } from "../../multimap.ts";
-import { rulesOf } from "../../reach/openings.ts";
-import { endpoint, Population } from "../../reach/population.ts";
-import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { endpoint, Population } from "../../reach/evaluator/population.ts";
+import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { ADMIT_PREFIX, ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { NAMING_LABELS, namingLabelsOf } from "./naming-labels.ts";
@@ -18,7 +18,7 @@ export interface Naming {
   readonly names: string[];
 }
 
-/** What a peer names by the usual labels. `Directory.naming` also knows the labels of one cluster. */
+/** What a peer names by the usual labels. `NamespaceDirectory.naming` also knows the labels of one cluster. */
 export function naming(peer: Peer): Naming | undefined {
   return namingBy(NAMING_LABELS, peer);
 }
@@ -49,7 +49,7 @@ export function isOpenEnded({ namespaceSelector }: Peer): boolean {
 }
 
 /** A snapshot's namespaces, by every name that they go by. */
-export class Directory {
+export class NamespaceDirectory {
   /** The labels that are used as names. */
   readonly namingLabels: readonly string[];
   readonly #snapshot: Snapshot;

@@ -1,5 +1,5 @@
 import { NAME_LABEL } from "../../kube/selector.ts";
-import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 
 /** The labels by which people name a namespace in any cluster. The first is the only one that cannot be forged. */
 export const NAMING_LABELS: readonly string[] = [NAME_LABEL, "name", "networking/name"];

@@ -1,7 +1,7 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import { rulesOf } from "../../reach/openings.ts";
-import type { SnapshotNamespace } from "../../reach/snapshot.ts";
+import { rulesOf } from "../../reach/evaluator/openings.ts";
+import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { naming, peersOf } from "./named-peers.ts";

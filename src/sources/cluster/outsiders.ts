@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { NAMESPACES, namespacePath, policiesPath } from "../../kube/paths.ts";
-import { type Snapshot, type SnapshotParts, snapshotOf } from "../../reach/snapshot.ts";
+import { type Snapshot, type SnapshotParts, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import type { Stack } from "../../stack/model/stack.ts";

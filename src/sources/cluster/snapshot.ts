@@ -16,7 +16,7 @@ import {
   WORKLOAD_KINDS,
 } from "../../kube/kinds.ts";
 import { namespacePath } from "../../kube/paths.ts";
-import type { Caveat, SnapshotParts } from "../../reach/snapshot.ts";
+import type { Caveat, SnapshotParts } from "../../reach/snapshot/snapshot.ts";
 import type { ReadOptions } from "../inventory.ts";
 import type { PolicyIdentity } from "../policies/rule-parts.ts";
 import { unreadPolicy } from "../policies/unread.ts";

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { PRIVATE_BLOCKS, singleAddress } from "../../reach/address-blocks.ts";
+import { PRIVATE_BLOCKS, singleAddress } from "../../reach/connections/address-blocks.ts";
 
 /** Up to this many addresses are listed one by one. */
 const MAX_LISTED = 8;

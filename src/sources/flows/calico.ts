@@ -1,4 +1,4 @@
-import { PROTOCOLS } from "../../reach/ports.ts";
+import { PROTOCOLS } from "../../reach/connections/ports.ts";
 import type { OutsideEnd } from "../../reach/traffic/recording.ts";
 import {
   CERTAIN,

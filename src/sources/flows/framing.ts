@@ -1,7 +1,7 @@
 import { Failure } from "../../failure.ts";
 
 /** The longest line or JSON value. An answer of Loki is one value, and holds 5,000 records by default. */
-export const MAX_RECORD_LENGTH = 64 * 2 ** 20;
+const MAX_RECORD_LENGTH = 64 * 2 ** 20;
 
 /** Calls `take` for each line of a stream, and once for all the lines of a JSON object that is printed over several. */
 export async function forEachRecord(

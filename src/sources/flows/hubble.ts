@@ -1,5 +1,5 @@
 import type { Protocol } from "../../kube/objects.ts";
-import { PROTOCOLS } from "../../reach/ports.ts";
+import { PROTOCOLS } from "../../reach/connections/ports.ts";
 import type { TrafficEnd } from "../../reach/traffic/recording.ts";
 import { type Endpoint, Endpoints } from "./hubble-endpoint.ts";
 import {

@@ -1,5 +1,5 @@
 import { Failure } from "../../failure.ts";
-import { type Snapshot, snapshotOf } from "../../reach/snapshot.ts";
+import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import type { Recording } from "../../reach/traffic/recording.ts";
 import { loadSource, type SourceRequest } from "../load.ts";
 import { readFlows } from "./read.ts";

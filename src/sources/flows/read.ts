@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { Failure } from "../../failure.ts";
-import { type Surroundings, surroundingsOf } from "../../reach/surroundings.ts";
+import { type Surroundings, surroundingsOf } from "../../reach/snapshot/surroundings.ts";
 import type { Recording } from "../../reach/traffic/recording.ts";
 import { quote } from "../../wording.ts";
 import { isCalico, readCalico } from "./calico.ts";
@@ -11,9 +11,9 @@ import { ConntrackReader } from "./conntrack.ts";
 import { forEachRecord } from "./framing.ts";
 import { HubbleReader, isHubble } from "./hubble.ts";
 import { isNetObserv, readNetObserv } from "./netobserv.ts";
+import { RecordingBuilder } from "./recording-builder.ts";
 import { type JsonRecord, MalformedRecord } from "./sighting.ts";
 import { withSteadyHeap } from "./steady-heap.ts";
-import { Tally } from "./tally.ts";
 
 /** The files of a folder that are read: these endings, with or without a rotation's number and `.gz`. */
 const LOG_NAME = /\.(json|jsonl|ndjson|log|txt)([.-]\d+)?$|\.gz$/i;
@@ -28,14 +28,14 @@ const KNOWN_FORMATS =
 
 /** Reads flow logs as a stream. `source` gives names to addresses, and labels to pods. A path is a file, a folder or `-`. */
 export async function readFlows(paths: readonly string[], source: Partial<Surroundings> = {}): Promise<Recording> {
-  const tally = new Tally(surroundingsOf(source));
-  const reader = new RecordReader(tally);
-  const files = new Set(paths.flatMap((path) => filesAt(path, tally.skippedFiles)));
+  const builder = new RecordingBuilder(surroundingsOf(source));
+  const reader = new RecordReader(builder);
+  const files = new Set(paths.flatMap((path) => filesAt(path, builder.skippedFiles)));
   await withSteadyHeap(async () => {
     for (const file of files) await reader.readFile(file);
   });
-  if (tally.records === 0) {
-    const advice = tally.skippedFiles.length > 0 ? ` ${READ_IN_FOLDERS}` : "";
+  if (builder.records === 0) {
+    const advice = builder.skippedFiles.length > 0 ? ` ${READ_IN_FOLDERS}` : "";
     throw new Failure(`There is no flow record in ${paths.map(quote).join(", ")}.${advice}`);
   }
   return reader.finish();
@@ -54,14 +54,14 @@ function filesAt(path: string, skipped: string[]): string[] {
 
 /** Gives each record to the reader of its format. */
 class RecordReader {
-  readonly #tally: Tally;
+  readonly #builder: RecordingBuilder;
   readonly #hubble: HubbleReader;
   readonly #conntrack: ConntrackReader;
 
-  constructor(tally: Tally) {
-    this.#tally = tally;
-    this.#hubble = new HubbleReader(tally);
-    this.#conntrack = new ConntrackReader(tally);
+  constructor(builder: RecordingBuilder) {
+    this.#builder = builder;
+    this.#hubble = new HubbleReader(builder);
+    this.#conntrack = new ConntrackReader(builder);
   }
 
   async readFile(path: string): Promise<void> {
@@ -81,13 +81,13 @@ class RecordReader {
         // A value of the wrong kind, such as a number where a list belongs, fails as a TypeError.
         if (!(error instanceof MalformedRecord || error instanceof SyntaxError || error instanceof TypeError))
           throw error;
-        this.#tally.unreadable(`${name}:${line}`, causeOf(error));
+        this.#builder.unreadable(`${name}:${line}`, causeOf(error));
         firstFault ||= `line ${line}: ${causeOf(error)}`;
         if (++unread >= PATIENCE_LINES && read === 0) throw unknownFormat();
       }
     }).catch((error: NodeJS.ErrnoException) => {
       // A recorder that is stopped leaves its last gzip block unfinished.
-      if (error.code === "Z_BUF_ERROR" && read > 0) return this.#tally.unreadable(name, "the file is cut off");
+      if (error.code === "Z_BUF_ERROR" && read > 0) return this.#builder.unreadable(name, "the file is cut off");
       throw error.code ? new Failure(`${name}\n  Cannot read this file: ${error.message}`) : error;
     });
     if (read === 0 && unread > 0) throw unknownFormat();
@@ -95,29 +95,29 @@ class RecordReader {
 
   finish(): Recording {
     this.#conntrack.flush();
-    return this.#tally.finish();
+    return this.#builder.finish();
   }
 
   #readText(text: string): void {
     // Files that were joined with cat keep their byte-order marks, which trimming removes.
     const item = (text.startsWith("data:") ? text.slice("data:".length) : text).trimStart();
     const json = item.endsWith(",") ? item.slice(0, -1) : item;
-    if (this.#hubble.readUsualLine(json)) this.#tally.formats.add("Hubble");
+    if (this.#hubble.readUsualLine(json)) this.#builder.formats.add("Hubble");
     else if (/^(\[\s*)?\{/.test(json)) this.#readJson(JSON.parse(json));
-    else if (this.#conntrack.read(text)) this.#tally.formats.add("conntrack");
+    else if (this.#conntrack.read(text)) this.#builder.formats.add("conntrack");
     else throw new MalformedRecord(text.includes("\0") ? "not UTF-8 text" : "not a flow record");
   }
 
   #readJson(record: JsonRecord): void {
     if (isHubble(record)) {
       this.#hubble.read(record);
-      this.#tally.formats.add("Hubble");
+      this.#builder.formats.add("Hubble");
     } else if (isNetObserv(record)) {
-      readNetObserv(record, this.#tally);
-      this.#tally.formats.add("Network Observability");
+      readNetObserv(record, this.#builder);
+      this.#builder.formats.add("Network Observability");
     } else if (isCalico(record)) {
-      readCalico(record, this.#tally);
-      this.#tally.formats.add("Calico");
+      readCalico(record, this.#builder);
+      this.#builder.formats.add("Calico");
     } else {
       for (const inner of unwrapped(record)) this.#readJson(inner);
     }

@@ -1,5 +1,5 @@
 import type { Labels, Protocol } from "../../kube/objects.ts";
-import { lastingLabels } from "../../reach/controllers.ts";
+import { lastingLabels } from "../../reach/snapshot/controllers.ts";
 import type { TrafficEnd } from "../../reach/traffic/recording.ts";
 
 /** One side of a sighting. */

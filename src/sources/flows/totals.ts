@@ -2,12 +2,12 @@ import { Failure } from "../../failure.ts";
 import { endName, portName, type Traffic, type TrafficEnd } from "../../reach/traffic/recording.ts";
 import { AddressSet } from "./address-set.ts";
 import { type Conversation, socketKey } from "./conversations.ts";
-import type { Directory } from "./directory.ts";
+import type { EndpointDirectory } from "./endpoint-directory.ts";
 import { ServerFinder } from "./server-end.ts";
 import type { Socket } from "./sighting.ts";
 
 /** Far above real use: it is the number of different triples of client workload, server workload and port. */
-export const MAX_TOTALS = 200_000;
+const MAX_TOTALS = 200_000;
 /** A conversation whose server is unknown has a client's port in it, so each is a new entry. Further ones are only counted. */
 const MAX_SERVER_UNKNOWN = 2000;
 
@@ -17,13 +17,13 @@ type Total = { -readonly [Key in keyof Omit<Traffic, "blocks">]: Traffic[Key] } 
 export class Totals {
   /** The conversations whose server is unknown, listed or not. */
   serverUnknown = 0;
-  readonly #directory: Directory;
+  readonly #directory: EndpointDirectory;
   readonly #finder = new ServerFinder();
   readonly #totals = new Map<string, Total>();
   readonly #attempts = new Map<string, Total>();
   readonly #endKeys = new WeakMap<TrafficEnd, string>();
 
-  constructor(directory: Directory) {
+  constructor(directory: EndpointDirectory) {
     this.#directory = directory;
   }
 

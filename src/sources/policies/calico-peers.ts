@@ -1,14 +1,14 @@
 import { z } from "zod";
 import type { Labels } from "../../kube/objects.ts";
 import { NAME_LABEL, satisfies } from "../../kube/selector.ts";
-import { EVERYONE, inNamespace } from "../../reach/openings.ts";
+import { EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
 import {
   type AddressBlocks,
   EVERY_OUTSIDE_KIND,
   fitsPattern,
   type PodChoice,
   type RulePeer,
-} from "../../reach/ordered-policy.ts";
+} from "../../reach/snapshot/ordered-policy.ts";
 import { listOrNone, text, unsetOr } from "../schemas.ts";
 import { type Alternatives, both, calicoSelector } from "./calico-selector.ts";
 import { ANY_END, addressOrBlock, BY_DOMAIN } from "./rule-parts.ts";

@@ -1,8 +1,8 @@
 import type { Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL, satisfies } from "../../kube/selector.ts";
-import { EVERYONE } from "../../reach/openings.ts";
-import type { LabelPattern, PodChoice } from "../../reach/ordered-policy.ts";
-import { negated } from "../../reach/witness.ts";
+import { negated } from "../../reach/connections/pod-condition.ts";
+import { EVERYONE } from "../../reach/evaluator/openings.ts";
+import type { LabelPattern, PodChoice } from "../../reach/snapshot/ordered-policy.ts";
 
 /** The pods that any of these choices takes in. */
 export type Alternatives = PodChoice[];

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { PolicyType, Protocol } from "../../kube/objects.ts";
-import { EVERYONE, inNamespace, type OpenPorts } from "../../reach/openings.ts";
-import { NETWORK_POLICY_TIER, type OrderedPolicy, type OrderedRule } from "../../reach/ordered-policy.ts";
-import { PROTOCOLS, portSet, subtract, wholeProtocol } from "../../reach/ports.ts";
+import { PROTOCOLS, portSet, subtract, wholeProtocol } from "../../reach/connections/ports.ts";
+import { EVERYONE, inNamespace, type OpenPorts } from "../../reach/evaluator/openings.ts";
+import { NETWORK_POLICY_TIER, type OrderedPolicy, type OrderedRule } from "../../reach/snapshot/ordered-policy.ts";
 import { labels, listOrNone, text, unsetOr } from "../schemas.ts";
 import { type AddressSet, calicoPeers, type Entity, entitySchema, selectedPods } from "./calico-peers.ts";
 import { both, calicoSelector } from "./calico-selector.ts";

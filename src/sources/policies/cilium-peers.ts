@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { LabelSelector, Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import { EVERYONE, inNamespace } from "../../reach/openings.ts";
-import type { PodChoice, RulePeer } from "../../reach/ordered-policy.ts";
+import { EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
+import type { PodChoice, RulePeer } from "../../reach/snapshot/ordered-policy.ts";
 import { selectorSchema, text, unsetOr } from "../schemas.ts";
 import { ANY_END, addressOrBlock, BY_DOMAIN } from "./rule-parts.ts";
 

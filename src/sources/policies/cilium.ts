@@ -1,14 +1,14 @@
 import { z } from "zod";
 import type { PolicyType } from "../../kube/objects.ts";
-import { EVERY_PORT, type OpenPorts } from "../../reach/openings.ts";
+import { MAX_PORT, PROTOCOLS } from "../../reach/connections/ports.ts";
+import { EVERY_PORT, type OpenPorts } from "../../reach/evaluator/openings.ts";
 import {
   type Action,
   NETWORK_POLICY_ORDER,
   NETWORK_POLICY_TIER,
   type OrderedPolicy,
   type OrderedRule,
-} from "../../reach/ordered-policy.ts";
-import { MAX_PORT, PROTOCOLS } from "../../reach/ports.ts";
+} from "../../reach/snapshot/ordered-policy.ts";
 import { listOrNone, selectorSchema, text, unsetOr } from "../schemas.ts";
 import { ciliumPeers, ciliumSubjects, peerFields } from "./cilium-peers.ts";
 import { ANY_END, allOf, inBothDirections, type PolicyIdentity, strayField } from "./rule-parts.ts";

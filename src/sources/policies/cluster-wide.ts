@@ -1,15 +1,15 @@
 import { z } from "zod";
 import type { Protocol } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
-import { EVERY_PORT, type OpenPorts } from "../../reach/openings.ts";
+import { MAX_PORT, PROTOCOLS } from "../../reach/connections/ports.ts";
+import { EVERY_PORT, type OpenPorts } from "../../reach/evaluator/openings.ts";
 import {
   ADMIN_TIER,
   BASELINE_TIER,
   type OrderedPolicy,
   type OrderedRule,
   type RulePeer,
-} from "../../reach/ordered-policy.ts";
-import { MAX_PORT, PROTOCOLS } from "../../reach/ports.ts";
+} from "../../reach/snapshot/ordered-policy.ts";
 import { cidr, listOrNone, portNumber, protocol, selectorSchema, text, unsetOr } from "../schemas.ts";
 import { ANY_END, allOf, BY_DOMAIN, inBothDirections, type PolicyIdentity, podsIn, strayField } from "./rule-parts.ts";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { CALICO_SUPPORT_KINDS, CILIUM_GROUP, isPolicyKind } from "../../kube/kinds.ts";
-import { type OrderedPolicy, selectionsIn } from "../../reach/ordered-policy.ts";
-import type { Surroundings } from "../../reach/surroundings.ts";
+import { type OrderedPolicy, selectionsIn } from "../../reach/snapshot/ordered-policy.ts";
+import type { Surroundings } from "../../reach/snapshot/surroundings.ts";
 import { addressSetSchema, type CalicoContext, calicoPolicies, tierSchema } from "./calico.ts";
 import { ciliumPolicies } from "./cilium.ts";
 import { clusterWidePolicy, isClusterWideKind } from "./cluster-wide.ts";

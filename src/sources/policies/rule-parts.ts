@@ -2,10 +2,15 @@ import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import type { LabelSelector, PolicyType } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
-import { singleAddress } from "../../reach/address-blocks.ts";
-import { EVERYONE, type OpenPorts } from "../../reach/openings.ts";
-import { EVERY_OUTSIDE_KIND, type OrderedRule, type PodChoice, type RulePeer } from "../../reach/ordered-policy.ts";
-import { portSet } from "../../reach/ports.ts";
+import { singleAddress } from "../../reach/connections/address-blocks.ts";
+import { portSet } from "../../reach/connections/ports.ts";
+import { EVERYONE, type OpenPorts } from "../../reach/evaluator/openings.ts";
+import {
+  EVERY_OUTSIDE_KIND,
+  type OrderedRule,
+  type PodChoice,
+  type RulePeer,
+} from "../../reach/snapshot/ordered-policy.ts";
 import { cidr } from "../schemas.ts";
 
 /** What the readers of the different policy APIs share. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { EVERY_PORT, EVERYONE, inNamespace } from "../../reach/openings.ts";
+import { EVERY_PORT, EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
 import {
   type Action,
   EVERY_OUTSIDE_KIND,
@@ -8,7 +8,7 @@ import {
   type PodChoice,
   type RulePeer,
   type Tier,
-} from "../../reach/ordered-policy.ts";
+} from "../../reach/snapshot/ordered-policy.ts";
 import { listOrNone, selectorSchema, unsetOr } from "../schemas.ts";
 import { ANY_END, inBothDirections, type PolicyIdentity, podsIn } from "./rule-parts.ts";
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
 import { groupOf, isPolicyKind } from "../../kube/kinds.ts";
 import { append } from "../../multimap.ts";
-import type { Caveat } from "../../reach/snapshot.ts";
+import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { printable } from "../../wording.ts";
 import { parseDocuments } from "../documents.ts";
 import type { Inventory } from "../inventory.ts";

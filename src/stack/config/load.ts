@@ -7,8 +7,8 @@ import { programSettings } from "./program-settings.ts";
 import { Project, type ProjectFiles } from "./project.ts";
 import type { StackConfig } from "./schema.ts";
 import { PREFIX, refuseSecrets } from "./secrets.ts";
-import { misplacedKeys, slipsBetweenKeys, stackFileSlips } from "./slips.ts";
 import { stackModel } from "./stack-model.ts";
+import { misplacedKeys, problemsBetweenKeys, strayKeyProblems } from "./stray-keys.ts";
 import { type Delivered, nsjoinKeys, readConfig, type WrittenConfig } from "./written-config.ts";
 
 export type { Delivered };
@@ -62,8 +62,8 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
   const isEmpty = !keys.has("namespaces") && [...keys.keys()].every(isInherited) && misplaced.length === 0;
   const empty = delivered ? EMPTY : `${EMPTY}\nIf a program declares them with the components, ${USE_PREVIEW}`;
   const parsed = parseConfig(raw, locateWritten, [
-    ...(file ? stackFileSlips(file) : []),
-    ...slipsBetweenKeys(project.file).filter(({ path }) => path.startsWith("config")),
+    ...(file ? strayKeyProblems(file) : []),
+    ...problemsBetweenKeys(project.file).filter(({ path }) => path.startsWith("config")),
     ...[...keys].flatMap(([key, entry]) => entry.problems([key])),
     ...foreignKeyProblems(entries, home),
     ...misplaced,

@@ -138,4 +138,3 @@ export const writtenStackSchema = object({
 
 export type StackConfig = z.output<typeof stackSchema>;
 export type NamespaceConfig = z.output<typeof namespace>;
-export type ProfileConfig = z.output<typeof profile>;

@@ -79,15 +79,15 @@ export function findDrift(live: Contents, declared: Contents, earlier: Contents 
 
 /** Whether nsjoin takes a label that grants access off a namespace that does not declare the label. */
 export function isRevocable(label: string, namespace: string): boolean {
-  return grantsAccess(label) && !(isPlatformNamespace(namespace) && Object.hasOwn(OPENSHIFT_PEER_LABELS, label));
+  return grantsAccess(label) && !(isOpenShiftNamespace(namespace) && Object.hasOwn(OPENSHIFT_PEER_LABELS, label));
 }
 
 /** OpenShift labels its own router and monitoring namespaces, and no stack can declare those labels. */
-export function isPlatformNamespace(name: string): boolean {
+export function isOpenShiftNamespace(name: string): boolean {
   return name.startsWith("openshift-");
 }
 
-export function isOptionalAnnotation(key: string): boolean {
+function isOptionalAnnotation(key: string): boolean {
   return OPTIONAL_ANNOTATIONS.includes(key) || key.includes(JOIN_RECORD_DOMAIN);
 }
 

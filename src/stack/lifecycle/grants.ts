@@ -124,7 +124,7 @@ export function describeRevocation({ joiner, target, gate, until, by, reason }: 
 }
 
 /** The annotations whose keys have the form `<target><domain><gate>`. */
-export function recordsUnder(domain: string, { metadata }: NamespaceObject): (GateName & { text: string })[] {
+function recordsUnder(domain: string, { metadata }: NamespaceObject): (GateName & { text: string })[] {
   return Object.entries(metadata.annotations ?? {}).flatMap(([key, text]) => {
     const [target, gate] = key.split(domain);
     return target && gate ? [{ target, gate, text }] : [];

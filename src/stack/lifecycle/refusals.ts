@@ -18,7 +18,7 @@ import { DEFAULT_DENY } from "../model/names.ts";
 import type { Join, Namespace, Stack } from "../model/stack.ts";
 import { stackTowerRules } from "../model/tower-rules.ts";
 import { type ClosingGate, closingGates, closingVerdict } from "./closing-gates.ts";
-import { isPlatformNamespace, isRevocable } from "./drift.ts";
+import { isOpenShiftNamespace, isRevocable } from "./drift.ts";
 import { mustBeKept, ownershipFault } from "./ownership.ts";
 
 /** The part of a cluster's snapshot that a stack is held against. */
@@ -89,7 +89,7 @@ function namespaceProblems(
     const message = `"${name}" is already isolated. To delete its policies and let everyone reach it, add reopen: true. Otherwise, remove this key.`;
     refuse(message, "isolate");
   }
-  if (isPlatformNamespace(name) && namespace.adopt && namespace.reclaim === "delete") {
+  if (isOpenShiftNamespace(name) && namespace.adopt && namespace.reclaim === "delete") {
     refuse(`"${name}" is one of OpenShift's own namespaces, so nsjoin will not delete it. Remove this key.`, "reclaim");
   }
   const lost = Object.keys(OPENSHIFT_PEER_LABELS).filter((key) => Object.hasOwn(labels, key) && isRevocable(key, name));

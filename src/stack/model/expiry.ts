@@ -1,7 +1,7 @@
 import parseDuration from "parse-duration";
 import { z } from "zod";
 
-const DAY = 86_400_000;
+export const DAY_MS = 86_400_000;
 const dateOrInstant = z.union([z.iso.date(), z.iso.datetime({ offset: true })]);
 
 /** Milliseconds in a duration such as `90s`, `72h` or `1d12h`. Undefined for anything else, and for zero. */
@@ -12,5 +12,5 @@ export function durationMs(text: string): number | undefined {
 /** When an `expires` value runs out, or NaN if it is no date. A date without a time lasts to the end of that day, UTC. */
 export function expiryMs(expires: string): number {
   if (!dateOrInstant.safeParse(expires).success) return Number.NaN;
-  return Date.parse(expires) + (expires.includes("T") ? 0 : DAY);
+  return Date.parse(expires) + (expires.includes("T") ? 0 : DAY_MS);
 }

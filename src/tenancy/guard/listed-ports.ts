@@ -1,4 +1,4 @@
-import { MAX_PORT, PROTOCOLS } from "../../reach/ports.ts";
+import { MAX_PORT, PROTOCOLS } from "../../reach/connections/ports.ts";
 import { MOST_LISTED_PORTS } from "../../rules/listed-ports.ts";
 import { literal } from "./cel.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { EgressRule, NetworkPolicy, PolicySpec } from "../../../src/kube/objects.ts";
 import type { ResourceLimit } from "../../../src/kube/resource-limits.ts";
-import type { Snapshot } from "../../../src/reach/snapshot.ts";
+import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
 import { isManaged } from "../../../src/stack/model/labels.ts";
 import { allowFrom, allowTo, namespace, peer, policy } from "../../reach/makers.ts";
 import { clusterOf, withMetadata } from "../../rules/audit/old-style.ts";

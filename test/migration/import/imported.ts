@@ -2,8 +2,8 @@ import { expect } from "vitest";
 import { EMPTY_PROJECT, withFiles } from "../../../src/migration/import/destination.ts";
 import { type ImportRequest, importedStack } from "../../../src/migration/import/import-stack.ts";
 import { planPrune } from "../../../src/migration/prune/plan.ts";
-import type { Snapshot } from "../../../src/reach/snapshot.ts";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { namespace, policy } from "../../reach/makers.ts";
 import { type Objects, oldNamespace } from "../../rules/audit/old-style.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { planPrune } from "../../../src/migration/prune/plan.ts";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { allowFrom, namespace, peer, policy } from "../../reach/makers.ts";
 import {
   byNameLabel,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { planPrune } from "../../../src/migration/prune/plan.ts";
-import { Directory } from "../../../src/rules/recognition/named-peers.ts";
+import { NamespaceDirectory } from "../../../src/rules/recognition/named-peers.ts";
 import { allowFrom, namespace } from "../../reach/makers.ts";
 import { clusterOf, defaults } from "../../rules/audit/old-style.ts";
 
@@ -14,7 +14,7 @@ test.each([
   ["its one bearer has its own name, and the key says so", "example.com/namespace", { a: "a" }, true],
 ])("whether a label is used as a name when %s", (_, key, values, isName) => {
   const cluster = clusterOf(Object.entries(values).map(([name, value]) => namespace(name, { [key]: value })));
-  expect(new Directory(cluster).dead(selecting(key, "gone"))).toEqual(isName ? ["gone"] : []);
+  expect(new NamespaceDirectory(cluster).dead(selecting(key, "gone"))).toEqual(isName ? ["gone"] : []);
 });
 
 test("a policy that names a gone namespace by the cluster's own label is pruned, and one that misses is not", () => {
@@ -22,5 +22,5 @@ test("a policy that names a gone namespace by the cluster's own label is pruned,
   const [stale, missing] = [allowFrom("a/old", [selecting(key, "gone")]), allowFrom("a/b", [selecting(key, "b")])];
   const cluster = clusterOf(namespace("a", { [key]: "a" }), namespace("b"), defaults("a"), stale, missing);
   expect(planPrune(cluster, () => true).deletions).toEqual([{ policy: stale, reason: "stale" }]);
-  expect(new Directory(cluster).missed(selecting(key, "b"))).toMatchObject([{ key, name: "b" }]);
+  expect(new NamespaceDirectory(cluster).missed(selecting(key, "b"))).toMatchObject([{ key, name: "b" }]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { ResourceQuota } from "../../../src/kube/resource-limits.ts";
 import { type Policy, planPrune } from "../../../src/migration/prune/plan.ts";
-import type { Snapshot } from "../../../src/reach/snapshot.ts";
+import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
 import { allowFrom, allowTo, namespace, peer, policy } from "../../reach/makers.ts";
 import {
   byNameLabel,

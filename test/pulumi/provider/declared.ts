@@ -1,5 +1,5 @@
 import type { NamespaceObject, ObjectMeta } from "../../../src/kube/objects.ts";
-import type { DeclaredNamespace } from "../../../src/pulumi/provider/packed-namespaces.ts";
+import type { DeclaredNamespace } from "../../../src/pulumi/provider/compact/packed-namespaces.ts";
 import { parseConfig } from "../../../src/stack/config/parse.ts";
 import { stackModel } from "../../../src/stack/config/stack-model.ts";
 import { allPolicies, namespaceManifests } from "../../../src/stack/manifests/stack.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { cutTraffic } from "../../../src/reach/traffic/cut.ts";
 import { unusedAccessFindings } from "../../../src/rules/audit/unused-access.ts";
 import { opening, recordingOf } from "../../sources/flows/records.ts";

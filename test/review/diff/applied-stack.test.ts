@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { appliedStack } from "../../../src/reach/applied-stack.ts";
-import { snapshotOf } from "../../../src/reach/snapshot.ts";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
 import { isEmpty } from "../../../src/review/diff/review.ts";
 import { loaded, short } from "./stacks.ts";

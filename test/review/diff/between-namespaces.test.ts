@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Snapshot } from "../../../src/reach/snapshot.ts";
+import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
 import { pairCount, rowForEachSource } from "../../../src/review/diff/alike-sources.ts";
 import { changesBetween } from "../../../src/review/diff/between-namespaces.ts";
 import { passes } from "../../reach/one-packet.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { snapshotOf } from "../../../src/reach/snapshot.ts";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
 import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
 import type { Review } from "../../../src/review/diff/review.ts";

@@ -1,10 +1,10 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { ADMIN_TIER, type OrderedPolicy, type OrderedRule } from "../../../src/reach/ordered-policy.ts";
-import { ALL_PORTS } from "../../../src/reach/ports.ts";
-import { snapshotOf } from "../../../src/reach/snapshot.ts";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { ALL_PORTS } from "../../../src/reach/connections/ports.ts";
+import { ADMIN_TIER, type OrderedPolicy, type OrderedRule } from "../../../src/reach/snapshot/ordered-policy.ts";
+import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
 import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
 import { foldPairs } from "../../../src/review/diff/fold.ts";

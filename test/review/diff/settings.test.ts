@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
 import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
 import { type KeyTable, NAMESPACE_KEYS, STACK_KEYS } from "../../../src/review/diff/config-keys.ts";

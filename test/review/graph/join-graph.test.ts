@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { snapshotOf } from "../../../src/reach/snapshot.ts";
-import { stackSnapshot } from "../../../src/reach/stack-snapshot.ts";
+import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { around, folded } from "../../../src/review/graph/fold.ts";
 import type { JoinGraph } from "../../../src/review/graph/graph.ts";
 import { joinGraph } from "../../../src/review/graph/join-graph.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { appliedStack } from "../../../src/reach/applied-stack.ts";
-import { snapshotOf } from "../../../src/reach/snapshot.ts";
+import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
 import { reviewAgainstCluster } from "../../../src/review/diff/against-cluster.ts";
 import { neversOf } from "../../../src/review/diff/nevers.ts";
 import { isEmpty } from "../../../src/review/diff/review.ts";

@@ -3,7 +3,7 @@ import type { Peer } from "../../../src/kube/objects.ts";
 import { auditReport } from "../../../src/migration/audit/report.ts";
 import { sarifLog } from "../../../src/migration/audit/sarif.ts";
 import { appliedStack } from "../../../src/reach/applied-stack.ts";
-import type { Snapshot } from "../../../src/reach/snapshot.ts";
+import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
 import { type AuditInput, auditFindings } from "../../../src/rules/audit/audit.ts";
 import { finding } from "../../../src/rules/catalogue.ts";
 import { parseConfig } from "../../../src/stack/config/parse.ts";

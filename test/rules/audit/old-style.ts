@@ -7,7 +7,7 @@ import type {
   Peer,
 } from "../../../src/kube/objects.ts";
 import type { ResourceLimit } from "../../../src/kube/resource-limits.ts";
-import { type Snapshot, snapshotOf } from "../../../src/reach/snapshot.ts";
+import { type Snapshot, snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
 import { defaultSpecs } from "../../../src/stack/manifests/base-policies.ts";
 import { namespace, policy } from "../../reach/makers.ts";
 

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { Surroundings, Workload } from "../../../src/reach/surroundings.ts";
+import type { Surroundings, Workload } from "../../../src/reach/snapshot/surroundings.ts";
 import { summaryOf } from "../../../src/reach/traffic/summary.ts";
 import { readFlows } from "../../../src/sources/flows/read.ts";
 

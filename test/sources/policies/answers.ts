@@ -1,6 +1,6 @@
-import { judge } from "../../../src/reach/explanation.ts";
-import { doubtInWords } from "../../../src/reach/ordered-policy.ts";
-import { formatPorts } from "../../../src/reach/ports.ts";
+import { formatPorts } from "../../../src/reach/connections/ports.ts";
+import { judge } from "../../../src/reach/explain/explanation.ts";
+import { doubtInWords } from "../../../src/reach/snapshot/ordered-policy.ts";
 import { manifest, namespace, pod, readObjects } from "../../reach/makers.ts";
 
 const node = (name: string, address: string, role: string) => ({

@@ -2,33 +2,33 @@ import { isDeepStrictEqual } from "node:util";
 import { info, warn } from "@pulumi/pulumi/log/index.js";
 import { Failure } from "../../../failure.ts";
 import { counted } from "../../../wording.ts";
-import { claimOn, newClaimId } from "../claim-id.ts";
-import { claimTerms } from "../claim-terms.ts";
+import { claimOn, newClaimId } from "../claiming/claim-id.ts";
+import { claimTerms } from "../claiming/claim-terms.ts";
+import { backendFault } from "../claiming/take-namespace.ts";
 import { connect, sameCluster } from "../connection.ts";
-import { forgetCommand, hubMessage } from "../fate.ts";
-import { listNamespaces } from "../live-contents.ts";
-import { type DeclaredNamespace, entriesOf, unpackNamespaces } from "../packed-namespaces.ts";
+import { listNamespaces } from "../contents/live-contents.ts";
+import { forgetCommand, hubMessage } from "../removal/delete-or-release.ts";
 import { PartialFailure } from "../saved-state.ts";
-import { backendFault } from "../take.ts";
 import { thisRun } from "../this-run.ts";
 import type { NamespacesInputs, NamespacesState, ResourceType } from "../types.ts";
+import { type ClusterState, findWork, readClusterState } from "./cluster-state.ts";
 import { describeChange } from "./describe-change.ts";
-import { type Held, loadHeld, nameOf, onLeaving, saveHeld, withUnrecorded } from "./held.ts";
-import { findWork, type Survey, survey } from "./survey.ts";
-import { Work } from "./work.ts";
+import { type HeldNamespaces, loadHeld, nameOf, onLeaving, saveHeld, withUnrecorded } from "./held-namespaces.ts";
+import { NamespaceBatch } from "./namespace-batch.ts";
+import { type DeclaredNamespace, entriesOf, unpackNamespaces } from "./packed-namespaces.ts";
 
 /** The difference between the state and the inputs, and between the state and the cluster. */
 interface Plan {
-  readonly held: Held;
-  readonly existing: Survey["namespaces"];
+  readonly held: HeldNamespaces;
+  readonly existing: ClusterState["namespaces"];
   readonly toApply: DeclaredNamespace[];
-  readonly leaving: Held;
+  readonly leaving: HeldNamespaces;
   readonly changes: string[];
   readonly repairs: string[];
 }
 
-/** The refresh, the diff and the update of one run share one survey of the cluster. The key is the resource's id. */
-const surveys = new Map<string, Survey>();
+/** The refresh, the diff and the update of one run share one reading of the cluster. The key is the resource's id. */
+const clusterStates = new Map<string, ClusterState>();
 
 /** The compact form: all of a stack's namespaces as one resource. */
 export const namespaces: ResourceType<NamespacesInputs, NamespacesState> = {
@@ -41,8 +41,8 @@ export const namespaces: ResourceType<NamespacesInputs, NamespacesState> = {
     if (thisRun.config.hub) throw new Failure(hubMessage("namespaces"));
     const { held } = loadHeld(state.held);
     for (const { claim } of held.values()) thisRun.recorded.set(claim, "compact");
-    const found = await survey(await sameCluster(state), held);
-    surveys.set(id, found);
+    const found = await readClusterState(await sameCluster(state), held);
+    clusterStates.set(id, found);
     const drifted = [...held]
       .filter(([name, it]) => findWork(it, it.declared, found.contents.get(name), state.owner).hasWork)
       .map(([name]) => name);
@@ -59,38 +59,38 @@ export const namespaces: ResourceType<NamespacesInputs, NamespacesState> = {
   async create(inputs) {
     const id = await newClaimId(inputs.organization);
     const { client, cluster } = await connect(inputs);
-    const work = new Work(client, inputs, new Map());
-    await work.apply(unpackNamespaces(inputs), id, await listNamespaces(client));
-    return { id, outs: stateAfter(id, work, inputs, cluster) };
+    const batch = new NamespaceBatch(client, inputs, new Map());
+    await batch.apply(unpackNamespaces(inputs), id, await listNamespaces(client));
+    return { id, outs: stateAfter(id, batch, inputs, cluster) };
   },
 
   async update(id, inputs, state, urn) {
     const { held, existing, toApply, leaving } = await plan(id, state, inputs);
-    const work = new Work(await sameCluster(state), inputs, held);
-    await work.apply(toApply, id, existing);
+    const batch = new NamespaceBatch(await sameCluster(state), inputs, held);
+    await batch.apply(toApply, id, existing);
     // A namespace that moves to the separate form is only forgotten here. Its Claim may come later in the run.
     for (const name of leaving.keys()) if (thisRun.declaredForm(name)) thisRun.held.add(name);
-    await work.remove(leaving, urn);
-    for (const why of work.foreign) await warn(`${why} This stack has forgotten it.`);
-    return stateAfter(id, work, inputs, state.cluster);
+    await batch.remove(leaving, urn);
+    for (const why of batch.foreign) await warn(`${why} This stack has forgotten it.`);
+    return stateAfter(id, batch, inputs, state.cluster);
   },
 
   async delete(id, state, urn) {
     const client = await sameCluster(state);
     const held = withUnrecorded(loadHeld(state.held).held, (await listNamespaces(client)).values(), id, state.owner);
-    const work = new Work(client, state, held);
-    await work.remove(new Map([...held].filter(([name]) => !thisRun.held.has(name))), urn);
+    const batch = new NamespaceBatch(client, state, held);
+    await batch.remove(new Map([...held].filter(([name]) => !thisRun.held.has(name))), urn);
     const advice = `Every other namespace is done. To make this stack forget the rest, run:\n  ${forgetCommand(urn)}`;
-    const lines = [...work.foreign, ...(work.failures.length > 0 ? work.failures : [advice])];
-    if (work.foreign.length + work.failures.length > 0) throw new Failure(lines.join("\n"));
+    const lines = [...batch.foreign, ...(batch.failures.length > 0 ? batch.failures : [advice])];
+    if (batch.foreign.length + batch.failures.length > 0) throw new Failure(lines.join("\n"));
   },
 };
 
 async function plan(id: string, state: NamespacesState, inputs: NamespacesInputs): Promise<Plan> {
   const { held: recorded, packed } = loadHeld(state.held);
   const client = await sameCluster(state);
-  const found = surveys.get(id) ?? (await survey(client, recorded));
-  surveys.set(id, found);
+  const found = clusterStates.get(id) ?? (await readClusterState(client, recorded));
+  clusterStates.set(id, found);
   const held = withUnrecorded(recorded, found.namespaces.values(), id, state.owner);
   const [applied, wanted] = [entriesOf(packed), entriesOf(inputs)];
   const leaving = new Map([...held].filter(([name]) => !wanted.has(name)));
@@ -135,8 +135,8 @@ function settingsOf({ context, kubeconfig, owner, organization, teardownTimeout 
   return { context, kubeconfig, owner, organization, teardownTimeout };
 }
 
-function stateAfter(id: string, work: Work, inputs: NamespacesInputs, cluster: string): NamespacesState {
-  const state = { ...settingsOf(inputs), cluster, held: saveHeld(work.held) };
-  if (work.failures.length > 0) throw new PartialFailure(id, state, work.failures);
+function stateAfter(id: string, batch: NamespaceBatch, inputs: NamespacesInputs, cluster: string): NamespacesState {
+  const state = { ...settingsOf(inputs), cluster, held: saveHeld(batch.held) };
+  if (batch.failures.length > 0) throw new PartialFailure(id, state, batch.failures);
   return state;
 }

@@ -1,0 +1,96 @@
+import type { NetworkPolicy, Peer, PolicyPort, PolicyType, Protocol, Requirement } from "../../kube/objects.ts";
+import { policyTypes } from "../../kube/policy-spec.ts";
+import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import type { PortRange } from "../../stack/model/ports.ts";
+import type { PodCondition } from "../connections/pod-condition.ts";
+import { ALL_PORTS, MAX_PORT, type PortSet, portSet, union, wholeProtocol } from "../connections/ports.ts";
+import type { Workload } from "../snapshot/workload.ts";
+import type { Selection } from "./population.ts";
+
+/** One way through one side of a connection: `own` pods may talk with `peer` on these ports. */
+export interface Opening {
+  readonly own: PodCondition;
+  readonly peer: Selection;
+  readonly ports: PortSet;
+  readonly namedPorts: readonly { readonly name: string; readonly protocol: Protocol }[];
+  /** The rule that makes it. Absent for the opening of the pods that no policy selects. */
+  readonly rule?: RuleReference;
+}
+
+export type OpenPorts = Pick<Opening, "ports" | "namedPorts">;
+
+export interface RuleReference {
+  readonly policy: NetworkPolicy;
+  /** The place in the policy's `ingress` or `egress` list, from 0. */
+  readonly index: number;
+}
+
+export const EVERY_PORT: OpenPorts = { ports: ALL_PORTS, namedPorts: [] };
+export const EVERYONE: Selection = { namespaces: [], pods: [] };
+
+export function policyName({ metadata }: NetworkPolicy): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
+
+export function isolates(policy: NetworkPolicy, type: PolicyType): boolean {
+  return policyTypes(policy.spec).includes(type);
+}
+
+/** The rules that are in force for one direction. An empty `peers` or `ports` means all of them. */
+export function rulesOf(policy: NetworkPolicy, type: PolicyType): { peers: Peer[]; ports: PolicyPort[] }[] {
+  if (!isolates(policy, type)) return [];
+  const { ingress = [], egress = [] } = policy.spec;
+  return type === "Ingress"
+    ? ingress.map(({ from = [], ports = [] }) => ({ peers: from, ports }))
+    : egress.map(({ to = [], ports = [] }) => ({ peers: to, ports }));
+}
+
+/** A policy's openings to pods. Address blocks make none: whether they cover pods is up to the network plugin. */
+export function policyOpenings(policy: NetworkPolicy, type: PolicyType): Opening[] {
+  const own = { all: requirements(policy.spec.podSelector), none: [] };
+  return rulesOf(policy, type).flatMap(({ peers, ports }, index) => {
+    const selections = peers.filter(({ ipBlock }) => !ipBlock).map((peer) => selection(peer, policy));
+    const shared = { own, ...rulePorts(ports), rule: { policy, index } };
+    return (peers.length === 0 ? [EVERYONE] : selections).map((peer) => ({ peer, ...shared }));
+  });
+}
+
+/** The opening of the pods that none of these selectors takes in. */
+export function unisolatedOpening(selectors: readonly (readonly Requirement[])[]): Opening {
+  return { own: { all: [], none: selectors }, peer: EVERYONE, ports: ALL_PORTS, namedPorts: [] };
+}
+
+/** An opening's ports at a destination. Where that is any pod at all, it could give a name to any port. */
+export function portsAt({ ports, namedPorts }: OpenPorts, destination: Workload | undefined): PortSet {
+  if (namedPorts.length === 0) return ports;
+  const resolved = namedPorts.flatMap(({ name, protocol }) =>
+    destination
+      ? destination.namedPorts
+          .filter((declared) => declared.name === name && declared.protocol === protocol)
+          .map(({ port }) => ({ protocol, first: port, last: port }))
+      : [wholeProtocol(protocol)],
+  );
+  return union(ports, portSet(resolved));
+}
+
+export function rulePorts(ports: readonly PolicyPort[]): OpenPorts {
+  if (ports.length === 0) return EVERY_PORT;
+  const ranges: PortRange[] = [];
+  const namedPorts = [];
+  for (const { protocol = "TCP", port, endPort } of ports) {
+    if (typeof port === "string") namedPorts.push({ name: port, protocol });
+    else ranges.push({ protocol, first: port ?? 1, last: endPort ?? port ?? MAX_PORT });
+  }
+  return { ports: portSet(ranges), namedPorts };
+}
+
+function selection({ namespaceSelector, podSelector }: Peer, { metadata }: NetworkPolicy): Selection {
+  return {
+    namespaces: namespaceSelector ? requirements(namespaceSelector) : inNamespace(metadata.namespace),
+    pods: requirements(podSelector),
+  };
+}
+
+export function inNamespace(name: string): Requirement[] {
+  return [{ key: NAME_LABEL, operator: "In", values: [name] }];
+}

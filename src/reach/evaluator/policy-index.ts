@@ -1,0 +1,89 @@
+import type { NetworkPolicy, PolicyType, Requirement } from "../../kube/objects.ts";
+import { matches } from "../../kube/selector.ts";
+import { concerning, podSubjects } from "../connections/allowed-connections.ts";
+import { negated } from "../connections/pod-condition.ts";
+import type { OrderedPolicy } from "../snapshot/ordered-policy.ts";
+import type { Snapshot } from "../snapshot/snapshot.ts";
+import { decide, type SideAccess, sideAccess } from "./decisions.ts";
+import type { Opening } from "./openings.ts";
+import type { FarEnd } from "./peer-match.ts";
+import { type Endpoint, endpoint, Population } from "./population.ts";
+import { Side } from "./side.ts";
+import { matchedTiers } from "./tiers.ts";
+
+/** The policies of every API, found by the end that they apply to. It judges one side of a connection at a time. */
+export class PolicyIndex {
+  readonly #snapshot: Snapshot;
+  readonly #namespaces: Population;
+  readonly #plain: Map<string, NetworkPolicy[]>;
+  readonly #sides = { Ingress: new Map<string, Side>(), Egress: new Map<string, Side>() };
+  readonly #applyingTo: (own: Endpoint) => { policy: OrderedPolicy }[];
+  readonly #others = { Ingress: new Map<Endpoint, OrderedPolicy[]>(), Egress: new Map<Endpoint, OrderedPolicy[]>() };
+  readonly #hasAddresses: boolean;
+
+  constructor(snapshot: Snapshot) {
+    this.#snapshot = snapshot;
+    this.#namespaces = new Population([...snapshot.namespaces.values()].map((namespace) => endpoint(namespace)));
+    this.#plain = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
+    const subjects = snapshot.otherPolicies.flatMap((policy) =>
+      policy.subjects.map((subject) => ({ policy, subject })),
+    );
+    this.#applyingTo = this.#namespaces.lookup(subjects, ({ subject }) => subject);
+    this.#hasAddresses = snapshot.workloads.some(({ instance }) => instance?.addresses.length);
+  }
+
+  /** The policies of other APIs that apply to the endpoint, or to some pod in it. None applies to a host-network pod. */
+  otherPolicies(type: PolicyType, own: Endpoint): OrderedPolicy[] {
+    const found =
+      this.#others[type].get(own) ??
+      [...new Set(own.pod?.hostNetwork ? [] : this.#applyingTo(own).map(({ policy }) => policy))].filter(
+        ({ rules, isolates }) => rules[type].length > 0 || isolates.includes(type),
+      );
+    this.#others[type].set(own, found);
+    return found;
+  }
+
+  /** The NetworkPolicies that select the endpoint, or some pod in it. */
+  isolating(type: PolicyType, own: Endpoint): NetworkPolicy[] {
+    return this.#side(type, own)
+      .isolating(own)
+      .filter(({ spec }) => !own.pod || matches(spec.podSelector, own.pod.labels));
+  }
+
+  allowed(type: PolicyType, own: Endpoint, far: FarEnd): SideAccess {
+    return sideAccess(this.#decisions(type, own, far));
+  }
+
+  /** Openings that hold everything that the side may allow to pods, and little more. */
+  widestOpenings(type: PolicyType, own: Endpoint): Opening[] {
+    const subjects = podSubjects(type);
+    return this.#decisions(type, own, { hasAddresses: this.#hasAddresses })
+      .filter(({ action }) => action === "allow")
+      .map(({ all, none, ports }) => {
+        const facts: Requirement[] = [
+          ...all,
+          ...none
+            .filter(({ length }) => length === 1)
+            .flat()
+            .map(negated),
+        ];
+        return {
+          own: { all: concerning(subjects.own, facts), none: [] },
+          peer: { namespaces: concerning("peer", facts), pods: concerning(subjects.far, facts) },
+          ports,
+          namedPorts: [],
+        };
+      });
+  }
+
+  #decisions(type: PolicyType, own: Endpoint, far: FarEnd) {
+    const [side, otherPolicies] = [this.#side(type, own), this.otherPolicies(type, own)];
+    return decide(matchedTiers({ type, own, far, side, otherPolicies, source: this.#snapshot }));
+  }
+
+  #side(type: PolicyType, { namespace: { name } }: Endpoint): Side {
+    const side = this.#sides[type].get(name) ?? new Side(this.#plain.get(name) ?? [], type, this.#namespaces);
+    this.#sides[type].set(name, side);
+    return side;
+  }
+}

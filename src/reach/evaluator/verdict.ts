@@ -1,0 +1,160 @@
+import type { Labels, NetworkPolicy } from "../../kube/objects.ts";
+import {
+  type AllowedConnections,
+  common,
+  EVERY_POD,
+  isPassable,
+  portsOf,
+  throughBoth,
+} from "../connections/allowed-connections.ts";
+import { exampleLabels } from "../connections/pod-condition.ts";
+import { intersect, NO_PORTS, type PortSet, subtract } from "../connections/ports.ts";
+import { type Doubt, distinctDoubts } from "../snapshot/ordered-policy.ts";
+import type { Decision, SideAccess } from "./decisions.ts";
+import type { RuleReference } from "./openings.ts";
+import { type RuleName, ruleInWords } from "./tiers.ts";
+
+/** What passes between two ends. Traffic is surely denied on the ports that are in neither set. */
+export interface Access {
+  /** The ports that surely pass. */
+  readonly ports: PortSet;
+  /** The other ports that may pass. */
+  readonly unknown: PortSet;
+  /** The rules that those depend on. */
+  readonly doubts: readonly Doubt[];
+}
+
+export interface Verdict extends Access {
+  readonly egress: SideVerdict;
+  readonly ingress: SideVerdict;
+  /** The labels of two pods that can connect, if any can. */
+  readonly example?: { readonly from: Labels; readonly to: Labels };
+}
+
+/** What one side would allow if the other allowed everything. Both can allow, for different pods, and nothing pass. */
+export interface SideVerdict {
+  readonly ports: PortSet;
+  readonly unknown: PortSet;
+  /** The NetworkPolicies that isolate this side's pods, or some of them, in this direction. */
+  readonly isolatedBy: readonly NetworkPolicy[];
+  /** The part of `decidedBy` in which a NetworkPolicy allows, or no policy decides. */
+  readonly allowedBy: readonly Allowance[];
+  /** Every rule that decides some of the traffic, of whichever API, in the order in which they apply. */
+  readonly decidedBy: readonly Ruling[];
+}
+
+export interface Allowance {
+  /** Absent where the pods are open because no policy selects them. */
+  readonly rule?: RuleReference;
+  readonly ports: PortSet;
+  /** The part of `ports` that also gets through the other side. */
+  readonly passing: PortSet;
+}
+
+export interface Ruling extends Pick<Decision, "action" | "rule" | "passedBy"> {
+  readonly ports: PortSet;
+  /** The part of `ports` that the other side allows, or may allow. */
+  readonly passing: PortSet;
+  /** False if it is not known whether the rule applies. */
+  readonly isCertain: boolean;
+  /** Whether the rule picks only some of the pods that a whole namespace may have. */
+  readonly isForSomePods: boolean;
+}
+
+/** The two sides between one source and one destination. The labels are those of a pod that exists. */
+export interface Sides {
+  readonly egress: SideAccess;
+  readonly ingress: SideAccess;
+  readonly labels: { readonly from?: Labels; readonly to?: Labels };
+}
+
+export function accessOf(pairs: readonly Sides[], asked: PortSet): Access {
+  const open = (bound: "certain" | "possible") =>
+    intersect(portsOf(pairs.flatMap(({ egress, ingress }) => throughBoth(egress[bound], ingress[bound]))), asked);
+  const ports = open("certain");
+  const isSettled = pairs.every(({ egress, ingress }) => [egress, ingress].every((it) => it.certain === it.possible));
+  const unknown = isSettled ? NO_PORTS : subtract(open("possible"), ports);
+  const doubts = pairs.flatMap(({ egress, ingress }) =>
+    unknown.length > 0 ? [...doubtsAt(egress, ingress, unknown), ...doubtsAt(ingress, egress, unknown)] : [],
+  );
+  return { ports, unknown, doubts: distinctDoubts(doubts) };
+}
+
+/** The doubts about connections that this side may either allow or deny, and that the other side may allow. */
+function doubtsAt({ decisions }: SideAccess, other: SideAccess, ports: PortSet): Doubt[] {
+  const { allow = [], deny = [] } = Object.groupBy(decisions, ({ action }) => action);
+  return allow.flatMap((allowed) =>
+    deny.flatMap((denied) => {
+      const doubts = [...allowed.doubts, ...denied.doubts];
+      const disputed = within(common(allowed, denied), ports);
+      return doubts.length > 0 && throughBoth([disputed], other.possible).length > 0 ? doubts : [];
+    }),
+  );
+}
+
+export function verdictOf(
+  pairs: readonly Sides[],
+  asked: PortSet,
+  isolatedBy: Record<"egress" | "ingress", readonly NetworkPolicy[]>,
+): Verdict {
+  const side = (own: "egress" | "ingress", other: typeof own): SideVerdict => {
+    const open = (bound: "certain" | "possible") => intersect(portsOf(pairs.flatMap((it) => it[own][bound])), asked);
+    const decidedBy = merged(pairs.flatMap((pair) => pair[own].decisions.map((it) => ruling(it, pair[other], asked))));
+    const allowedBy = decidedBy
+      .filter(({ action, rule }) => action === "allow" && (!rule || rule.plain))
+      .map(({ rule, ports, passing }) => ({ rule: rule?.plain, ports, passing }));
+    const ports = open("certain");
+    return { ports, unknown: subtract(open("possible"), ports), isolatedBy: isolatedBy[own], allowedBy, decidedBy };
+  };
+  const example = pairs
+    .values()
+    .flatMap((pair) => examples(pair, asked))
+    .next().value;
+  return { ...accessOf(pairs, asked), egress: side("egress", "ingress"), ingress: side("ingress", "egress"), example };
+}
+
+function ruling(decision: Decision, other: SideAccess, asked: PortSet): Ruling {
+  const { action, rule, passedBy, doubts } = decision;
+  const relevant = within(decision, asked);
+  const passing = portsOf(throughBoth([relevant], other.possible));
+  return {
+    action,
+    rule,
+    passedBy,
+    ports: relevant.ports,
+    passing,
+    isCertain: doubts.length === 0,
+    isForSomePods: decision.all.length > 0,
+  };
+}
+
+function merged(rulings: readonly Ruling[]): Ruling[] {
+  const key = (rule: RuleName | undefined) => rule && ruleInWords(rule);
+  const byRule = Map.groupBy(
+    rulings.filter(({ ports }) => ports.length > 0),
+    ({ rule }) => key(rule),
+  );
+  return [...byRule.values()].map((alike) => ({
+    ...(alike[0] as Ruling),
+    passedBy: [...new Map(alike.flatMap(({ passedBy }) => passedBy).map((rule) => [key(rule), rule])).values()],
+    ports: portsOf(alike),
+    passing: portsOf(alike.map(({ passing }) => ({ ports: passing }))),
+    isCertain: alike.some(({ isCertain }) => isCertain),
+    isForSomePods: alike.every(({ isForSomePods }) => isForSomePods),
+  }));
+}
+
+function examples({ egress, ingress, labels }: Sides, asked: PortSet): NonNullable<Verdict["example"]>[] {
+  const route = throughBoth(egress.certain, ingress.certain).find((each) => isPassable(within(each, asked)));
+  const facts = Object.entries((route && exampleLabels(route)) ?? {});
+  const podAt = (end: "from" | "to") =>
+    labels[end] ??
+    Object.fromEntries(
+      facts.flatMap(([key, value]) => (key.startsWith(`${end} `) ? [[key.slice(end.length + 1), value]] : [])),
+    );
+  return route ? [{ from: podAt("from"), to: podAt("to") }] : [];
+}
+
+function within(connections: AllowedConnections, ports: PortSet): AllowedConnections {
+  return common(connections, { ...EVERY_POD, ports });
+}

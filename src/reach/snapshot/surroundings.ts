@@ -1,0 +1,108 @@
+import type { Labels, Protocol } from "../../kube/objects.ts";
+import type { ResourceLimit } from "../../kube/resource-limits.ts";
+import type { OrderedPolicy } from "./ordered-policy.ts";
+import type { Workload } from "./workload.ts";
+
+export type { Workload };
+
+/** What a source holds beside namespaces and NetworkPolicies. A list is empty if its kind was not read. */
+export interface Surroundings {
+  readonly workloads: readonly Workload[];
+  /** The policies of other APIs: the cluster-wide ones, Cilium's, Calico's and those that are not understood. */
+  readonly otherPolicies: readonly OrderedPolicy[];
+  /** ResourceQuotas and LimitRanges. */
+  readonly limits: readonly ResourceLimit[];
+  readonly services: readonly Service[];
+  readonly backends: readonly Backend[];
+  readonly nodes: readonly ClusterNode[];
+  /** The endpoints behind the Service default/kubernetes. */
+  readonly apiServer?: { readonly addresses: readonly string[]; readonly ports: readonly number[] };
+  /** Objects that an operator may turn into pods that the source lacks. */
+  readonly customResources: readonly ObjectName[];
+  /** Fields that a NetworkPolicy does not have, with paths such as `spec.podSelector.app`. The API server drops them. */
+  readonly ignoredFields: readonly { readonly namespace: string; readonly name: string; readonly path: string }[];
+  /** The network plugin, if the source shows that it is one that reads NetworkPolicies in its own way. */
+  readonly plugin?: "cilium";
+  /** What was asked for and the login may not read, such as `Service` or `Pod in shop`. */
+  readonly forbidden: readonly string[];
+  /** What the reader met and could not judge. `caveats()` adds what follows from the objects themselves. */
+  readonly unjudged: readonly Caveat[];
+}
+
+/** The surroundings alone, to carry into a new snapshot: `snapshotOf({ ...surroundingsOf(old), namespaces, policies })`. */
+export function surroundingsOf(source: Partial<Surroundings>): Surroundings {
+  return {
+    workloads: source.workloads ?? [],
+    otherPolicies: source.otherPolicies ?? [],
+    limits: source.limits ?? [],
+    services: source.services ?? [],
+    backends: source.backends ?? [],
+    nodes: source.nodes ?? [],
+    apiServer: source.apiServer,
+    customResources: source.customResources ?? [],
+    ignoredFields: source.ignoredFields ?? [],
+    plugin: source.plugin,
+    forbidden: source.forbidden ?? [],
+    unjudged: source.unjudged ?? [],
+  };
+}
+
+export interface ObjectName {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export interface Service {
+  readonly namespace: string;
+  readonly name: string;
+  readonly type: string;
+  /** Absent if the Service does not pick its own pods. */
+  readonly selector?: Labels;
+  /** Its cluster addresses. */
+  readonly addresses: readonly string[];
+  /** The `loadBalancerSourceRanges`. Empty if any client may call. */
+  readonly sourceRanges: readonly string[];
+  readonly ports: readonly ServicePort[];
+}
+
+export interface ServicePort {
+  readonly name?: string;
+  readonly protocol: Protocol;
+  readonly port: number;
+  /** The port on the pod, which is the one that policies see. */
+  readonly targetPort: number | string;
+}
+
+/** A Service that an Ingress sends requests to, or that the API server calls for a webhook or an aggregated API. */
+export interface Backend {
+  readonly caller: "ingress" | "apiServer";
+  /** The object that names the Service, such as `Ingress shop/web`. */
+  readonly declaredBy: string;
+  readonly namespace: string;
+  readonly service: string;
+  /** The Service's port, by number or by name. */
+  readonly port: number | string;
+}
+
+export interface ClusterNode {
+  readonly name: string;
+  readonly labels: Labels;
+  readonly addresses: readonly string[];
+}
+
+/** A reason why the real network may differ from the answer. */
+export interface Caveat {
+  readonly kind:
+    | "host-network"
+    | "address-block"
+    | "other-policy"
+    | "named-port"
+    | "implied-namespace"
+    | "external"
+    | "input";
+  readonly message: string;
+  /** The objects concerned, as `namespace/name` or `name`. */
+  readonly subjects: readonly string[];
+}

@@ -1,0 +1,39 @@
+import { expect, test } from "vitest";
+import { explanationText } from "../../../src/cli/explain-text.ts";
+import { explain } from "../../../src/reach/explain/explanation.ts";
+import { liveDifference } from "../../../src/reach/explain/live-difference.ts";
+import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
+import { stackModel } from "../../../src/stack/config/stack-model.ts";
+
+const stackWith = (namespaces: object) => stackModel("nsjoin/dev", { namespaces: { ...namespaces } });
+const db = { lifetime: "long-lived", gates: { default: { ports: ["80"] } } };
+const pr = { lifetime: "short-lived", joins: [{ to: "db" }] };
+
+function difference(liveNamespaces: object) {
+  const live = stackSnapshot([stackWith(liveNamespaces)]);
+  const applied = stackSnapshot([stackWith({ db, pr })], live);
+  return liveDifference(live, applied, explain(applied, "pr", "db"));
+}
+
+test("a cluster that matches its stack gives the same answer", () => {
+  expect(difference({ db, pr })).toBeUndefined();
+});
+
+test.each([
+  [{ db, pr: { ...pr, joins: [] } }, "denied", "pr lacks the label db.gate.nsjoin/default=outbound."],
+  [{ db: { ...db, gates: {} }, pr }, "denied", "The policy db/gate-default does not exist yet."],
+  [{ db: { ...db, gates: { default: {} } }, pr }, "allowed", "The policy db/gate-default differs from the stack's."],
+  [{ db }, "absent", "The namespace pr does not exist yet."],
+])("a live answer that differs comes with its reason (%#)", (live, outcome, reason) => {
+  expect(difference(live)).toMatchObject({ outcome, reasons: [reason] });
+});
+
+test("a namespace that the login may not read is not taken for one that does not exist", () => {
+  const live = snapshotOf({ external: ["db"] });
+  const applied = stackSnapshot([stackWith({ db, pr })], live);
+  const explanation = explain(applied, "pr", "db");
+  expect(
+    explanationText({ ...explanation, laidOver: "cluster", live: liveDifference(live, applied, explanation) }),
+  ).toContain("The live answer is unknown.\n  This login may not read the live policies of db.");
+});
