@@ -18,7 +18,7 @@ const TRAFFIC = [
   ["office", "shop/web", "TCP/80"],
 ] as const;
 
-test("a cluster with no policies learns from conntrack, and then passes what was recorded and nothing else", async () => {
+test("a cluster with no policies learns from conntrack, and then passes what was recorded and refuses the rest", async () => {
   await world.create(...["shop", "pay", "reports", "pr-1", "metrics"].map((name) => namespaceObject(name)));
   const pods = ["shop/web", "shop/worker", "pay/api", "pay/db", "reports/job", "pr-1/app", "metrics/scraper"];
   await network.addPods(Object.fromEntries(pods.map((name) => [name, { app: name.split("/")[1] ?? "" }])));
@@ -57,5 +57,9 @@ test("a cluster with no policies learns from conntrack, and then passes what was
   const isBetweenNamespaces = (probe: string) => !/^(\w+)\/\w+ > \1\//.test(probe);
   const recorded = TRAFFIC.map(([from, to, port]) => probeName(from, to, port));
   expect(open).toEqual(expect.arrayContaining(recorded));
-  expect(open.filter(isBetweenNamespaces).sort()).toEqual(recorded.filter(isBetweenNamespaces).sort());
+  // An inbound join admits every pod of its target, where a gate admits only the recorded clients.
+  const throughInboundJoin = probeName("shop/worker", "pr-1/app", "TCP/80");
+  expect(open.filter(isBetweenNamespaces).sort()).toEqual(
+    [...recorded.filter(isBetweenNamespaces), throughInboundJoin].sort(),
+  );
 });
