@@ -20,6 +20,9 @@ export function becomeNode(): () => void {
   for (const [name, value] of Object.entries({ ip_forward: "1", icmp_ratemask: "0" })) {
     writeFileSync(`/proc/sys/net/ipv4/${name}`, value);
   }
+  // The kernel tracks connections only once a rule asks for it. A handshake that was under way when the enforcer wrote
+  // its first rule would otherwise be cut in the middle, and be neither answered nor refused.
+  execFileSync("iptables", ["-t", "mangle", "-A", "FORWARD", "-m", "conntrack", "--ctstate", "NEW"]);
   return () => {
     execFileSync("iptables-restore", { input: "*filter\nCOMMIT\n" });
     execFileSync("ipset", ["flush"]);
