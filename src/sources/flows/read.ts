@@ -20,7 +20,7 @@ const LOG_NAME = /\.(json|jsonl|ndjson|log|txt)([.-]\d+)?$|\.gz$/i;
 const READ_IN_FOLDERS =
   "In a folder, nsjoin reads only the files that end in .json, .jsonl, .ndjson, .log, .txt or .gz.";
 /** Each read of a file waits for another thread, so few large reads are faster than many of the default size. */
-const FILE_CHUNK_BYTES = 2 ** 20;
+const FILE_CHUNK_BYTES = 2 ** 19;
 /** A file whose first lines are all unreadable is refused there, and not at its end. */
 const PATIENCE_LINES = 1000;
 const KNOWN_FORMATS =
