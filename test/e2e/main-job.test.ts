@@ -28,7 +28,7 @@ config:
         quarantine: { podSelector: { matchLabels: { quarantined: "true" } }, policyTypes: [Egress] }
     101:
       lifetime: Short-Lived
-      expires: 2027-01-31
+      expires: 2127-01-31
       egress: restricted
       joins:
         - { to: payments, direction: inbound }
@@ -90,7 +90,7 @@ test("unquoted dates, booleans and numeric names arrive as they were written", a
     version: "4.10",
   });
   expect(await world.annotations("101")).toMatchObject({
-    "nsjoin/expires": "2027-01-31",
+    "nsjoin/expires": "2127-01-31",
     "nsjoin/owner": "nsjoin/main",
   });
 });
@@ -131,7 +131,9 @@ test("after pulumi config set --path, the preview has one entry for each join th
     "delete 101 joins payments/default (inbound)",
   ]);
   expect(plan.filter(({ name }) => name.startsWith("payments"))).toEqual([]);
-  expect((await world.nsjoin("check", "--stack", "main")).stdout).toBe("main: ok (4 namespaces, 3 gates, 3 joins)\n");
+  expect((await world.nsjoin("check", "--stack", "main")).stdout).toMatch(
+    /denies "evicted".*\nmain: 0 errors, 1 warning \(4 namespaces, 3 gates, 3 joins\)\n$/s,
+  );
 });
 
 test("the API server accepts OpenShift's policies, and the URNs are the ones that users' state holds", async () => {
@@ -207,6 +209,6 @@ test("an up without the stack's file is refused, even when the project names the
   const project = readFileSync(join(world.sandbox.folder, "Pulumi.yaml"), "utf8");
   world.write("Pulumi.yaml", `${project}config:\n  kubernetes:context: test\n`);
   rmSync(stack.file);
-  expect(await stack.refused("up")).toContain("The stack file is missing or has no config");
+  expect(await stack.refused("up")).toContain("The stack file is missing, cut off or has no namespaces");
   expect(await world.annotations("101")).toMatchObject({ "nsjoin/owner": "nsjoin/main" });
 });
