@@ -97,7 +97,7 @@ writeFileSync(
 await theirs.run("pulumi", ["stack", "init", "dev"]);
 show(["$ pulumi up --policy-pack policy-pack"]);
 const { status, output } = await theirs.start("pulumi", UP).result;
-const refusal = /^ +- \[mandatory\][\s\S]*?joins: \[payments\]/m.exec(output)?.[0];
+const refusal = /^ +- \[mandatory\][\s\S]*?joins: \[.*\]/m.exec(output)?.[0];
 assert(status !== 0 && refusal, `The pack did not refuse it:\n${output}`);
 console.log(refusal.replace(/^ {6}/gm, ""));
 assert.deepEqual(await payments(), before);
