@@ -14,7 +14,14 @@ test("a stack moves between the forms, either way, and no object is written to",
   const all = { ...namespaces, born: shortLived({ gates: { db: {} }, joins: ["pay"] }) };
   const versions = async (...names: string[]) => [
     ...(await Promise.all(names.map((name) => world.versions(name)))).flat(),
-    await world.kubectl("get", "resourcequotas,limitranges", "-n", "pay", "-o", "jsonpath={..resourceVersion}"),
+    await world.kubectl(
+      "get",
+      "resourcequotas,limitranges",
+      "-n",
+      "pay",
+      "-o",
+      "jsonpath={.items[*].metadata.resourceVersion}",
+    ),
   ];
   const stack = await world.stack("mover");
   await stack.write({ namespaces }).up();
