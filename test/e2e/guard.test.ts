@@ -135,6 +135,7 @@ beforeAll(async () => {
     policyObject("locked", "older", goesTo(named("a"), named("b"))),
     namespaceObject("unlabelled"),
     namespaceObject("bare", { labels: { "nsjoin/lifetime": "long-lived" } }),
+    policyObject("bare", "allow-from-system", {}),
     policyObject("unlabelled", "default-deny", {}),
     policyObject("unlabelled", "restrict-egress", goesTo(named("a"))),
     policyObject("payments", "allow-from-before", { ingress: [{ from: [named("a")] }, { from: [named("b")] }] }),
@@ -173,7 +174,10 @@ const as =
     return action(`system:serviceaccount:default:${name}`)(client);
   };
 
-/** An action, who may do it, and what everyone else is told. */
+/**
+ * An action, who may do it, and what everyone else is told. If several admission policies refuse an action, the API
+ * server may answer with any one of them, so the words must be in all of their messages.
+ */
 type Row = [string, Action, Who[], string?];
 
 const TABLE: Row[] = [
@@ -293,7 +297,13 @@ const TABLE: Row[] = [
     "open a default policy",
     patch(policy("tenant", "default-deny"), { spec: { ingress: [{}] } }),
     MANAGERS,
-    "default-deny, a default policy or gate",
+    "the verb manage",
+  ],
+  [
+    "delete a default policy that has lost nsjoin's label",
+    remove(policy("bare", "allow-from-system")),
+    MANAGERS,
+    "allow-from-system, a default policy or gate",
   ],
   [
     "edit a gate",
