@@ -65,6 +65,11 @@ const CONFIG = {
       "A gate denies a name that its stack does not know, so a misspelling may leave the real one free to join.",
     fix: "Correct the name, or remove it. If the namespace is another stack's, waive this rule for the gate's namespace.",
   },
+  "tower-passes-deny": {
+    severity: "warning",
+    description: "A Tower join lets a namespace into a target whose gate denies that namespace by name.",
+    fix: "End the join, or take the name out of the gate's deny.",
+  },
   "waiver-expiry": {
     severity: "warning",
     description: "A waiver lapses within two weeks. It is an error once the waiver has lapsed.",

@@ -188,6 +188,18 @@ test("a denied name that the stack does not know is warned of, with the name tha
   ]);
 });
 
+test.each([
+  ["outbound", ["namespaces.pr.joins.0"]],
+  ["both", ["namespaces.pr.joins.0"]],
+  ["inbound", []],
+])("a Tower join with direction: %s is warned of only if it lets in a name that a gate denies", (direction, places) => {
+  const tower = { url: "https://tower.example.com", joinTemplate: "Join" };
+  const joiner = shortLived({ joins: [{ to: "t", strategy: "tower", direction }] });
+  const namespaces = { t: longLived({ gates: { web: {}, db: { deny: ["pr"] } } }), pr: joiner, other: joiner };
+  const found = stackFindings(load({ tower, namespaces }).stack, 0).filter(({ rule }) => rule === "tower-passes-deny");
+  expect(found.map(({ at }) => at?.join("."))).toEqual(places);
+});
+
 test("a lapsed join and an expired namespace are warned of, each at its own key", () => {
   const joins = [{ to: "t", expires: "2020-01-31" }, "u"];
   const { stack } = load({ namespaces: { t: target(), u: target(), a: shortLived({ joins, expires: "2020-03-01" }) } });
