@@ -9,6 +9,7 @@ import { applyToHub } from "./hub.ts";
 import { deliveredConfig, programFiles, stackFileUse } from "./program-config.ts";
 import { inBackground } from "./program-run.ts";
 import { registerStack } from "./register-stack.ts";
+import { withoutPromiseTraces } from "./stack-traces.ts";
 
 /** The whole nsjoin program: checks the current stack's config, and only then registers what it declares. */
 export function applyStack(): Promise<StackOutputs> {
@@ -24,7 +25,7 @@ async function apply(): Promise<StackOutputs> {
   // The model also has the namespaces of projects' ServiceAccounts, which are registered with their projects.
   const names = Object.keys(config.namespaces ?? {}).sort();
   inBackground(async () => {
-    await registerStack(names, checked, context);
+    await withoutPromiseTraces(() => registerStack(names, checked, context));
     // The commands cannot read an ESC environment, so they get such a stack's config from a preview.
     if (loaded.environments.length > 0) registerConfigRecord("cluster", { context, config }, []);
   });

@@ -14,3 +14,24 @@ export function withoutStackTraces<T>(register: () => T): T {
     Object.assign(Error, { stackTraceLimit, prepareStackTrace });
   }
 }
+
+let isSkipping = false;
+
+/**
+ * Pulumi's SDK also source-maps a stack trace for each promise that it makes, and prints those only to debug a leak.
+ * This skips them until `register` settles. The program's own code runs in that time too, and its errors keep their traces.
+ */
+export async function withoutPromiseTraces<T>(register: () => Promise<T>): Promise<T> {
+  if (isSkipping || process.env.NSJOIN_TRACES || process.env.PULUMI_DEBUG_PROMISE_LEAKS) return register();
+  const format = Error.prepareStackTrace;
+  const skip: typeof format = (error, frames) =>
+    frames[0]?.getFunctionName() === "debuggablePromise" ? String(error) : format(error, frames);
+  Error.prepareStackTrace = skip;
+  isSkipping = true;
+  try {
+    return await register();
+  } finally {
+    isSkipping = false;
+    if (Error.prepareStackTrace === skip) Error.prepareStackTrace = format;
+  }
+}
