@@ -98,13 +98,18 @@ function timeDestroy(scratch: string): Promise<number> {
   });
 }
 
-/** kubectl's own wait confirms the deletions at a limited rate, long after they are done. This one ends when they are. */
+/**
+ * This is kubectl at its fastest. It deletes only five names a second from its command line, and has no such limit for a
+ * file. Its own wait confirms the deletions at a limited rate too, so the benchmark does the waiting.
+ */
 function timeKubectlDelete(scratch: string): Promise<number> {
   return Rig.use(scratch, async (rig) => {
     await kubectlApply(rig, THOUSAND);
     const names = Object.keys(previews(THOUSAND));
+    const items = names.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } }));
+    rig.write("namespaces.json", { apiVersion: "v1", kind: "List", items });
     const started = performance.now();
-    await rig.time("kubectl", ["delete", "namespace", "--wait=false", ...names]);
+    await rig.time("kubectl", ["delete", "--wait=false", "--filename", "namespaces.json"]);
     for (const name of names) await rig.waitUntilGone(name);
     const took = (performance.now() - started) / 1000;
     await rig.expectPreviews(0);
@@ -119,7 +124,7 @@ export const destroy: Section = {
     const [ours, kubectl] = [await timeDestroy(scratch), await timeKubectlDelete(scratch)];
     return [
       { name: `\`destroy\` of ${number(THOUSAND)}, once`, value: seconds(ours) },
-      { name: "`kubectl delete` of the same namespaces, until they are gone, once", value: seconds(kubectl) },
+      { name: "`kubectl delete -f` of the same namespaces, until they are gone, once", value: seconds(kubectl) },
       atMost("ratio", ours / kubectl, 1.5),
     ];
   },

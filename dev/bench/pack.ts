@@ -13,13 +13,13 @@ function writeEmptyPack(rig: Rig): void {
   rig.write("empty/index.js", `new (require("@pulumi/policy").PolicyPack)("empty", { policies: [${policy}] });`);
 }
 
-async function compare(rig: Rig, what: string) {
-  const { ours, empty } = await mediansInTurn(3, {
+async function compare(rig: Rig, what: string, turns = 3) {
+  const { ours, empty } = await mediansInTurn(turns, {
     ours: () => rig.time("pulumi", ["preview", ...PACK]),
     empty: () => rig.time("pulumi", ["preview", "--policy-pack", "empty"]),
   });
   return [
-    { name: `\`preview\` of ${what}, with an empty pack, median of 3`, value: seconds(empty.seconds) },
+    { name: `\`preview\` of ${what}, with an empty pack, median of ${turns}`, value: seconds(empty.seconds) },
     { name: "with nsjoin's pack", value: seconds(ours.seconds) },
     atMost("ratio", ours.seconds / empty.seconds, 1.1),
   ];
@@ -33,7 +33,8 @@ export const pack: Section = {
       const [few, many] = [sized(100), sized(1000)];
       writeEmptyPack(rig);
       await rig.stack("compact", "compact", { ...TARGET, ...previews(many) });
-      const compact = await compare(rig, `${number(many)} new namespaces in the compact form`);
+      // These runs are so short that one differs from the next by more than the target allows, so it takes more of them.
+      const compact = await compare(rig, `${number(many)} new namespaces in the compact form`, 15);
       await rig.stack("separate", "separate", { ...TARGET, ...previews(few) });
       const fresh = await compare(rig, `${few} new namespaces in the separate form`);
       // This run is not timed.
