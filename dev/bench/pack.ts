@@ -13,7 +13,8 @@ function writeEmptyPack(rig: Rig): void {
   rig.write("empty/index.js", `new (require("@pulumi/policy").PolicyPack)("empty", { policies: [${policy}] });`);
 }
 
-async function compare(rig: Rig, what: string, turns = 3) {
+/** One run can differ from the next by more than the target allows, so a median of three would decide nothing. */
+async function compare(rig: Rig, what: string, turns = 7) {
   const { ours, empty } = await mediansInTurn(turns, {
     ours: () => rig.time("pulumi", ["preview", ...PACK]),
     empty: () => rig.time("pulumi", ["preview", "--policy-pack", "empty"]),
@@ -33,7 +34,7 @@ export const pack: Section = {
       const [few, many] = [sized(100), sized(1000)];
       writeEmptyPack(rig);
       await rig.stack("compact", "compact", { ...TARGET, ...previews(many) });
-      // These runs are so short that one differs from the next by more than the target allows, so it takes more of them.
+      // These runs are short, so more of them are affordable.
       const compact = await compare(rig, `${number(many)} new namespaces in the compact form`, 15);
       await rig.stack("separate", "separate", { ...TARGET, ...previews(few) });
       const fresh = await compare(rig, `${few} new namespaces in the separate form`);
