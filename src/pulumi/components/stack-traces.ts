@@ -22,8 +22,8 @@ let isSkipping = false;
  * This skips them until `register` settles. The program's own code runs in that time too, and its errors keep their traces.
  */
 export async function withoutPromiseTraces<T>(register: () => Promise<T>): Promise<T> {
-  if (isSkipping || process.env.NSJOIN_TRACES || process.env.PULUMI_DEBUG_PROMISE_LEAKS) return register();
   const format = Error.prepareStackTrace;
+  if (!format || isSkipping || process.env.NSJOIN_TRACES || process.env.PULUMI_DEBUG_PROMISE_LEAKS) return register();
   const skip: typeof format = (error, frames) =>
     frames[0]?.getFunctionName() === "debuggablePromise" ? String(error) : format(error, frames);
   Error.prepareStackTrace = skip;

@@ -1,5 +1,5 @@
 import { debuggablePromise, promiseDebugString } from "@pulumi/pulumi/runtime/debuggable.js";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { withoutPromiseTraces } from "../../../src/pulumi/components/stack-traces.ts";
 
 const THIS_FILE = "stack-traces.test.ts";
@@ -27,4 +27,11 @@ test("registrations that overlap or fail leave the traces as they were", async (
   later.resolve();
   await second;
   expect(Error.prepareStackTrace).toBe(before);
+});
+
+test("errors keep their traces in a host that has removed Node's formatter", async () => {
+  const { prepareStackTrace } = Error;
+  onTestFinished(() => void Object.assign(Error, { prepareStackTrace }));
+  Object.assign(Error, { prepareStackTrace: undefined });
+  expect(await withoutPromiseTraces(async () => new Error("The program's own.").stack)).toContain(THIS_FILE);
 });
