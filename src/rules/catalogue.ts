@@ -208,7 +208,7 @@ const MISTAKES = {
   },
   "open-rule": {
     severity: "warning",
-    description: "A rule in a short-lived namespace admits everyone on every port.",
+    description: "A rule allows everyone on every port, where there is no default deny for it to undo.",
     fix: "Name the peers or the ports that are needed.",
   },
   "stray-dash": {
@@ -290,7 +290,7 @@ const DRIFT = {
   },
   expectation: {
     severity: "error",
-    description: "What a stack lists under expect holds.",
+    description: "An entry of a stack's expect is broken.",
     fix: "Run nsjoin explain FROM TO, and change the joins or the expectation.",
   },
 } as const satisfies Entries;
@@ -318,6 +318,16 @@ const UNUSED = {
     fix: "Remove the admit entry or, if no namespace needs the peer, the entry under systemPeers.",
   },
 } as const satisfies Entries;
+
+/** The rules, as the reference groups them. */
+export const RULE_GROUPS = {
+  pack: PACK,
+  config: CONFIG,
+  joins: JOINS,
+  mistakes: MISTAKES,
+  drift: DRIFT,
+  unused: UNUSED,
+};
 
 const ALL = { ...PACK, ...CONFIG, ...JOINS, ...MISTAKES, ...DRIFT, ...UNUSED };
 
