@@ -1,7 +1,7 @@
 import type { NetworkPolicy } from "../src/kube/objects.ts";
 import { DEFAULT_SYSTEM_PEERS } from "../src/rules/no-allow-from.ts";
 import type { RuleContext } from "../src/rules/rule.ts";
-import { lifetimeOf } from "../src/stack/model/lifetime.ts";
+import { lifetimeOf } from "../src/stack/model/labels.ts";
 import { nameFilter } from "../src/stack/model/name-filter.ts";
 import type { Lifetime } from "../src/stack/model/stack.ts";
 import { ifKnown, knownName, UNKNOWN } from "./known-values.ts";

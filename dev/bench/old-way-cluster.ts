@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import type { PolicySpec } from "../../src/kube/objects.ts";
-import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../src/stack/manifests/default-policies.ts";
 
 const LONG_LIVED = 10;
 const JOINS_PER_PREVIEW = 2;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import pMap from "p-map";
 import type { NetworkPolicy } from "../../src/kube/objects.ts";
 import { NAMESPACES, policiesPath } from "../../src/kube/paths.ts";
-import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../src/stack/manifests/default-policies.ts";
 import { towerPolicy } from "../../src/stack/manifests/tower.ts";
 import { startLocalCluster } from "../local-cluster.ts";
 import { NSJOIN, timed } from "./measure.ts";

@@ -4,8 +4,8 @@ import { formatPlacedFinding } from "../rules/placed-finding.ts";
 import { idleWaiverFindings } from "../rules/waivers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { COMPACT_FROM, type LoadedStack } from "../stack/config/load.ts";
-import { ConfigError, type PlacedProblem, placed } from "../stack/config/problem.ts";
-import { Project, type ProjectFiles } from "../stack/config/project.ts";
+import { ConfigError, type PlacedProblem, placedProblem } from "../stack/config/problem.ts";
+import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
 import { ProjectStacks } from "../stack/config/project-stacks.ts";
 import type { StackConfig } from "../stack/config/schema.ts";
 import { type Finding, isError } from "../stack/model/finding.ts";
@@ -27,7 +27,7 @@ export function check(options: CommonOptions & { stack?: string[] }): void {
       const loaded = projectStacks.load(name);
       const verdict = verdictOn(loaded.stack, { size: loaded.size, others: () => projectStacks.beside(loaded) });
       if (verdict.problems.length > 0)
-        throw new ConfigError(verdict.problems.map((it) => placed(loaded.locate(it.path), it)));
+        throw new ConfigError(verdict.problems.map((it) => placedProblem(loaded.locate(it.path), it)));
       const found = [...verdict.findings, ...(loaded.warnings ?? []), ...idleWaiverFindings(loaded.stack.waivers)];
       findings.push(...found.map((finding) => ({ stack: name, ...finding })));
       notes.push(...notesOn(loaded).map((message) => ({ stack: name, message })));
@@ -46,7 +46,7 @@ export function check(options: CommonOptions & { stack?: string[] }): void {
 }
 
 function everyStack(files: ProjectFiles): string[] {
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   const names = project.stackNames();
   if (names.length > 0) return names;
   throw new Failure(`There is no stack to check: ${files.where} has no ${project.stackPath("NAME")}.`);

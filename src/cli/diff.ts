@@ -1,9 +1,9 @@
 import { Failure } from "../failure.ts";
 import { environmentsAgainstBase, reviewAgainstBase } from "../review/diff/against-base.ts";
-import { stackDifferences } from "../review/diff/against-stack.ts";
+import { environmentDifferences } from "../review/diff/against-stack.ts";
 import { environmentsJson } from "../review/diff/format/json.ts";
 import { failureMarkdown, type Heading, markdown } from "../review/diff/format/markdown.ts";
-import { type Outline, outline, type Row, type Section } from "../review/diff/format/outline.ts";
+import { type Outline, type OutlineSection, outline, type Row } from "../review/diff/format/outline.ts";
 import { plainWords, say, someNames } from "../review/diff/format/sentences.ts";
 import { sideBySide, sideBySideJson } from "../review/diff/format/side-by-side.ts";
 import { type Environment, environmentName, isEmpty } from "../review/diff/review.ts";
@@ -61,7 +61,7 @@ export async function diff(options: DiffOptions): Promise<void> {
 async function differences(options: DiffOptions, against: string): Promise<Result> {
   const [stack, ...more] = new Set(options.stack);
   if (stack === undefined || more.length > 0) throw new Failure("--against compares two stacks. Give one --stack.");
-  const found = stackDifferences(projectOnDisk(options.cwd), stack, against);
+  const found = environmentDifferences(projectOnDisk(options.cwd), stack, against);
   const lists = found.sides.flatMap(({ namespaces, access, externalJoins }) => [namespaces, access, externalJoins]);
   return {
     heading: { stacks: [stack], against },
@@ -152,7 +152,7 @@ async function withFlows(
 }
 
 function plainText({ summary, sections, coverage = [] }: Outline): string {
-  const part = ({ title, rows, isFoldedAway }: Section) =>
+  const part = ({ title, rows, isFoldedAway }: OutlineSection) =>
     isFoldedAway
       ? `${plainWords(title)}: ${rows.length}, which --no-fold lists.`
       : [`${plainWords(title)}:`, ...rows.map((row) => `  ${line(row)}`)].join("\n");

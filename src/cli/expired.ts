@@ -2,7 +2,7 @@ import { Client } from "../cluster/client/client.ts";
 import type { NamespaceObject } from "../kube/objects.ts";
 import { NAMESPACES } from "../kube/paths.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { Project } from "../stack/config/project.ts";
+import { PulumiProject } from "../stack/config/project.ts";
 import {
   describeLapsedJoin,
   type Expired,
@@ -21,7 +21,7 @@ export async function expired(options: CommonOptions & { context?: string; stack
   const found = findExpired(live, now);
   for (const name of found.unreadable) console.error(`The expiry of "${name}" cannot be read, so it is not listed.`);
   if (options.stacks) {
-    const prefix = `${new Project(projectOnDisk(options.cwd)).name}/`;
+    const prefix = `${new PulumiProject(projectOnDisk(options.cwd)).name}/`;
     const stacks = found.stacks.filter((owner) => owner.startsWith(prefix)).map((owner) => owner.slice(prefix.length));
     // A list for a pipeline to act on is a result, not a finding.
     return print(options, stacks, () => stacks.join("\n"));

@@ -9,7 +9,7 @@ import { withStacksApiServer } from "../reach/snapshot/api-server-egress.ts";
 import { mistakeFindings } from "../rules/mistakes/findings.ts";
 import { includedFiles } from "../stack/config/includes.ts";
 import type { LoadedStack } from "../stack/config/load.ts";
-import { Project } from "../stack/config/project.ts";
+import { PulumiProject } from "../stack/config/project.ts";
 import { findingTitle } from "../stack/model/finding.ts";
 import { parsePortRange } from "../stack/model/ports.ts";
 import { printable, quote } from "../wording.ts";
@@ -75,7 +75,7 @@ export async function explain(from: string, to: string, options: ExplainOptions)
 async function withIncludedFiles(stacks: readonly LoadedStack[], { cwd }: ExplainOptions): Promise<StackFiles[]> {
   if (stacks.length === 0) return [];
   const { projectOnDisk } = await import("../sources/project-on-disk.ts");
-  const project = new Project(projectOnDisk(cwd));
+  const project = new PulumiProject(projectOnDisk(cwd));
   const filesOf = (name: string) => {
     try {
       return includedFiles(project, name);

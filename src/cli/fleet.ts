@@ -2,7 +2,7 @@ import { Failure } from "../failure.ts";
 import { offlineStatus, type StackStatus } from "../review/fleet/status.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import type { LoadedStack } from "../stack/config/load.ts";
-import { Project } from "../stack/config/project.ts";
+import { PulumiProject } from "../stack/config/project.ts";
 import { ProjectStacks } from "../stack/config/project-stacks.ts";
 import { findingTitle } from "../stack/model/finding.ts";
 import { columns, printable } from "../wording.ts";
@@ -11,7 +11,7 @@ import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./comman
 const FINDINGS_SHOWN = 20;
 
 export async function fleet(options: CommonOptions & { stack?: string[]; live?: boolean }): Promise<void> {
-  const project = new Project(projectOnDisk(options.cwd));
+  const project = new PulumiProject(projectOnDisk(options.cwd));
   const names = [...new Set(options.stack ?? project.stackNames())];
   if (names.length === 0) throw new Failure(`The project has no stack files in ${project.stackFolder}.`);
   for (const name of names) if (!project.stackFile(name)) throw project.noSuchStack(name);

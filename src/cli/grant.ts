@@ -7,7 +7,7 @@ import { liftRevocation, revokeJoins } from "../cluster/grants/revoke.ts";
 import { realEnd } from "../cluster/sweep/health.ts";
 import { portsJson, portsPhrase } from "../reach/connections/ports.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { Project } from "../stack/config/project.ts";
+import { PulumiProject } from "../stack/config/project.ts";
 import { describeGrant, describeRevocation, instant, MAX_GRANT_DAYS } from "../stack/lifecycle/grants.ts";
 import { printable } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
@@ -75,7 +75,7 @@ export async function revoke(joiner: string, gate: string | undefined, options: 
 }
 
 function connect({ context, stack, cwd }: ClusterOptions): Client {
-  return new Client(context ?? (stack && contextOf(new Project(projectOnDisk(cwd)), stack)));
+  return new Client(context ?? (stack && contextOf(new PulumiProject(projectOnDisk(cwd)), stack)));
 }
 
 function report<Result extends { warnings: readonly string[] }>(

@@ -1,7 +1,7 @@
 import { loadSource } from "../cluster/read/source.ts";
 import { sourceCaveats } from "../reach/caveats.ts";
 import { dot } from "../review/graph/dot.ts";
-import { around, folded, withFewerArrows } from "../review/graph/fold.ts";
+import { around, foldedGraph, withFewerArrows } from "../review/graph/fold.ts";
 import type { JoinGraph } from "../review/graph/graph.ts";
 import { joinGraph } from "../review/graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
@@ -22,7 +22,7 @@ export async function graph(options: GraphOptions): Promise<void> {
   const names = whole.nodes.filter(({ kind }) => kind !== "selector").map(({ id }) => id);
   const isCentre = namespaceGlobs("--around", options.around, names);
   const part = isCentre ? around(whole, isCentre) : whole;
-  const shown = options.fold ? folded(part) : part;
+  const shown = options.fold ? foldedGraph(part) : part;
   const isCrowded = shown.edges.length > MERMAID_LIMITS.edges;
   const picture = options.json
     ? ""

@@ -1,6 +1,6 @@
 import { Failure } from "../failure.ts";
 import { accessJson, joinJson } from "../review/diff/format/json.ts";
-import type { Cause } from "../review/diff/review.ts";
+import type { ChangeCause } from "../review/diff/review.ts";
 import {
   type AccessChanges,
   accessHistory,
@@ -101,7 +101,7 @@ function commitLine({ id, author, subject }: Commit): string {
 /** An auditor needs each name, so no row is folded. */
 function changesText({ access, externalJoins }: AccessChanges): string {
   const ways = (routes: readonly string[]) => routes.join("; ") || "none";
-  const ofCauses = (causes: readonly Cause[]) =>
+  const ofCauses = (causes: readonly ChangeCause[]) =>
     (["where", "reason"] as const).map((key) =>
       [...new Set(causes.flatMap((it) => it[key]?.toString() ?? []))].join(", "),
     );

@@ -15,7 +15,7 @@ import { hasFailedParts } from "../reach/snapshot/gaps.ts";
 import type { Snapshot } from "../reach/snapshot/snapshot.ts";
 import { NamespaceDirectory } from "../rules/recognition/named-peers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { Project, type ProjectFiles } from "../stack/config/project.ts";
+import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
 import { counted, quote, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
@@ -42,7 +42,7 @@ export async function importStack(options: ImportOptions): Promise<void> {
   if (unowned && into === undefined) throw new Failure("--unowned writes a second file, so it needs --into NAME.");
   const project = into === undefined ? EMPTY_PROJECT : projectOnDisk(options.cwd);
   const name = into ?? "imported";
-  const isShared = sharedFileTest(new Project(project), name, (path) => realPath(options.cwd, path));
+  const isShared = sharedFileTest(new PulumiProject(project), name, (path) => realPath(options.cwd, path));
   // A stack that names its cluster is filled from that cluster, whichever is current.
   const wanted = options.context ?? destinationOf(project, name, undefined, true).writtenContext;
   const client = cluster ? new (await import("../cluster/client/client.ts")).Client(wanted) : undefined;

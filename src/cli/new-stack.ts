@@ -3,14 +3,14 @@ import { dirname, posix, resolve } from "node:path";
 import { Failure } from "../failure.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStack } from "../stack/config/load.ts";
-import { Project } from "../stack/config/project.ts";
+import { PulumiProject } from "../stack/config/project.ts";
 import { fillTemplate, previewName } from "../stack/config/stack-template.ts";
 import { YamlFile } from "../stack/config/yaml-file.ts";
 import { type CommonOptions, print } from "./command.ts";
 
 export function newStack(source: string, options: CommonOptions & { template?: string; prefix: string }): void {
   const files = projectOnDisk(options.cwd);
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   const templatePath = options.template ?? posix.join(project.stackFolder, "preview.template.yaml");
   const template = files.read(templatePath);
   if (template === undefined) throw new Failure(`There is no template ${templatePath} in ${files.where}.`);

@@ -96,9 +96,9 @@ async function contextOf({ cluster, stack, context, cwd }: PruneOptions): Promis
     throw new Failure("Name the cluster to prune: --stack NAME for that stack's, or --cluster for the current one.");
   }
   const { loadStackSettings } = await import("../stack/config/load.ts");
-  const { Project } = await import("../stack/config/project.ts");
+  const { PulumiProject } = await import("../stack/config/project.ts");
   const files = projectOnDisk(cwd);
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   if (!project.stackFile(stack)) throw project.noSuchStack(stack);
   const loaded = loadStackSettings(files, stack);
   if (loaded.context && !loaded.stack.hub) return loaded.context;

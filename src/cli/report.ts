@@ -6,8 +6,8 @@ import { hasNothingToJudge, refuseIfNothingToJudge } from "../migration/audit/co
 import { placeFinder } from "../migration/audit/places.ts";
 import { sourceCaveats } from "../reach/caveats.ts";
 import { bundlePage } from "../review/report/bundle.ts";
-import type { Lines } from "../review/report/causes.ts";
-import type { Environment, Line } from "../review/report/contents.ts";
+import type { LineFinder } from "../review/report/causes.ts";
+import type { Line, ReportedEnvironment } from "../review/report/contents.ts";
 import { environmentOf } from "../review/report/environment.ts";
 import { reportHtml } from "../review/report/html.ts";
 import { auditFindings } from "../rules/audit/audit.ts";
@@ -34,7 +34,7 @@ export async function report(options: ReportOptions): Promise<void> {
     throw new Failure("--flows are of one cluster, and these stacks name several contexts. Make a report for each.");
   }
   const madeAt = Date.now();
-  const environments: Environment[] = [];
+  const environments: ReportedEnvironment[] = [];
   for (const stack of clusters) {
     const request = { ...options, stack, workloads: "if-allowed", services: true, limits: stack.length > 0 } as const;
     const sources = flows ? [await loadSource(request)] : await loadSources(request);
@@ -62,7 +62,7 @@ async function stacksByCluster({ stack = [], files, context, cwd }: ReportOption
   return [...Map.groupBy(stack, (name) => loadStackSettings(projectOnDisk(cwd), name).context).values()];
 }
 
-async function judged(source: Source, options: ReportOptions, now: number): Promise<Environment> {
+async function judged(source: Source, options: ReportOptions, now: number): Promise<ReportedEnvironment> {
   const { files, cluster, flows } = options;
 
   const { observed, stacks } = source;
@@ -95,7 +95,7 @@ async function judged(source: Source, options: ReportOptions, now: number): Prom
   return environmentOf({ name, description, source, findings, recording, lines: linesOf(source, options.cwd), now });
 }
 
-function linesOf(source: Source, project: string): Lines {
+function linesOf(source: Source, project: string): LineFinder {
   const [link, place] = [lineLinks(project), placeFinder({ ...source, stacks: [] }, project)];
   const known = new Map<string, Line>();
   const lineAt = ({ file, line }: Place, url?: string): Line => {

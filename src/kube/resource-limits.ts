@@ -3,21 +3,21 @@ import type { KubeObject, ObjectMeta } from "./objects.ts";
 import { parseQuantity } from "./quantity.ts";
 
 /** Quantities by the name of a resource, such as `cpu` or `count/pods`. */
-export type Quantities = Record<string, string>;
+export type ResourceList = Record<string, string>;
 
 export interface ResourceQuota extends KubeObject {
   apiVersion: "v1";
   kind: "ResourceQuota";
   metadata: ObjectMeta & { namespace: string };
-  spec: { hard?: Quantities; scopes?: string[]; scopeSelector?: object };
+  spec: { hard?: ResourceList; scopes?: string[]; scopeSelector?: object };
 }
 
 export interface ContainerLimits {
-  default?: Quantities;
-  defaultRequest?: Quantities;
-  min?: Quantities;
-  max?: Quantities;
-  maxLimitRequestRatio?: Quantities;
+  default?: ResourceList;
+  defaultRequest?: ResourceList;
+  min?: ResourceList;
+  max?: ResourceList;
+  maxLimitRequestRatio?: ResourceList;
 }
 
 export interface LimitRange extends KubeObject {

@@ -1,12 +1,12 @@
 import { Failure } from "../failure.ts";
 import { includedFiles } from "../stack/config/includes.ts";
-import type { Project } from "../stack/config/project.ts";
+import type { PulumiProject } from "../stack/config/project.ts";
 
 /**
  * Tells whether another stack reads a file, by whichever path or link. Throws if another stack reads this stack's own
  * file, since no edit could then be for this stack alone.
  */
-export function sharedFileTest(project: Project, stack: string, realPath: (path: string) => string) {
+export function sharedFileTest(project: PulumiProject, stack: string, realPath: (path: string) => string) {
   const readers = new Map(
     project
       .stackNames()

@@ -1,6 +1,6 @@
 import type { NetworkPolicy, PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
-import { defaultSpecs } from "../stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../stack/manifests/default-policies.ts";
 import { INSIDE, ISOLATE, isManaged } from "../stack/model/labels.ts";
 import {
   ADMIT_PREFIX,

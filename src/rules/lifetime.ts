@@ -1,5 +1,4 @@
-import { LIFETIME_LABEL, TRUSTED_LABELS } from "../stack/model/labels.ts";
-import { lifetimeOf } from "../stack/model/lifetime.ts";
+import { LIFETIME_LABEL, lifetimeOf, TRUSTED_LABELS } from "../stack/model/labels.ts";
 import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
 

@@ -4,7 +4,7 @@ import { packNamespaces } from "../../src/cluster/compact/packed-namespaces.ts";
 import { hubManifests } from "../../src/hub/manifests.ts";
 import type { KubeObject, PolicySpec } from "../../src/kube/objects.ts";
 import { CLAIM_TYPE, NAMESPACES_TYPE } from "../../src/pulumi/provider/types.ts";
-import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../src/stack/manifests/default-policies.ts";
 import { allPolicies, namespaceManifests, stackManifests } from "../../src/stack/manifests/stack.ts";
 import { from, named } from "../e2e/harness/ingress-cases.ts";
 import { longLived, namespaceObject, policyObject, shortLived } from "../e2e/harness/objects.ts";

@@ -7,7 +7,7 @@ import { reviewAgainstBase } from "../../src/review/diff/against-base.ts";
 import { reviewAgainstCluster } from "../../src/review/diff/against-cluster.ts";
 import { isEmpty } from "../../src/review/diff/review.ts";
 import type { LoadedStack } from "../../src/stack/config/load.ts";
-import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../src/stack/manifests/default-policies.ts";
 import { shown } from "../review/diff/shown.ts";
 import { loaded, long } from "../review/diff/stacks.ts";
 

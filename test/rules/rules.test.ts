@@ -5,7 +5,7 @@ import { egressKeepsDns } from "../../src/rules/egress-keeps-dns.ts";
 import { noForgeableSelector } from "../../src/rules/forgeable-selector.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
-import { defaultSpecs } from "../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../src/stack/manifests/default-policies.ts";
 import { longLived, namespaceObject, policyObject, shortLived, target } from "../e2e/harness/objects.ts";
 import { load } from "../stack/config/project.ts";
 

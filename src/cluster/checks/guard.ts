@@ -14,7 +14,7 @@ import { OWNER } from "../../stack/model/labels.ts";
 import type { Stack, Waiver } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
 import { ADMISSION_GROUP } from "../../tenancy/guard/admission.ts";
-import { type Announcement, announcementIn, QUESTION } from "../../tenancy/guard/announcement.ts";
+import { announcementIn, type GuardAnnouncement, QUESTION } from "../../tenancy/guard/announcement.ts";
 import { MARKS_POLICY } from "../../tenancy/guard/marks.ts";
 import { quote, someOf } from "../../wording.ts";
 import { ApiError, hasStatus, NOT_SERVED } from "../client/api-error.ts";
@@ -23,7 +23,7 @@ import type { Client } from "../client/client.ts";
 /** What a login can find out about a cluster's guard. */
 export type LiveGuard =
   | { readonly state: "absent" | "unknown" }
-  | { readonly state: "denies" | "warns"; readonly owner?: string; readonly announcement?: Announcement };
+  | { readonly state: "denies" | "warns"; readonly owner?: string; readonly announcement?: GuardAnnouncement };
 
 const RULE = "no-allow-from-in-long-lived";
 const WAY_OUT = [
@@ -129,7 +129,7 @@ async function askGuard(client: Client): Promise<LiveGuard> {
 }
 
 /** The system peers and waivers of this stack that the guard lacks, and without which it would refuse a write of the run. */
-async function unknownExceptions(stack: Stack, guard: Announcement, client: Client) {
+async function unknownExceptions(stack: Stack, guard: GuardAnnouncement, client: Client) {
   const now = Date.now();
   const known = guard.waivers.map((waiver) => ({ ...waiver, rule: RULE, reason: "" }));
   const faults = (policy: NetworkPolicy, systemPeers: readonly string[]) =>

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject, NetworkPolicy, ObjectMeta } from "../../kube/objects.ts";
 import { NAMESPACES, namespacePath, objectPath } from "../../kube/paths.ts";
-import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../stack/manifests/default-policies.ts";
 import { policy } from "../../stack/manifests/policy.ts";
 import {
   CLAIM,

@@ -1,11 +1,11 @@
 import { Failure } from "../../failure.ts";
 import { projectEntries, stackEntries } from "../../stack/config/entries.ts";
 import { type LoadedStack, loadStackSettings } from "../../stack/config/load.ts";
-import { type Project, type ProjectFiles, projectIn } from "../../stack/config/project.ts";
+import { type ProjectFiles, type PulumiProject, projectIn } from "../../stack/config/project.ts";
 import { quote } from "../../wording.ts";
 
 /** The kubeconfig context that a stack names. It is read alone, so that a fault elsewhere cannot delay a revocation. */
-export function contextOf(project: Project, stack: string): string | undefined {
+export function contextOf(project: PulumiProject, stack: string): string | undefined {
   const file = project.stackFile(stack);
   if (!file) throw project.noSuchStack(stack);
   const context = new Map([...projectEntries(project), ...stackEntries(file, project)]).get("kubernetes:context");

@@ -21,8 +21,15 @@ import {
 import { policy } from "../../stack/manifests/policy.ts";
 import { liveMark } from "../../stack/manifests/target-mark.ts";
 import { advertisedConsent, consentFault } from "../../stack/model/consent.ts";
-import { advertisedGates, CONTACT, gateLabel, ISOLATE, joinRecordKey, OWNER } from "../../stack/model/labels.ts";
-import { lifetimeOf } from "../../stack/model/lifetime.ts";
+import {
+  advertisedGates,
+  CONTACT,
+  gateLabel,
+  ISOLATE,
+  joinRecordKey,
+  lifetimeOf,
+  OWNER,
+} from "../../stack/model/labels.ts";
 import { DEFAULT_DENY, gatePolicyName } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
 import { annotated } from "./joiner.ts";

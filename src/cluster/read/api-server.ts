@@ -1,6 +1,6 @@
 import { Failure } from "../../failure.ts";
 import { waitingForApiServer } from "../../stack/manifests/egress.ts";
-import type { Destination, Stack } from "../../stack/model/stack.ts";
+import type { EgressDestination, Stack } from "../../stack/model/stack.ts";
 import { type Client, hasStatus } from "../client/client.ts";
 
 const ENDPOINTS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
@@ -16,7 +16,7 @@ export async function withApiServer(stack: Stack, client: Client): Promise<Stack
 }
 
 /** Policies see a connection after the Service has been translated, so they need the addresses behind it. */
-async function readApiServer(client: Client): Promise<Destination> {
+async function readApiServer(client: Client): Promise<EgressDestination> {
   const wayOut =
     "egress.apiServer needs the API server's addresses. List them under nsjoin:apiServer: { cidrs, ports }";
   const slice = await client.get<EndpointSlice>(ENDPOINTS).catch((error) => {

@@ -2,7 +2,7 @@ import type { PolicyPort } from "../../kube/objects.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import { stackManifests } from "../../stack/manifests/stack.ts";
-import type { Settings, Stack } from "../../stack/model/stack.ts";
+import type { PolicySettings, Stack } from "../../stack/model/stack.ts";
 import type { Port } from "./probe-script.ts";
 
 /**
@@ -114,7 +114,10 @@ export function featuresOf(stack: Stack | undefined): Feature[] {
   return FEATURES.filter(({ isUsedBy }) => !isUsedBy || !ports || ports.some(isUsedBy));
 }
 
-export function scratchStack(nameOf: (role: Role) => string, settings: Pick<Settings, "platform" | "dnsCidrs">): Stack {
+export function scratchStack(
+  nameOf: (role: Role) => string,
+  settings: Pick<PolicySettings, "platform" | "dnsCidrs">,
+): Stack {
   const gate = (app: string, port: string) => ({ pods: { app }, ports: [port] });
   const gates = {
     default: gate("db", "7001"),

@@ -2,7 +2,7 @@ import { Failure } from "../../failure.ts";
 import type { KubeObject, Labels } from "../../kube/objects.ts";
 import { namespacePath, objectPath } from "../../kube/paths.ts";
 import { parseQuantity } from "../../kube/quantity.ts";
-import type { LimitRange, Quantities } from "../../kube/resource-limits.ts";
+import type { LimitRange, ResourceList } from "../../kube/resource-limits.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 import { CONTAINER, nodePod } from "../../tenancy/sweep/node-pod.ts";
 import { hasStatus } from "../client/client.ts";
@@ -80,7 +80,7 @@ export async function startProbe(run: Run, request: ProbeRequest): Promise<Pod> 
   );
 }
 
-function probeManifest(run: Run, request: ProbeRequest, resources: Quantities): Pod {
+function probeManifest(run: Run, request: ProbeRequest, resources: ResourceList): Pod {
   const { namespace, name, labels, listen = [], targets = [], placement, image, platform } = request;
   const seconds = Math.ceil((run.deadline - Date.now()) / 1000) + 10;
   const ports = listen.map(({ port, name }) => ({
@@ -123,10 +123,10 @@ function probeManifest(run: Run, request: ProbeRequest, resources: Quantities): 
 }
 
 /** A probe's usual resources, raised or lowered as the namespace's LimitRanges demand. */
-export function resourcesWithin(ranges: readonly LimitRange[]): Quantities {
+export function resourcesWithin(ranges: readonly LimitRange[]): ResourceList {
   const bounds = ranges.flatMap(({ spec }) => spec.limits).filter(({ type }) => type === "Container" || type === "Pod");
   const isBelow = (a: string, b: string) => (parseQuantity(a) ?? 0n) < (parseQuantity(b) ?? 0n);
-  const resources: Quantities = {};
+  const resources: ResourceList = {};
   for (let [name, amount] of Object.entries(RESOURCES)) {
     for (const { min, max } of bounds) {
       if (min?.[name] && isBelow(amount, min[name])) amount = min[name];

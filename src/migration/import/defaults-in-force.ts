@@ -3,7 +3,7 @@ import { requirements } from "../../kube/selector.ts";
 import { isolates, rulesOf } from "../../reach/evaluator/openings.ts";
 import { removalEffects } from "../../reach/removal.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
-import { defaultSpecs } from "../../stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../stack/manifests/default-policies.ts";
 import { DNS, egressSpecs } from "../../stack/manifests/egress.ts";
 import { policy } from "../../stack/manifests/policy.ts";
 import { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
 import { projectEntries } from "../../stack/config/entries.ts";
 import type { ProjectFiles } from "../../stack/config/project.ts";
-import { Project } from "../../stack/config/project.ts";
+import { PulumiProject } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { quote } from "../../wording.ts";
 import { replaceFiles } from "../replace-files.ts";
@@ -29,7 +29,7 @@ export function destinationOf(
   force: boolean,
   initial: Record<string, unknown> = {},
 ) {
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   const path = project.stackPath(stack);
   const value = project.stackFile(stack)?.value;
   const config = isMap(value) && isMap(value.config) ? value.config : {};

@@ -3,7 +3,7 @@ import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
-import { lifetimeOf } from "../../stack/model/lifetime.ts";
+import { lifetimeOf } from "../../stack/model/labels.ts";
 import type { Stack, Waiver } from "../../stack/model/stack.ts";
 import type { AdoptionOptions } from "./adoption.ts";
 import { type Draft, draftStack } from "./draft.ts";

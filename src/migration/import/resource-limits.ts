@@ -1,5 +1,5 @@
 import { parseQuantity } from "../../kube/quantity.ts";
-import type { LimitRange, Quantities, ResourceLimit, ResourceQuota } from "../../kube/resource-limits.ts";
+import type { LimitRange, ResourceLimit, ResourceList, ResourceQuota } from "../../kube/resource-limits.ts";
 import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import * as schema from "../../stack/config/limits-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
@@ -47,7 +47,7 @@ function containerLimits({ spec }: LimitRange): NamespaceConfig["limits"] {
 }
 
 /** Every quota of a namespace holds at once, so together they set the lowest bound on each resource. */
-function tightest(quotas: readonly ResourceQuota[]): Quantities {
+function tightest(quotas: readonly ResourceQuota[]): ResourceList {
   const bounds = quotas.flatMap(({ spec }) => Object.entries(spec.hard ?? {}));
   const highestFirst = bounds.sort(([, a], [, b]) => Number((parseQuantity(b) ?? 0n) - (parseQuantity(a) ?? 0n)));
   return Object.fromEntries([...new Map(highestFirst)].sort());

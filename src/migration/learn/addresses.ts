@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { isInside } from "../../kube/address-block.ts";
+import { isBlockInside } from "../../kube/address-block.ts";
 import type { Labels } from "../../kube/objects.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
 import { blocksOverlap, PRIVATE_BLOCKS, PRIVATE_IPV4 } from "../../reach/connections/address-blocks.ts";
@@ -50,7 +50,7 @@ function nodeSubnet(address: string): string {
 }
 
 function privateRangesIn(blocks: readonly string[]): string[] {
-  return PRIVATE_BLOCKS.filter((range) => blocks.some((block) => isInside(range, block)));
+  return PRIVATE_BLOCKS.filter((range) => blocks.some((block) => isBlockInside(range, block)));
 }
 
 /** One entry for each choice of pods and each set of addresses. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
-import { Project, type ProjectFiles } from "../../stack/config/project.ts";
+import { type ProjectFiles, PulumiProject } from "../../stack/config/project.ts";
 import { PREFIX } from "../../stack/config/secrets.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { withAdditions } from "../../stack/config/yaml-edit.ts";
@@ -23,7 +23,7 @@ export function editedFiles(
   readExactly: (path: string) => string,
   realPath = (path: string) => path,
 ): Map<string, string> {
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   const stackFile = project.stackPath(loaded.name);
   const written = project.stackFile(loaded.name)?.value;
   const ownKeys = Object.keys(isMap(written) && isMap(written.config) ? written.config : {});

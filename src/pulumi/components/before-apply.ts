@@ -13,7 +13,7 @@ import { verdictOn } from "../../review/verdict.ts";
 import { formatPlacedFinding } from "../../rules/placed-finding.ts";
 import { expectationFindings } from "../../rules/stack-findings.ts";
 import type { Locate } from "../../stack/config/parse.ts";
-import { ConfigError, placed } from "../../stack/config/problem.ts";
+import { ConfigError, placedProblem } from "../../stack/config/problem.ts";
 import { describeGrant, describeRevocation } from "../../stack/lifecycle/grants.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { isError } from "../../stack/model/finding.ts";
@@ -52,7 +52,7 @@ export async function checkBeforeApply(
 /** A stack that ejects registers nothing, so no rule can stand in its way. */
 async function checkBeforeEject(stack: Stack, client: Client, locate: Locate): Promise<CheckedStack> {
   const { problems, warnings } = await ejectVerdict(stack, client);
-  if (problems.length > 0) throw new ConfigError(problems.map((it) => placed(locate(it.path), it)));
+  if (problems.length > 0) throw new ConfigError(problems.map((it) => placedProblem(locate(it.path), it)));
   for (const warning of warnings) pulumi.log.warn(warning);
   return checkedStack(appliedStack({ ...stack, namespaces: [] }));
 }
@@ -66,7 +66,7 @@ export function refuseOrWarn(stack: Stack, circumstances: Circumstances, locate:
   for (const finding of findings) if (!isError(finding)) pulumi.log.warn(format(finding));
   if (!isRefused) return;
   const inConfig =
-    problems.length > 0 ? [new ConfigError(problems.map((it) => placed(locate(it.path), it))).message] : [];
+    problems.length > 0 ? [new ConfigError(problems.map((it) => placedProblem(locate(it.path), it))).message] : [];
   throw new Failure([...findings.filter(isError).map(format), ...inConfig].join("\n"));
 }
 

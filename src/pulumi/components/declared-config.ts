@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { type Locate, type ParsedConfig, parseConfig } from "../../stack/config/parse.ts";
 import { resolveProfiles } from "../../stack/config/profiles.ts";
 import { type ProgramSettings, programSettings } from "../../stack/config/program-settings.ts";
-import { Project } from "../../stack/config/project.ts";
+import { PulumiProject } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { splitGate } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
@@ -17,7 +17,7 @@ const SHARED_WITH_APPLY_STACK = ["platform", "defaults", "profiles"];
 const IN_CODE = { file: "nsjoin components" };
 
 const stackSettings = perRun((): ProgramSettings => {
-  const settings = programSettings(new Project(programFiles()), pulumi.getStack(), deliveredConfig());
+  const settings = programSettings(new PulumiProject(programFiles()), pulumi.getStack(), deliveredConfig());
   if (stackFileUse().isApplied) {
     const shared = Object.entries(settings.values).filter(([key]) => SHARED_WITH_APPLY_STACK.includes(key));
     return { ...settings, values: Object.fromEntries(shared) };

@@ -6,7 +6,7 @@ import type { Contents } from "../../stack/lifecycle/drift.ts";
 import type { Tower } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
-import type { Members } from "../../tenancy/projects/outdated-bindings.ts";
+import type { RoleHolders } from "../../tenancy/projects/excess-bindings.ts";
 
 /** The resources of nsjoin's own provider. Their tokens and properties are saved in users' state. */
 
@@ -97,7 +97,7 @@ export interface InForceState extends InForceInputs {
   readonly cluster: string;
 }
 
-export interface ProjectMembersInputs extends Members, Login {}
+export interface ProjectMembersInputs extends RoleHolders, Login {}
 
 export interface ProjectHoldInputs extends Login {
   /** `<cluster id>:<project id>`. */

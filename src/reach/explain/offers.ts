@@ -1,7 +1,7 @@
 import type { Labels, NetworkPolicy, Peer, PolicySpec, PolicyType } from "../../kube/objects.ts";
 import { matches, namespaceNamed } from "../../kube/selector.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
-import { onPorts, podSelector } from "../../stack/manifests/policy.ts";
+import { podSelector, portsField } from "../../stack/manifests/policy.ts";
 import { advertisedGates, gateLabel, LIFETIME_LABEL, OWNER } from "../../stack/model/labels.ts";
 import { exposePolicyName, fitName, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { DEFAULT_GATE, type Direction, type Lifetime } from "../../stack/model/stack.ts";
@@ -190,7 +190,7 @@ function plainPolicy(
   }`;
   // Applied under a name that is taken, it would replace that policy.
   const name = fitName(unusedName(stem, stem, (it) => hasPolicy(snapshot, home, fitName(it))));
-  const rule = { ...(peers && { [type === "Ingress" ? "from" : "to"]: peers }), ...onPorts(ports) };
+  const rule = { ...(peers && { [type === "Ingress" ? "from" : "to"]: peers }), ...portsField(ports) };
   const spec: PolicySpec = { podSelector: selectorOf(own.pods), policyTypes: [type], [type.toLowerCase()]: [rule] };
   return { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name, namespace: home.name }, spec };
 }

@@ -11,7 +11,7 @@ import { nameFilter } from "../../stack/model/name-filter.ts";
 import { isNsjoinsOwn, SWEEP_NAMESPACE } from "../../stack/model/names.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
-import type { Network } from "./access/causes.ts";
+import type { DeclaredNetwork } from "./access/causes.ts";
 import { accessLost, type Comparison, compare } from "./access/compare.ts";
 import { changesSinceBase, snapshotAfterRemovals } from "./namespace-changes.ts";
 import { enforces, newRemarks, previewRefusals, relatedStacks, verdictOffline } from "./refusals.ts";
@@ -185,7 +185,7 @@ function previewBreaches(template: Revision, stacks: readonly Revision[]): Acces
 export function compareRevisions(
   revisions: readonly Revision[],
   { beside, to }: { beside?: readonly Stack[]; to?: (name: string) => boolean } = {},
-): Comparison & { left: Snapshot; later: Network } {
+): Comparison & { left: Snapshot; later: DeclaredNetwork } {
   const stacks = revisions.map(models);
   const snapshot = stackSnapshot(stacks.map(({ before }) => before));
   const changes = (of: { before: Stack; after: Stack }) => changesSinceBase(of.before, of.after);

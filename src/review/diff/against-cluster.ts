@@ -19,7 +19,7 @@ import { isManaged, MANAGED, MANAGED_BY_LABEL, OWNER, TOWER_LABEL } from "../../
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
 import { SWEEP_ACCOUNT } from "../../tenancy/sweep/confinement.ts";
 import type { Circumstances } from "../verdict.ts";
-import type { Network } from "./access/causes.ts";
+import type { DeclaredNetwork } from "./access/causes.ts";
 import { accessLost, compare } from "./access/compare.ts";
 import { changesToCluster, snapshotAfterRemovals } from "./namespace-changes.ts";
 import { placedVerdict } from "./refusals.ts";
@@ -143,7 +143,7 @@ export function reviewAgainstCluster(
   const applied = outcomes.map(({ loaded, stack }) => ({ ...loaded, stack }));
   const namespaces = applied.flatMap(({ stack }) => changesToCluster(cluster, stack));
   const left = snapshotAfterRemovals(withoutRemovedLabels(cluster, applied), namespaces, () => true);
-  const network = (stacks: readonly LoadedStack[]): Network => ({
+  const network = (stacks: readonly LoadedStack[]): DeclaredNetwork => ({
     snapshot: stackSnapshot(
       stacks.map(({ stack }) => stack),
       left,

@@ -3,9 +3,16 @@ import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import type { KeyPath } from "../../stack/config/problem.ts";
-import { Project, type ProjectFiles } from "../../stack/config/project.ts";
+import { type ProjectFiles, PulumiProject } from "../../stack/config/project.ts";
 import { compare } from "./access/compare.ts";
-import { type AccessRow, type Cause, type Explained, type JoinChange, type SettingChange, Where } from "./review.ts";
+import {
+  type AccessRow,
+  type ChangeCause,
+  type Explained,
+  type JoinChange,
+  type SettingChange,
+  Where,
+} from "./review.ts";
 import { environmentCaveats } from "./revisions.ts";
 import { NAMESPACE_KEYS } from "./settings/config-keys.ts";
 import { pulumiChanges, settingChanges, showsJoin } from "./settings/declared.ts";
@@ -17,7 +24,7 @@ export interface StackDifferences {
   readonly settings: readonly SettingChange[];
   readonly caveats: readonly Caveat[];
   /** The lines that make the two differ in a part or a setting. */
-  writtenAt(difference: Pick<Cause, "where" | "whereBefore">): Where[];
+  writtenAt(difference: Pick<ChangeCause, "where" | "whereBefore">): Where[];
 }
 
 /** What one stack has and the other lacks. In a row, `after` is what this stack allows, and `before` what the other does. */
@@ -32,7 +39,7 @@ interface Side extends LoadedStack {
   readonly filesRead: ReadonlySet<string>;
 }
 
-export function stackDifferences(files: ProjectFiles, name: string, against: string): StackDifferences {
+export function environmentDifferences(files: ProjectFiles, name: string, against: string): StackDifferences {
   const [stack, other] = [readSide(files, name), readSide(files, against)];
   if (stack.name === other.name) throw new Failure(`--stack and --against both name ${stack.name}. Name two stacks.`);
   const network = (loaded: Side) => ({ snapshot: stackSnapshot([loaded.stack]), stacks: [loaded] });
@@ -60,7 +67,7 @@ export function stackDifferences(files: ProjectFiles, name: string, against: str
       externalJoins: found.externalJoins.filter(({ kind }) => kind === "opened").map(unmarked),
     };
   };
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   // That two environments have different clusters is no news.
   const ofPulumi = pulumiChanges(project, project, name, against).filter(({ key }) => key !== "kubernetes:context");
   const settings = settingChanges({ before: other, after: stack, pulumiChanges: ofPulumi }, showsJoin(forward));

@@ -10,7 +10,7 @@ import { TOWER_LABEL } from "../../stack/model/labels.ts";
 import { decideMode } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { type Circumstances, verdictOn } from "../verdict.ts";
-import { type Remark, Where } from "./review.ts";
+import { type ReviewFinding, Where } from "./review.ts";
 import type { Revision } from "./revisions.ts";
 
 /** The verdict on a stack, with the line of each remark. */
@@ -18,10 +18,10 @@ export interface PlacedVerdict {
   /** The stack without the `isolate: false` entries that are refused, and so will open nothing. */
   readonly loaded: LoadedStack;
   /** Why the stack may not make this change. */
-  readonly problems: readonly Remark[];
+  readonly problems: readonly ReviewFinding[];
   /** The rules and expectations that it breaks, whether or not they were broken already. */
-  readonly errors: readonly Remark[];
-  readonly warnings: readonly Remark[];
+  readonly errors: readonly ReviewFinding[];
+  readonly warnings: readonly ReviewFinding[];
 }
 
 export function placedVerdict(
@@ -34,7 +34,7 @@ export function placedVerdict(
   const findings = [...verdict.findings, ...(loaded.warnings ?? [])];
   const staysIsolated = new Set(problems.filter(({ path }) => path[2] === "isolate").map(({ path }) => path[1]));
   const namespaces = loaded.stack.namespaces.map((it) => (staysIsolated.has(it.name) ? { ...it, isolate: true } : it));
-  const remark = (finding: Finding): Remark => ({
+  const remark = (finding: Finding): ReviewFinding => ({
     where: Where.in(loaded, findingPath(finding)),
     message: `${finding.rule}: ${firstLine(finding.message)}`,
   });
@@ -100,13 +100,13 @@ function firstLine(message: string): string {
 }
 
 /** The remarks that the earlier version did not have. Their places do not count, since lines move. */
-export function newRemarks(later: readonly Remark[], earlier: readonly Remark[]): Remark[] {
+export function newRemarks(later: readonly ReviewFinding[], earlier: readonly ReviewFinding[]): ReviewFinding[] {
   const known = Map.groupBy(earlier, ({ message }) => message);
   return later.filter(({ message }) => !known.get(message)?.pop());
 }
 
 /** Why `up` would refuse a preview that is made from a template after the change, and did not before the change. */
-export function previewRefusals(template: Revision, stacks: { before: Stack; after: Stack }[]): Remark[] {
+export function previewRefusals(template: Revision, stacks: { before: Stack; after: Stack }[]): ReviewFinding[] {
   const refusalsOf = (preview: LoadedStack | undefined, beside: readonly Stack[]) => {
     if (!preview) return [];
     const absent = stackModel(preview.stack.owner, {});

@@ -24,9 +24,9 @@ export interface Review {
   readonly before: Snapshot;
   readonly after: Snapshot;
   /** Why `up` would fail. Until these are mended, none of the changes happens. */
-  readonly refusals: readonly Remark[];
+  readonly refusals: readonly ReviewFinding[];
   /** What the change makes `check` warn of, and what it makes the next preview fail on. They are no change. */
-  readonly warnings: readonly Remark[];
+  readonly warnings: readonly ReviewFinding[];
   readonly namespaces: readonly NamespaceChange[];
   readonly access: readonly AccessRow[];
   readonly externalJoins: readonly Explained<JoinChange>[];
@@ -84,7 +84,7 @@ export class Where {
 }
 
 /** A refusal or a warning. */
-export interface Remark {
+export interface ReviewFinding {
   readonly where: Where;
   readonly message: string;
 }
@@ -128,8 +128,8 @@ export interface ModeChange {
  * `opened` if some connection is gained. `narrowed` if some are lost, others stay and none is gained, and `closed` for
  * any other loss, so a port that moves is both opened and closed. `unknown` if a rule that is not understood decides.
  */
-export const KINDS = ["opened", "unknown", "closed", "narrowed"] as const;
-export type ChangeKind = (typeof KINDS)[number];
+export const CHANGE_KINDS = ["opened", "unknown", "closed", "narrowed"] as const;
+export type ChangeKind = (typeof CHANGE_KINDS)[number];
 
 /** The parties that only `diff` speaks of. Parentheses tell every party from a namespace's name. */
 export const EVERY_NAMESPACE = "(every namespace)";
@@ -177,7 +177,7 @@ export interface JoinChange {
 }
 
 /** The join, gate or other part of a config to which a change of access is due. */
-export interface Cause {
+export interface ChangeCause {
   /** Such as `join payments/postgres`, `gate payments/postgres` or `policy allow-metrics`. */
   readonly what: string;
   /** Absent for what no stack declares. */
@@ -197,7 +197,10 @@ export interface Breach {
   readonly where?: Where;
 }
 
-export type Explained<Change> = Change & { readonly causes: readonly Cause[]; readonly breaks: readonly Breach[] };
+export type Explained<Change> = Change & {
+  readonly causes: readonly ChangeCause[];
+  readonly breaks: readonly Breach[];
+};
 
 /** A row with `sources` has the causes of its `from`, and can make a row for each source. */
 export type AccessRow = Explained<AccessChange> & { readonly forEachSource?: () => AccessRow[] };

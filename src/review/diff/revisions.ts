@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
 import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
-import { Project, type ProjectFiles, projectIn } from "../../stack/config/project.ts";
+import { type ProjectFiles, PulumiProject, projectIn } from "../../stack/config/project.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { Where } from "./review.ts";
@@ -27,7 +27,7 @@ export function models({ before, after }: Revision): { before: Stack; after: Sta
 
 /** Reads a stack from two versions of its project. It may be missing from either one. */
 export function readRevision(base: ProjectFiles, current: ProjectFiles, name: string): Revision {
-  const project = new Project(current);
+  const project = new PulumiProject(current);
   const after = project.stackFile(name) && loadStack(current, name);
   const before = loadEarlier(base, name);
   if (!before && !after) throw project.noSuchStack(name);
@@ -47,7 +47,12 @@ export function readRevision(base: ProjectFiles, current: ProjectFiles, name: st
     if (!kept.has(JSON.stringify(entry)))
       note("An expectation is removed or changed", `${entry.from} ${entry.reach} reaches ${entry.to}`);
   }
-  return { before, after, caveats, pulumiChanges: before && after && pulumiChanges(new Project(base), project, name) };
+  return {
+    before,
+    after,
+    caveats,
+    pulumiChanges: before && after && pulumiChanges(new PulumiProject(base), project, name),
+  };
 }
 
 export function environmentCaveats(stacks: readonly LoadedStack[]): Caveat[] {

@@ -2,7 +2,7 @@ import type { Labels } from "../../kube/objects.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { Problem } from "../../stack/config/problem.ts";
 import { type Finding, isError } from "../../stack/model/finding.ts";
-import { type Decision, decideMode } from "../../stack/model/mode.ts";
+import { decideMode, type ModeDecision } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { verdictOn } from "../verdict.ts";
 
@@ -15,7 +15,7 @@ export interface InvalidStack {
   readonly error: string;
 }
 
-export interface ValidStack extends Decision {
+export interface ValidStack extends ModeDecision {
   readonly stack: string;
   /** `offline` if the cluster was not asked. */
   readonly state: "offline" | "live" | "unreachable";
@@ -31,7 +31,7 @@ export interface ValidStack extends Decision {
   readonly managedClusters?: readonly ManagedCluster[];
 }
 
-export interface ManagedCluster extends Decision {
+export interface ManagedCluster extends ModeDecision {
   readonly cluster: string;
   /** Pending until the cluster has reported on the stack as it is now, and Unknown while the cluster is not available. */
   readonly compliance: "Compliant" | "NonCompliant" | "Pending" | "Unknown";

@@ -2,7 +2,7 @@ import { printable, someOf } from "../../wording.ts";
 import type { GraphEdge, GraphGate, GraphNode } from "./graph.ts";
 
 /** The words and colours that every format shares. Each kind is named in words too, so no meaning rests on colour. */
-export const KINDS: Record<GraphNode["kind"], { words: string; fill: string; line: string; dashed?: true }> = {
+export const NODE_KINDS: Record<GraphNode["kind"], { words: string; fill: string; line: string; dashed?: true }> = {
   "long-lived": { words: "long-lived", fill: "#dbeafe", line: "#1d4ed8" },
   "short-lived": { words: "short-lived", fill: "#fef3c7", line: "#b45309" },
   unlabelled: { words: "no lifetime", fill: "#f1f5f9", line: "#64748b" },
@@ -20,7 +20,7 @@ const OPENNESS = { wholly: "open to all", partly: "partly open to all", unknown:
 
 export function nodeText(node: GraphNode): { title: string; notes: string[] } {
   const { id, namespaces, kind, global, open, exposed, closedInside, restrictedEgress } = node;
-  const nature = KINDS[kind].words + (global ? ", global: reaches all" : "");
+  const nature = NODE_KINDS[kind].words + (global ? ", global: reaches all" : "");
   const isolation = [
     open && OPENNESS[open],
     exposed && "exposed",
@@ -48,7 +48,7 @@ export function edgeText({ direction, gate, label, systemPeer, until, fault }: G
 }
 
 export function edgeColour({ direction, fault }: GraphEdge): string {
-  return fault ? KINDS.missing.line : { outbound: "#475569", inbound: "#047857", both: "#7e22ce" }[direction];
+  return fault ? NODE_KINDS.missing.line : { outbound: "#475569", inbound: "#047857", both: "#7e22ce" }[direction];
 }
 
 function line(text: string): string {

@@ -1,4 +1,4 @@
-import { edgeColour, edgeText, gateText, KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
+import { edgeColour, edgeText, gateText, NODE_KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
 import type { GraphNode, JoinGraph } from "./graph.ts";
 import { type PlacedEdge, placedEdges } from "./placement.ts";
 
@@ -22,7 +22,7 @@ export function dot(graph: JoinGraph): string {
 }
 
 function table(node: GraphNode): string {
-  const { fill, line, dashed } = KINDS[node.kind];
+  const { fill, line, dashed } = NODE_KINDS[node.kind];
   const { title, notes } = nodeText(node);
   const heading = [`<font point-size="14">${escaped(title)}</font>`, ...notes.map(escaped)].join("<br/>");
   const gates = node.gates.map(

@@ -5,7 +5,7 @@ import type { GraphNode, JoinGraph } from "./graph.ts";
 const MIN_TARGETS_TO_FOLD = 5;
 
 /** Makes one node of the namespaces that differ in nothing but their names. A namespace with gates keeps its own. */
-export function folded({ nodes, edges }: JoinGraph): JoinGraph {
+export function foldedGraph({ nodes, edges }: JoinGraph): JoinGraph {
   const targets = new Set(edges.map(({ target }) => target));
   const arrows = new Map<string, string[]>();
   for (const { joiner, target, ...arrow } of edges) {

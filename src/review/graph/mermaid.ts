@@ -1,4 +1,4 @@
-import { edgeText, gateText, KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
+import { edgeText, gateText, NODE_KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
 import type { GraphNode, JoinGraph } from "./graph.ts";
 import { type PlacedEdge, placedEdges } from "./placement.ts";
 
@@ -7,7 +7,7 @@ export const MERMAID_LIMITS = { edges: 500, characters: 50_000 };
 
 export function mermaid(graph: JoinGraph): string {
   const styles = [...new Set(graph.nodes.map(({ kind }) => kind))].map((kind) => {
-    const { fill, line, dashed } = KINDS[kind];
+    const { fill, line, dashed } = NODE_KINDS[kind];
     const dashes = dashed ? ",stroke-dasharray:4" : "";
     return `classDef ${className(kind)} fill:${fill},stroke:${line},color:${TEXT_COLOUR}${dashes}`;
   });

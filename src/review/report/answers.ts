@@ -19,7 +19,7 @@ import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { ALLOW_GLOBAL, ALLOW_SYSTEM, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { someOf } from "../../wording.ts";
-import { type Cause, type Environment, type Opening, pairKey, type Use } from "./contents.ts";
+import { type Cause, type OutsideOpening, pairKey, type ReportedEnvironment, type Use } from "./contents.ts";
 import { openToAll } from "./open-to-all.ts";
 import { unpackSnapshot } from "./packed-snapshot.ts";
 
@@ -38,7 +38,7 @@ export interface Way extends Connection {
 /** What the page asks about one environment. It runs in the browser, and leaves every verdict to the evaluator. */
 export class Answers {
   readonly name: string;
-  readonly environment: Environment;
+  readonly environment: ReportedEnvironment;
   readonly snapshot: Snapshot;
   /** The namespaces that are open to all and to the internet, each with whether that is certain. */
   readonly open: ReadonlyMap<string, boolean>;
@@ -48,9 +48,9 @@ export class Answers {
   /** By `pairKey` of the joiner and the gate. */
   readonly #joins: Map<string, Cause>;
 
-  constructor(environment: Environment) {
+  constructor(environment: ReportedEnvironment) {
     const { attention, gates } = environment;
-    const certainty = (openings: readonly Opening[]) =>
+    const certainty = (openings: readonly OutsideOpening[]) =>
       new Map(
         openings.toSorted((a, b) => Number(a.isCertain) - Number(b.isCertain)).map((it) => [it.to, it.isCertain]),
       );
@@ -122,7 +122,7 @@ export class Answers {
   }
 
   /** The way behind a row of the first screen. */
-  opening({ from, to }: Opening): Way {
+  opening({ from, to }: OutsideOpening): Way {
     const pair =
       from === ANY_NAMESPACE
         ? openToAll(this.#evaluator, to)

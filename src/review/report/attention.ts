@@ -13,7 +13,7 @@ import { isError } from "../../stack/model/finding.ts";
 import { EXPIRES } from "../../stack/model/labels.ts";
 import { printable } from "../../wording.ts";
 import type { Causes } from "./causes.ts";
-import { type Attention, type BrokenExpectation, type Lapsing, NOTICE_DAYS, type Opening } from "./contents.ts";
+import { type Attention, type BrokenExpectation, type Lapsing, NOTICE_DAYS, type OutsideOpening } from "./contents.ts";
 import { openToAll } from "./open-to-all.ts";
 
 export interface Judged {
@@ -58,7 +58,7 @@ export function attentionIn(judged: Judged): Attention {
 type Allowed = Omit<PartyConnection, "party"> & { party?: Party };
 
 /** The certain ones come first, and among them those that `isTelling` picks. */
-function openings(connections: readonly Allowed[], isTelling: (decision: Decision) => boolean): Opening[] {
+function openings(connections: readonly Allowed[], isTelling: (decision: Decision) => boolean): OutsideOpening[] {
   const isCertain = ({ ports, party }: Allowed) => ports.length > 0 && party?.kind !== "unfilled";
   const rank = (each: Allowed) => (!isCertain(each) ? 2 : each.allowedBy.some(isTelling) ? 0 : 1);
   return connections

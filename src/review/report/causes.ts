@@ -18,7 +18,7 @@ import { printable } from "../../wording.ts";
 import { type Cause, type Line, type NamespaceFacts, pairKey } from "./contents.ts";
 
 /** How the places of a source become lines for a reader. One line is always one object. */
-export interface Lines {
+export interface LineFinder {
   inStack(place: Place): Line;
   /** The line of a Namespace, or of a policy in it, among the manifests. */
   inFiles(namespace: string, policy?: string): Line | undefined;
@@ -28,14 +28,14 @@ export interface Lines {
 export class Causes {
   readonly #snapshot: Snapshot;
   readonly #stacks: readonly LoadedStack[];
-  readonly #lines: Lines;
+  readonly #lines: LineFinder;
   readonly #now: number;
   readonly #waiting: ReadonlySet<string>;
   readonly #declared: Map<string, { namespace: Namespace; owner: LoadedStack }>;
   /** The file holds an object once, however many others refer to it. */
   readonly #joins = new Map<string, Cause>();
 
-  constructor({ snapshot, stacks, applied }: Source, lines: Lines, now: number) {
+  constructor({ snapshot, stacks, applied }: Source, lines: LineFinder, now: number) {
     this.#snapshot = snapshot;
     this.#stacks = stacks;
     this.#lines = lines;

@@ -12,11 +12,11 @@ import type { PackedSnapshot } from "./packed-snapshot.ts";
 export interface Report {
   /** In milliseconds since 1970, as are the other times. */
   readonly madeAt: number;
-  readonly environments: readonly Environment[];
+  readonly environments: readonly ReportedEnvironment[];
 }
 
 /** One cluster, as its stacks declare it or as it was read. */
-export interface Environment {
+export interface ReportedEnvironment {
   readonly name: string;
   /** What was read, as a sentence. */
   readonly source: string;
@@ -97,9 +97,9 @@ export interface Joiner {
 
 export interface Attention {
   /** The namespaces that admit every other namespace, on some port. */
-  readonly open: readonly Opening[];
+  readonly open: readonly OutsideOpening[];
   /** The namespaces that admit public addresses. */
-  readonly internet: readonly Opening[];
+  readonly internet: readonly OutsideOpening[];
   /** Absent if no stack was read, or none has an expectation. */
   readonly expectations?: readonly BrokenExpectation[];
   /** Absent if no cluster was read, since only a cluster records grants. */
@@ -108,7 +108,7 @@ export interface Attention {
 }
 
 /** A way in that is open to a party which is no namespace of the source. */
-export interface Opening {
+export interface OutsideOpening {
   readonly from: string;
   readonly to: string;
   /** False if its ports or its addresses are unknown. */

@@ -11,8 +11,8 @@ import { isWaived } from "../../rules/waivers.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { printable } from "../../wording.ts";
 import { attentionIn } from "./attention.ts";
-import { Causes, type Lines } from "./causes.ts";
-import type { Environment, RuleFindings } from "./contents.ts";
+import { Causes, type LineFinder } from "./causes.ts";
+import type { ReportedEnvironment, RuleFindings } from "./contents.ts";
 import { gateCatalogue } from "./gate-catalogue.ts";
 import { packSnapshot } from "./packed-snapshot.ts";
 import { usedAccess } from "./used-access.ts";
@@ -24,7 +24,7 @@ export interface EnvironmentInput {
   readonly source: Source;
   readonly findings: readonly Finding[];
   readonly recording?: Recording;
-  readonly lines: Lines;
+  readonly lines: LineFinder;
   readonly now: number;
 }
 
@@ -51,7 +51,7 @@ export function environmentOf({ name, description, source, findings, recording, 
     notJudged: notJudged(snapshot).map((gap) => printable(gapInWords(gap))),
     caveats: caveats(snapshot, "namespaces"),
     flows: recording && usedAccess(recording, parties, (namespace) => snapshot.namespaces.has(namespace)),
-  } satisfies Environment;
+  } satisfies ReportedEnvironment;
 }
 
 /** The most urgent come first, as in the text of `audit`. */

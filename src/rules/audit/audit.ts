@@ -6,8 +6,7 @@ import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.
 import type { Recording } from "../../reach/traffic/recording.ts";
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
 import type { Finding } from "../../stack/model/finding.ts";
-import { isManaged, LIFETIME_LABEL } from "../../stack/model/labels.ts";
-import { lifetimeOf } from "../../stack/model/lifetime.ts";
+import { isManaged, LIFETIME_LABEL, lifetimeOf } from "../../stack/model/labels.ts";
 import type { Lifetime, Stack } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
 import { type AnyPolicy, findingIn, fromNetworkPolicy } from "../any-policy.ts";

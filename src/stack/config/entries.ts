@@ -1,7 +1,7 @@
 import { quote } from "../../wording.ts";
 import { fromGoTime } from "./go-time.ts";
-import { type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
-import type { Project } from "./project.ts";
+import { type KeyPath, type Place, type PlacedProblem, placedProblem } from "./problem.ts";
+import type { PulumiProject } from "./project.ts";
 import { isMap } from "./shapes.ts";
 import type { YamlFile } from "./yaml-file.ts";
 
@@ -25,12 +25,12 @@ export function fileEntry(file: YamlFile, at: KeyPath, value: unknown): Entry {
       file.problems
         .filter((problem) => at.every((key, index) => problem.path[index] === key))
         .map(({ place, message, path: inFile }) =>
-          placed(place, { message, path: [...path, ...inFile.slice(at.length)] }),
+          placedProblem(place, { message, path: [...path, ...inFile.slice(at.length)] }),
         ),
   };
 }
 
-function configOf(file: YamlFile, project: Project): { key: string; fullKey: string; value: unknown }[] {
+function configOf(file: YamlFile, project: PulumiProject): { key: string; fullKey: string; value: unknown }[] {
   const config = isMap(file.value) && isMap(file.value.config) ? file.value.config : {};
   return Object.entries(config).map(([key, value]) => ({
     key,
@@ -39,12 +39,12 @@ function configOf(file: YamlFile, project: Project): { key: string; fullKey: str
   }));
 }
 
-export function stackEntries(file: YamlFile, project: Project): Entries {
+export function stackEntries(file: YamlFile, project: PulumiProject): Entries {
   const entries: Entries = new Map();
   for (const { key, fullKey, value } of configOf(file, project)) {
     const entry = fileEntry(file, ["config", key], value);
     const message = `${quote(fullKey)} is written twice, with and without its prefix.`;
-    const twice: Entry = { ...entry, problems: (path) => [placed(entry.locate([]), { path, message })] };
+    const twice: Entry = { ...entry, problems: (path) => [placedProblem(entry.locate([]), { path, message })] };
     entries.set(fullKey, entries.has(fullKey) ? twice : entry);
   }
   return entries;
@@ -53,7 +53,7 @@ export function stackEntries(file: YamlFile, project: Project): Entries {
 const DECLARATION_KEYS = ["value", "default", "type", "description", "items", "secret"];
 
 /** In Pulumi.yaml a map is a declaration, and the value stands under its `value` or `default`. */
-export function projectEntries(project: Project): Entries {
+export function projectEntries(project: PulumiProject): Entries {
   const entries: Entries = new Map();
   for (const { key, fullKey, value } of configOf(project.file, project)) {
     if (!isMap(value)) {
@@ -68,7 +68,7 @@ export function projectEntries(project: Project): Entries {
     if (stray !== undefined) {
       const message = `In the project's file Pulumi reads a map as a declaration. Put ${field ? quote(stray) : "the map"} under value.`;
       const place = project.file.locate(["config", key, ...(field ? [stray] : [])]);
-      entries.set(fullKey, { ...entry, problems: (path) => [placed(place, { path, message })] });
+      entries.set(fullKey, { ...entry, problems: (path) => [placedProblem(place, { path, message })] });
     } else if (field) entries.set(fullKey, entry);
   }
   return entries;

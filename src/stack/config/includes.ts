@@ -2,8 +2,8 @@ import { posix } from "node:path";
 import { quote } from "../../wording.ts";
 import { type Entry, fileEntry, projectEntries, stackEntries } from "./entries.ts";
 import { isOverlay, joinDeclarations } from "./overlays.ts";
-import { ConfigError, type PlacedProblem, placed } from "./problem.ts";
-import type { Project } from "./project.ts";
+import { ConfigError, type PlacedProblem, placedProblem } from "./problem.ts";
+import type { PulumiProject } from "./project.ts";
 import { inclusion } from "./schema.ts";
 import { PREFIX } from "./secrets.ts";
 import { isMap } from "./shapes.ts";
@@ -11,7 +11,7 @@ import { orTrust } from "./trust.ts";
 import { YamlFile } from "./yaml-file.ts";
 
 /** The stack's own `namespaces` and those of its included files, as one entry. */
-export function withIncludes(own: Entry | undefined, include: Entry, project: Project): Entry {
+export function withIncludes(own: Entry | undefined, include: Entry, project: PulumiProject): Entry {
   if (!Array.isArray(include.value) || (own && !isMap(own.value))) return own ?? emptyEntry(include);
   const found: PlacedProblem[] = [];
   const included = [...includedPaths(include, project, found)].map(([path, isTrusted]) => {
@@ -20,13 +20,13 @@ export function withIncludes(own: Entry | undefined, include: Entry, project: Pr
       for (const [name, value] of isTrusted || project.files.isPast ? [] : Object.entries(file.value)) {
         if (!isOverlay(value)) continue;
         const message = `An overlay changes a namespace that another file declares, so an ordinary included file may not hold one. Move it to the stack file.\n${orTrust(posix.relative(project.stackFolder, path))}`;
-        found.push(placed(file.locate([name]), { path: ["namespaces", name], message }));
+        found.push(placedProblem(file.locate([name]), { path: ["namespaces", name], message }));
       }
       return fileEntry(file, [], file.value);
     }
     // A file with no map in it is more likely a slip or a failed write than a wish to remove its namespaces.
     const message = "An included file is a map of namespaces, by name. For none, write {}.";
-    throw new ConfigError([placed(file.locate([]), { path: [], message })]);
+    throw new ConfigError([placedProblem(file.locate([]), { path: [], message })]);
   });
   // The stack file's declarations come first, and its overlays last, so that it has the last word.
   const parts = own
@@ -48,13 +48,15 @@ function emptyEntry(near: Entry): Entry {
 }
 
 /** The included files in order, each with whether any entry that matches it says `trusted`. */
-function includedPaths(include: Entry, project: Project, found: PlacedProblem[]): Map<string, boolean> {
+function includedPaths(include: Entry, project: PulumiProject, found: PlacedProblem[]): Map<string, boolean> {
   const matched = (include.value as unknown[]).flatMap((written, index) => {
     const parsed = inclusion.safeParse(written).data;
     if (parsed === undefined) return [];
     const item = typeof parsed === "string" ? parsed : parsed.files;
     const report = (fault: string) => {
-      found.push(placed(include.locate([index]), { path: ["include", index], message: `${quote(item)} ${fault}` }));
+      found.push(
+        placedProblem(include.locate([index]), { path: ["include", index], message: `${quote(item)} ${fault}` }),
+      );
       return [];
     };
     const pattern = posix.join(project.stackFolder, item);
@@ -73,7 +75,7 @@ function includedPaths(include: Entry, project: Project, found: PlacedProblem[])
 }
 
 /** The included files that are not trusted, each with its path from the stack file. */
-export function untrustedFiles(include: Entry | undefined, project: Project): Map<string, string> {
+export function untrustedFiles(include: Entry | undefined, project: PulumiProject): Map<string, string> {
   const all = include && Array.isArray(include.value) ? [...includedPaths(include, project, [])] : [];
   return new Map(
     all.filter(([, isTrusted]) => !isTrusted).map(([path]) => [path, posix.relative(project.stackFolder, path)]),
@@ -81,7 +83,7 @@ export function untrustedFiles(include: Entry | undefined, project: Project): Ma
 }
 
 /** The files that a stack includes, whether or not the rest of its config is valid. */
-export function includedFiles(project: Project, stack: string): string[] {
+export function includedFiles(project: PulumiProject, stack: string): string[] {
   const file = project.stackFile(stack);
   const key = `${PREFIX}include`;
   const include = (file && stackEntries(file, project).get(key)) ?? projectEntries(project).get(key);

@@ -5,7 +5,7 @@ import { type Locate, type ParsedConfig, parseConfig } from "./parse.ts";
 import { ConfigError, type Place, type PlacedProblem } from "./problem.ts";
 import { programWithComponents } from "./program-file.ts";
 import { programSettings } from "./program-settings.ts";
-import { Project, type ProjectFiles } from "./project.ts";
+import { type ProjectFiles, PulumiProject } from "./project.ts";
 import { PREFIX, refuseSecrets } from "./secrets.ts";
 import { stackModel } from "./stack-model.ts";
 import { misplacedKeys, problemsBetweenKeys, strayKeyProblems } from "./stray-keys.ts";
@@ -43,7 +43,7 @@ const USE_PREVIEW =
  * with everything that is wrong.
  */
 export function loadStack(files: ProjectFiles, name: string, delivered?: Delivered): LoadedStack {
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   const written = readConfig(project, name, delivered);
   const unseen = !delivered && whyUnseen(project, written);
   if (unseen) throw new ConfigError([{ ...written.home, path: "", message: `${unseen}\n${USE_PREVIEW}` }]);
@@ -84,14 +84,14 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
  * environment is not refused, and comes back without them.
  */
 export function loadStackSettings(files: ProjectFiles, name: string): LoadedStack {
-  const project = new Project(files);
+  const project = new PulumiProject(files);
   const written = readConfig(project, name);
   if (hasNamespacesKey(written.entries) && !whyUnseen(project, written)) return loadStack(files, name);
   const { values, locate, problems } = programSettings(project, name);
   return loaded(project, name, written, parseConfig(values, locate, problems));
 }
 
-function loaded(project: Project, name: string, written: WrittenConfig, parsed: ParsedConfig) {
+function loaded(project: PulumiProject, name: string, written: WrittenConfig, parsed: ParsedConfig) {
   const { entries, environments, home } = written;
   const bytes = Buffer.byteLength(JSON.stringify([...entries].map(([key, { value }]) => key + JSON.stringify(value))));
   return {
@@ -109,7 +109,7 @@ function hasNamespacesKey(entries: Entries): boolean {
 }
 
 /** Says why the files cannot show a stack's namespaces, so that no command takes the stack for empty. */
-function whyUnseen(project: Project, { entries, environments }: WrittenConfig): string | undefined {
+function whyUnseen(project: PulumiProject, { entries, environments }: WrittenConfig): string | undefined {
   const declaresSome =
     entries.has(`${PREFIX}include`) || Object.keys(entries.get(`${PREFIX}namespaces`)?.value ?? {}).length > 0;
   const program = !declaresSome && programWithComponents(project, hasNamespacesKey(entries));

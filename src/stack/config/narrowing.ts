@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import ipaddr from "ipaddr.js";
-import { isInside } from "../../kube/address-block.ts";
+import { isBlockInside } from "../../kube/address-block.ts";
 import { quote, someOf } from "../../wording.ts";
 import { isPattern } from "../model/consent.ts";
 import { overlap } from "../model/glob-overlap.ts";
@@ -100,7 +100,7 @@ function covers(key: string, wideValue: unknown, narrowValue: unknown): boolean 
   const [a, b] = [String(wide), String(narrow)];
   if (a === b) return true;
   if (key === "ports") return coversPort(a, b);
-  if (key === "cidrs" || key === "cidr") return ipaddr.isValidCIDR(a) && ipaddr.isValidCIDR(b) && isInside(b, a);
+  if (key === "cidrs" || key === "cidr") return ipaddr.isValidCIDR(a) && ipaddr.isValidCIDR(b) && isBlockInside(b, a);
   // A wildcard of the narrower pattern stands in as one character, which only a * of the wider one can cover.
   return (
     key === "allow" && isPattern(a) && !(b.includes("*") && a.includes("?")) && overlap(a, b.replace(/[*?]/g, "_"))

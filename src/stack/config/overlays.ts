@@ -1,7 +1,7 @@
 import { didYouMean, quote } from "../../wording.ts";
 import type { Entry } from "./entries.ts";
 import type { Layer } from "./layers.ts";
-import { type KeyPath, type PlacedProblem, placed } from "./problem.ts";
+import { type KeyPath, type PlacedProblem, placedProblem } from "./problem.ts";
 import { flag, isMap } from "./shapes.ts";
 
 /** The key under which a declaration carries its overlays. A file cannot write a symbol. */
@@ -41,7 +41,7 @@ export function joinDeclarations(key: string, parts: readonly Entry[], fallback:
     Object.entries(part.value as object).map(([name, value]) => ({ part, name, value })),
   );
   const report = (part: Entry, name: string, message: string) =>
-    found.push(placed(part.locate([name]), { path: [key, name], message }));
+    found.push(placedProblem(part.locate([name]), { path: [key, name], message }));
   const combined: Record<string, unknown> = {};
   for (const { part, name, value } of written.filter(({ value }) => !isOverlay(value))) {
     const first = homes.get(name)?.base.locate([name]);

@@ -4,8 +4,8 @@ import { enforcementProblems } from "./enforcement-references.ts";
 import { hubProblems } from "./hub-refusals.ts";
 import { modelProblems } from "./model-problems.ts";
 import { withoutOverlayStep } from "./overlays.ts";
-import { ConfigError, type KeyPath, type Place, type PlacedProblem, type Problem, placed } from "./problem.ts";
-import { type Resolved, resolveProfiles } from "./profiles.ts";
+import { ConfigError, type KeyPath, type Place, type PlacedProblem, type Problem, placedProblem } from "./problem.ts";
+import { type ResolvedConfig, resolveProfiles } from "./profiles.ts";
 import { referenceProblems } from "./references.ts";
 import { type StackConfig, stackSchema } from "./schema.ts";
 import { problems } from "./shapes.ts";
@@ -45,11 +45,13 @@ export function parseConfig(
   const locate: Locate = (path) => locateWritten(resolved.origin(path));
   const all = [
     ...earlier,
-    ...resolved.problems.map(({ path, message }) => placed(locateWritten(path), { path: path.slice(0, 2), message })),
-    ...(isPast ? [] : resolved.misleading.narrower).map(({ path, message }) =>
-      placed(locateWritten(path), { path: withoutOverlayStep(path), message }),
+    ...resolved.problems.map(({ path, message }) =>
+      placedProblem(locateWritten(path), { path: path.slice(0, 2), message }),
     ),
-    ...oncePerOrigin(found, resolved).map((problem) => placed(locate(problem.path), problem)),
+    ...(isPast ? [] : resolved.misleading.narrower).map(({ path, message }) =>
+      placedProblem(locateWritten(path), { path: withoutOverlayStep(path), message }),
+    ),
+    ...oncePerOrigin(found, resolved).map((problem) => placedProblem(locate(problem.path), problem)),
   ];
   if (!data || all.length > 0) throw new ConfigError(all);
   const warnings = resolved.misleading.repeated.map(({ path, message }): Finding => {
@@ -60,7 +62,7 @@ export function parseConfig(
 }
 
 /** A fault in a profile is a fault in each namespace that uses it. It is reported once, with their names. */
-function oncePerOrigin(found: readonly Problem[], { origin }: Resolved): Problem[] {
+function oncePerOrigin(found: readonly Problem[], { origin }: ResolvedConfig): Problem[] {
   const groups = Map.groupBy(found, ({ path, message }) => JSON.stringify([origin(path), message]));
   return [...groups.values()].flatMap((group) => {
     const uses = group.filter(({ path }) => path[0] === "namespaces");

@@ -1,6 +1,6 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
-import { isInside } from "../../kube/address-block.ts";
+import { isBlockInside } from "../../kube/address-block.ts";
 import type { LabelSelector, Labels } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
 import { PORT_NAME } from "../model/ports.ts";
@@ -41,7 +41,7 @@ export function podSelectorOf(pods: PodsConfig): LabelSelector {
 /** Whether each block of `except` lies inside one of `cidrs`. A malformed block has an error of its own. */
 export function isExceptInside({ cidrs = [], except = [] }: { cidrs?: string[]; except?: string[] }): boolean {
   if (![...cidrs, ...except].every((block) => ipaddr.isValidCIDR(block))) return true;
-  return except.every((block) => cidrs.some((cidr) => isInside(block, cidr)));
+  return except.every((block) => cidrs.some((cidr) => isBlockInside(block, cidr)));
 }
 
 const ipBlock = object({ cidr, except: z.array(cidr).optional() }).refine(

@@ -30,7 +30,7 @@ export class ConfigError extends Failure {
   }
 }
 
-export function placed(place: Place, { path, message }: Problem): PlacedProblem {
+export function placedProblem(place: Place, { path, message }: Problem): PlacedProblem {
   return { ...place, path: formatPath(path), message };
 }
 

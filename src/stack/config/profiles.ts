@@ -7,7 +7,7 @@ import type { KeyPath, Problem } from "./problem.ts";
 import { isMap } from "./shapes.ts";
 
 /** A config as written, with each namespace combined from its profiles, its own keys and its overlays. */
-export interface Resolved {
+export interface ResolvedConfig {
   readonly config: Record<string, unknown>;
   /** Where a key of the combined config was written. */
   origin(path: KeyPath): KeyPath;
@@ -20,7 +20,7 @@ export interface Resolved {
 }
 
 /** Works on the config as written, ahead of the schema, which then judges the outcome. */
-export function resolveProfiles(raw: Record<string, unknown>): Resolved {
+export function resolveProfiles(raw: Record<string, unknown>): ResolvedConfig {
   const problems: Problem[] = [];
   const incomplete = new Set<string>();
   const declared = (key: string) =>

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
-import type { Project } from "./project.ts";
+import type { PulumiProject } from "./project.ts";
 import { isMap } from "./shapes.ts";
 
 /**
  * The entry file of a Pulumi project's program, if the program's text shows that it does something else than apply the
  * stack file. The commands run no code, so this is all that can tell such a stack from an empty one.
  */
-export function programWithComponents(project: Project, hasNamespacesKey: boolean): string | undefined {
+export function programWithComponents(project: PulumiProject, hasNamespacesKey: boolean): string | undefined {
   const entry = firstFile(project, entryCandidates(project));
   if (!entry) return undefined;
   const paths = new Set([entry]);
@@ -22,7 +22,7 @@ export function programWithComponents(project: Project, hasNamespacesKey: boolea
 }
 
 /** The Pulumi project's own files that a file imports. TypeScript lets an import leave out `.ts`, or write `.js` for it. */
-function importedFiles(project: Project, path: string, text: string): string[] {
+function importedFiles(project: PulumiProject, path: string, text: string): string[] {
   return [...text.matchAll(/\b(?:from|import|require)\s*\(?\s*["'](\.\.?\/[^"'\n]*)["']/g)].flatMap(
     ([, specifier = ""]) => {
       const file = posix.join(posix.dirname(path), specifier);
@@ -32,12 +32,12 @@ function importedFiles(project: Project, path: string, text: string): string[] {
   );
 }
 
-function firstFile({ files }: Project, paths: readonly string[]): string | undefined {
+function firstFile({ files }: PulumiProject, paths: readonly string[]): string | undefined {
   return paths.find((path) => files.read(path) !== undefined);
 }
 
 /** Where Pulumi's Node runtime looks: `main` is a file, or a folder with a package.json or an index file. */
-function entryCandidates({ file, files }: Project): string[] {
+function entryCandidates({ file, files }: PulumiProject): string[] {
   const main = String((isMap(file.value) && file.value.main) || ".");
   if (posix.extname(main)) return [main];
   const packageMain = /"main"\s*:\s*"([^"]+)"/.exec(files.read(posix.join(main, "package.json")) ?? "")?.[1];

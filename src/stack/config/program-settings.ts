@@ -1,7 +1,7 @@
 import { didYouMean } from "../../wording.ts";
 import type { Locate } from "./parse.ts";
 import type { PlacedProblem } from "./problem.ts";
-import type { Project } from "./project.ts";
+import type { PulumiProject } from "./project.ts";
 import { stackSchema } from "./schema.ts";
 import { PREFIX, refuseSecrets, TOWER_TOKEN } from "./secrets.ts";
 import { type Delivered, nsjoinKeys, readConfig } from "./written-config.ts";
@@ -19,7 +19,7 @@ export interface ProgramSettings {
 const FOR_APPLY_STACK = ["namespaces", "include", "hub", "resources"].map((key) => PREFIX + key);
 const KNOWN = Object.keys(stackSchema.shape);
 
-export function programSettings(project: Project, name: string, delivered?: Delivered): ProgramSettings {
+export function programSettings(project: PulumiProject, name: string, delivered?: Delivered): ProgramSettings {
   const { entries, shared, home } = readConfig(project, name, delivered);
   // In a Pulumi project that is called nsjoin, the program's own keys have the same prefix. A near miss is still a slip.
   const isOurs = (key: string) =>

@@ -1,7 +1,7 @@
 import { Failure } from "../../failure.ts";
 import type { Stack } from "../model/stack.ts";
 import { type LoadedStack, loadStack } from "./load.ts";
-import { Project, type ProjectFiles } from "./project.ts";
+import { type ProjectFiles, PulumiProject } from "./project.ts";
 
 /** The stacks of one Pulumi project, each of which is read at most once. */
 export class ProjectStacks {
@@ -24,7 +24,7 @@ export class ProjectStacks {
    */
   beside({ name, context, stack }: LoadedStack): Stack[] {
     if (stack.hub) return [];
-    return new Project(this.#files)
+    return new PulumiProject(this.#files)
       .stackNames()
       .filter((other) => other !== name)
       .map((other) => this.#tryLoad(other))

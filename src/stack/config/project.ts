@@ -20,7 +20,7 @@ const EXTENSIONS = ["yaml", "yml"];
 const QUALIFIED_NAME = /^(?:\w[\w.-]*\/(?:([\w.-]+)\/)?)?([\w.-]{1,100})$/;
 
 /** A Pulumi project: its name, its own file, and where it keeps its stack files. */
-export class Project {
+export class PulumiProject {
   readonly files: ProjectFiles;
   readonly file: YamlFile;
   readonly name: string;
@@ -84,6 +84,6 @@ export class Project {
 }
 
 /** The Pulumi project, if these files have one. A commit may be older than the project. */
-export function projectIn(files: ProjectFiles): Project | undefined {
-  return files.glob("Pulumi.{yaml,yml}").length > 0 ? new Project(files) : undefined;
+export function projectIn(files: ProjectFiles): PulumiProject | undefined {
+  return files.glob("Pulumi.{yaml,yml}").length > 0 ? new PulumiProject(files) : undefined;
 }

@@ -1,7 +1,7 @@
 import { didYouMean, quote } from "../../wording.ts";
 import type { Entries } from "./entries.ts";
-import { type PlacedProblem, placed } from "./problem.ts";
-import type { Project } from "./project.ts";
+import { type PlacedProblem, placedProblem } from "./problem.ts";
+import type { PulumiProject } from "./project.ts";
 import { stackSchema, writtenNamespace } from "./schema.ts";
 import { PREFIX } from "./secrets.ts";
 import { isMap } from "./shapes.ts";
@@ -17,7 +17,10 @@ export function strayKeyProblems(file: YamlFile): PlacedProblem[] {
     ...problemsBetweenKeys(file),
     ...strayKeys.map((key) => {
       const hint = key.includes(":") ? " Indent it under config." : didYouMean(key, STACK_FILE_KEYS);
-      return placed(file.locate([key]), { path: [key], message: `A stack file has no key ${quote(key)}.${hint}` });
+      return placedProblem(file.locate([key]), {
+        path: [key],
+        message: `A stack file has no key ${quote(key)}.${hint}`,
+      });
     }),
   ];
 }
@@ -26,18 +29,18 @@ export function strayKeyProblems(file: YamlFile): PlacedProblem[] {
 export function problemsBetweenKeys({ problems }: YamlFile): PlacedProblem[] {
   return problems
     .filter(({ path }) => path.length === 1 || path.join() === "config,<<")
-    .map(({ place, ...problem }) => placed(place, problem));
+    .map(({ place, ...problem }) => placedProblem(place, problem));
 }
 
 /** Keys that were meant for nsjoin, and that Pulumi files under another prefix. */
-export function* misplacedKeys(entries: Entries, project: Project): Generator<PlacedProblem> {
+export function* misplacedKeys(entries: Entries, project: PulumiProject): Generator<PlacedProblem> {
   for (const [key, { value, locate }] of entries) {
     const message = !key.startsWith(PREFIX) && misplacement(key, value, project);
     if (message) yield { ...locate([]), path: key, message };
   }
 }
 
-function misplacement(key: string, value: unknown, project: Project): string | undefined {
+function misplacement(key: string, value: unknown, project: PulumiProject): string | undefined {
   // Pulumi files a key without a colon, such as `nsjoin.include`, under the Pulumi project's name.
   const [prefix = "", name = ""] = key.replace(/^[^:]*:nsjoin[^a-z]+/i, PREFIX).split(":");
   const isNearOurs = prefix === "nsjoin" || didYouMean(prefix, ["nsjoin"]) !== "";

@@ -8,7 +8,7 @@ import { PROJECT_ID } from "../model/rancher-ids.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
 import { DECLARATION } from "./overlays.ts";
 import type { ParsedConfig } from "./parse.ts";
-import { type KeyPath, type PlacedProblem, placed } from "./problem.ts";
+import { type KeyPath, type PlacedProblem, placedProblem } from "./problem.ts";
 
 /**
  * An ordinary included file is reviewed by its own team alone. It may therefore give its namespaces nothing that other
@@ -40,7 +40,7 @@ export function trustProblems(
         ? `Remove it here, and write this under nsjoin:namespaces in the stack file:\n  ${namespace.name}: { overlay: true, ${profile < 0 ? overlay : `profile: ${namespace.profiles[profile]}`} }`
         : "Move the namespace to the stack file.";
       const message = `${what}, so an ordinary included file may not ask for it.${source} ${move}\n${orTrust(listed)}`;
-      return placed(place, { path: at(...(path[0] === DECLARATION ? [] : asked)), message });
+      return placedProblem(place, { path: at(...(path[0] === DECLARATION ? [] : asked)), message });
     });
   });
   // One profile can put the same key into each of a file's hundreds of namespaces.

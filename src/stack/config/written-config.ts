@@ -2,7 +2,7 @@ import { deliveredEntries, type Entries, type Entry, projectEntries, stackEntrie
 import { withIncludes } from "./includes.ts";
 import { joinDeclarations } from "./overlays.ts";
 import type { Place } from "./problem.ts";
-import type { Project } from "./project.ts";
+import type { PulumiProject } from "./project.ts";
 import { PREFIX, TOWER_TOKEN } from "./secrets.ts";
 import { isMap } from "./shapes.ts";
 import type { YamlFile } from "./yaml-file.ts";
@@ -25,7 +25,7 @@ export interface WrittenConfig {
   readonly environments: readonly string[];
 }
 
-export function readConfig(project: Project, name: string, delivered?: Delivered): WrittenConfig {
+export function readConfig(project: PulumiProject, name: string, delivered?: Delivered): WrittenConfig {
   const file = project.stackFile(name);
   if (!file && !delivered) throw project.noSuchStack(name);
   const shared = projectEntries(project);
@@ -51,7 +51,7 @@ function environmentsOf(file: YamlFile | undefined): string[] {
 }
 
 /** nsjoin's own keys without their prefix, with includes read and the project's profiles and expectations added. */
-export function nsjoinKeys(entries: Entries, shared: Entries, project: Project): Entries {
+export function nsjoinKeys(entries: Entries, shared: Entries, project: PulumiProject): Entries {
   const keys: Entries = new Map(
     [...entries]
       .filter(([key]) => key.startsWith(PREFIX) && key !== TOWER_TOKEN)

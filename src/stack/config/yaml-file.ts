@@ -16,7 +16,7 @@ import {
 } from "yaml";
 import { quote } from "../../wording.ts";
 import { fromGoTime } from "./go-time.ts";
-import { ConfigError, type KeyPath, type Place, type PlacedProblem, placed } from "./problem.ts";
+import { ConfigError, type KeyPath, type Place, type PlacedProblem, placedProblem } from "./problem.ts";
 import { isMap as isPlainMap } from "./shapes.ts";
 
 /** Far above real use: 10,000 namespaces take about 2 MiB, and a raw policy nests 13 deep. */
@@ -52,7 +52,9 @@ export class YamlFile {
     const garbled = lines.search(/[\0\uFFFD]/);
     if (garbled >= 0) {
       const place = { file: path, line: lines.slice(0, garbled).split("\n").length };
-      throw new ConfigError([placed(place, { path: [], message: "The file is not UTF-8 text. Save it as UTF-8." })]);
+      throw new ConfigError([
+        placedProblem(place, { path: [], message: "The file is not UTF-8 text. Save it as UTF-8." }),
+      ]);
     }
     // The library's own check for duplicate keys takes time that grows with the square of a map's size.
     const documents = [...new Composer({ uniqueKeys: false }).compose(this.#tokens(lines))];
@@ -186,7 +188,7 @@ export class YamlFile {
   }
 
   #problemAt(offset: number, message: string): PlacedProblem {
-    return placed(this.#placeAt(offset), { path: [], message });
+    return placedProblem(this.#placeAt(offset), { path: [], message });
   }
 
   #refusal(offset: number, message: string): ConfigError {

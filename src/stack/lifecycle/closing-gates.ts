@@ -1,7 +1,6 @@
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { quote, someOf } from "../../wording.ts";
-import { advertisedGates, gateLabel } from "../model/labels.ts";
-import { lifetimeOf } from "../model/lifetime.ts";
+import { advertisedGates, gateLabel, lifetimeOf } from "../model/labels.ts";
 import type { Namespace } from "../model/stack.ts";
 import type { Fate } from "./leaving.ts";
 import { ownerOf } from "./ownership.ts";

@@ -6,12 +6,12 @@ import {
   isOwner,
   JOIN_RECORD_DOMAIN,
   joinRecordKey,
+  lifetimeOf,
   OWNER,
   RELEASED,
   RENDERED,
   TTL,
 } from "../model/labels.ts";
-import { lifetimeOf } from "../model/lifetime.ts";
 import type { Lifetime } from "../model/stack.ts";
 import { joinedGates } from "./granted-contents.ts";
 import type { Grant } from "./grants.ts";

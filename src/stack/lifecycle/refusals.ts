@@ -11,11 +11,11 @@ import {
   CONTACT,
   isManaged,
   joinRecordKey,
+  lifetimeOf,
   OPENSHIFT_PEER_LABELS,
   OWNER,
   TOWER_LABEL,
 } from "../model/labels.ts";
-import { lifetimeOf } from "../model/lifetime.ts";
 import { DEFAULT_DENY } from "../model/names.ts";
 import type { Join, Lifetime, Namespace, Stack } from "../model/stack.ts";
 import { stackTowerRules } from "../model/tower-rules.ts";

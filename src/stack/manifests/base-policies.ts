@@ -1,31 +1,11 @@
-import type { IngressRule, NetworkPolicy, Peer, PolicySpec } from "../../kube/objects.ts";
+import type { IngressRule, NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
-import { OPENSHIFT_PEER_LABELS } from "../model/labels.ts";
-import {
-  ALLOW_GLOBAL,
-  ALLOW_SAME_NAMESPACE,
-  ALLOW_SYSTEM,
-  admitPolicyName,
-  DEFAULT_DENY,
-  exposePolicyName,
-} from "../model/names.ts";
-import type { Admission, Exposure, Namespace, Platform, Settings, SystemPeer } from "../model/stack.ts";
+import { ALLOW_GLOBAL, ALLOW_SAME_NAMESPACE, ALLOW_SYSTEM, admitPolicyName, exposePolicyName } from "../model/names.ts";
+import type { Admission, Exposure, Namespace, PolicySettings, SystemPeer } from "../model/stack.ts";
+import { defaultSpecs } from "./default-policies.ts";
 import { egressSpecs } from "./egress.ts";
-import { addressBlocks, GLOBAL_PEER, groupedByPods, onPorts, podSelector, policy } from "./policy.ts";
-
-/** The default policies, by name. A namespace that is closed inside has no `allow-from-same-namespace`. */
-export function defaultSpecs(platform: Platform, inside: Namespace["inside"] = "open"): Record<string, PolicySpec> {
-  const platformPeers = Object.entries(platform === "openshift" ? OPENSHIFT_PEER_LABELS : {}).map(
-    ([key, value]): Peer => ({ namespaceSelector: { matchLabels: { [key]: value } } }),
-  );
-  const closed: PolicySpec = { podSelector: {}, policyTypes: ["Ingress"] };
-  return {
-    [DEFAULT_DENY]: closed,
-    ...(inside === "open" && { [ALLOW_SAME_NAMESPACE]: { ...closed, ingress: [{ from: [{ podSelector: {} }] }] } }),
-    [ALLOW_GLOBAL]: { ...closed, ingress: [{ from: [GLOBAL_PEER, ...platformPeers] }] },
-  };
-}
+import { addressBlocks, groupedByPods, podSelector, policy, portsField } from "./policy.ts";
 
 /** The config key that makes a base policy. `systemPeers` is the stack's key, and `global` is other namespaces'. */
 export type BaseKey =
@@ -38,12 +18,15 @@ type KeyedSpec = readonly [name: string, spec: PolicySpec, key: BaseKey];
 const DEFAULT_KEYS: Record<string, BaseKey> = { [ALLOW_SAME_NAMESPACE]: ["inside"], [ALLOW_GLOBAL]: ["global"] };
 
 /** The policies that stay with a namespace for as long as it exists: all but those of its gates and joins. */
-export function basePolicies(namespace: Namespace, settings: Settings): NetworkPolicy[] {
+export function basePolicies(namespace: Namespace, settings: PolicySettings): NetworkPolicy[] {
   return keyedBasePolicies(namespace, settings).map(({ policy }) => policy);
 }
 
 /** The base policies, each with the config key that makes it. */
-export function keyedBasePolicies(namespace: Namespace, settings: Settings): { policy: NetworkPolicy; key: BaseKey }[] {
+export function keyedBasePolicies(
+  namespace: Namespace,
+  settings: PolicySettings,
+): { policy: NetworkPolicy; key: BaseKey }[] {
   const keyed = (specs: Record<string, PolicySpec>, keyOf: (name: string) => BaseKey) =>
     Object.entries(specs).map(([name, spec]): KeyedSpec => [name, spec, keyOf(name)]);
   const systemRules = settings.systemPeers.filter(({ optIn }) => !optIn).map(peerRule);
@@ -71,7 +54,7 @@ function ingressSpec(podSelector: PolicySpec["podSelector"], ingress: IngressRul
 function peerRule({ namespace, pods, ports }: SystemPeer): IngressRule {
   return {
     from: [{ namespaceSelector: namespaceNamed(namespace), ...(pods && { podSelector: pods }) }],
-    ...onPorts(ports),
+    ...portsField(ports),
   };
 }
 
@@ -89,5 +72,5 @@ function admitSpecs(admissions: readonly Admission[]): KeyedSpec[] {
 function exposeSpec({ pods, ports, cidrs, except }: Exposure): PolicySpec {
   // Only a rule without `from` admits every source. 0.0.0.0/0 leaves out IPv6 and, on some network plugins, pods.
   const from = cidrs === "anyone" ? {} : { from: addressBlocks({ cidrs, except }) };
-  return ingressSpec(podSelector(pods), [{ ...from, ...onPorts(ports) }]);
+  return ingressSpec(podSelector(pods), [{ ...from, ...portsField(ports) }]);
 }

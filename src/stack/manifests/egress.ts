@@ -1,8 +1,8 @@
 import type { EgressRule, Labels, PolicySpec } from "../../kube/objects.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
 import { egressPolicyName, RESTRICT_EGRESS } from "../model/names.ts";
-import type { Destination, Egress, Platform, Settings, Stack } from "../model/stack.ts";
-import { addressBlocks, GLOBAL_PEER, groupedByPods, onPorts } from "./policy.ts";
+import type { Egress, EgressDestination, Platform, PolicySettings, Stack } from "../model/stack.ts";
+import { addressBlocks, GLOBAL_PEER, groupedByPods, portsField } from "./policy.ts";
 
 /** Where each platform's DNS pods run. Policies see the pod's port, which on OpenShift is not the Service's. */
 export const DNS: Record<Platform, { namespace: string; pods: Labels; port: number }> = {
@@ -15,7 +15,10 @@ export const DNS: Record<Platform, { namespace: string; pods: Labels; port: numb
 };
 
 /** The specs that restrict a namespace's egress, by name: one for every pod, and one more for each choice of pods. */
-export function egressSpecs(egress: Egress, { platform, dnsCidrs, apiServer }: Settings): Record<string, PolicySpec> {
+export function egressSpecs(
+  egress: Egress,
+  { platform, dnsCidrs, apiServer }: PolicySettings,
+): Record<string, PolicySpec> {
   if (egress.kind === "open") return {};
   const { namespace, pods, port } = DNS[platform];
   const forEveryPod: EgressRule[] = [
@@ -45,8 +48,8 @@ function dnsRule(to: EgressRule["to"], port: number): EgressRule {
   };
 }
 
-function destinationRule(destination: Destination): EgressRule {
-  return { to: addressBlocks(destination), ...onPorts(destination.ports) };
+function destinationRule(destination: EgressDestination): EgressRule {
+  return { to: addressBlocks(destination), ...portsField(destination.ports) };
 }
 
 /** The namespaces whose `egress.apiServer` opens nothing until the cluster has said where its API server listens. */

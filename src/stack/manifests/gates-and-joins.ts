@@ -4,7 +4,7 @@ import { isPattern } from "../model/consent.ts";
 import { gateLabel, PART } from "../model/labels.ts";
 import { gatePolicyName, joinPolicyName } from "../model/names.ts";
 import type { Direction, Gate, Join, Namespace } from "../model/stack.ts";
-import { onPorts, podSelector, policy } from "./policy.ts";
+import { podSelector, policy, portsField } from "./policy.ts";
 import type { TargetMark } from "./target-mark.ts";
 import { targetSelector } from "./target-mark.ts";
 
@@ -29,7 +29,7 @@ export function gatePolicy(target: Namespace, gate: Gate): NetworkPolicy {
   const spec: PolicySpec = {
     podSelector: podSelector(gate.pods),
     policyTypes: reachesOut ? ["Ingress", "Egress"] : ["Ingress"],
-    ingress: [{ from: joiners(ADMITTED, gate.from), ...onPorts(gate.ports) }],
+    ingress: [{ from: joiners(ADMITTED, gate.from), ...portsField(gate.ports) }],
     ...(reachesOut && { egress: [{ to: joiners(["inbound", "both"]) }] }),
   };
   return policy(target.name, gatePolicyName(gate.name), spec, {
@@ -56,12 +56,14 @@ export function joinPolicies(
     );
   const policies: NetworkPolicy[] = [];
   if (direction !== "outbound" && strategy === "native") {
-    policies.push(make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: [target], ...onPorts(ports) }] }));
+    policies.push(
+      make("allow-from", { policyTypes: ["Ingress"], ingress: [{ from: [target], ...portsField(ports) }] }),
+    );
   }
   if (direction !== "inbound" && joiner.egress.kind === "restricted") {
     // On a join in both directions, `ports` are the joiner's own, and the gate alone limits the way out.
     const destination = { ...target, ...(targetPods && { podSelector: targetPods }) };
-    const egress = [{ to: [destination], ...onPorts(direction === "outbound" ? ports : undefined) }];
+    const egress = [{ to: [destination], ...portsField(direction === "outbound" ? ports : undefined) }];
     policies.push(make("allow-to", { policyTypes: ["Egress"], egress }));
   }
   return policies;

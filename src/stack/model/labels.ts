@@ -1,4 +1,5 @@
-import type { KubeObject } from "../../kube/objects.ts";
+import type { KubeObject, Labels } from "../../kube/objects.ts";
+import type { Lifetime } from "./stack.ts";
 
 /** The labels and annotations that nsjoin writes or trusts. They are part of its interface. */
 
@@ -93,4 +94,9 @@ export function isOwner(text: string): boolean {
 
 export function isManaged({ metadata }: KubeObject): boolean {
   return metadata.labels?.[MANAGED_BY_LABEL] === MANAGED[MANAGED_BY_LABEL];
+}
+
+/** A namespace that is not known to be short-lived is long-lived. */
+export function lifetimeOf(labels: Labels | undefined): Lifetime {
+  return labels?.[LIFETIME_LABEL] === "short-lived" ? "short-lived" : "long-lived";
 }

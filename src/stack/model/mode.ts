@@ -21,13 +21,13 @@ export interface FleetSettings {
   readonly hub?: Hub;
 }
 
-export interface Decision {
+export interface ModeDecision {
   readonly mode: Mode;
   readonly why: string;
 }
 
 /** How the rules act on a stack. It follows a hub's logic: `enforceOn` neither adds a cluster nor downgrades one. */
-export function decideMode({ cluster, enforcement, hub }: FleetSettings): Decision {
+export function decideMode({ cluster, enforcement, hub }: FleetSettings): ModeDecision {
   if (!enforcement) return { mode: "enforce", why: "there is no enforcement key" };
   const { mode, placement, enforceOn } = enforcement;
   const labels = cluster?.labels ?? {};

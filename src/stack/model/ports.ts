@@ -12,7 +12,7 @@ export interface NamedPort {
   readonly name: string;
 }
 
-export type Port = PortRange | NamedPort;
+export type ParsedPort = PortRange | NamedPort;
 
 export const PORT_NAME = /^(?=.{1,15}$)(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*$/;
 
@@ -26,12 +26,12 @@ export function parsePortRange(text: string): PortRange | undefined {
 }
 
 /** Reads what `parsePortRange` does, and a name such as `metrics` or `dns/UDP`. */
-export function parsePort(text: string): Port | undefined {
+export function parsePort(text: string): ParsedPort | undefined {
   const [, name = "", protocol = "TCP"] = /^([^/]*)(?:\/(TCP|UDP|SCTP))?$/i.exec(text) ?? [];
   return PORT_NAME.test(name) ? { protocol: protocol.toUpperCase() as Protocol, name } : parsePortRange(text);
 }
 
-export function policyPort(port: Port): PolicyPort {
+export function policyPort(port: ParsedPort): PolicyPort {
   if ("name" in port) return { protocol: port.protocol, port: port.name };
   const { protocol, first, last } = port;
   return { protocol, port: first, ...(last > first && { endPort: last }) };

@@ -1,11 +1,11 @@
 import type { LabelSelector, Labels, PolicySpec } from "../../kube/objects.ts";
-import type { ContainerLimits, Quantities } from "../../kube/resource-limits.ts";
+import type { ContainerLimits, ResourceList } from "../../kube/resource-limits.ts";
 import type { FleetSettings } from "./mode.ts";
-import type { Port, PortRange } from "./ports.ts";
+import type { ParsedPort, PortRange } from "./ports.ts";
 import type { Tenancy } from "./projects.ts";
 
 /** A stack with every default filled in. An absent `pods` or `ports` means all of them. */
-export interface Stack extends Settings, Tenancy, FleetSettings {
+export interface Stack extends PolicySettings, Tenancy, FleetSettings {
   /** `project/stack`, as written on each namespace. */
   readonly owner: string;
   readonly namespaces: readonly Namespace[];
@@ -28,7 +28,7 @@ export interface Stack extends Settings, Tenancy, FleetSettings {
 }
 
 /** What shapes the policies of every namespace in a stack. */
-export interface Settings {
+export interface PolicySettings {
   readonly platform: Platform;
   /** False if the default policies do not admit the platform's own peers. */
   readonly platformPeers?: boolean;
@@ -36,7 +36,7 @@ export interface Settings {
   /** DNS servers that are not the platform's DNS pods. */
   readonly dnsCidrs: readonly string[];
   /** Where the API server listens. While it is unknown, `egress.apiServer` opens nothing. */
-  readonly apiServer?: Destination;
+  readonly apiServer?: EgressDestination;
 }
 
 export type Platform = "kubernetes" | "openshift";
@@ -49,7 +49,7 @@ export type Egress =
   | {
       readonly kind: "restricted";
       readonly cidrs: readonly string[];
-      readonly to: readonly Destination[];
+      readonly to: readonly EgressDestination[];
       readonly apiServer: boolean;
     };
 
@@ -68,7 +68,7 @@ export interface Namespace {
   readonly lapsedJoins: readonly Join[];
   readonly admit: readonly Admission[];
   readonly inside: "open" | "closed";
-  readonly quota?: Quantities;
+  readonly quota?: ResourceList;
   readonly limits?: ContainerLimits;
   /** The names of its profiles, whose keys have been applied already. */
   readonly profiles: readonly string[];
@@ -91,12 +91,12 @@ export interface Namespace {
   readonly projects: readonly string[];
 }
 
-export interface Selection {
+export interface PodsAndPorts {
   readonly pods?: LabelSelector;
-  readonly ports?: readonly Port[];
+  readonly ports?: readonly ParsedPort[];
 }
 
-export interface Gate extends Selection {
+export interface Gate extends PodsAndPorts {
   readonly name: string;
   readonly description?: string;
   /** The pods of a joiner that the gate admits. */
@@ -108,7 +108,7 @@ export interface Gate extends Selection {
   readonly reachJoiners: boolean;
 }
 
-export interface Join extends Selection {
+export interface Join extends PodsAndPorts {
   readonly to: string;
   readonly gate: string;
   readonly direction: Direction;
@@ -121,24 +121,24 @@ export interface Join extends Selection {
   readonly index?: number;
 }
 
-export interface Exposure extends Selection {
+export interface Exposure extends PodsAndPorts {
   readonly name: string;
   readonly cidrs: readonly string[] | "anyone";
   readonly except?: readonly string[];
 }
 
 /** Address blocks that `pods` may go out to. */
-export interface Destination extends Selection {
+export interface EgressDestination extends PodsAndPorts {
   readonly cidrs: readonly string[];
   readonly except?: readonly string[];
 }
 
 /** A namespace's choice to let an opt-in system peer reach its `pods`. */
-export interface Admission extends Selection {
+export interface Admission extends PodsAndPorts {
   readonly peer: SystemPeer;
 }
 
-export interface SystemPeer extends Selection {
+export interface SystemPeer extends PodsAndPorts {
   readonly name: string;
   readonly optIn: boolean;
   readonly namespace: string;

@@ -7,8 +7,8 @@ import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import type { Waiver } from "../../stack/model/stack.ts";
 import { type AdmissionRules, POLICY_WRITES } from "./admission.ts";
+import { isAlreadyAllowed, rulesBeforeUpdate } from "./already-allowed.ts";
 import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
-import { earlierRules, isEarlier } from "./earlier-rules.ts";
 import { admitsAddresses, listsPorts, NO_PROTOCOL_IS_OPEN, portCount } from "./listed-ports.ts";
 import { isAdminOrExempt, isExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
 
@@ -34,10 +34,10 @@ export function allowFromRules(
     variables: {
       trusted: `[request.namespace] + ${literal(systemPeers)}`,
       rules: "object.spec.?ingress.orValue([])",
-      earlierRules: earlierRules("ingress"),
+      earlierRules: rulesBeforeUpdate("ingress"),
       exposing: `variables.rules.filter(rule, ${admitsAddresses("rule")})`,
       noProtocolIsOpen: NO_PROTOCOL_IS_OPEN,
-      exposesLittle: `variables.exposing.all(rule, ${isEarlier("from")})
+      exposesLittle: `variables.exposing.all(rule, ${isAlreadyAllowed("from")})
         || variables.exposing.all(rule, has(rule.from) && ${listsPorts("rule")})
           && ${portCount("true")} <= ${MOST_PORTS_WITHOUT_MANAGE}`,
       isDefault: IS_GLOBAL_DEFAULT,
@@ -45,7 +45,7 @@ export function allowFromRules(
     },
     validations: [
       {
-        allow: `variables.isDefault || variables.isWaived || variables.rules.all(rule, ${IS_FINE_RULE} || ${isEarlier("from")})`,
+        allow: `variables.isDefault || variables.isWaived || variables.rules.all(rule, ${IS_FINE_RULE} || ${isAlreadyAllowed("from")})`,
         message: `${literal(`${rule}: `)} + request.namespace
           + ${literal(` is long-lived, so it admits others only through gates. ${advice}`)}`,
       },

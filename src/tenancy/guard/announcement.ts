@@ -17,7 +17,7 @@ const announcement = z.object({
 });
 
 /** The guard's stack, and the exceptions to no-allow-from-in-long-lived that the guard knows. */
-export type Announcement = z.output<typeof announcement>;
+export type GuardAnnouncement = z.output<typeof announcement>;
 
 const QUESTION_LABEL = "nsjoin/ask-guard";
 const OPENING = "The guard is on: ";
@@ -31,12 +31,12 @@ export const QUESTION: NamespaceObject = {
 
 export const IS_QUESTION = `(request.dryRun && ${literal(QUESTION_LABEL)} in object.metadata.?labels.orValue({}))`;
 
-export function announcing(what: Announcement): Validation {
+export function announcing(what: GuardAnnouncement): Validation {
   return { allow: `!${IS_QUESTION}`, message: literal(OPENING + JSON.stringify(announcement.parse(what))) };
 }
 
 /** The announcement in a validation's message or in a refusal. The API server leaves out one of over 5 KiB. */
-export function announcementIn(text: string): Announcement | undefined {
+export function announcementIn(text: string): GuardAnnouncement | undefined {
   const start = text.indexOf(OPENING);
   return start < 0 ? undefined : parseRecord(announcement, text.slice(start + OPENING.length));
 }

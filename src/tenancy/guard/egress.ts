@@ -3,8 +3,8 @@ import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import { DEFAULT_GATE, type Namespace } from "../../stack/model/stack.ts";
 import { type AdmissionRules, HAS_LIFETIME, type Params, POLICY_WRITES } from "./admission.ts";
+import { isAlreadyAllowed, rulesBeforeUpdate } from "./already-allowed.ts";
 import { literal } from "./cel.ts";
-import { earlierRules, isEarlier } from "./earlier-rules.ts";
 import { isAdminOrExempt, mayJoin, mayManage, NEEDS_MANAGE } from "./rights.ts";
 
 /** The policy that restricts the egress of the request's namespace. */
@@ -37,8 +37,8 @@ export function egressRules(guard: Guard, namespaces: readonly Namespace[]): Adm
     watches: [POLICY_WRITES],
     when: `has(object.spec.egress) && !${isAdminOrExempt(guard)}`,
     variables: {
-      earlierRules: earlierRules("egress"),
-      opensNothing: `object.spec.egress.all(rule, ${STAYS_INSIDE} || ${isEarlier("to")})`,
+      earlierRules: rulesBeforeUpdate("egress"),
+      opensNothing: `object.spec.egress.all(rule, ${STAYS_INSIDE} || ${isAlreadyAllowed("to")})`,
       makesJoin: IS_PERMITTED_JOIN_POLICY,
     },
     validations: [

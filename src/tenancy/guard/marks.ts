@@ -13,7 +13,7 @@ import {
 } from "../../stack/model/labels.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import { type AdmissionRules, NAMESPACE_WRITES } from "./admission.ts";
-import { type Announcement, announcing, IS_QUESTION } from "./announcement.ts";
+import { announcing, type GuardAnnouncement, IS_QUESTION } from "./announcement.ts";
 import { literal, METADATA_VARIABLES, touches } from "./cel.ts";
 import { isAdminOrExempt, mayManage, NEEDS_ADMIN, NEEDS_MANAGE } from "./rights.ts";
 
@@ -27,7 +27,7 @@ const ownerIn = (annotations: string) =>
 export const MARKS_POLICY = "nsjoin-guard-marks";
 
 /** The labels that default policies trust, and the marks that say what a namespace is and whose. */
-export function markRules(guard: Guard, announcement: Announcement): AdmissionRules {
+export function markRules(guard: Guard, announcement: GuardAnnouncement): AdmissionRules {
   return {
     name: MARKS_POLICY,
     watches: [NAMESPACE_WRITES],

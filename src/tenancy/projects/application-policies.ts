@@ -13,7 +13,7 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { type AdmissionRules, EVERY_WRITE, POLICY_WRITES } from "../guard/admission.ts";
 import { literal, metadataMap, valueIn } from "../guard/cel.ts";
 import { isAdminOrExempt, mayManage } from "../guard/rights.ts";
-import { READ, rule } from "./roles.ts";
+import { READ, rbacRule } from "./roles.ts";
 
 /** Lets `deploy` write policies that connect its namespace's own pods, and no others. */
 
@@ -25,8 +25,8 @@ export function writesOwnPolicies({ role }: Project, stack: Stack): boolean {
 /** The role marks its holders, so they are confined exactly where, and for as long as, they hold it. */
 export function applicationPolicyRights({ name }: Project): RbacRule[] {
   return [
-    rule(POLICY_WRITES.group, ["networkpolicies"], [...READ, "create", "update", "patch", "delete"]),
-    rule(RIGHTS_GROUP, ["policies"], ["be-confined"], [name]),
+    rbacRule(POLICY_WRITES.group, ["networkpolicies"], [...READ, "create", "update", "patch", "delete"]),
+    rbacRule(RIGHTS_GROUP, ["policies"], ["be-confined"], [name]),
   ];
 }
 

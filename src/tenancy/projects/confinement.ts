@@ -24,7 +24,7 @@ import { gateOf, isGateLabel, targetOf } from "../guard/joins.ts";
 import { MARKS_POLICY } from "../guard/marks.ts";
 import { keepsRevocations } from "../guard/records.ts";
 import { MANAGE_RULE } from "../guard/rights.ts";
-import { API_SERVER_RULE, joinsRoleName, READ, rule } from "./roles.ts";
+import { API_SERVER_RULE, joinsRoleName, READ, rbacRule } from "./roles.ts";
 
 /** RBAC cannot say "namespaces named pr-*". So `previews` gets cluster-wide rights, and a policy that confines them. */
 
@@ -75,18 +75,18 @@ export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
   const others = names.filter((name) => name !== project.name);
   const write = [...READ, "create", "patch", "delete"];
   return [
-    rule(RIGHTS_GROUP, ["projects"], ["be-confined"], [project.name]),
+    rbacRule(RIGHTS_GROUP, ["projects"], ["be-confined"], [project.name]),
     // Its own namespaces may join each other, and RBAC cannot name them beforehand.
-    rule("", ["namespaces"], [...write, "join"]),
-    rule("networking.k8s.io", ["networkpolicies"], write),
-    rule("", ["resourcequotas", "limitranges"], write),
+    rbacRule("", ["namespaces"], [...write, "join"]),
+    rbacRule("networking.k8s.io", ["networkpolicies"], write),
+    rbacRule("", ["resourcequotas", "limitranges"], write),
     API_SERVER_RULE,
-    rule(RBAC_GROUP, ["rolebindings"], write),
-    rule(RBAC_GROUP, ["clusterroles"], ["get", "bind"], names.map(projectObjectName)),
-    ...(others.length > 0 ? [rule(RBAC_GROUP, ["clusterroles"], ["get"], others.map(joinsRoleName))] : []),
+    rbacRule(RBAC_GROUP, ["rolebindings"], write),
+    rbacRule(RBAC_GROUP, ["clusterroles"], ["get", "bind"], names.map(projectObjectName)),
+    ...(others.length > 0 ? [rbacRule(RBAC_GROUP, ["clusterroles"], ["get"], others.map(joinsRoleName))] : []),
     MANAGE_RULE,
     // A stack with a gate checks that its cluster is guarded.
-    rule(
+    rbacRule(
       ADMISSION_GROUP,
       ["validatingadmissionpolicies", "validatingadmissionpolicybindings"],
       ["get"],
@@ -99,9 +99,9 @@ export function previewsRules(project: Project, tenancy: Tenancy): RbacRule[] {
 /** What Rancher's webhook asks of whoever writes a namespace. */
 function rancherRules({ name }: Project): RbacRule[] {
   return [
-    rule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(name)]),
+    rbacRule(RANCHER_GROUP, ["projects"], ["manage-namespaces"], [rancherProjectId(name)]),
     // Pod Security labels need this verb. A new namespace gets them before it is in a Project, so the rule names none.
-    rule(RANCHER_GROUP, ["projects"], ["updatepsa"]),
+    rbacRule(RANCHER_GROUP, ["projects"], ["updatepsa"]),
   ];
 }
 

@@ -15,8 +15,8 @@ import {
   type Validation,
   type Watched,
 } from "../guard/admission.ts";
+import { isNoWiderThan } from "../guard/already-allowed.ts";
 import { allOf, dynamicLiteral, literal, METADATA_VARIABLES, metadataMap, touches } from "../guard/cel.ts";
-import { isWithin } from "../guard/earlier-rules.ts";
 import { RESTRICTION } from "../guard/egress.ts";
 import { isConfined, matchesProject } from "./confinement.ts";
 import { holdsPodsBack, profileOf } from "./required-profile.ts";
@@ -164,5 +164,5 @@ function staysWithinEgress({ egress }: Namespace, project: Project, stack: Stack
     || ${target} in ${literal(project.joins.map(({ to }) => to))} || ${matchesProject(target, project)}
     || peer.?namespaceSelector.?matchExpressions.orValue([]).exists(r,
       r.operator == "In" && r.key.startsWith(request.namespace + ${literal(GATE_DOMAIN)}))
-    || ${dynamicLiteral(permitted)}.exists(permitted, peer in permitted.to && ${isWithin("permitted", "ports")})))`;
+    || ${dynamicLiteral(permitted)}.exists(permitted, peer in permitted.to && ${isNoWiderThan("permitted", "ports")})))`;
 }

@@ -11,7 +11,7 @@ import type { AdmissionRules } from "../guard/admission.ts";
 import { literal, metadataMap, valueIn } from "../guard/cel.ts";
 import { matchesProject } from "./confinement.ts";
 import { profileOf } from "./required-profile.ts";
-import { rule } from "./roles.ts";
+import { rbacRule } from "./roles.ts";
 
 /**
  * OpenShift answers a ProjectRequest by creating the objects of one template, in order and under its own name. If one
@@ -70,7 +70,7 @@ export function projectRequestTemplate(stack: Stack): KubeObject & { objects: ob
   };
 }
 
-export const PROJECT_REQUEST_RULE = rule("project.openshift.io", ["projectrequests"], ["create"]);
+export const PROJECT_REQUEST_RULE = rbacRule("project.openshift.io", ["projectrequests"], ["create"]);
 
 /** Admission sees only the requester's name, so it could not confine the requests of a Group's members. */
 export function requestsProjects({ role, subjects }: Project, { platform }: Stack): boolean {

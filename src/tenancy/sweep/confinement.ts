@@ -15,7 +15,7 @@ const isKept = (field: string) => `object.metadata.?${field}.orValue([]) == oldO
  * RBAC lets the sweep patch any namespace and delete any policy, and this leaves it only the taking away of joins.
  * Admission has no clock, so it cannot ask that a join has lapsed, and the sweep may never remove a revocation.
  */
-export function confinementRules(): AdmissionRules {
+export function sweepConfinement(): AdmissionRules {
   return {
     name: SWEEP_ACCOUNT.name,
     watches: [

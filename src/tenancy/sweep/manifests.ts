@@ -4,7 +4,7 @@ import { durationMs } from "../../stack/model/expiry.ts";
 import { MANAGED, OWNER } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { type AdmissionObject, admissionObjects } from "../guard/admission.ts";
-import { confinementRules, SWEEP_ACCOUNT } from "./confinement.ts";
+import { SWEEP_ACCOUNT, sweepConfinement } from "./confinement.ts";
 import { nodePod } from "./node-pod.ts";
 import { SWEEP_SCRIPT } from "./script.generated.ts";
 
@@ -23,7 +23,7 @@ function metadata({ owner }: Stack, annotations: Record<string, string> = {}) {
 
 /** The confinement always denies, also while the guard only warns. */
 export function sweepAdmission(stack: Stack): AdmissionObject[] {
-  return stack.sweep ? admissionObjects(confinementRules(), ["Deny"], stack.owner) : [];
+  return stack.sweep ? admissionObjects(sweepConfinement(), ["Deny"], stack.owner) : [];
 }
 
 /** The confinement must be in force first. */

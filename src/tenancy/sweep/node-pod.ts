@@ -1,4 +1,4 @@
-import type { Quantities } from "../../kube/resource-limits.ts";
+import type { ResourceList } from "../../kube/resource-limits.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 
 /** The pod in which the sweep and the probes of `verify` each run a script. It passes `restricted` Pod Security. */
@@ -10,7 +10,7 @@ export interface NodePod {
   readonly script: string;
   readonly image: string | undefined;
   readonly platform: Platform;
-  readonly resources: { readonly requests: Quantities; readonly limits: Quantities };
+  readonly resources: { readonly requests: ResourceList; readonly limits: ResourceList };
   /** More fields of the container. */
   readonly container?: object;
 }

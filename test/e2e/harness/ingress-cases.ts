@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import type { IngressRule, LabelSelector, Peer, PolicySpec, Requirement } from "../../../src/kube/objects.ts";
-import { defaultSpecs } from "../../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../../src/stack/manifests/default-policies.ts";
 
 /** Policies for the namespace `payments`, on a cluster whose system peers are kube-system and `scraper`. */
 

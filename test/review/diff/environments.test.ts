@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { environmentsAgainstBase } from "../../../src/review/diff/against-base.ts";
-import { stackDifferences } from "../../../src/review/diff/against-stack.ts";
+import { environmentDifferences } from "../../../src/review/diff/against-stack.ts";
 import { environmentsJson } from "../../../src/review/diff/format/json.ts";
 import { outline } from "../../../src/review/diff/format/outline.ts";
 import { sideBySide, sideBySideJson } from "../../../src/review/diff/format/side-by-side.ts";
@@ -141,7 +141,7 @@ describe("several environments", () => {
 
 describe("one stack against another", () => {
   const differences = (own: Keys, stack = "prod", against = "staging") =>
-    stackDifferences(project(joined, own), stack, against);
+    environmentDifferences(project(joined, own), stack, against);
   const shown = (...args: Parameters<typeof differences>) => inWords(sideBySide(differences(...args)));
 
   test("stacks that differ only in their contexts are the same", () => {

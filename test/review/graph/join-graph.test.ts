@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
-import { around, folded } from "../../../src/review/graph/fold.ts";
+import { around, foldedGraph } from "../../../src/review/graph/fold.ts";
 import type { JoinGraph } from "../../../src/review/graph/graph.ts";
 import { joinGraph } from "../../../src/review/graph/join-graph.ts";
 import { mermaid } from "../../../src/review/graph/mermaid.ts";
@@ -29,7 +29,7 @@ test("the graph has each namespace's lifetime and gates, and each join's directi
 
 test("joiners fold only where lifetime, target, gate and direction are all the same", () => {
   const previews = Array.from({ length: 500 }, (_, i) => [`pr-${i}`, short({ joins: ["pay"] })]);
-  const graph = folded(
+  const graph = foldedGraph(
     graphOf({
       pay,
       ...Object.fromEntries(previews),
@@ -57,7 +57,7 @@ test("joins of the old kind are drawn, with the dead ones in one box", () => {
     ...["pr-1", "pr-2", "dead-1", "dead-2", "dead-3"].map((name) => allow("shop", name)),
     ...["pr-1", "pr-2"].map((name) => allow(name, "shop")),
   ];
-  const graph = folded(joinGraph(snapshotOf({ policies })));
+  const graph = foldedGraph(joinGraph(snapshotOf({ policies })));
   expect(boxes(graph)).toEqual(["dead-1 x3 missing", "pr-1 x2 unlabelled", "shop x1 unlabelled"]);
   expect(graph.edges).toEqual([
     { joiner: "dead-1", target: "shop", direction: "outbound" },
@@ -89,7 +89,7 @@ test("access that is granted by label is drawn, and an open namespace is never f
     allowFrom("b/in", byRole),
     allowFrom("closed/in", [{ podSelector: {} }]),
   ];
-  const { nodes, edges } = folded(joinGraph(snapshotOf({ namespaces, policies })));
+  const { nodes, edges } = foldedGraph(joinGraph(snapshotOf({ namespaces, policies })));
   expect(edges).toEqual(
     ["a", "b"].map((target) => ({ joiner: "router", target, direction: "outbound", label: "role=router" })),
   );
@@ -108,7 +108,7 @@ test("a label that many bear and many admit is one box and one arrow", () => {
   const policies = names.map((name) =>
     allowFrom(`${name}/in`, [{ namespaceSelector: { matchLabels: { tier: "app" } } }]),
   );
-  const graph = folded(joinGraph(snapshotOf({ namespaces, policies })));
+  const graph = foldedGraph(joinGraph(snapshotOf({ namespaces, policies })));
   expect([boxes(graph), graph.edges.length]).toEqual([
     ["(namespaces with tier=app) x200 selector", "app-0 x200 unlabelled"],
     1,
@@ -129,7 +129,7 @@ test("opt-in peers, consent, a join's end and a namespace's isolation are in the
     hook: long({ expose: { hook: { ports: [443], anyone: true } } }),
   };
   const picture = mermaid(
-    folded(graphOf({ ...apps, ...others, vault }, { systemPeers: [{ namespace: "edge", optIn: true }] })),
+    foldedGraph(graphOf({ ...apps, ...others, vault }, { systemPeers: [{ namespace: "edge", optIn: true }] })),
   );
   for (const words of [
     "50 namespaces",

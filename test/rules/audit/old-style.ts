@@ -8,7 +8,7 @@ import type {
 } from "../../../src/kube/objects.ts";
 import type { ResourceLimit } from "../../../src/kube/resource-limits.ts";
 import { type Snapshot, snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
-import { defaultSpecs } from "../../../src/stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../../src/stack/manifests/default-policies.ts";
 import { namespace, policy } from "../../reach/makers.ts";
 
 export type Objects = (NamespaceObject | NetworkPolicy)[];

@@ -5,7 +5,7 @@ import { collectionPath, objectPath } from "../../../kube/paths.ts";
 import { RBAC_VERSION, type RoleBinding } from "../../../kube/rbac.ts";
 import { PROJECT_LABEL } from "../../../stack/model/labels.ts";
 import { projectObjectName } from "../../../stack/model/names.ts";
-import { type Members, outdatedBindings } from "../../../tenancy/projects/outdated-bindings.ts";
+import { excessBindings, type RoleHolders } from "../../../tenancy/projects/excess-bindings.ts";
 import { someOf } from "../../../wording.ts";
 import type { ProviderRun } from "../provider-run.ts";
 import type { PinnedLogin, ProjectMembersInputs, ResourceType } from "../types.ts";
@@ -18,7 +18,7 @@ type ProjectMembersState = ProjectMembersInputs & PinnedLogin;
  */
 export const projectMembers = (run: ProviderRun): ResourceType<ProjectMembersInputs, ProjectMembersState> => ({
   async needsUpdate(_id, { cluster, ...earlier }, inputs) {
-    const outdated = outdatedBindings(await bindingsOf(await run.sameCluster({ ...inputs, cluster }), inputs), inputs);
+    const outdated = excessBindings(await bindingsOf(await run.sameCluster({ ...inputs, cluster }), inputs), inputs);
     const namespaces = outdated.map(({ metadata }) => metadata.namespace ?? "");
     if (outdated.length > 0)
       await run.engine.warn(`Former subjects of ${inputs.name} will lose their role in ${someOf(namespaces)}.`);
@@ -38,7 +38,7 @@ export const projectMembers = (run: ProviderRun): ResourceType<ProjectMembersInp
   },
 });
 
-function bindingsOf(client: Client, { name }: Members): Promise<RoleBinding[]> {
+function bindingsOf(client: Client, { name }: RoleHolders): Promise<RoleBinding[]> {
   const path = collectionPath({ apiVersion: RBAC_VERSION, kind: "RoleBinding" });
   return client.list(path, { labelSelector: `${PROJECT_LABEL}=${name}` });
 }
@@ -49,9 +49,9 @@ async function withdrawFormer(run: ProviderRun, inputs: ProjectMembersInputs): P
   return { ...inputs, cluster };
 }
 
-function withdraw(client: Client, members: Members): Promise<void> {
+function withdraw(client: Client, members: RoleHolders): Promise<void> {
   return retryOnConflict(async () => {
-    for (const binding of outdatedBindings(await bindingsOf(client, members), members)) {
+    for (const binding of excessBindings(await bindingsOf(client, members), members)) {
       const { metadata, subjects } = binding;
       await client.patch(objectPath(binding), { metadata: { resourceVersion: metadata.resourceVersion }, subjects });
     }

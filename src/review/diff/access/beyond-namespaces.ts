@@ -20,7 +20,7 @@ import { type Endpoint, endpoint } from "../../../reach/evaluator/population.ts"
 import type { RuleName } from "../../../reach/evaluator/tiers.ts";
 import { ANYWHERE, namespacesInWords } from "../../../reach/other-parties.ts";
 import type { Snapshot } from "../../../reach/snapshot/snapshot.ts";
-import { defaultSpecs } from "../../../stack/manifests/base-policies.ts";
+import { defaultSpecs } from "../../../stack/manifests/default-policies.ts";
 import { policy } from "../../../stack/manifests/policy.ts";
 import { GLOBAL_LABEL } from "../../../stack/model/labels.ts";
 import { ALLOW_GLOBAL } from "../../../stack/model/names.ts";

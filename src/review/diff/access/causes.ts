@@ -13,10 +13,10 @@ import { CONTACT, GLOBAL_LABEL, gateLabel, PART, parseGateLabel } from "../../..
 import { ALLOW_GLOBAL, RESTRICT_EGRESS } from "../../../stack/model/names.ts";
 import type { Join, Namespace, Stack } from "../../../stack/model/stack.ts";
 import { towerRules } from "../../../stack/model/tower-rules.ts";
-import { type AccessChange, type Cause, type JoinChange, type PolicyUse, Where } from "../review.ts";
+import { type AccessChange, type ChangeCause, type JoinChange, type PolicyUse, Where } from "../review.ts";
 
 /** The network at one time, and the stacks that declare it. A live cluster has none. */
-export interface Network {
+export interface DeclaredNetwork {
   readonly snapshot: Snapshot;
   readonly stacks: readonly LoadedStack[];
   /** The cluster's other stacks, which know whom to ask about an external target. */
@@ -24,7 +24,7 @@ export interface Network {
 }
 
 /** A part of a config that lets a connection through at one time. */
-interface Part extends Pick<Cause, "what" | "reason" | "expires"> {
+interface Part extends Pick<ChangeCause, "what" | "reason" | "expires"> {
   readonly owner?: LoadedStack;
   readonly path?: KeyPath;
   /** What the part says, to tell whether it has changed. */
@@ -39,7 +39,7 @@ interface Part extends Pick<Cause, "what" | "reason" | "expires"> {
 type Origin = BaseKey | readonly ["gates", name: string] | readonly ["joins", Join];
 
 /** Of the parts that let a row's connections through, before or after, those that differ. If none does, all of them. */
-export function causesOf(change: AccessChange, earlier: Declarations, later: Declarations): Cause[] {
+export function causesOf(change: AccessChange, earlier: Declarations, later: Declarations): ChangeCause[] {
   const byWhat = (declarations: Declarations, uses: readonly PolicyUse[]) =>
     new Map(uses.flatMap((use) => declarations.parts(change, use)).map((part) => [part.what, part]));
   const [was, is] = [byWhat(earlier, change.policies.before), byWhat(later, change.policies.after)];
@@ -76,7 +76,7 @@ export function causesOfJoin(
   { joiner, target, gate, before, after }: JoinChange,
   earlier: Declarations,
   later: Declarations,
-): Cause[] {
+): ChangeCause[] {
   const gone = earlier.join(joiner, target, gate);
   return causeAt(
     after ? later.join(joiner, target, gate) : later.lapsedJoin(joiner, gone.what),
@@ -91,7 +91,7 @@ function causeAt(
   gone: Part | undefined,
   earlier: Declarations,
   later: Declarations,
-): Cause[] {
+): ChangeCause[] {
   const part = present ?? gone;
   if (!part) return [];
   const [is, was] = [present, gone].map((each) => each?.owner && each.path && Where.in(each.owner, each.path));
@@ -120,7 +120,7 @@ export class Declarations {
   readonly #origins = new Map<string, Map<string, Origin>>();
   readonly #towerJoins: Map<string, { joiner: string; join: Join }[]>;
 
-  constructor({ snapshot, stacks, beside = [] }: Network) {
+  constructor({ snapshot, stacks, beside = [] }: DeclaredNetwork) {
     this.#snapshot = snapshot;
     this.policies = new Map(snapshot.policies.map((policy) => [policyName(policy), policy]));
     this.#namespaces = new Map(

@@ -22,7 +22,7 @@ import {
 } from "../review.ts";
 import { changesBetween, rowForEachSource } from "./between-namespaces.ts";
 import { changesBeyond } from "./beyond-namespaces.ts";
-import { causesOf, causesOfJoin, Declarations, type Network } from "./causes.ts";
+import { causesOf, causesOfJoin, Declarations, type DeclaredNetwork } from "./causes.ts";
 
 /** Up to this many pairs, each gets a row with causes of its own. */
 const MAX_SEPARATE_PAIRS = 10_000;
@@ -31,8 +31,8 @@ export type Comparison = Pick<Review, "before" | "after" | "namespaces" | "acces
 
 /** How access differs between two networks, with the cause of each row. `to` may spare it the rows into other namespaces. */
 export function compare(
-  earlier: Network,
-  later: Network,
+  earlier: DeclaredNetwork,
+  later: DeclaredNetwork,
   namespaces: readonly NamespaceChange[],
   to?: (name: string) => boolean,
 ): Comparison {
@@ -80,7 +80,7 @@ export function compare(
 }
 
 /** What the namespaces that are open in one network lose in the other. */
-export function accessLost(open: Network, enforced: Network): AccessRow[] {
+export function accessLost(open: DeclaredNetwork, enforced: DeclaredNetwork): AccessRow[] {
   return compare(open, enforced, []).access.filter(({ kind }) => kind !== "opened");
 }
 
@@ -110,7 +110,7 @@ function kindsOf({ before, after }: Omit<JoinChange, "kind">): ChangeKind[] {
 type BindingNever = Never & { readonly breach: Breach };
 
 /** A `never` that the change removes still marks the rows that break it, or one edit could hide another. */
-function bindingNevers(earlier: Network, later: Network): BindingNever[] {
+function bindingNevers(earlier: DeclaredNetwork, later: DeclaredNetwork): BindingNever[] {
   const nevers = [earlier, later].flatMap((network) =>
     network.stacks.flatMap((loaded) => {
       const keys = loaded.stack.expect.flatMap(({ reach }, index) => (reach === "never" ? [["expect", index]] : []));

@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { printable } from "../../../wording.ts";
 import { Where } from "../review.ts";
-import type { Outline, Row, Section } from "./outline.ts";
-import { NEXT_LINE, type Piece, prose, type Sentence, say, someNames } from "./sentences.ts";
+import type { Outline, OutlineSection, Row } from "./outline.ts";
+import { NEXT_LINE, prose, type Sentence, type SentencePart, say, someNames } from "./sentences.ts";
 
 /** GitHub refuses a comment of over 65,536 characters. The difference is left for what a workflow adds. */
 const MAX_COMMENT_BYTES = 60_000;
@@ -40,7 +40,7 @@ export function markdown(outline: Outline, heading: Heading, links: Links = () =
       ? [`- **${rows.length - maxRows} more are not shown.** Run \`nsjoin diff\` without \`--format\` to see them all.`]
       : []),
   ];
-  const part = ({ title, rows, isFoldedAway }: Section, maxRows: number) =>
+  const part = ({ title, rows, isFoldedAway }: OutlineSection, maxRows: number) =>
     (isFoldedAway
       ? [`<details><summary>${words(title)} (${rows.length})</summary>\n`, ...list(rows, maxRows), "\n</details>"]
       : [`#### ${words(title)}`, ...list(rows, maxRows)]
@@ -83,7 +83,7 @@ function title({ stacks, against }: Heading): string {
   return `### nsjoin: ${code(stacks.join(", "))} against ${code(against.replace(/^([0-9a-f]{10})[0-9a-f]{30,}$/, "$1"))}`;
 }
 
-function written(piece: Piece, links: Links): string {
+function written(piece: SentencePart, links: Links): string {
   if (typeof piece === "string") return piece;
   if (piece === NEXT_LINE) return "<br>";
   if (!(piece instanceof Where)) return "name" in piece ? code(piece.name) : harmless(piece.prose);

@@ -3,6 +3,7 @@ import { counted, someOf } from "../../../wording.ts";
 import {
   ACTIONS,
   type AccessRow,
+  CHANGE_KINDS,
   type ChangeKind,
   type Environment,
   type Explained,
@@ -11,10 +12,9 @@ import {
   isEmpty,
   isParty,
   JOINERS_OF,
-  KINDS,
   pairCount,
-  type Remark,
   type Review,
+  type ReviewFinding,
   type SettingChange,
 } from "../review.ts";
 import { hazardOf } from "../settings/config-keys.ts";
@@ -37,14 +37,14 @@ import {
 /** A result as sentences under titles, gravest first, for any format to show. */
 export interface Outline {
   readonly summary: Sentence;
-  readonly sections: readonly Section[];
+  readonly sections: readonly OutlineSection[];
   /** How much the recordings cover, which belongs to the result. */
   readonly coverage?: readonly Row[];
   /** What the result does not cover. */
   readonly caveats: readonly Row[];
 }
 
-export interface Section {
+export interface OutlineSection {
   readonly title: Sentence;
   readonly rows: readonly Row[];
   /** Whether the rows are shown only to those who ask for them. */
@@ -68,7 +68,7 @@ export function outline(environments: readonly Environment[], { fold = true } = 
       sentence: sentence(changes),
       onlyIn,
     }));
-  const remarks = (remarksOf: (review: Review) => readonly Remark[]) => each(remarksOf, remarkSentence);
+  const remarks = (remarksOf: (review: Review) => readonly ReviewFinding[]) => each(remarksOf, remarkSentence);
   const access = (isWanted: (change: Explained<{ kind: ChangeKind }>) => boolean) => [
     ...accessRows(
       changes.access.filter(({ changes }) => isWanted(changes[0])),
@@ -172,7 +172,7 @@ export function outline(environments: readonly Environment[], { fold = true } = 
   };
 }
 
-export function section(title: Sentence, rows: readonly Row[]): Section {
+export function section(title: Sentence, rows: readonly Row[]): OutlineSection {
   return { title, rows };
 }
 
@@ -256,7 +256,7 @@ export function settingRows(
   return foldedRows(short, key, sentence);
 }
 
-function remarkSentence(alike: Some<Remark>): Sentence {
+function remarkSentence(alike: Some<ReviewFinding>): Sentence {
   const { message, where } = alike[0];
   const text = isOfExpectation({ message, where }) ? message.replace(/^expectation: /, "") : message;
   // The lines below the first may be config to paste.
@@ -264,13 +264,13 @@ function remarkSentence(alike: Some<Remark>): Sentence {
   return say`${first}${at(alike.map(({ where }) => where))}${rest.flatMap((line) => [NEXT_LINE, ...line])}`;
 }
 
-function isOfExpectation({ where }: Remark): boolean {
+function isOfExpectation({ where }: ReviewFinding): boolean {
   return where.key[0] === "expect";
 }
 
 /** The refusals for a broken expectation that no row of access gives already. */
-function expectationsWithoutRow({ refusals, access, externalJoins }: Review): Remark[] {
-  const id = (where: Remark["where"] | undefined) => `${where} ${where?.key}`;
+function expectationsWithoutRow({ refusals, access, externalJoins }: Review): ReviewFinding[] {
+  const id = (where: ReviewFinding["where"] | undefined) => `${where} ${where?.key}`;
   const shown = new Set([...access, ...externalJoins].flatMap(({ breaks }) => breaks.map(({ where }) => id(where))));
   return refusals.filter((remark) => isOfExpectation(remark) && !shown.has(id(remark.where)));
 }
@@ -287,7 +287,7 @@ function cutRows(environments: readonly Environment[]): Row[] {
 function summary(
   environments: readonly Environment[],
   changes: ReturnType<typeof sharedChanges>,
-  sections: readonly Section[],
+  sections: readonly OutlineSection[],
 ): Sentence {
   const reviews = environments.map(({ review }) => review);
   const distinct = <Change>(changesOf: (review: Review) => readonly Change[]) =>
@@ -321,7 +321,7 @@ function summary(
     cut === 0 && environments.some(({ flows }) => flows) && "The change cuts none of the recorded connections.",
     isNoChange
       ? "No change to access or to namespaces."
-      : !hasOnlySettings && `Access: ${tally(KINDS, ofKind)}. Namespaces: ${tally(ACTIONS, ofAction)}.`,
+      : !hasOnlySettings && `Access: ${tally(CHANGE_KINDS, ofKind)}. Namespaces: ${tally(ACTIONS, ofAction)}.`,
     settings.length > 0 && `Settings: ${settings.length} changed.`,
     hazards > 0 && `It gives up ${counted(hazards, "safeguard")}.`,
     warnings > 0 && `${counted(warnings, "new warning")}.`,

@@ -5,7 +5,7 @@ import { SWEEP_NAMESPACE } from "../../../stack/model/names.ts";
 import {
   type AccessRow,
   type Breach,
-  type Cause,
+  type ChangeCause,
   type Explained,
   isParty,
   type JoinChange,
@@ -17,8 +17,8 @@ import {
 import { hazardOf } from "../settings/config-keys.ts";
 
 /** A string is nsjoin's own wording. A `name` or `prose` may hold users' text, which a format has to keep harmless. */
-export type Piece = string | { readonly name: string } | { readonly prose: string } | Where | typeof NEXT_LINE;
-export type Sentence = readonly Piece[];
+export type SentencePart = string | { readonly name: string } | { readonly prose: string } | Where | typeof NEXT_LINE;
+export type Sentence = readonly SentencePart[];
 
 /** Sets the cause of a row apart from what happens. */
 export const NEXT_LINE = Symbol("next line");
@@ -127,7 +127,7 @@ export function accessSentence(pairs: Pairs): Sentence {
   return say`${change}${explanation(pairs.rows)}`;
 }
 
-export function joinedGate({ target, gate }: JoinChange): Sentence {
+export function gateInWords({ target, gate }: JoinChange): Sentence {
   return gate === NO_GATE ? say`${target} through Tower` : say`${`${target}/${gate}`}`;
 }
 
@@ -137,11 +137,14 @@ export function joinSentence(joins: readonly [Explained<JoinChange>, ...Explaine
   const verb = [joiners.length > 1 ? "join" : "joins"];
   const direction = say`${[after ?? before ?? ""]}${before && after ? say`, before: ${[before]}` : false}`;
   const unseen = after && gate !== NO_GATE && say` The target is external, and its gate decides what passes.`;
-  return say`${someNames(joiners)} ${[after ? "now" : "no longer"]} ${verb} ${joinedGate(joins[0])} (${direction}).${unseen}${explanation(joins)}`;
+  return say`${someNames(joiners)} ${[after ? "now" : "no longer"]} ${verb} ${gateInWords(joins[0])} (${direction}).${unseen}${explanation(joins)}`;
 }
 
 /** What follows a change of access: the `never` that it breaks, its reason, the line that causes it, and whom to ask. */
-export function explanation(rows: readonly Explained<unknown>[], placesOf = ({ where }: Cause) => [where]): Sentence {
+export function explanation(
+  rows: readonly Explained<unknown>[],
+  placesOf = ({ where }: ChangeCause) => [where],
+): Sentence {
   const causes = rows.flatMap(({ causes }) => causes);
   const distinct = (key: "reason" | "expires" | "contact") => [...new Set(causes.flatMap((it) => it[key] ?? []))];
   const labelled = (label: string, parts: readonly Sentence[]) =>
@@ -154,7 +157,7 @@ export function explanation(rows: readonly Explained<unknown>[], placesOf = ({ w
     const places = at(same.map(({ where }) => where));
     return say`“${prose(text)}”${places.length > 0 ? places : say`, which this change removes`}`;
   };
-  const cause = ([what, same]: [string, Cause[]]) => say`${prose(what)}${at(same.flatMap(placesOf))}`;
+  const cause = ([what, same]: [string, ChangeCause[]]) => say`${prose(what)}${at(same.flatMap(placesOf))}`;
   const reasons = distinct("reason").map((reason) => say`“${prose(reason)}”`);
   const why = say`${labelled("This breaks", [...broken].map(breach))}${labelled("Reason:", reasons)}`;
   const contacts = distinct("contact").map((contact) => say`${contact}`);
@@ -210,7 +213,7 @@ export function settingSentence(changes: readonly [SettingChange, ...SettingChan
 
 /** A sentence as a terminal shows it. A line break in a user's text is spelt out, so that it cannot pass for a row. */
 export function plainWords(sentence: Sentence, nextLine = " "): string {
-  const text = (piece: Exclude<Piece, symbol>) => {
+  const text = (piece: Exclude<SentencePart, symbol>) => {
     if (typeof piece === "string" || piece instanceof Where) return String(piece);
     return "name" in piece ? piece.name : piece.prose;
   };

@@ -7,7 +7,7 @@ import { accessRows, caveatSentence, foldedRows, type Outline, section, settingR
 import {
   at,
   explanation,
-  joinedGate,
+  gateInWords,
   reaches,
   type Sentence,
   say,
@@ -41,7 +41,7 @@ export function sideBySide(differences: StackDifferences, { fold = true } = {}):
       ...side.externalJoins.map((join) => {
         const elsewhere = join.before && say`, in ${other.stack}: ${[join.before]}`;
         const how = say`${[join.after ?? ""]}${elsewhere}`;
-        return { sentence: say`${join.joiner} joins ${joinedGate(join)} (${how}).${explanation([join], writtenAt)}` };
+        return { sentence: say`${join.joiner} joins ${gateInWords(join)} (${how}).${explanation([join], writtenAt)}` };
       }),
     ]);
   const setting = (alike: Some<SettingChange>): Sentence => {

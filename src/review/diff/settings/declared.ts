@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { projectEntries, stackEntries } from "../../../stack/config/entries.ts";
 import type { LoadedStack } from "../../../stack/config/load.ts";
 import type { Place } from "../../../stack/config/problem.ts";
-import type { Project } from "../../../stack/config/project.ts";
+import type { PulumiProject } from "../../../stack/config/project.ts";
 import { isMap } from "../../../stack/config/shapes.ts";
 import type { YamlFile } from "../../../stack/config/yaml-file.ts";
 import type { Namespace } from "../../../stack/model/stack.ts";
@@ -194,7 +194,12 @@ const PROJECT_KEYS = ["name", "main", "runtime", "backend", "plugins", "packages
 const STACK_FILE_KEYS = ["environment"];
 
 /** The changes to what Pulumi and its Kubernetes provider read of a stack. */
-export function pulumiChanges(base: Project, current: Project, stack: string, baseStack = stack): PulumiChange[] {
+export function pulumiChanges(
+  base: PulumiProject,
+  current: PulumiProject,
+  stack: string,
+  baseStack = stack,
+): PulumiChange[] {
   const [was, is] = [pulumiKeys(base, baseStack), pulumiKeys(current, stack)];
   return [...new Set([...is.keys(), ...was.keys()])].flatMap((key) => {
     const [earlier, later] = [was.get(key), is.get(key)];
@@ -212,7 +217,7 @@ function shown(key: string, entry: { value: unknown } | undefined): string[] {
   return [isSecret ? "(not shown)" : asText(entry.value)];
 }
 
-function pulumiKeys(project: Project, stack: string): Map<string, { value: unknown; place: Place }> {
+function pulumiKeys(project: PulumiProject, stack: string): Map<string, { value: unknown; place: Place }> {
   const file = project.stackFile(stack);
   const config = [...projectEntries(project), ...(file ? stackEntries(file, project) : [])]
     .filter(([key]) => /^(kubernetes|pulumi):/.test(key))

@@ -4,7 +4,7 @@ import { answer, type SideAnswer } from "../question.ts";
 import { Notes, Notices } from "./findings.tsx";
 
 import { Badge, CauseText, Field, Lines, Page } from "./parts.tsx";
-import { address, type Route } from "./route.ts";
+import { type Route, routeAddress } from "./route.ts";
 
 const VERDICTS = {
   allowed: ["Yes", "good"],
@@ -21,7 +21,7 @@ export function Ask({ all, route: { query } }: { all: readonly Answers[]; route:
   const names = useMemo(() => [...new Set(all.flatMap(({ snapshot }) => [...snapshot.namespaces.keys()]))], []);
   const submit = (event: Event) => {
     event.preventDefault();
-    location.hash = address("reach", "", { ...query, ...form });
+    location.hash = routeAddress("reach", "", { ...query, ...form });
   };
   const end = (key: "from" | "to", label: string) => (
     <>
@@ -76,7 +76,7 @@ function Answer({ answers, from, to, port }: { answers: Answers; from: string; t
           To ask for access, see{" "}
           {given.gates.map((gate, index) => [
             index > 0 && " or ",
-            <a key={gate} href={address("gates", gate, { env: answers.name })}>
+            <a key={gate} href={routeAddress("gates", gate, { env: answers.name })}>
               {gate}
             </a>,
           ])}

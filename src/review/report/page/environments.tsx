@@ -2,9 +2,9 @@ import { useMemo, useState } from "preact/hooks";
 import type { Answers } from "../answers.ts";
 import { type Compared, compared } from "../side-by-side.ts";
 import { Badge, Field, Name, Page } from "./parts.tsx";
-import { address } from "./route.ts";
+import { routeAddress } from "./route.ts";
 import { type Column, Section, TableSection } from "./table.tsx";
-import { Ports, portsInWords } from "./ways.tsx";
+import { Ports, portsOfWay } from "./ways.tsx";
 import { number } from "./words.ts";
 
 export function EnvironmentsPage({ all }: { all: readonly Answers[] }) {
@@ -82,11 +82,11 @@ function environmentColumn(answers: Answers, index: number): Column<Compared> {
   return {
     title: answers.name,
     text: ({ cells: { [index]: cell = "absent" } }) =>
-      typeof cell === "string" ? WORDS[cell] : [portsInWords(cell), ...answers.explained(cell).pods].join("; "),
+      typeof cell === "string" ? WORDS[cell] : [portsOfWay(cell), ...answers.explained(cell).pods].join("; "),
     cell: ({ from, to, cells: { [index]: cell = "absent" } }) => {
       if (cell === "absent") return <small>{WORDS[cell]}</small>;
       if (typeof cell !== "string") return <Ports way={answers.explained(cell)} />;
-      return cell === "unnamed" ? WORDS[cell] : <a href={address("reach", "", { from, to })}>{WORDS[cell]}</a>;
+      return cell === "unnamed" ? WORDS[cell] : <a href={routeAddress("reach", "", { from, to })}>{WORDS[cell]}</a>;
     },
   };
 }

@@ -2,10 +2,10 @@ import { useState } from "preact/hooks";
 import { consentFault } from "../../../stack/model/consent.ts";
 import type { Answers } from "../answers.ts";
 import type { GateEntry, Joiner } from "../contents.ts";
-import { Badge, type Chosen, Facts, Field, Lines, Name, Page, Where } from "./parts.tsx";
-import { address } from "./route.ts";
+import { Badge, type Chosen, Facts, Field, LineLink, Lines, Name, Page } from "./parts.tsx";
+import { routeAddress } from "./route.ts";
 import { Section, TableSection } from "./table.tsx";
-import { amountOf, number, timeInWords } from "./words.ts";
+import { amountOf, number, shownTime } from "./words.ts";
 
 const titleOf = ({ target, gate }: GateEntry) => `${target}/${gate}`;
 
@@ -43,7 +43,7 @@ export function GatesPage(chosen: Chosen) {
           {
             title: "Gate",
             text: titleOf,
-            cell: (each) => <a href={address("gates", titleOf(each), { env: answers.name })}>{titleOf(each)}</a>,
+            cell: (each) => <a href={routeAddress("gates", titleOf(each), { env: answers.name })}>{titleOf(each)}</a>,
           },
           gates.some(({ description }) => description) && { title: "Description", text: (it) => it.description ?? "" },
           { title: "Admits", text: ({ admits = "unknown" }) => admits },
@@ -88,7 +88,7 @@ function Gate({ answers, entry }: { answers: Answers; entry: GateEntry }) {
           Contact: contact,
           Admits: admits,
           "Who may join": consentInWords(entry),
-          "Written in": where && <Where line={where} />,
+          "Written in": where && <LineLink line={where} />,
         }}
       />
       <AskToJoin answers={answers} entry={entry} contact={contact} />
@@ -109,12 +109,12 @@ function Gate({ answers, entry }: { answers: Answers; entry: GateEntry }) {
             ),
           },
           { title: "Direction", text: ({ direction }) => direction },
-          { title: "Until", text: ({ cause }) => (cause.until === undefined ? "no end" : timeInWords(cause.until)) },
+          { title: "Until", text: ({ cause }) => (cause.until === undefined ? "no end" : shownTime(cause.until)) },
           joiners.some(({ cause }) => cause.reason) && { title: "Reason", text: ({ cause }) => cause.reason ?? "" },
           joiners.some(({ cause }) => cause.where) && {
             title: "Written in",
             text: ({ cause }) => cause.where?.text ?? "",
-            cell: ({ cause }) => <Where line={cause.where} />,
+            cell: ({ cause }) => <LineLink line={cause.where} />,
           },
         ]}
       />
@@ -144,8 +144,8 @@ function AskToJoin({ answers, entry, contact }: { answers: Answers; entry: GateE
         <p role="status">{status}</p>
       </div>
       <p>
-        Put this under your namespace{own?.where && [" at ", <Where key="line" line={own.where} />]}, give your reason,
-        and open a pull request. If it has <code>joins</code> already, add the entry to that list.
+        Put this under your namespace{own?.where && [" at ", <LineLink key="line" line={own.where} />]}, give your
+        reason, and open a pull request. If it has <code>joins</code> already, add the entry to that list.
       </p>
       <Paste text={entry.paste.join} />
       {!isSameStack && (

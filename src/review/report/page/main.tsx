@@ -10,9 +10,9 @@ import { GatesPage } from "./gates.tsx";
 import { NamespacePage, NamespacesPage } from "./namespace.tsx";
 import { Overview } from "./overview.tsx";
 import { Page } from "./parts.tsx";
-import { address, type Route, useRoute } from "./route.ts";
+import { type Route, routeAddress, useRoute } from "./route.ts";
 import { Search } from "./search.tsx";
-import { timeInWords } from "./words.ts";
+import { shownTime } from "./words.ts";
 import "./style.css";
 
 const report: Report = parse(document.getElementById("report")?.textContent ?? "");
@@ -43,13 +43,13 @@ function App() {
           Skip to the content
         </button>
         <div class="bar">
-          <a class="brand" href={address("")}>
+          <a class="brand" href={routeAddress("")}>
             Network access
           </a>
           <Search all={all} env={env} />
           <nav aria-label="Pages">
             {Object.entries(MENU).map(([to, title]) => (
-              <a key={to} href={address(to, "", { env })} aria-current={to === view ? "page" : undefined}>
+              <a key={to} href={routeAddress(to, "", { env })} aria-current={to === view ? "page" : undefined}>
                 {title}
               </a>
             ))}
@@ -60,7 +60,7 @@ function App() {
         <View route={route} />
       </main>
       <footer>
-        Made by nsjoin on {timeInWords(report.madeAt)}. It shows what the policies allow, and not what is running.
+        Made by nsjoin on {shownTime(report.madeAt)}. It shows what the policies allow, and not what is running.
       </footer>
     </>
   );

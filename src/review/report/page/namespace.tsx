@@ -7,8 +7,8 @@ import { SideBySide } from "./environments.tsx";
 import { Findings, Notes, Notices } from "./findings.tsx";
 import { Neighbours } from "./neighbours.tsx";
 
-import { Badge, type Chosen, Facts, Field, Name, Page, type Tone, Where } from "./parts.tsx";
-import { address } from "./route.ts";
+import { Badge, type Chosen, Facts, Field, LineLink, Name, Page, type Tone } from "./parts.tsx";
+import { routeAddress } from "./route.ts";
 import { CsvButton, Section, TableSection } from "./table.tsx";
 import { folded, Ways, wayColumns } from "./ways.tsx";
 
@@ -51,12 +51,12 @@ function Namespace({ answers, name }: { answers: Answers; name: string }) {
         facts={{
           Contact: contact,
           Stack: owner,
-          "Written in": where && <Where line={where} />,
+          "Written in": where && <LineLink line={where} />,
           Gates:
             gates.length > 0 &&
             gates.map(({ gate }, index) => [
               index > 0 && ", ",
-              <a key={gate} href={address("gates", `${name}/${gate}`, { env: answers.name })}>
+              <a key={gate} href={routeAddress("gates", `${name}/${gate}`, { env: answers.name })}>
                 {gate}
               </a>,
             ]),
@@ -152,7 +152,7 @@ export function NamespacesPage(chosen: Chosen) {
           names.some((name) => facts(name)?.where) && {
             title: "Written in",
             text: (name) => facts(name)?.where?.text ?? "",
-            cell: (name) => <Where line={facts(name)?.where} />,
+            cell: (name) => <LineLink line={facts(name)?.where} />,
           },
         ]}
       />

@@ -1,7 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import type { Answers } from "../answers.ts";
-import { address } from "./route.ts";
-import { type Alike, portsInWords } from "./ways.tsx";
+import { routeAddress } from "./route.ts";
+import { type Alike, portsOfWay } from "./ways.tsx";
 import { amountOf } from "./words.ts";
 
 interface Box {
@@ -41,11 +41,11 @@ function boxesOf(answers: Answers, groups: readonly Alike[], side: "from" | "to"
   const shown = groups.length > MOST_BOXES ? groups.slice(0, MOST_BOXES - 1) : groups;
   const rest = groups.slice(shown.length).flat().length;
   const boxes = shown.map(([way, ...others]): Box => {
-    const detail = `${portsInWords(way)}${way.pods.length > 0 ? ", some pods" : ""}`;
+    const detail = `${portsOfWay(way)}${way.pods.length > 0 ? ", some pods" : ""}`;
     const box = { side, title: way[side], detail, isUnknown: way.ports.length === 0 };
     if (others.length > 0) return { ...box, kind: "group", title: amountOf(others.length + 1, "namespace") };
     if (!way.isBetweenNamespaces) return { ...box, kind: "party" };
-    return { ...box, kind: "namespace", href: address("namespaces", way[side], { env: answers.name }) };
+    return { ...box, kind: "namespace", href: routeAddress("namespaces", way[side], { env: answers.name }) };
   });
   return rest > 0 ? [...boxes, { side, kind: "group", title: `${rest} more`, detail: "in the table below" }] : boxes;
 }

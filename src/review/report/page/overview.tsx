@@ -1,12 +1,12 @@
 import { someOf } from "../../../wording.ts";
 import type { Answers, Way } from "../answers.ts";
-import { type Attention, type Line, NOTICE_DAYS, type Opening } from "../contents.ts";
+import { type Attention, type Line, NOTICE_DAYS, type OutsideOpening } from "../contents.ts";
 import { CONCERN_TITLES, Notes, Notices } from "./findings.tsx";
-import { Badge, Lines, Name, Page, type Tone, Where } from "./parts.tsx";
-import { address } from "./route.ts";
+import { Badge, LineLink, Lines, Name, Page, type Tone } from "./parts.tsx";
+import { routeAddress } from "./route.ts";
 import { type Column, TableSection } from "./table.tsx";
-import { Ports, portsInWords, Why, whyInWords } from "./ways.tsx";
-import { amountOf, distanceInWords, number, timeInWords } from "./words.ts";
+import { Ports, portsOfWay, Why, whyInWords } from "./ways.tsx";
+import { amountOf, distanceInWords, number, shownTime } from "./words.ts";
 
 type Row<Topic extends keyof Attention> = NonNullable<Attention[Topic]>[number] & { readonly answers: Answers };
 
@@ -32,7 +32,7 @@ export function Overview({ all, madeAt }: { all: readonly Answers[]; madeAt: num
     columns: [...columns.slice(0, 1), isSeveral && ENVIRONMENT, ...columns.slice(1)],
   });
   const time = (at: number) => (
-    <Lines>{[timeInWords(at), <small key="distance">{distanceInWords(at, Date.now())}</small>]}</Lines>
+    <Lines>{[shownTime(at), <small key="distance">{distanceInWords(at, Date.now())}</small>]}</Lines>
   );
 
   const judged = all.some(({ environment }) => environment.notJudged.length > 0) ? " that could be judged" : "";
@@ -42,7 +42,7 @@ export function Overview({ all, madeAt }: { all: readonly Answers[]; madeAt: num
     ? `${all.map(({ name, snapshot }) => `${name} (${amountOf(snapshot.namespaces.size, "namespace")})`).join(", ")}.`
     : `${all[0]?.environment.source} It has ${amountOf(all[0]?.snapshot.namespaces.size ?? 0, "namespace")}.`;
   return (
-    <Page title="What needs attention" lead={`${sources} As of ${timeInWords(madeAt)}.`}>
+    <Page title="What needs attention" lead={`${sources} As of ${shownTime(madeAt)}.`}>
       {all.map((answers) => (
         <Notices key={answers.name} answers={answers} />
       ))}
@@ -85,7 +85,7 @@ export function Overview({ all, madeAt }: { all: readonly Answers[]; madeAt: num
           {...section("grants", [
             nameColumn("Joiner", ({ joiner }) => joiner),
             { title: "Gate", text: ({ gate }) => gate },
-            { title: "Until", text: ({ until }) => timeInWords(until), cell: ({ until }) => time(until) },
+            { title: "Until", text: ({ until }) => shownTime(until), cell: ({ until }) => time(until) },
             { title: "By", text: ({ by }) => by },
             { title: "Reason", text: ({ reason }) => reason },
           ])}
@@ -96,7 +96,7 @@ export function Overview({ all, madeAt }: { all: readonly Answers[]; madeAt: num
           {...section("lapsing", [
             nameColumn("Namespace", ({ namespace }) => namespace),
             { title: "What ends", text: ({ what, reason }) => (reason ? `${what}: ${reason}` : what) },
-            { title: "When", text: ({ at }) => timeInWords(at), cell: ({ at }) => time(at) },
+            { title: "When", text: ({ at }) => shownTime(at), cell: ({ at }) => time(at) },
             WRITTEN_IN,
           ])}
           lead={`These end within ${NOTICE_DAYS} days, or are past their end and still there.`}
@@ -123,7 +123,7 @@ function FindingCounts({ answers: { name, environment } }: { answers: Answers })
   if (counts.length === 0) return null;
   return (
     <p>
-      <a href={address("findings", "", { env: name })}>Findings in {name}</a>: {counts.join(" · ")}
+      <a href={routeAddress("findings", "", { env: name })}>Findings in {name}</a>: {counts.join(" · ")}
     </p>
   );
 }
@@ -164,15 +164,15 @@ const ENVIRONMENT: Column<{ answers: Answers }> = { title: "Environment", text: 
 const WRITTEN_IN: Column<{ where?: Line }> = {
   title: "Written in",
   text: ({ where }) => where?.text ?? "",
-  cell: ({ where }) => <Where line={where} />,
+  cell: ({ where }) => <LineLink line={where} />,
 };
 
 function nameColumn<Of extends { answers: Answers }>(title: string, text: (row: Of) => string): Column<Of> {
   return { title, text, cell: (row) => <Name answers={row.answers} name={text(row)} /> };
 }
 
-function openingColumns(hasFrom: boolean): (Column<Opening & { answers: Answers }> | false)[] {
-  const way = (row: Opening & { answers: Answers }): Way => row.answers.opening(row);
+function openingColumns(hasFrom: boolean): (Column<OutsideOpening & { answers: Answers }> | false)[] {
+  const way = (row: OutsideOpening & { answers: Answers }): Way => row.answers.opening(row);
   return [
     {
       title: "Namespace",
@@ -185,7 +185,7 @@ function openingColumns(hasFrom: boolean): (Column<Opening & { answers: Answers 
       ),
     },
     hasFrom && { title: "From", text: ({ from }) => from },
-    { title: "Ports", text: (row) => portsInWords(way(row)), cell: (row) => <Ports way={way(row)} /> },
+    { title: "Ports", text: (row) => portsOfWay(way(row)), cell: (row) => <Ports way={way(row)} /> },
     { title: "Why", text: (row) => whyInWords(way(row)), cell: (row) => <Why answers={row.answers} way={way(row)} /> },
   ];
 }

@@ -2,8 +2,8 @@ import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import type { Answers } from "../answers.ts";
 import type { Cause, Line } from "../contents.ts";
-import { address, type Route } from "./route.ts";
-import { timeInWords } from "./words.ts";
+import { type Route, routeAddress } from "./route.ts";
+import { shownTime } from "./words.ts";
 
 /** The small parts that every view is made of. */
 
@@ -35,7 +35,11 @@ function EnvironmentTabs({ all, answers, route: { view, name, query } }: Chosen)
   return (
     <nav class="tabs" aria-label="Environment">
       {all.map((each) => (
-        <a key={each.name} href={address(view, name, { ...query, env: each.name })} aria-current={each === answers}>
+        <a
+          key={each.name}
+          href={routeAddress(view, name, { ...query, env: each.name })}
+          aria-current={each === answers}
+        >
           {each.name}
         </a>
       ))}
@@ -52,10 +56,10 @@ export function Badge({ tone = "plain", children }: { tone?: Tone; children: Com
 /** A link to a namespace's page, or the plain name of a party that has none. */
 export function Name({ answers, name }: { answers: Answers; name: string }) {
   if (!answers.snapshot.namespaces.has(name)) return <span class="party">{name}</span>;
-  return <a href={address("namespaces", name, { env: answers.name })}>{name}</a>;
+  return <a href={routeAddress("namespaces", name, { env: answers.name })}>{name}</a>;
 }
 
-export function Where({ line }: { line: Line | undefined }) {
+export function LineLink({ line }: { line: Line | undefined }) {
   if (!line) return null;
   return line.url ? (
     <a class="where" href={line.url}>
@@ -70,9 +74,9 @@ export function CauseText({ answers, cause }: { answers: Answers; cause: Cause }
   const { what, gate, holder, where, until, reason, rule } = cause;
   return (
     <>
-      {gate ? <a href={address("gates", gate, { env: answers.name })}>{what}</a> : what}
+      {gate ? <a href={routeAddress("gates", gate, { env: answers.name })}>{what}</a> : what}
       {holder && ` in ${holder}`}
-      {until !== undefined && ` until ${timeInWords(until)}`} <Where line={where} />
+      {until !== undefined && ` until ${shownTime(until)}`} <LineLink line={where} />
       {reason && <q>{reason}</q>}
       {rule && <small class="block">{rule}</small>}
     </>

@@ -7,7 +7,7 @@ export interface Route {
   readonly query: Readonly<Record<string, string | undefined>>;
 }
 
-export function address(view: string, name = "", query: Route["query"] = {}): string {
+export function routeAddress(view: string, name = "", query: Route["query"] = {}): string {
   const given = Object.entries(query).flatMap(([key, value]) => (value ? [[key, value]] : []));
   const path = [view, ...(name ? name.split("/") : [])].map(encodeURIComponent).join("/");
   return `#/${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ""}`;

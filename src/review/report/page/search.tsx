@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Answers } from "../answers.ts";
-import { address } from "./route.ts";
+import { routeAddress } from "./route.ts";
 
 interface Entry {
   readonly view: "namespaces" | "gates";
@@ -33,7 +33,7 @@ export function Search({ all, env }: { all: readonly Answers[]; env: string | un
   const wanted = text.trim().toLowerCase();
   const results = wanted ? best(index(), wanted) : [];
   const open = ({ view, name, environments }: Entry) => {
-    location.hash = address(view, name, { env: environments.find((it) => it === env) ?? environments[0] });
+    location.hash = routeAddress(view, name, { env: environments.find((it) => it === env) ?? environments[0] });
     setText("");
   };
   const onKeyDown = (event: KeyboardEvent) => {

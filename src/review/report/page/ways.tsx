@@ -28,7 +28,7 @@ function rank({ from, to, ports, isBetweenNamespaces }: Way): number {
   return [from, to].some((name) => /^\((?!addresses|anywhere|api-server|nodes)/.test(name)) ? 3 : 1;
 }
 
-export function portsInWords({ ports, unknown }: Pick<Way, "ports" | "unknown">): string {
+export function portsOfWay({ ports, unknown }: Pick<Way, "ports" | "unknown">): string {
   return [ports.length > 0 && portsPhrase(ports), unknown && `unknown: ${portsPhrase(unknown.ports)}`]
     .filter(Boolean)
     .join("; ");

@@ -9,7 +9,7 @@ export function amountOf(amount: number, noun: string): string {
   return `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-export function timeInWords(time: number): string {
+export function shownTime(time: number): string {
   return `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 }
 
@@ -29,7 +29,7 @@ export function causeInWords({ what, holder, where, reason, until, rule }: Cause
     what,
     holder && ` in ${holder}`,
     where && ` (${where.text})`,
-    until !== undefined && ` until ${timeInWords(until)}`,
+    until !== undefined && ` until ${shownTime(until)}`,
     reason && `: ${reason}`,
     rule && `: ${rule}`,
   ]
@@ -40,5 +40,5 @@ export function causeInWords({ what, holder, where, reason, until, rule }: Cause
 export function useInWords(use: Use | undefined): string {
   if (!use) return "not seen";
   const ports = use.ports.length > 0 ? `on ${formatPorts(use.ports)}` : "to a Service";
-  return `${amountOf(use.count, "connection")} ${ports}${use.last ? `, last ${timeInWords(use.last)}` : ""}`;
+  return `${amountOf(use.count, "connection")} ${ports}${use.last ? `, last ${shownTime(use.last)}` : ""}`;
 }

@@ -5,12 +5,12 @@ import type { Project } from "../../stack/model/projects.ts";
 import { memberBindingName } from "./manifests.ts";
 
 /** Who holds a project's role, according to the stack that declares the project. */
-export interface Members extends Pick<Project, "name" | "subjects" | "clusterRole"> {
+export interface RoleHolders extends Pick<Project, "name" | "subjects" | "clusterRole"> {
   readonly owner: string;
 }
 
 /** The project's bindings that others have made and that grant too much, each with only the subjects that may stay. */
-export function outdatedBindings(live: readonly RoleBinding[], members: Members): RoleBinding[] {
+export function excessBindings(live: readonly RoleBinding[], members: RoleHolders): RoleBinding[] {
   const holders = new Set(members.subjects.map(subjectKey));
   return live
     .filter(({ metadata }) => metadata.annotations?.[OWNER] !== members.owner)

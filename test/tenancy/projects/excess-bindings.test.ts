@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { excessBindings, type RoleHolders } from "../../../src/tenancy/projects/excess-bindings.ts";
 import { memberBindings } from "../../../src/tenancy/projects/manifests.ts";
-import { type Members, outdatedBindings } from "../../../src/tenancy/projects/outdated-bindings.ts";
 import { load } from "../../stack/config/project.ts";
 
 const [ANN, BO] = [
@@ -12,9 +12,9 @@ const { stack } = load({
   namespaces: { shop: { lifetime: "long-lived", project: "web" } },
 });
 const live = stack.namespaces.flatMap((namespace) => memberBindings(namespace, stack));
-const remaining = (change: Partial<Members>) =>
-  outdatedBindings(live, { owner: "nsjoin/platform", name: "web", subjects: [ANN, BO], ...change }).map(
-    ({ subjects }) => subjects.map(({ name }) => name),
+const remaining = (change: Partial<RoleHolders>) =>
+  excessBindings(live, { owner: "nsjoin/platform", name: "web", subjects: [ANN, BO], ...change }).map(({ subjects }) =>
+    subjects.map(({ name }) => name),
   );
 
 test("another stack's binding loses a removed subject, and never gains a new one", () => {
