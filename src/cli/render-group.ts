@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { Client, hasStatus } from "../cluster/client/client.ts";
+import { Client, ifForbidden } from "../cluster/client/client.ts";
 import { Failure } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { namespacePath, objectPath } from "../kube/paths.ts";
@@ -59,9 +59,7 @@ async function fromCluster(group: string, { project = "", context }: GroupOption
   }
   const client = new Client(context);
   const role = { apiVersion: RBAC_VERSION, kind: "ClusterRole", metadata: { name: projectObjectName(project) } };
-  const live = await client
-    .get<KubeObject>(objectPath(role))
-    .catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  const live = await client.get<KubeObject>(objectPath(role)).catch(ifForbidden(undefined));
   const template = live?.metadata.annotations?.[GROUP_TEMPLATE];
   if (!template) {
     throw new Failure(

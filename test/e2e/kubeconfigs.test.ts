@@ -2,11 +2,12 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { ROOT } from "../../dev/sandbox.ts";
 import { Client } from "../../src/cluster/client/client.ts";
 import { NAMESPACES, namespacePath, policiesPath } from "../../src/kube/paths.ts";
+import { startIssuer } from "./harness/oidc-issuer.ts";
 import { Proxies } from "./harness/proxies.ts";
 import { useWorld } from "./harness/world.ts";
 
@@ -19,7 +20,8 @@ execFileSync("openssl", `${newCertificate} -keyout carol.key -out carol.crt`.spl
   stdio: "pipe",
 });
 
-const world = useWorld({ apiServerFlags: [`--client-ca-file=${file("carol.crt")}`] });
+const issuer = await startIssuer(folder);
+const world = useWorld({ apiServerFlags: [`--client-ca-file=${file("carol.crt")}`, ...issuer.apiServerFlags] });
 const proxies = new Proxies();
 let token: string;
 let port: string;
@@ -48,6 +50,7 @@ echo "{\\"apiVersion\\":\\"client.authentication.k8s.io/v1\\",\\"kind\\":\\"Exec
 afterEach(() => vi.unstubAllEnvs());
 afterAll(() => {
   proxies.stop();
+  issuer.stop();
   rmSync(folder, { recursive: true });
 });
 
@@ -79,8 +82,10 @@ const notLoopback = () =>
 
 const REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
+type Review = { status: { userInfo: { username: string } } };
+
 /** Who the server took the caller for, what a plugin was told, and which proxies were used. */
-async function trace(whoAmI: () => Promise<{ status: { userInfo: object } }>) {
+async function trace(whoAmI: () => Promise<Review>) {
   write("plugin.log", "");
   proxies.tunnels.length = 0;
   const { userInfo } = (await whoAmI()).status;
@@ -193,14 +198,98 @@ test.each<[string, () => NodeJS.ProcessEnv, string?, string[]?]>([
   expect(theirs).toMatchObject({ userInfo: { username }, through });
 });
 
-test("an OpenID Connect user's id-token is sent, as kubectl sends it", async () => {
-  // A ServiceAccount's token is a JWT that this server accepts, so it stands in for an identity provider's.
-  const jwt = (await world.kubectl("create", "token", "default", "--namespace=default")).trim();
-  const settings = { "id-token": jwt, "client-id": "nsjoin", "idp-issuer-url": world.cluster.server };
-  const env = files(config({ "auth-provider": { name: "oidc", config: settings } }));
-  const theirs = JSON.parse((await world.sandbox.run("kubectl", ["auth", "whoami", "-ojson"], env)).stdout);
-  const { status } = theirs;
-  expect(await new Client("x", env.KUBECONFIG).request("POST", REVIEWS, { body: {} })).toMatchObject({ status });
+describe("the old auth-provider login", () => {
+  const login = (name: string, settings: object) => files(config({ "auth-provider": { name, config: settings } }));
+  const oidc = (settings: object) =>
+    login("oidc", {
+      "idp-issuer-url": issuer.url,
+      "idp-certificate-authority": issuer.certificateFile,
+      "client-id": "nsjoin",
+      "id-token": issuer.idToken("erin", -60),
+      ...settings,
+    });
+  const whoIs = async ({ KUBECONFIG }: { KUBECONFIG: string }) => {
+    const review = await new Client("x", KUBECONFIG).request<Review>("POST", REVIEWS, { body: {} });
+    return review.status.userInfo.username;
+  };
+
+  test.each<[string, () => object]>([
+    ["an id-token that is still valid", () => ({ "id-token": issuer.idToken("erin", 600), "refresh-token": "spent" })],
+    ["an expired id-token", () => ({ "refresh-token": issuer.refreshToken("erin") })],
+    ["no id-token", () => ({ "id-token": undefined, "refresh-token": issuer.refreshToken("erin") })],
+    ...(["header", "form"] as const).map((place): [string, () => object] => [
+      `a client secret that the issuer wants in the ${place}`,
+      () => ({
+        "client-secret": "s3:cr+t",
+        "refresh-token": issuer.refreshToken("erin", { place, secret: "s3:cr+t" }),
+      }),
+    ]),
+    [
+      "the issuer's authority as data",
+      () => ({
+        "idp-certificate-authority": undefined,
+        "idp-certificate-authority-data": readFileSync(issuer.certificateFile, "base64"),
+        "refresh-token": issuer.refreshToken("erin"),
+      }),
+    ],
+  ])("oidc with %s logs in as kubectl does", async (_, settings) => {
+    const theirs = await world.sandbox.run("kubectl", ["auth", "whoami", "-ojson"], oidc(settings()));
+    expect([JSON.parse(theirs.stdout).status.userInfo.username, await whoIs(oidc(settings()))]).toEqual([
+      "erin",
+      "erin",
+    ]);
+  });
+
+  test("clients share each renewal, since a refresh token works once, and the kubeconfig stays as it is", async () => {
+    // These id-tokens are so near their end that each client renews again.
+    const env = oidc({ "refresh-token": issuer.refreshToken("erin", { lifetime: 9 }) });
+    const before = readFileSync(env.KUBECONFIG, "utf8");
+    expect(await Promise.all([env, env, env].map(whoIs))).toEqual(["erin", "erin", "erin"]);
+    expect(readFileSync(env.KUBECONFIG, "utf8")).toBe(before);
+  });
+
+  test.each<[string, () => object, RegExp]>([
+    ["a spent refresh token", () => ({ "refresh-token": "spent" }), /answered 400 with invalid_grant\. Log in again/],
+    ["no refresh token", () => ({}), /401.*\n.*log in again/],
+    [
+      "an issuer that its authority did not sign",
+      () => ({ "refresh-token": "r", "idp-certificate-authority": file("carol.crt") }),
+      /could not be renewed at https:.*certificate/,
+    ],
+    [
+      "an issuer without TLS",
+      () => ({ "refresh-token": "r", "idp-issuer-url": issuer.url.replace("https", "http") }),
+      /is not an https URL/,
+    ],
+  ])("oidc with %s says what is wrong", async (_, settings, message) => {
+    await expect(whoIs(oidc(settings()))).rejects.toThrow(message);
+  });
+
+  test("gcp and azure send their stored token until it expires, and then run their command", async () => {
+    const output = JSON.stringify({ credential: { access_token: token, token_expiry: "2999-01-01T00:00:00Z" } });
+    const command = {
+      "cmd-path": write("bin/cloud tool", `#!/bin/sh\n[ "$*" = "config --json" ] && echo '${output}'`),
+      "cmd-args": "config --json",
+      "token-key": "{.credential.access_token}",
+      "expiry-key": "{.credential.token_expiry}",
+    };
+    const broken = { ...command, "cmd-args": "wrong" };
+    expect([
+      await whoIs(login("gcp", { ...broken, "access-token": token, expiry: "2999-01-01T00:00:00Z" })),
+      await whoIs(login("gcp", { ...command, "access-token": "old", expiry: "2020-01-01T00:00:00Z" })),
+      await whoIs(login("gcp", command)),
+      await whoIs(login("azure", { "access-token": token, "expires-on": "32503680000" })),
+      await whoIs(login("azure", { ...command, "access-token": "old", "expires-on": "1600000000" })),
+    ]).toEqual(Array(5).fill("admin"));
+    await expect(whoIs(login("gcp", broken))).rejects.toThrow(/command .* exited with 1/);
+    await expect(whoIs(login("gcp", { ...command, "token-key": "{.other}" }))).rejects.toThrow("a token at {.other}");
+  });
+
+  test("a token file or a plugin may stand in its settings", async () => {
+    const { exec } = plugin({ token }, { command: file("bin/plugin") });
+    expect(await whoIs(login("tokenFile", { tokenFile: file("token") }))).toBe("admin");
+    expect(await whoIs(login("exec", { exec }))).toBe("admin");
+  });
 });
 
 test("a plugin that prompts gets the terminal, and asks once in a command, as it does for kubectl", async () => {

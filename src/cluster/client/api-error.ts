@@ -18,6 +18,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
+/** For `catch`: gives `value` if the identity lacks the right, and passes every other error on. */
+export function ifForbidden<T>(value: T): (error: unknown) => Promise<T> {
+  return (error) => (hasStatus(error, 403) ? Promise.resolve(value) : Promise.reject(error));
+}
+
 const DENIAL =
   /User "(.*)" cannot (\S+) resource "(.*?)" in API group "(.*?)" (?:in the namespace "(.*?)"|at the cluster scope)/;
 

@@ -1,14 +1,16 @@
+import type { OutgoingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../failure.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { FIELD_MANAGER } from "../../kube/paths.ts";
 import { quote } from "../../wording.ts";
-import { ApiError, adviceFor, hasStatus, NOT_SERVED } from "./api-error.ts";
+import { ApiError, adviceFor, hasStatus, ifForbidden, NOT_SERVED } from "./api-error.ts";
+import { credentialsOf, impersonationHeaders } from "./credentials.ts";
 import { type ClusterEntry, dataOrFile, findContext, withoutLogin } from "./kubeconfig.ts";
 import { pauseAfterAnswer, pauseAfterError } from "./retries.ts";
 import { type Answer, Transport } from "./transport.ts";
 
-export { ApiError, hasStatus, NOT_SERVED };
+export { ApiError, hasStatus, ifForbidden, NOT_SERVED };
 
 export interface ClientOptions {
   /** The server answered earlier in this run, so a refused connection is a restart to wait for. Default: false. */
@@ -48,6 +50,7 @@ export class Client {
   readonly server: string;
   readonly #cluster: ClusterEntry;
   readonly #transport: Transport;
+  readonly #impersonation: OutgoingHttpHeaders;
   readonly #beforeEach: ClientOptions["beforeEach"];
   #wasRunning: boolean;
 
@@ -60,7 +63,8 @@ export class Client {
     this.context = found.name;
     this.server = withoutLogin(found.cluster.server);
     this.#cluster = found.cluster;
-    this.#transport = new Transport(found);
+    this.#transport = new Transport(found.cluster, (stale) => credentialsOf(found, stale));
+    this.#impersonation = impersonationHeaders(found.user);
     this.#wasRunning = wasRunning;
     this.#beforeEach = beforeEach;
   }
@@ -150,12 +154,13 @@ export class Client {
     const url = new URL(this.#cluster.server + path);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
     const payload = body === undefined ? "" : JSON.stringify(body);
+    const headers = { accept, "content-type": contentType, ...this.#impersonation };
     // A restarting server first refuses connections and then answers that it is not ready, so each has its own count.
     for (let errors = 0, answers = 0; ; ) {
       let pause: number | undefined;
       this.#beforeEach?.();
       try {
-        const answer = await this.#transport.send(method, url, { accept, "content-type": contentType }, payload);
+        const answer = await this.#transport.send(method, url, headers, payload);
         this.#wasRunning = true;
         pause = pauseAfterAnswer(answer, answers++);
         if (!retry || pause === undefined) return answer;

@@ -1,17 +1,10 @@
 import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import type { OutgoingHttpHeaders } from "node:http";
+import { authProviderToken } from "./auth-provider.ts";
 import { runCredentialPlugin } from "./credential-plugin.ts";
 import { type Context, dataOrFile, type UserEntry } from "./kubeconfig.ts";
-
-/** What proves a user's identity to the API server. */
-export interface Credentials {
-  readonly authorization?: string;
-  readonly cert?: Buffer | string;
-  readonly key?: Buffer | string;
-  /** When to ask for them again, in milliseconds since 1970. */
-  readonly expires: number;
-}
+import type { Credentials } from "./transport.ts";
 
 /** A token in a file is rotated, and client-go reads the file again after this long. */
 const REREAD_MS = 60_000;
@@ -22,11 +15,11 @@ const REREAD_MS = 60_000;
  */
 const pluginAnswers = new Map<string, Promise<Credentials>>();
 
-/** `stale` are credentials that have expired or been refused, and must not be handed out again. */
-export async function credentialsOf({ user, cluster }: Context, stale?: Credentials): Promise<Credentials> {
+export async function credentialsOf(context: Context, stale?: Credentials): Promise<Credentials> {
+  const { user, cluster } = context;
   const cert = dataOrFile(user["client-certificate-data"], user["client-certificate"]);
   const key = cert && dataOrFile(user["client-key-data"], user["client-key"]);
-  const authorization = staticAuthorization(user) ?? (await authProviderAuthorization(user));
+  const authorization = staticAuthorization(user) ?? (await authProviderAuthorization(context));
   if (authorization || cert || !user.exec) return { authorization, cert, key, expires: Date.now() + REREAD_MS };
 
   const given = hash("sha256", JSON.stringify([user.exec, cluster, process.env]));
@@ -61,13 +54,8 @@ function staticAuthorization({ token, tokenFile, username, password }: UserEntry
   return username ? `Basic ${Buffer.from(`${username}:${password ?? ""}`).toString("base64")}` : undefined;
 }
 
-/** The client library speaks OpenID Connect. It is slow to load, so only a user with an `auth-provider` loads it. */
-async function authProviderAuthorization({ "auth-provider": authProvider }: UserEntry): Promise<string | undefined> {
-  if (!authProvider) return undefined;
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser({ name: "unused", server: "", skipTLSVerify: false }, { name: "user", authProvider });
-  const options: { headers: { Authorization?: string } } = { headers: {} };
-  await config.applyToHTTPSOptions(options);
-  return options.headers.Authorization;
+async function authProviderAuthorization({ user, cluster }: Context): Promise<string | undefined> {
+  const entry = user["auth-provider"];
+  const token = entry && (await authProviderToken(entry, cluster));
+  return token ? `Bearer ${token}` : undefined;
 }

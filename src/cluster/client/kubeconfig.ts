@@ -30,6 +30,21 @@ export interface PluginEntry {
   interactiveMode?: "Never" | "IfAvailable" | "Always";
 }
 
+export interface AuthProviderEntry {
+  name: string;
+  config?: Partial<Record<AuthProviderKey, string>> & { exec?: PluginEntry };
+}
+
+type AuthProviderKey =
+  | `${"id" | "refresh" | "access"}-token`
+  | `client-${"id" | "secret"}`
+  | `idp-${"issuer-url" | "certificate-authority" | "certificate-authority-data"}`
+  | `cmd-${"path" | "args"}`
+  | `${"token" | "expiry"}-key`
+  | "expiry"
+  | "expires-on"
+  | "tokenFile";
+
 /** A kubeconfig's `user`, with absolute paths. */
 export interface UserEntry {
   token?: string;
@@ -41,7 +56,7 @@ export interface UserEntry {
   "client-key"?: string;
   "client-key-data"?: string;
   exec?: PluginEntry;
-  "auth-provider"?: { name: string; config?: Record<string, string> };
+  "auth-provider"?: AuthProviderEntry;
   as?: string;
   "as-uid"?: string;
   "as-groups"?: string[];

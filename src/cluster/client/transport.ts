@@ -2,9 +2,22 @@ import http from "node:http";
 import https from "node:https";
 import { checkServerIdentity, createSecureContext, getCACertificates } from "node:tls";
 import { urlToHttpOptions } from "node:url";
-import { type Credentials, credentialsOf, impersonationHeaders } from "./credentials.ts";
-import { type Context, dataOrFile } from "./kubeconfig.ts";
+import { type ClusterEntry, dataOrFile } from "./kubeconfig.ts";
 import { proxyFor } from "./proxy.ts";
+
+/** What proves a user's identity to the API server. */
+export interface Credentials {
+  readonly authorization?: string;
+  readonly cert?: Buffer | string;
+  readonly key?: Buffer | string;
+  /** When to ask for them again, in milliseconds since 1970. */
+  readonly expires: number;
+}
+
+/** Gets credentials. `stale` ones have expired or been refused, and must not be handed out again. */
+type LogIn = (stale?: Credentials) => Promise<Credentials>;
+
+const ANONYMOUS: LogIn = async () => ({ expires: Number.POSITIVE_INFINITY });
 
 export interface Answer {
   readonly status: number;
@@ -20,15 +33,18 @@ interface Session {
 const SILENCE_LIMIT_MS = 65_000;
 const CONNECTIONS = 64;
 
-/** Sends single requests to a context's server as its user, over connections that stay open. */
+/** Sends single requests to one server, over connections that stay open. */
 export class Transport {
-  readonly #context: Context;
+  readonly #cluster: ClusterEntry;
+  readonly #logIn: LogIn;
   readonly #isSecure: boolean;
   #session: Promise<Session> | undefined;
 
-  constructor(context: Context) {
-    this.#context = context;
-    this.#isSecure = new URL(context.cluster.server).protocol === "https:";
+  constructor(cluster: ClusterEntry, logIn = ANONYMOUS) {
+    this.#cluster = cluster;
+    this.#isSecure = new URL(cluster.server).protocol === "https:";
+    // Like kubectl, this sends no credentials in clear.
+    this.#logIn = this.#isSecure ? logIn : ANONYMOUS;
   }
 
   async send(method: string, url: URL, headers: http.OutgoingHttpHeaders, payload: string): Promise<Answer> {
@@ -37,7 +53,7 @@ export class Transport {
     if ((await session).credentials.expires <= Date.now()) session = this.#renew(session);
     const answer = await exchange(session);
     // A token may have been rotated or revoked before its time, so a refusal is tried once more with new credentials.
-    return answer.status === 401 ? exchange(this.#renew(session)) : answer;
+    return answer.status === 401 && this.#logIn !== ANONYMOUS ? exchange(this.#renew(session)) : answer;
   }
 
   /** Requests that find the same session stale share its successor, so that a credential plugin runs once for all. */
@@ -53,16 +69,13 @@ export class Transport {
 
   async #open(stale: Promise<Session> | undefined): Promise<Session> {
     const previous = await stale;
-    // Like kubectl, this sends no credentials in clear.
-    const credentials = this.#isSecure
-      ? await credentialsOf(this.#context, previous?.credentials)
-      : { expires: Number.POSITIVE_INFINITY };
+    const credentials = await this.#logIn(previous?.credentials);
     const keepsAgent = previous && String(previous.credentials.cert) === String(credentials.cert);
     return { credentials, agent: keepsAgent ? previous.agent : await this.#agent(credentials) };
   }
 
   async #agent({ cert, key }: Credentials): Promise<http.Agent> {
-    const { cluster } = this.#context;
+    const cluster = this.#cluster;
     // Without an authority of its own, a cluster is trusted by the system's, as it is for kubectl.
     const ca = dataOrFile(cluster["certificate-authority-data"], cluster["certificate-authority"]) ?? [
       ...getCACertificates("default"),
@@ -98,7 +111,6 @@ export class Transport {
       timeout: SILENCE_LIMIT_MS,
       headers: {
         ...headers,
-        ...impersonationHeaders(this.#context.user),
         ...(authorization && { authorization }),
         "content-length": Buffer.byteLength(payload),
         "user-agent": "nsjoin",
