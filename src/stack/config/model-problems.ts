@@ -3,7 +3,7 @@ import { basePolicies } from "../manifests/base-policies.ts";
 import { namespaceObject } from "../manifests/stack.ts";
 import { joinConsentFaults } from "../model/consent.ts";
 import type { Namespace, Stack } from "../model/stack.ts";
-import type { Problem } from "./problem.ts";
+import { type Problem, under } from "./problem.ts";
 import type { StackConfig } from "./schema.ts";
 import { stackModel } from "./stack-model.ts";
 
@@ -22,7 +22,7 @@ export function* modelProblems(config: StackConfig): Generator<Problem> {
       ...consentProblems(namespace, byName),
       ...objectProblems(namespace, stack),
     ];
-    for (const { path, message } of found) yield { path: ["namespaces", namespace.name, ...path], message };
+    yield* under(["namespaces", namespace.name], found);
   }
 }
 

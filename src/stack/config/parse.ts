@@ -1,8 +1,9 @@
 import { quote, someOf } from "../../wording.ts";
 import type { Finding } from "../model/finding.ts";
-import { enforcementProblems } from "./enforcement-references.ts";
 import { hubProblems } from "./hub-refusals.ts";
+import { lifetimeProblems } from "./lifetime-limits.ts";
 import { modelProblems } from "./model-problems.ts";
+import { configOutline } from "./outline.ts";
 import { withoutOverlayStep } from "./overlays.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, type Problem, placedProblem } from "./problem.ts";
 import { type ResolvedConfig, resolveProfiles } from "./profiles.ts";
@@ -35,11 +36,10 @@ export function parseConfig(
 ): ParsedConfig {
   const resolved = resolveProfiles(raw);
   const { data, error } = stackSchema.safeParse(resolved.config, { reportInput: true });
+  const outline = configOutline(resolved.config, data);
   const found = [
     ...problems(error?.issues ?? []),
-    ...[referenceProblems, projectProblems, enforcementProblems, hubProblems].flatMap((check) => [
-      ...check(resolved.config),
-    ]),
+    ...[referenceProblems, lifetimeProblems, projectProblems, hubProblems].flatMap((check) => [...check(outline)]),
     ...(data ? modelProblems(data) : []),
   ].filter(({ path: [key, name] }) => key !== "namespaces" || !resolved.incomplete.has(String(name)));
   const locate: Locate = (path) => locateWritten(resolved.origin(path));

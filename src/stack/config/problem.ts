@@ -30,6 +30,11 @@ export class ConfigError extends Failure {
   }
 }
 
+/** Problems whose paths start at one key, with their paths from the top of the config. */
+export function* under(key: KeyPath, problems: Iterable<Problem>): Generator<Problem> {
+  for (const { path, message } of problems) yield { path: [...key, ...path], message };
+}
+
 export function placedProblem(place: Place, { path, message }: Problem): PlacedProblem {
   return { ...place, path: formatPath(path), message };
 }

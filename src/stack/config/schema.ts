@@ -12,7 +12,7 @@ import { waiver } from "./waiver-schema.ts";
 
 /** The shape of a stack's config. What it puts out is valid input again. Defaults are the model's business. */
 
-export const lifetime = oneOf("long-lived", "short-lived");
+const lifetime = oneOf("long-lived", "short-lived");
 
 const namespaceKeys = object({
   lifetime: lifetime.describe("Whether the namespace outlives the namespaces that join it."),

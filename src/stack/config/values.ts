@@ -142,8 +142,10 @@ export const port = textWhere(
 export const ports = filledList(port, "List the ports, or remove the key to mean every port.");
 export const numberedPorts = filledList(numberedPort, "List the ports, or remove the key to mean every port.");
 
+const anyCidr = z.union([z.cidrv4(), z.cidrv6()]);
+
 export const cidr = textWhere((value) => {
-  if (!z.union([z.cidrv4(), z.cidrv6()]).safeParse(value).success) {
+  if (!anyCidr.safeParse(value).success) {
     return "is not an address block. Write it as 10.0.0.0/8, 192.0.2.7/32 or 2001:db8::/32.";
   }
   const [address, length] = ipaddr.parseCIDR(value);
