@@ -51,3 +51,11 @@ export function selectorKey(selector: LabelSelector | undefined): string {
   const parts = requirements(selector).map(({ key, operator, values = [] }) => [key, operator, ...values.toSorted()]);
   return JSON.stringify(parts.sort());
 }
+
+export type PodsConfig = Labels | LabelSelector;
+
+/** The selector that a `pods` key stands for. */
+export function podSelectorOf(pods: PodsConfig): LabelSelector {
+  const isLabels = Object.values(pods).every((value) => typeof value === "string");
+  return isLabels ? { matchLabels: pods as Labels } : pods;
+}

@@ -1,8 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { isBlockInside } from "../../kube/address-block.ts";
-import type { LabelSelector, Labels } from "../../kube/objects.ts";
-import { requirements } from "../../kube/selector.ts";
+import { podSelectorOf, requirements } from "../../kube/selector.ts";
 import { PORT_NAME } from "../model/ports.ts";
 import { filledList, mapOf, object, oneOf, textWhere } from "./shapes.ts";
 import { cidr, labelKey, labelValue } from "./values.ts";
@@ -30,13 +29,6 @@ export const pods = z
     (pods) => requirements(podSelectorOf(pods)).length > 0,
     "This map is empty. Give the pods' labels, or remove the key to mean every pod.",
   );
-
-export type PodsConfig = Labels | LabelSelector;
-
-export function podSelectorOf(pods: PodsConfig): LabelSelector {
-  const isLabels = Object.values(pods).every((value) => typeof value === "string");
-  return isLabels ? { matchLabels: pods as Labels } : pods;
-}
 
 /** Whether each block of `except` lies inside one of `cidrs`. A malformed block has an error of its own. */
 export function isExceptInside({ cidrs = [], except = [] }: { cidrs?: string[]; except?: string[] }): boolean {
@@ -93,3 +85,4 @@ export const policySpec = object({
     context.addIssue({ code: "custom", path: [type.toLowerCase()], message });
   }
 });
+export { type PodsConfig, podSelectorOf } from "../../kube/selector.ts";

@@ -1,8 +1,8 @@
+import { type PodsConfig, podSelectorOf } from "../../kube/selector.ts";
 import { expiryMs } from "../model/expiry.ts";
 import { TOWER_LABEL } from "../model/labels.ts";
 import { parsePort, parsePortRange } from "../model/ports.ts";
 import { DEFAULT_GATE, type Egress, type Join, type Namespace, type Stack, type SystemPeer } from "../model/stack.ts";
-import { type PodsConfig, podSelectorOf } from "./policy-schema.ts";
 import type { NamespaceConfig, StackConfig } from "./schema.ts";
 import { tenancyModel, withProjects } from "./tenancy-model.ts";
 
