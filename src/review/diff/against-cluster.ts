@@ -1,5 +1,5 @@
 import { preflight } from "../../cluster/checks/preflight.ts";
-import { Client, hasStatus, NOT_SERVED } from "../../cluster/client/client.ts";
+import { Client, ifForbidden, NOT_SERVED } from "../../cluster/client/client.ts";
 import { ejectVerdict } from "../../cluster/eject.ts";
 import { withApiServer } from "../../cluster/read/api-server.ts";
 import { readOutsiders } from "../../cluster/read/outsiders.ts";
@@ -58,7 +58,7 @@ async function readAndReview(stacks: readonly LoadedStack[], client: Client): Pr
   const [parts, tenancy, sweep] = await Promise.all([
     readCluster(client, { limits: true, services: true, workloads: "if-allowed" }),
     readManaged(client, CLUSTER_KINDS),
-    client.get<KubeObject>(cronJob).catch((error) => (hasStatus(error, 403) ? null : Promise.reject(error))),
+    client.get<KubeObject>(cronJob).catch(ifForbidden(null)),
   ]);
   const rancher = new Map<string, KubeObject[]>();
   const circumstances = new Map<string, Circumstances>();
@@ -107,11 +107,11 @@ async function readManaged(client: Client, kinds: Kinds): Promise<KubeObject[] |
   const list = (kind: Kinds[number]) =>
     client
       .list(collectionPath(kind), { labelSelector })
-      .catch((error) => (hasStatus(error, 404, NOT_SERVED) ? [] : Promise.reject(error)));
+      .catch((error) => (ifForbidden(error, 404, NOT_SERVED) ? [] : Promise.reject(error)));
   try {
     return (await Promise.all(kinds.map(list))).flat();
   } catch (error) {
-    if (!hasStatus(error, 403)) throw error;
+    if (!ifForbidden(error, 403)) throw error;
     return undefined;
   }
 }

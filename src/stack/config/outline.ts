@@ -26,7 +26,11 @@ export interface ConfigOutline extends Omit<Lenient<StackConfig>, "namespaces" |
 /** `checked` is what the schema made of the config, if it accepted it. That is an outline already. */
 export function configOutline(config: Record<string, unknown>, checked: StackConfig | undefined): ConfigOutline {
   const { namespaces, projects, ...settings } = checked ?? (validParts(stackSchema, config) as Lenient<StackConfig>);
-  return { ...settings, namespaces: entriesOf(namespaces), projects: entriesOf(projects) };
+  return {
+    ...settings,
+    namespaces: entriesOf<NamespaceOutline>(namespaces, { gates: null, profile: null }),
+    projects: entriesOf<ProjectOutline>(projects, { role: null }),
+  };
 }
 
 /** A join with its defaults filled in. */
@@ -43,8 +47,8 @@ export function joinsOf({ joins }: NamespaceOutline, { defaults }: ConfigOutline
 }
 
 /** An entry that is malformed as a whole is still declared, so whatever names it is not at fault. */
-function entriesOf(map: Record<string, object | null | undefined> | null | undefined): Map<string, object> {
-  return new Map(Object.entries(map ?? {}).map(([name, entry]) => [name, entry ?? {}]));
+function entriesOf<Entry>(map: Record<string, Entry | null | undefined> | null | undefined, malformed: Entry) {
+  return new Map(Object.entries(map ?? {}).map(([name, entry]) => [name, entry ?? malformed]));
 }
 
 function lenient(schema: z.core.$ZodType, value: unknown): unknown {

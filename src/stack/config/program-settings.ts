@@ -16,7 +16,7 @@ export interface ProgramSettings {
   readonly unused: readonly string[];
 }
 
-const FOR_APPLY_STACK = ["namespaces", "include", "hub", "resources"].map((key) => PREFIX + key);
+const FOR_APPLY_STACK = ["namespaces", "include", "hub"].map((key) => PREFIX + key);
 const KNOWN = Object.keys(stackSchema.shape);
 
 export function programSettings(project: PulumiProject, name: string, delivered?: Delivered): ProgramSettings {
