@@ -1,5 +1,5 @@
 import { preflight } from "../../cluster/checks/preflight.ts";
-import { Client, ifForbidden, NOT_SERVED } from "../../cluster/client/client.ts";
+import { Client, hasStatus, ifForbidden, NOT_SERVED } from "../../cluster/client/client.ts";
 import { ejectVerdict } from "../../cluster/eject.ts";
 import { withApiServer } from "../../cluster/read/api-server.ts";
 import { readOutsiders } from "../../cluster/read/outsiders.ts";
@@ -107,11 +107,11 @@ async function readManaged(client: Client, kinds: Kinds): Promise<KubeObject[] |
   const list = (kind: Kinds[number]) =>
     client
       .list(collectionPath(kind), { labelSelector })
-      .catch((error) => (ifForbidden(error, 404, NOT_SERVED) ? [] : Promise.reject(error)));
+      .catch((error) => (hasStatus(error, 404, NOT_SERVED) ? [] : Promise.reject(error)));
   try {
     return (await Promise.all(kinds.map(list))).flat();
   } catch (error) {
-    if (!ifForbidden(error, 403)) throw error;
+    if (!hasStatus(error, 403)) throw error;
     return undefined;
   }
 }
