@@ -57,19 +57,25 @@ export const gate = object({
 const longJoin = object({
   to: value.joinTarget.describe("The target, or target/gate: a namespace of this stack, or one listed under external."),
   gate: value.name.optional().describe("The target's gate, if to does not name it. Default: default."),
-  direction: direction.optional().describe("outbound is joiner to target, inbound is target to joiner."),
+  direction: direction
+    .optional()
+    .describe("outbound is joiner to target, inbound is target to joiner. Default: outbound."),
   pods: pods
     .optional()
-    .describe("The joiner's pods that the target may reach and, under restricted egress, that may go out."),
+    .describe(
+      "The joiner's pods that the target may reach and, under restricted egress, that may go out. Default: every pod.",
+    ),
   ports: value.ports
     .optional()
     .describe(
-      "The joiner's ports that the target may reach. On an outbound join, the ports that its pods may go out to.",
+      "The joiner's ports that the target may reach. On an outbound join, the ports that its pods may go out to. Default: every port.",
     ),
   targetPods: pods
     .optional()
     .describe("Under restricted egress, the target's pods that the joiner may go out to. Default: every pod."),
-  strategy: strategy.optional().describe("native, or tower to have Ansible Tower write the old pair of policies."),
+  strategy: strategy
+    .optional()
+    .describe("native, or tower to have Ansible Tower write the old pair of policies. Default: native."),
   expires: value.expiry.optional().describe("When the join lapses. It ends at the first up or sweep after that."),
   reason: text
     .refine((reason) => reason.length <= 500, "A reason has at most 500 characters.")

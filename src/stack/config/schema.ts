@@ -33,7 +33,7 @@ const namespaceKeys = object({
   egress: egress
     .optional()
     .describe(
-      "restricted lets pods out only to their namespace, DNS, global namespaces and joins. A map adds to that.",
+      "restricted lets pods out only to their namespace, DNS, global namespaces and joins. A map adds to that. Default: open.",
     ),
   quota: quota.optional().describe("The hard limits of a ResourceQuota, such as pods: 50."),
   limits: limits.optional().describe("A LimitRange for each container."),
@@ -44,9 +44,9 @@ const namespaceKeys = object({
     .optional()
     .describe("What leaving the stack does. Default: retain if long-lived or adopted, and otherwise delete."),
   adopt: z
-    .union([flag, object({ from: value.owner })])
+    .union([flag, object({ from: value.owner.describe("The last owner, as project/stack.") })])
     .optional()
-    .describe("Takes an existing namespace: true if it never had an owner, or from its last owner."),
+    .describe("Takes an existing namespace: true if it never had an owner, or from its last owner. Default: false."),
   isolate: flag.optional().describe("false gives an adopted namespace no policies yet. Default: true."),
   reopen: flag
     .optional()
