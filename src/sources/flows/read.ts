@@ -13,7 +13,6 @@ import { HubbleReader, isHubble } from "./hubble.ts";
 import { isNetObserv, readNetObserv } from "./netobserv.ts";
 import { RecordingBuilder } from "./recording-builder.ts";
 import { type JsonRecord, MalformedRecord } from "./sighting.ts";
-import { withSteadyHeap } from "./steady-heap.ts";
 
 /** The files of a folder that are read: these endings, with or without a rotation's number and `.gz`. */
 const LOG_NAME = /\.(json|jsonl|ndjson|log|txt)([.-]\d+)?$|\.gz$/i;
@@ -31,9 +30,7 @@ export async function readFlows(paths: readonly string[], source: Partial<Surrou
   const builder = new RecordingBuilder(surroundingsOf(source));
   const reader = new RecordReader(builder);
   const files = new Set(paths.flatMap((path) => filesAt(path, builder.skippedFiles)));
-  await withSteadyHeap(async () => {
-    for (const file of files) await reader.readFile(file);
-  });
+  for (const file of files) await reader.readFile(file);
   if (builder.records === 0) {
     const advice = builder.skippedFiles.length > 0 ? ` ${READ_IN_FOLDERS}` : "";
     throw new Failure(`There is no flow record in ${paths.map(quote).join(", ")}.${advice}`);
