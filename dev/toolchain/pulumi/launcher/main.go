@@ -1,5 +1,5 @@
 // Command pulumi-language-nodejs stands in for Pulumi's Node language host, which is not published as a Go module.
-// It only starts the runners that ship in @pulumi/pulumi, and must gain no behaviour that the official host lacks.
+// It only starts npm and the runners that ship in @pulumi/pulumi, and must gain no behaviour that the official host lacks.
 package main
 
 import (
@@ -33,6 +33,17 @@ func (*host) GetPluginInfo(context.Context, *emptypb.Empty) (*rpc.PluginInfo, er
 
 func (*host) GetRequiredPackages(context.Context, *rpc.GetRequiredPackagesRequest) (*rpc.GetRequiredPackagesResponse, error) {
 	return &rpc.GetRequiredPackagesResponse{}, nil
+}
+
+func (*host) InstallDependencies(req *rpc.InstallDependenciesRequest, server rpc.LanguageRuntime_InstallDependenciesServer) error {
+	streams, stdout, stderr, err := rpcutil.MakeInstallDependenciesStreams(server, false)
+	if err != nil {
+		return err
+	}
+	defer streams.Close()
+	cmd := exec.CommandContext(server.Context(), "npm", "install")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = req.Info.ProgramDirectory, stdout, stderr
+	return cmd.Run()
 }
 
 func (h *host) Run(ctx context.Context, req *rpc.RunRequest) (*rpc.RunResponse, error) {
