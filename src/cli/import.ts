@@ -19,7 +19,7 @@ import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
 import { counted, quote, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
-import { projectFiles } from "./init/project-files.ts";
+import { newProjectFiles } from "./init-files.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
 import { shellWord } from "./shell-word.ts";
 import type { SourceOptions } from "./source-options.ts";
@@ -94,10 +94,10 @@ export async function importStack(options: ImportOptions): Promise<void> {
 }
 
 function initialFiles(context: string): Record<string, string> {
-  return projectFiles({ name: "p", stack: "s", context }, "module");
+  return newProjectFiles({ name: "p", stack: "s", context, previews: true }, "module");
 }
 
-/** The template that `init` writes joins the example, under the example's project. One that has been edited stays. */
+/** The template that `init --previews` writes joins the example, under the example's project. One that has been edited stays. */
 function removeExampleTemplate(project: ProjectFiles, context: string): void {
   if (project.read(PREVIEW_TEMPLATE)?.replaceAll("\r\n", "\n") !== initialFiles(context)[PREVIEW_TEMPLATE]) return;
   rmSync(resolve(project.where, PREVIEW_TEMPLATE));

@@ -64,7 +64,7 @@ const SERVICE = [
 ];
 
 test("import after init needs no --force, leaves no example, and says how to convert the groups", () => {
-  expect(nsjoin("init --cwd fresh --context eu").status).toBe(0);
+  expect(nsjoin("init --cwd fresh --context eu --previews").status).toBe(0);
   const { status, stdout } = nsjoin("import --files - --into dev --cwd fresh --unowned sg-*", SERVICE);
   expect([status, stdout]).toEqual([0, expect.stringContaining("--force-conflicts -f fresh/stacks/dev.unowned.yaml")]);
   expect(readdirSync(join(project, "fresh/stacks"))).toEqual(["Pulumi.dev.yaml", "dev.unowned.yaml"]);
@@ -78,7 +78,11 @@ test("import after init needs no --force, leaves no example, and says how to con
   expect([again("s*").status, read(file)]).toEqual([0, expect.not.stringContaining("sg-*")]);
 });
 
-test("import does not replace an example that has been edited", () => {
+test("import replaces the example of a plain init, unless that has been edited", () => {
+  nsjoin("init --cwd plain --context eu");
+  expect(nsjoin("import --files - --into dev --cwd plain").status).toBe(0);
+  expect(read("plain/stacks/Pulumi.dev.yaml")).not.toContain("example");
+
   nsjoin("init --cwd edited --context eu");
   const file = "edited/stacks/Pulumi.dev.yaml";
   writeFileSync(join(project, file), read(file).replace("8080", "9090"));

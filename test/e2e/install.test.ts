@@ -112,7 +112,7 @@ describe("from npm pack", () => {
     const schema = /\$schema=(.*)/.exec(app.read("stacks/Pulumi.dev.yaml"))?.[1] ?? "";
     expect(app.read(join("stacks", schema))).toContain("nsjoin:namespaces");
     const checked = await app.run("npx", "--no", "nsjoin", "check", "--stack", "dev");
-    expect(checked.stdout).toBe("dev: ok (3 namespaces, 1 gate, 1 join)\n");
+    expect(checked.stdout).toBe("dev: ok (2 namespaces, 1 gate, 1 join)\n");
 
     const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "preview", "--stack", "dev");
     expect(output).toMatch(/nsjoin@v[\d.]+ \(local: .*node_modules\/nsjoin\/dist\/policy-pack\)/);
@@ -128,8 +128,8 @@ describe("from npm pack", () => {
     expect(picture.stdout).toMatch(/<svg.*example&#45;client/s);
 
     await app.run("pulumi", "destroy", ...CONFIRMED);
-    expect([await world.namespace("example-api"), await world.namespace("example-client")]).toEqual([
-      undefined,
+    expect([await world.policyNames("example-api"), await world.namespace("example-client")]).toEqual([
+      DEFAULTS,
       undefined,
     ]);
   });

@@ -62,11 +62,8 @@ describe("a project that init made", () => {
   test("unedited, it keeps out a namespace that labels itself", async () => {
     const folder = join(world.folder, "new");
     await world.sandbox.run("nsjoin", ["init", "--cwd", folder, "--context", CONTEXT]);
-    // The sandbox runs the checkout in place of the installed package, so it takes only the project's config.
-    const read = (path: string, from = folder) => readFileSync(join(from, path), "utf8");
-    const shared = read("Pulumi.yaml").replace(/^.*\n(?=config:)/s, "");
-    world.write("Pulumi.yaml", read("Pulumi.yaml", world.sandbox.folder) + shared);
-    await (await world.stack("dev")).write(read("stacks/Pulumi.dev.yaml")).up();
+    // The sandbox runs the checkout in place of the installed package, so it takes only the stack file.
+    await (await world.stack("dev")).write(readFileSync(join(folder, "stacks/Pulumi.dev.yaml"), "utf8")).up();
     await expectGuarded(world, "example-api.gate.nsjoin/default");
   });
 

@@ -1,15 +1,25 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  globSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { parse } from "yaml";
-import { writeProject } from "../../../src/cli/init/write-project.ts";
-import { projectOnDisk } from "../../../src/sources/project-on-disk.ts";
-import { loadStack } from "../../../src/stack/config/load.ts";
-import { fillTemplate } from "../../../src/stack/config/stack-template.ts";
-import { projectRecord } from "../../../src/tenancy/projects/manifests.ts";
-import { profileFault } from "../../../src/tenancy/projects/required-profile.ts";
+import { init, writeProject } from "../../src/cli/init.ts";
+import { projectOnDisk } from "../../src/sources/project-on-disk.ts";
+import { loadStack } from "../../src/stack/config/load.ts";
+import { fillTemplate } from "../../src/stack/config/stack-template.ts";
+import { projectRecord } from "../../src/tenancy/projects/manifests.ts";
+import { profileFault } from "../../src/tenancy/projects/required-profile.ts";
 
 const PROJECT = { name: "nsjoin", stack: "dev", context: "test" };
 let folder: string;
@@ -25,20 +35,79 @@ beforeEach(() => {
 });
 afterEach(() => rmSync(folder, { recursive: true }));
 
-test("init writes a stack and a template that both pass check", () => {
+const read = (path: string) => readFileSync(join(folder, path), "utf8");
+const contents = () => Object.fromEntries(globSync("**/*.*", { cwd: folder }).map((path) => [path, read(path)]));
+const addPreviews = (more = {}) => init({ cwd: folder, name: "nsjoin", stack: "dev", previews: true, ...more });
+
+test("init writes one guarded stack that passes check, and a provider that Pulumi can run", () => {
   const { stdout } = nsjoin("init", "--context", "test", "--stack", "staging", "--name", "platform", "--json");
   expect(JSON.parse(stdout).written).toEqual([
-    ...["Pulumi.yaml", "program.js", "stacks/Pulumi.staging.yaml", "stacks/preview.template.yaml"],
+    ...["Pulumi.yaml", "program.js", "pulumi-resource-nsjoin", "stacks/Pulumi.staging.yaml"],
     ...["package.json", ".gitignore"],
   ]);
+  expect(nsjoin("check")).toMatchObject({ stdout: "staging: ok (2 namespaces, 1 gate, 1 join)\n", stderr: "" });
+  expect(parse(read("stacks/Pulumi.staging.yaml")).config["nsjoin:guard"]).toBe(true);
+  expect(Object.values(contents()).join()).not.toMatch(/reclaim|nsjoin:projects|nsjoin:profiles/);
+  expect(statSync(join(folder, "pulumi-resource-nsjoin")).mode & 0o100).toBe(0o100);
+});
+
+test("--previews gives the same files at first and later, and they pass check", () => {
+  writeProject(folder, { ...PROJECT, previews: true });
+  const atFirst = contents();
+  rmSync(folder, { recursive: true });
+  writeProject(folder, PROJECT);
+  expect(nsjoin("init", "--previews").stdout).toContain("Added to stacks/Pulumi.dev.yaml");
+  expect(contents()).toEqual(atFirst);
   expect(nsjoin("new-stack", "4").stdout).toBe("pr-4\n");
-  expect(nsjoin("check", "--stack", "staging", "--stack", "pr-4").stdout).toBe(
-    "staging: ok (3 namespaces, 1 gate, 1 join)\npr-4: ok (1 namespace, 0 gates, 1 join)\n",
+  expect(nsjoin("check").stdout).toBe(
+    "dev: ok (3 namespaces, 1 gate, 1 join)\npr-4: ok (1 namespace, 0 gates, 1 join)\n",
   );
 });
 
-test("the template's preview has the hardened profile that the previews project requires", () => {
+test("--previews keeps the text of a user's own project, follows its platform, and opens none of its gates", () => {
+  const project =
+    "\uFEFFname: mine # ours\r\nconfig:\r\n  nsjoin:profiles:\r\n    default:\r\n      app: { lifetime: long-lived }";
+  const stack = `config:
+    kubernetes:context: eu
+    nsjoin:guard: true
+    nsjoin:platform: openshift
+    nsjoin:namespaces: { payments: { profile: app, gates: { default: { ports: [80] } } } }  # money
+`;
+  writeFileSync(join(folder, "Pulumi.yml"), project);
+  writeFileSync(join(folder, "Pulumi.prod.yaml"), stack);
+  expect(nsjoin("init", "--previews", "--stack", "prod").status).toBe(0);
+  expect([read("Pulumi.yml").startsWith(project), read("Pulumi.prod.yaml").startsWith(stack)]).toEqual([true, true]);
+  expect(parse(read("Pulumi.prod.yaml")).config["nsjoin:projects"].previews.joins).toEqual([]);
+  expect(parse(read("preview.template.yaml")).config).toMatchObject({
+    "kubernetes:context": "eu",
+    "nsjoin:platform": "openshift",
+  });
+  nsjoin("new-stack", "4");
+  expect(nsjoin("check")).toMatchObject({ status: 0, stdout: expect.stringContaining("pr-4: ok") });
+});
+
+test.each<[string, string, object, string]>([
+  ["stacks/preview.template.yaml", "# mine", {}, "already has stacks/preview.template.yaml"],
+  [
+    "Pulumi.yaml",
+    "config: { nsjoin:profiles: { value: { preview: {} } } }",
+    {},
+    'already has "preview" under nsjoin:profiles',
+  ],
+  ["stacks/Pulumi.dev.yaml", "    pr-1: { lifetime: long-lived }", {}, "would not be valid"],
+  ["stacks/Pulumi.eu.yaml", "config: { nsjoin:profiles: { preview: {} } }", {}, "Pulumi.eu.yaml already has"],
+  ["program.js", "", { context: "other" }, 'applies to the context "test"'],
+  ["program.js", "", { stack: "prod" }, "has no stacks/Pulumi.prod.yaml"],
+])("with %s ending in %j, --previews %j is refused and changes nothing", (path, text, options, message) => {
   writeProject(folder, PROJECT);
+  writeFileSync(join(folder, path), text, { flag: "a" });
+  const before = contents();
+  expect(() => addPreviews(options)).toThrow(message);
+  expect(contents()).toEqual(before);
+});
+
+test("the template's preview has the hardened profile that the previews project requires", () => {
+  writeProject(folder, { ...PROJECT, previews: true });
   const template = readFileSync(join(folder, "stacks/preview.template.yaml"), "utf8");
   writeFileSync(join(folder, "stacks/Pulumi.pr-4.yaml"), fillTemplate(template, { name: "pr-4" }));
   const stackOf = (name: string) => loadStack(projectOnDisk(folder), name).stack;
@@ -79,7 +148,7 @@ test("a package.json and a .gitignore that are there stay as they are", () => {
   ]);
 });
 
-test.each(["Pulumi.yaml", "Pulumi.yml", "program.js", "stacks/Pulumi.dev.yaml", "stacks/preview.template.yaml"])(
+test.each(["Pulumi.yaml", "Pulumi.yml", "program.js", "pulumi-resource-nsjoin", "stacks/Pulumi.dev.yaml"])(
   "if %s exists, even as a broken link, nothing is written",
   (path) => {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
