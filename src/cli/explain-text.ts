@@ -1,6 +1,7 @@
 import { dump } from "js-yaml";
 import type { Labels } from "../kube/objects.ts";
 import { requirements } from "../kube/selector.ts";
+import { blockLines } from "../reach/advice/printing.ts";
 import { concerning } from "../reach/connections/allowed-connections.ts";
 import { connectionsInWords, selectorInWords } from "../reach/connections/connection-words.ts";
 import { NO_PORTS, type PortSet, portsPhrase, subtract, union } from "../reach/connections/ports.ts";
@@ -171,18 +172,13 @@ function remedyText(remedy: Remedy, answer: Answer): string {
     opened.length > 8 ? [...opened.slice(0, 3), `  and ${opened.length - 4} more`, ...opened.slice(-1)] : opened;
   const effect =
     opened.length > 0 ? `The change below opens only this, and closes nothing:\n${shown.join("\n")}\n\n` : "";
-  const yaml = (value: unknown, flowLevel: number) => dump(value, { flowLevel, noRefs: true, lineWidth: -1 });
   if (remedy.kind === "policies")
-    return `${effect}To allow it, apply:\n\n${remedy.policies.map((policy) => yaml(policy, -1)).join("---\n")}`;
+    return `${effect}To allow it, apply:\n\n${remedy.policies.map((policy) => dump(policy, { noRefs: true, lineWidth: -1 })).join("---\n")}`;
   const edits = answer.edits ?? editsOf(remedy, []);
   const steps = edits.map(({ file, merge, replaces }, index) => {
-    const isIncluded = Object.keys(merge).every((key) => !key.startsWith("nsjoin:"));
     const instead = replaces ? `, in place of the join to ${replaces}. Keep any expires and reason that it has` : "";
     const lead = index === 0 ? "To allow it, merge this" : "Merge this";
-    const yamls = Object.entries(merge).map(([key, value]) =>
-      yaml({ [key]: value }, Array.isArray(value) ? 1 : isIncluded ? 3 : 4),
-    );
-    return `${lead} into ${file ?? "the file that declares each namespace"}${instead}:\n\n${yamls.join("")}`;
+    return `${lead} into ${file ?? "the file that declares each namespace"}${instead}:\n\n${blockLines(merge).join("\n")}\n`;
   });
   const stacks = edits.flatMap(({ stack }) => stack ?? []);
   const last = answer.laidOver === "cluster" && stacks.length > 0 ? [`Then run: ${upCommands(stacks)}`] : [];

@@ -3,17 +3,8 @@ import { hasStrayPunctuation, nameFilter } from "../stack/model/name-filter.ts";
 import { SWEEP_NAMESPACE } from "../stack/model/names.ts";
 import type { Expectation } from "../stack/model/stack.ts";
 import { someOf } from "../wording.ts";
-import { accessChanges } from "./change.ts";
 import { withBlocksCoveringPods } from "./connections/address-blocks.ts";
-import {
-  ALL_PORTS,
-  formatPorts,
-  intersect,
-  type PortSet,
-  portSet,
-  portsPhrase,
-  subtract,
-} from "./connections/ports.ts";
+import { ALL_PORTS, formatPorts, type PortSet, portSet, portsPhrase, subtract } from "./connections/ports.ts";
 import { equivalentNamespaces } from "./evaluator/equivalent-namespaces.ts";
 import { type Access, Evaluator } from "./evaluator/evaluator.ts";
 import { policyName } from "./evaluator/openings.ts";
@@ -32,7 +23,7 @@ export interface ExpectationFinding extends Finding {
   readonly index: number;
 }
 
-type Problem = Pick<Finding, "severity" | "namespace" | "message">;
+type PartialFinding = Pick<Finding, "severity" | "namespace" | "message">;
 
 /**
  * Checks `expect` entries between different namespaces. A broken one is an error. One that depends on an external
@@ -54,28 +45,6 @@ export function checkExpectations(snapshot: Snapshot, expectations: readonly Exp
       index,
     }));
   });
-}
-
-/** The `never` entries that speak of this pair of namespaces, on any of these ports. */
-export function forbidding(
-  expectations: readonly Expectation[],
-  from: string,
-  to: string,
-  ports = ALL_PORTS,
-): string[] {
-  return expectations
-    .filter((it) => it.reach === "never" && from !== to && nameFilter([it.from])(from) && nameFilter([it.to])(to))
-    .filter((it) => intersect(it.ports ? portSet(it.ports) : ALL_PORTS, ports).length > 0)
-    .map(describeExpectation);
-}
-
-/** The `never` entries that forbid some of the access that a change opens, or may open. */
-export function newlyBroken(before: Snapshot, after: Snapshot, expectations: readonly Expectation[]): string[] {
-  if (!expectations.some(({ reach }) => reach === "never")) return [];
-  const changes = accessChanges(before, after).filter(
-    ({ from, to }) => after.namespaces.has(from) && after.namespaces.has(to),
-  );
-  return [...new Set(changes.flatMap(({ from, to, gained }) => forbidding(expectations, from, to, gained)))];
 }
 
 /**
@@ -108,7 +77,7 @@ class Check {
     this.#ports = expectation.ports && portSet(expectation.ports);
   }
 
-  problems(worstCase: Evaluator | undefined): Problem[] {
+  problems(worstCase: Evaluator | undefined): PartialFinding[] {
     const stray = [this.#expectation.from, this.#expectation.to].find(hasStrayPunctuation);
     if (stray)
       return [this.#problem("error", "", `checks nothing: no name can match "${stray}". Write *, ?, [a-z] or {a,b}.`)];
@@ -137,8 +106,8 @@ class Check {
   }
 
   /** The search goes on past the unknown pairs that are reported, since a broken one may follow. */
-  #firstOfEach(problems: Iterable<Problem>): Record<"broken" | "unknown", Problem[]> {
-    const [broken, unknown]: [Problem[], Problem[]] = [[], []];
+  #firstOfEach(problems: Iterable<PartialFinding>): Record<"broken" | "unknown", PartialFinding[]> {
+    const [broken, unknown]: [PartialFinding[], PartialFinding[]] = [[], []];
     let count = 0;
     for (const problem of problems) {
       const [list, fate] = problem.severity === "error" ? [broken, "is broken by"] : [unknown, "cannot be judged for"];
@@ -149,7 +118,7 @@ class Check {
     return { broken, unknown };
   }
 
-  #addressDoubts(worstCase: Evaluator): Problem[] {
+  #addressDoubts(worstCase: Evaluator): PartialFinding[] {
     if (this.#expectation.reach !== "never") return [];
     const [pair] = worstCase.reach({ from: this.#from, to: this.#to, ports: this.#ports });
     if (!pair) return [];
@@ -159,7 +128,7 @@ class Check {
     return [this.#problem("warning", pair.from, why)];
   }
 
-  *#openPairs(): Generator<Problem> {
+  *#openPairs(): Generator<PartialFinding> {
     const open = this.#evaluator.reach({ from: this.#from, to: this.#to, ports: this.#ports });
     for (const { from, to, ports, unknown } of open) {
       if (unknown && ports.length === 0) {
@@ -188,7 +157,7 @@ class Check {
     }
   }
 
-  *#closedPairs(sources: string[], destinations: string[]): Generator<Problem> {
+  *#closedPairs(sources: string[], destinations: string[]): Generator<PartialFinding> {
     const destinationClasses = equivalentNamespaces(this.#evaluator, destinations, "Ingress", sources);
     for (const sourceClass of equivalentNamespaces(this.#evaluator, sources, "Egress", destinations)) {
       for (const destinationClass of destinationClasses) {
@@ -203,7 +172,7 @@ class Check {
     }
   }
 
-  #shortfall(from: string, to: string, { ports, unknown, doubts }: Access): Problem | undefined {
+  #shortfall(from: string, to: string, { ports, unknown, doubts }: Access): PartialFinding | undefined {
     const unsure = subtract(this.#ports ?? ALL_PORTS, ports);
     if (this.#ports ? unsure.length === 0 : ports.length > 0) return undefined;
     const denied = subtract(unsure, unknown);
@@ -215,7 +184,7 @@ class Check {
     );
   }
 
-  #unknown(from: string, to: string, ports: PortSet, doubts: readonly Doubt[]): Problem {
+  #unknown(from: string, to: string, ports: PortSet, doubts: readonly Doubt[]): PartialFinding {
     const why = someOf(doubts.map(doubtInWords), 3);
     return this.#problem(
       "warning",
@@ -224,7 +193,7 @@ class Check {
     );
   }
 
-  #problem(severity: Problem["severity"], namespace: string, predicate: string): Problem {
+  #problem(severity: PartialFinding["severity"], namespace: string, predicate: string): PartialFinding {
     return { severity, namespace, message: `The expectation "${describeExpectation(this.#expectation)}" ${predicate}` };
   }
 }

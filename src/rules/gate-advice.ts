@@ -1,14 +1,17 @@
 import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements, selectorKey } from "../kube/selector.ts";
+import type { GateAccess } from "../reach/advice/names.ts";
+import { gateKey, gateName } from "../reach/advice/names.ts";
+import { flowText } from "../reach/advice/printing.ts";
+import { sameGate } from "../reach/advice/proof.ts";
+import type { Addition } from "../reach/advice/spelling.ts";
+import { shortForm } from "../reach/advice/spelling.ts";
 import { isolates } from "../reach/evaluator/openings.ts";
-import { forbidding } from "../reach/expectations.ts";
+import { brokenNevers, neversOf } from "../reach/nevers.ts";
 import { impliedNamespace } from "../reach/snapshot/snapshot.ts";
 import { TOWER_LABEL } from "../stack/model/labels.ts";
-import { gatePolicyName, RESTRICT_EGRESS, withHash } from "../stack/model/names.ts";
-import { DEFAULT_GATE } from "../stack/model/stack.ts";
+import { gatePolicyName, RESTRICT_EGRESS } from "../stack/model/names.ts";
 import { quote, someOf } from "../wording.ts";
-import { entryText, gateConfig, writtenGate } from "./gate-config.ts";
-import { givesSameAccess } from "./gate-proof.ts";
 import { isPlatformNamespace } from "./recognition/platforms.ts";
 import type { RuleContext } from "./rule.ts";
 
@@ -44,7 +47,7 @@ export function gateAdvice(
   ruleContext: RuleContext,
 ): string {
   const { namespace: target } = policy.metadata;
-  const { network, expect = [], hasTower } = ruleContext;
+  const { network, hasTower } = ruleContext;
   if (!isolates(policy, "Ingress")) return "The rule has no effect while policyTypes lacks Ingress, so remove it.";
   const admitted = strangers.map((peer) => admittedBy(peer, ruleContext));
   if (admitted.includes(undefined)) return "Declare a gate, and let each namespace that needs the access join it.";
@@ -53,25 +56,28 @@ export function gateAdvice(
   const joiners = joinersOf(strangers);
   const obstacle = joinObstacle(joiners, target, ruleContext);
   if (obstacle) return obstacle;
-  const [never] = joiners.flatMap((joiner) => forbidding(expect, joiner, target));
-  if (never) return `A gate and a join could break the expectation ${quote(never)}, so none is offered.`;
+  const nevers = neversOf(ruleContext);
+  const [never] = joiners.flatMap((joiner) => brokenNevers(nevers, joiner, target));
+  if (never) return `A gate and a join could break the expectation ${quote(never.text)}, so none is offered.`;
 
   const rule = policy.spec.ingress?.[index];
-  const gates = [...Map.groupBy(strangers, ({ podSelector }) => selectorKey(podSelector)).values()]
-    .map((peers) => {
-      const access = { pods: policy.spec.podSelector, from: peers[0]?.podSelector, ports: rule?.ports };
-      const config = gateConfig(access);
-      return { access, config, name: nameFor(config, policy, ruleContext), joiners: joinersOf(peers) };
-    })
-    .filter(({ joiners }) => joiners.length > 0);
-  if (!gates.every(({ config, access }) => givesSameAccess(config, access))) return "No gate can say the same.";
+  const gates: { name: string; gate: GateAccess; joiners: string[] }[] = [];
+  for (const peers of Map.groupBy(strangers, ({ podSelector }) => selectorKey(podSelector)).values()) {
+    const joiners = joinersOf(peers);
+    if (joiners.length === 0) continue;
+    const gate = sameGate({ pods: policy.spec.podSelector, from: peers[0]?.podSelector, ports: rule?.ports });
+    if (!gate) return "No gate can say the same.";
+    gates.push({ name: nameFor(gate, ruleContext), gate, joiners });
+  }
 
-  // The stack's defaults could otherwise make the join two-way, or Tower's.
-  const join = (gate: string) => ({
-    to: `${target}/${gate}`,
-    direction: "outbound",
-    ...(hasTower && { strategy: "native" }),
-  });
+  const entry = (namespace: string, keys: Addition) =>
+    Object.entries(shortForm(keys, { mayBeTowers: hasTower })).map(
+      ([key, value]) => `  ${flowText(namespace)}:\n    ${key}: ${flowText(value)}`,
+    );
+  const joinsOf = (joiner: string) =>
+    gates
+      .filter(({ joiners }) => joiners.includes(joiner))
+      .map(({ name }) => ({ to: target, gate: name, direction: "outbound" as const }));
   const restricted = joiners.filter((name) =>
     network?.policiesIn(name).some(({ metadata }) => metadata.name === RESTRICT_EGRESS),
   );
@@ -85,14 +91,8 @@ export function gateAdvice(
     ]
       .filter(Boolean)
       .join(" "),
-    entryText(target, "gates", Object.fromEntries(gates.map(({ name, config }) => [name, writtenGate(config)]))),
-    ...joiners.map((joiner) =>
-      entryText(
-        joiner,
-        "joins",
-        gates.filter((gate) => gate.joiners.includes(joiner)).map(({ name }) => join(name)),
-      ),
-    ),
+    ...entry(target, { gates: Object.fromEntries(gates.map(({ name, gate }) => [name, gate])) }),
+    ...joiners.flatMap((joiner) => entry(joiner, { joins: joinsOf(joiner) })),
   ].join("\n");
 }
 
@@ -116,27 +116,15 @@ function isDeclarable(name: string): boolean {
   );
 }
 
+/** For the policies of each namespace: their names, and the `gateKey` of each gate that advice has named there. */
+const NAMES = new WeakMap<readonly NetworkPolicy[], Map<string, string>>();
+
 /** A name that no other advice gives to a different gate, and that no gate of the target has yet. */
-function nameFor(config: object, { metadata, spec }: NetworkPolicy, { neighbours = [] }: RuleContext): string {
-  const isFree = (name: string) => !namesOf(neighbours).has(gatePolicyName(name));
-  if (Object.keys(config).length === 0 && isFree(DEFAULT_GATE)) return DEFAULT_GATE;
-  const peers = spec.ingress?.flatMap(({ from = [] }) => from) ?? [];
-  const isOnlyGate = spec.ingress?.length === 1 && new Set(peers.map((it) => selectorKey(it.podSelector))).size === 1;
-  const { name } = metadata;
-  if (isOnlyGate && name !== DEFAULT_GATE && NAME.test(name) && isFree(name)) return name;
-  const stem =
-    name
-      .toLowerCase()
-      .match(/[a-z0-9]+/g)
-      ?.join("-") ?? "gate";
-  return withHash(stem, JSON.stringify(config), 40);
-}
-
-const NAMES = new WeakMap<readonly NetworkPolicy[], Set<string>>();
-
-/** One namespace can hold thousands of policies that each get advice. */
-function namesOf(policies: readonly NetworkPolicy[]): Set<string> {
-  const names = NAMES.get(policies) ?? new Set(policies.map(({ metadata }) => metadata.name));
-  NAMES.set(policies, names);
-  return names;
+function nameFor(gate: GateAccess, { neighbours }: RuleContext): string {
+  if (!neighbours) return gateName(gate);
+  const names = NAMES.get(neighbours) ?? new Map(neighbours.map(({ metadata }) => [metadata.name, ""]));
+  const key = gateKey(gate);
+  const name = gateName(gate, (name) => (names.get(gatePolicyName(name)) ?? key) !== key);
+  NAMES.set(neighbours, names.set(gatePolicyName(name), key));
+  return name;
 }

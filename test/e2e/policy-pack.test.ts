@@ -11,7 +11,7 @@ test("the pack refuses a hand-written program that joins the old way, even with 
   expect(output).toMatch(/\[mandatory\].*no-allow-from-in-long-lived.*payments\/allow-from-pr-101/);
   expect(output).not.toMatch(/\[mandatory\].*pr-101\/allow-from-payments/);
   expect(output).toMatch(
-    /payments:\s+gates: \{ default: \{\} \}\s+pr-101:\s+joins: \[\{ to: payments\/default, direction: outbound \}\]/,
+    /payments:\s+gates: \{ default: \{\} \}\s+pr-101:\s+joins: \[\{ to: payments, direction: outbound \}\]/,
   );
   expect(await world.policyNames("payments")).not.toContain("allow-from-pr-101");
 });

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import type { NetworkPolicy } from "../../src/kube/objects.ts";
+import { newlyBroken } from "../../src/reach/advice/proof.ts";
 import { accessChanges } from "../../src/reach/change.ts";
 import { formatPorts } from "../../src/reach/connections/ports.ts";
-import { newlyBroken } from "../../src/reach/expectations.ts";
+import { neversOf } from "../../src/reach/nevers.ts";
 import { snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
 import { allowFrom, namespace, peer, tcp } from "./makers.ts";
 
@@ -35,5 +36,9 @@ test("address blocks are compared by the addresses in them", () => {
 
 test("a never is newly broken only by access that it forbids", () => {
   const never = (port: number) => ({ from: "*", to: "b", reach: "never", ports: tcp(port) }) as const;
-  expect(newlyBroken(cluster(narrow), cluster(wide), [never(22), never(80)])).toEqual(["* never reaches b on TCP/80"]);
+  const broken = newlyBroken(
+    accessChanges(cluster(narrow), cluster(wide)),
+    neversOf({ expect: [never(22), never(80)] }),
+  );
+  expect(broken.map(({ text }) => text)).toEqual(["* never reaches b on TCP/80"]);
 });

@@ -2,8 +2,9 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import type { IngressRule, LabelSelector, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
+import { newlyBroken } from "../../src/reach/advice/proof.ts";
 import { accessChanges } from "../../src/reach/change.ts";
-import { newlyBroken } from "../../src/reach/expectations.ts";
+import { neversOf } from "../../src/reach/nevers.ts";
 import { stackSnapshot } from "../../src/reach/snapshot/stack-snapshot.ts";
 import { auditFindings } from "../../src/rules/audit/audit.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
@@ -96,7 +97,7 @@ test.each(Object.entries(ADVISERS))(
       const after = stackOf(drawn, advice);
       const [was, is] = [stackSnapshot([before]), stackSnapshot([after])];
       expect(stackFindings(after, 0)).toEqual([]);
-      expect(newlyBroken(was, is, after.expect)).toEqual([]);
+      expect(newlyBroken(accessChanges(was, is), neversOf(after))).toEqual([]);
       const saysEgress = advice.some((message) => /also lets .* out to "shop"/.test(message));
       const unsaid = accessChanges(was, is).filter(
         ({ from, lost }) => !(from === "caged" && saysEgress && !lost.length),
@@ -143,4 +144,16 @@ test("the advice to select by name says whose access that would change", () => {
     expect.stringMatching(/metadata\.name\.$/),
     expect.stringContaining('that changes the access of "edge-1".'),
   ]);
+});
+
+test("policies that give the same access are advised one gate, and those that differ never share a name", () => {
+  const admitting = (name: string, matchLabels: Record<string, string>) =>
+    policy(`shop/from-${name}`, { podSelector: { matchLabels }, ingress: [{ from: [peer(name)] }] });
+  const snapshot = clusterOf(
+    ["shop", "one", "three", "two"].map((name) => namespace(name)),
+    [admitting("one", { app: "db" }), admitting("three", { app: "db" }), admitting("two", { role: "db" })],
+  );
+  const messages = messagesOf(auditFindings({ snapshot, observed: true, stacks: [], now: 0 }));
+  const names = messages.map((message) => /to: shop\/([\w-]+)/.exec(message)?.[1]);
+  expect(names).toEqual(["db", "db", expect.stringMatching(/^db-[0-9a-f]{10}$/)]);
 });

@@ -62,7 +62,7 @@ test("the refusal shows the gate and join that give the same access", () => {
     ...from(where("name", "In", "pr-1"), [{ port: 53, protocol: "UDP" }]),
   };
   expect(noAllowFromInLongLived.check(policy(spec), { lifetime: () => "long-lived", systemPeers: [] })[0]).toContain(
-    "  shop:\n    gates: { p: { pods: { role: db }, ports: [53/UDP] } }\n  pr-1:\n    joins: [{ to: shop/p, direction: outbound }]",
+    "  shop:\n    gates: { db-53-udp-a091b5cac7: { pods: { role: db }, ports: [53/UDP] } }\n  pr-1:\n    joins: [{ to: shop/db-53-udp-a091b5cac7, direction: outbound }]",
   );
 });
 

@@ -1,6 +1,8 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
+import type { SelectionConfig } from "../../reach/advice/spelling.ts";
+import { podsConfig, portTexts } from "../../reach/advice/spelling.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
 import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { GLOBAL_LABEL } from "../../stack/model/labels.ts";
@@ -76,4 +78,10 @@ export function isInside({ end, policy }: Allowance): boolean {
 /** The other namespace that an allowance is for, if it is for one. */
 export function otherNamespace(allowance: Allowance): string | undefined {
   return allowance.end.kind === "namespace" && !isInside(allowance) ? allowance.end.name : undefined;
+}
+
+/** The policy's own pods and the rule's ports. Undefined if a port has no number or name, which no key can say. */
+export function openedBy({ policy, ports }: Pick<Allowance, "policy" | "ports">): SelectionConfig | undefined {
+  if (ports.some(({ port }) => port === undefined)) return undefined;
+  return { pods: podsConfig(policy.spec.podSelector), ports: ports.length > 0 ? portTexts(ports) : undefined };
 }

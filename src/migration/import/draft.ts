@@ -1,11 +1,13 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
+import { nameFrom } from "../../reach/advice/names.ts";
 import { isolates } from "../../reach/evaluator/openings.ts";
 import type { NamespaceConfig, StackConfig } from "../../stack/config/schema.ts";
 import { policyName } from "../../stack/config/values.ts";
 import { fitName, withHash } from "../../stack/model/names.ts";
 import { counted } from "../../wording.ts";
 import type { Allowance } from "./allowances.ts";
+import { openedBy } from "./allowances.ts";
 import { apiServerConfig, draftEgress, sharedDnsServers } from "./egress.ts";
 import { draftIngress } from "./ingress.ts";
 import { NamespaceDraft } from "./namespace-draft.ts";
@@ -13,8 +15,6 @@ import { type Note, note } from "./notes.ts";
 import { idleGateNotes, peerNotes, pinnedLabelNotes } from "./peer-notes.ts";
 import { sharedNames } from "./raw-names.ts";
 import { describeRest, type RawSpec, rawSpec } from "./raw-policy.ts";
-import { nameFrom } from "./readable-names.ts";
-import { selectionOf } from "./selection.ts";
 import type { Survey } from "./survey.ts";
 import { optInPeers, peerName } from "./system-peers.ts";
 
@@ -51,7 +51,7 @@ export function draftStack(survey: Survey, { rawEgress = new Set(), notIsolated 
   const expressed = new Set(draftIngress(survey, drafts, peers));
   // The service is likely to ask again for what its former groups had, and for any two groups to be joined.
   const formerJoins = survey.formerJoins.flatMap((rule) => {
-    const [target, selection] = [drafts.get(rule.policy.metadata.namespace), selectionOf(rule)];
+    const [target, selection] = [drafts.get(rule.policy.metadata.namespace), openedBy(rule)];
     return target && selection ? `${target.name}/${target.openGate(selection)}` : [];
   });
   for (const name of survey.groups) drafts.get(name)?.openGate({});

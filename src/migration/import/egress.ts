@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { selectorKey } from "../../kube/selector.ts";
+import type { SelectionConfig } from "../../reach/advice/spelling.ts";
+import { podsConfig, podsKey, selectionKey } from "../../reach/advice/spelling.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import type { Platform } from "../../stack/model/stack.ts";
-import { type Allowance, isInside, otherNamespace } from "./allowances.ts";
+import { type Allowance, isInside, openedBy, otherNamespace } from "./allowances.ts";
 import { blockGroup, type GateDraft, type NamespaceDraft, withBlock } from "./namespace-draft.ts";
-import { podsConfig, podsKey, type SelectionConfig, selectionKey, selectionOf } from "./selection.ts";
 
 export interface EgressSettings {
   readonly platform: Platform;
@@ -38,7 +39,7 @@ export function draftEgress(
 
   const destinations = new Map<string, SelectionConfig & { cidrs: string[] }>();
   const toAddresses = allowances.filter((allowance) => {
-    const [{ end }, selection] = [allowance, selectionOf(allowance)];
+    const [{ end }, selection] = [allowance, openedBy(allowance)];
     if (end.kind !== "addresses" || !selection || builtIn.has(allowance)) return false;
     const key = `${selectionKey(selection)} ${blockGroup(end)}`;
     destinations.set(key, {
@@ -60,13 +61,13 @@ function narrowJoins(
   allowances: readonly Allowance[],
   gateOf: (target: string, gate: string) => GateDraft | undefined,
 ): Set<Allowance> {
-  const byTarget = Map.groupBy(allowances.filter(selectionOf), otherNamespace);
+  const byTarget = Map.groupBy(allowances.filter(openedBy), otherNamespace);
   const used = new Set<Allowance>();
   for (const join of draft.joins.values()) {
     const rules = byTarget.get(join.to) ?? [];
     if (join.direction === "both") {
       const isSame = (rule: Allowance) =>
-        rule.ports.length === 0 && !targetPodsOf(rule) && podsKey(selectionOf(rule)?.pods) === podsKey(join.pods);
+        rule.ports.length === 0 && !targetPodsOf(rule) && podsKey(openedBy(rule)?.pods) === podsKey(join.pods);
       for (const rule of rules.filter(isSame)) used.add(rule);
     } else if (join.direction === "outbound") {
       const gate = gateOf(join.to, join.gate) ?? {};
@@ -74,7 +75,7 @@ function narrowJoins(
       const rule = closestFirst.find((each) => !used.has(each)) ?? closestFirst[0];
       Object.assign(
         join,
-        rule ? { ...selectionOf(rule), targetPods: targetPodsOf(rule) } : { pods: gate.from, ports: gate.ports },
+        rule ? { ...openedBy(rule), targetPods: targetPodsOf(rule) } : { pods: gate.from, ports: gate.ports },
       );
       if (rule) used.add(rule);
     }
@@ -88,7 +89,7 @@ function targetPodsOf({ end }: Allowance): PodsConfig | undefined {
 
 /** In how many of its source pods, target pods and ports an egress rule agrees with a gate. */
 function likeness(rule: Allowance, gate: GateDraft): number {
-  const { pods, ports } = selectionOf(rule) ?? {};
+  const { pods, ports } = openedBy(rule) ?? {};
   return [
     podsKey(pods) === podsKey(gate.from),
     podsKey(targetPodsOf(rule)) === podsKey(gate.pods),
@@ -129,7 +130,7 @@ export function apiServerConfig({ apiServer }: Snapshot): EgressSettings["apiSer
 function leadsTo(allowance: Allowance, cidrs: readonly string[], ports: readonly string[]): boolean {
   const cidr = cidrOf(allowance);
   return (
-    cidr !== undefined && cidrs.includes(cidr) && isDeepStrictEqual(selectionOf(allowance), { pods: undefined, ports })
+    cidr !== undefined && cidrs.includes(cidr) && isDeepStrictEqual(openedBy(allowance), { pods: undefined, ports })
   );
 }
 

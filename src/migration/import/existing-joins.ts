@@ -1,5 +1,6 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
+import { podsConfig } from "../../reach/advice/spelling.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
@@ -7,8 +8,8 @@ import { joinedGates } from "../../stack/lifecycle/granted-contents.ts";
 import { advertisedConsent } from "../../stack/model/consent.ts";
 import { advertisedGates, gateLabel } from "../../stack/model/labels.ts";
 import { gatePolicyName, joinPolicyName } from "../../stack/model/names.ts";
+import { openedBy } from "./allowances.ts";
 import type { ExistingJoins, GateDraft, JoinDraft } from "./namespace-draft.ts";
-import { podsConfig, selectionOf } from "./selection.ts";
 
 export function existingJoins(
   namespace: NamespaceObject,
@@ -21,7 +22,7 @@ export function existingJoins(
     const policy = own.find(({ metadata }) => metadata.name === policyName);
     const [rule, ...more] = policy ? rulesOf(policy, "Ingress") : [];
     const [peer, ...others] = rule?.peers ?? [];
-    const selection = policy && rule && selectionOf({ policy, ports: rule.ports });
+    const selection = policy && rule && openedBy({ policy, ports: rule.ports });
     return policy && peer && selection && more.length + others.length === 0 ? { policy, peer, selection } : undefined;
   };
 

@@ -1,9 +1,10 @@
 import { policyTypes } from "../../kube/policy-spec.ts";
+import type { SelectionConfig } from "../../reach/advice/spelling.ts";
+import { podsConfig } from "../../reach/advice/spelling.ts";
 import { joinPolicyName } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
-import { type Allowance, isInside, otherNamespace } from "./allowances.ts";
+import { type Allowance, isInside, openedBy, otherNamespace } from "./allowances.ts";
 import type { NamespaceDraft } from "./namespace-draft.ts";
-import { podsConfig, type SelectionConfig, selectionOf } from "./selection.ts";
 import type { Survey } from "./survey.ts";
 import { type OptInPeer, peerKey, peerName } from "./system-peers.ts";
 
@@ -22,7 +23,7 @@ export function draftIngress(
 
   function express(allowance: Allowance): boolean {
     const { end, peer } = allowance;
-    const [home, source, selection] = [homeOf(allowance), sourceOf(allowance), selectionOf(allowance)];
+    const [home, source, selection] = [homeOf(allowance), sourceOf(allowance), openedBy(allowance)];
     if (!home) return false;
     if (peer && survey.isTrusted(peer)) return true;
     if (isInside(allowance)) return home.inside !== "closed";

@@ -1,4 +1,8 @@
 import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
+import type { GateAccess } from "../../reach/advice/names.ts";
+import { exposureName, gateKey, gateName } from "../../reach/advice/names.ts";
+import type { SelectionConfig } from "../../reach/advice/spelling.ts";
+import { selectionKey } from "../../reach/advice/spelling.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import { type PodsConfig, podSelectorOf } from "../../stack/config/policy-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
@@ -12,14 +16,11 @@ import {
   joinPolicyName,
   RESTRICT_EGRESS,
 } from "../../stack/model/names.ts";
-import { DEFAULT_GATE, type Direction } from "../../stack/model/stack.ts";
+import type { Direction } from "../../stack/model/stack.ts";
 import type { Adopted } from "./adoption.ts";
 import type { FarEnd } from "./allowances.ts";
-import { freeName, nameFrom } from "./readable-names.ts";
-import { podsKey, podWords, type SelectionConfig, selectionKey } from "./selection.ts";
 
-export type GateDraft = SelectionConfig & {
-  from?: PodsConfig;
+export type GateDraft = GateAccess & {
   allow?: string[];
   deny?: string[];
   reachJoiners?: boolean;
@@ -74,11 +75,7 @@ export class NamespaceDraft {
     const key = gateKey(gate);
     const known = this.#gateNames.get(key);
     if (known) return known;
-    const [own, from] = [ownWords(gate), gate.from ? ["from", ...podWords(gate.from)] : []];
-    const isWhole = own.length + from.length === 0;
-    const choices = isWhole ? [DEFAULT_GATE, "all"] : [nameFrom(own), nameFrom([...own, ...from])];
-    const isTaken = (name: string) => (name === DEFAULT_GATE && !isWhole) || this.isTaken(gatePolicyName(name));
-    const name = freeName(choices, key, isTaken);
+    const name = gateName(gate, (name) => this.isTaken(gatePolicyName(name)));
     this.#gateNames.set(key, name);
     this.gates.set(name, gate);
     this.#usedPolicyNames.add(gatePolicyName(name));
@@ -100,13 +97,10 @@ export class NamespaceDraft {
 
   expose(end: FarEnd & { kind: "anyone" | "addresses" }, pods: PodsConfig | undefined, ports: string[]): void {
     const key = `${selectionKey({ pods, ports })} ${end.kind === "anyone" ? end.kind : blockGroup(end)}`;
-    const words = ownWords({ pods, ports });
-    const choices = [nameFrom(words), nameFrom([...words, "from", end.kind === "anyone" ? end.kind : end.cidr])];
-    const [name, earlier] = this.#expose.get(key) ?? [
-      freeName(choices, key, (name) => this.isTaken(exposePolicyName(name))),
-    ];
-    const sources = end.kind === "anyone" ? { anyone: true } : withBlock(earlier?.cidrs, end);
-    this.#expose.set(key, [name, { pods, ports, ...sources }]);
+    const [known, earlier] = this.#expose.get(key) ?? [];
+    const exposure = { pods, ports, ...(end.kind === "anyone" ? { anyone: true } : withBlock(earlier?.cidrs, end)) };
+    const name = known ?? exposureName(exposure, (name) => this.isTaken(exposePolicyName(name)));
+    this.#expose.set(key, [name, exposure]);
     this.#usedPolicyNames.add(exposePolicyName(name));
   }
 
@@ -152,14 +146,6 @@ export class NamespaceDraft {
       policies: mapOf(this.#raw) as NamespaceConfig["policies"],
     };
   }
-}
-
-function gateKey(gate: GateDraft): string {
-  return `${selectionKey(gate)} ${podsKey(gate.from)}`;
-}
-
-function ownWords({ pods, ports }: SelectionConfig): string[] {
-  return [...(pods ? podWords(pods) : ports ? ["port"] : []), ...(ports ?? [])];
 }
 
 type Block = { readonly cidr: string; readonly except?: string[] };

@@ -1,6 +1,6 @@
+import { nameFrom, podWords } from "../../reach/advice/names.ts";
+import type { SelectionConfig } from "../../reach/advice/spelling.ts";
 import { isMap } from "../../stack/config/shapes.ts";
-import { nameFrom } from "./readable-names.ts";
-import { podWords, type SelectionConfig } from "./selection.ts";
 import type { Trait } from "./traits.ts";
 
 const ENVIRONMENT_KEY = /^(env|environment|stage)([-_.]?name)?$/i;

@@ -1,7 +1,7 @@
 import { append } from "../../multimap.ts";
+import { freeName } from "../../reach/advice/names.ts";
+import type { WrittenNamespace } from "../../reach/advice/spelling.ts";
 import { profileNames } from "./profile-names.ts";
-import { freeName } from "./readable-names.ts";
-import type { WrittenNamespace } from "./short-form.ts";
 import { type Trait, traitsOf, withTraits } from "./traits.ts";
 
 /** Fewer namespaces than this are easier to read with their keys written out. */

@@ -1,11 +1,11 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicySpec, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, namespaceNamed, requirements } from "../../kube/selector.ts";
+import { podsConfig } from "../../reach/advice/spelling.ts";
 import type { NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { podSelectorOf } from "../../stack/config/policy-schema.ts";
 import { isChangedByAdoption } from "./adoption.ts";
 import { type Allowance, isInside } from "./allowances.ts";
-import { podsConfig } from "./selection.ts";
 
 export interface RawSpec {
   readonly spec: PolicySpec;

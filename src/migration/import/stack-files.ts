@@ -1,12 +1,13 @@
 import { posix } from "node:path";
 import { Document, isScalar, Scalar, visit, type YAMLMap } from "yaml";
+import type { WrittenNamespace } from "../../reach/advice/spelling.ts";
+import { shortForm, withNumberedPorts } from "../../reach/advice/spelling.ts";
 import { COMPACT_FROM } from "../../stack/config/load.ts";
 import { withEntries } from "../../stack/config/yaml-edit.ts";
 import { printable } from "../../wording.ts";
 import type { Note } from "./notes.ts";
 import type { ImportPlan } from "./plan.ts";
 import { type Factored, factorProfiles } from "./profiles.ts";
-import { shortForm, type WrittenNamespace, withNumberedPorts } from "./short-form.ts";
 
 /** Bytes of namespaces, as JSON, in one file. Pulumi cannot start a program with 128 KiB of config. */
 const FILE_BYTES = 32 * 1024;
@@ -37,6 +38,8 @@ export interface Destination {
   readonly inherited?: { readonly profiles: readonly string[]; readonly hasSystemPeers: boolean };
 }
 
+const JOIN_DEFAULTS = { direction: "outbound" } as const;
+
 type Named = readonly [string, WrittenNamespace];
 
 /** The text of a stack's files, by path. What the stack's file already has stays, other than the keys that are set. */
@@ -53,9 +56,9 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
     needsGuard = true,
   } = destination;
   const { platform, platformPeers, systemPeers = [], dns, apiServer, external } = plan.settings;
-  const written = new Map([...plan.namespaces].map(([name, config]) => [name, shortForm(config)]));
+  const written = new Map([...plan.namespaces].map(([name, config]) => [name, shortForm(config, JOIN_DEFAULTS)]));
   const { profiles, namespaces } = factorProfiles(written, inherited?.profiles ?? []);
-  const remarks = remarksOf(plan.notes);
+  const comments = commentsOf(plan.notes);
   const parts = split([...namespaces]);
   // In a stack's own file, Pulumi takes a map whose one key is `secure` for a secret.
   const looksSecret = parts.some((part) => JSON.stringify(part).includes('{"secure":"'));
@@ -70,20 +73,20 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   }
   if (needsGuard) set("nsjoin:guard", node(true));
   set("nsjoin:platform", node(platform));
-  const peersRemark = "as today, not every namespace admits the router, monitoring and the host network";
-  set("nsjoin:platformPeers", platformPeers === false && commented(node(false), peersRemark));
+  const peersComment = "as today, not every namespace admits the router, monitoring and the host network";
+  set("nsjoin:platformPeers", platformPeers === false && commented(node(false), peersComment));
   if (namespaces.size >= COMPACT_FROM) set("nsjoin:resources", node("compact"));
   // This is spelled out, since the defaults in the Pulumi project's own file would change what the entries mean.
-  set("nsjoin:defaults", node({ direction: "outbound", strategy: "native", egress: "open" }));
+  set("nsjoin:defaults", node({ ...JOIN_DEFAULTS, strategy: "native", egress: "open" }));
   set("nsjoin:systemPeers", systemPeers.length > 0 && node(systemPeers));
   set("nsjoin:dns", dns && node(dns));
   set("nsjoin:apiServer", apiServer && node(withNumberedPorts(apiServer)));
   if (external) set("nsjoin:external", node(external));
   if (service?.project.profile)
-    profiles.set(service.project.profile, shortForm({ lifetime: "short-lived", ...service.profile }));
-  set("nsjoin:profiles", profiles.size > 0 && profileMap({ profiles, namespaces }, remarks));
+    profiles.set(service.project.profile, shortForm({ lifetime: "short-lived", ...service.profile }, JOIN_DEFAULTS));
+  set("nsjoin:profiles", profiles.size > 0 && profileMap({ profiles, namespaces }, comments));
   set("nsjoin:include", includes.length > 0 && node(includes.map((files) => ({ files, trusted: true }))));
-  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...namespaces], remarks));
+  set("nsjoin:namespaces", includes.length === 0 && namespaceMap([...namespaces], comments));
   const waivers = plan.waivers.length > 0 && node(plan.waivers);
   if (waivers) waivers.commentBefore = " REVIEW: these let imported policies break a rule for a while.";
   set("nsjoin:waivers", waivers);
@@ -100,7 +103,7 @@ export function stackFiles(plan: ImportPlan, destination: Destination): Map<stri
   return new Map([
     ...included.map((part, i): [string, string] => [
       posix.join(posix.dirname(path), includes[i] ?? ""),
-      new Document(namespaceMap(part, remarks)).toString(STYLE),
+      new Document(namespaceMap(part, comments)).toString(STYLE),
     ]),
     [path, service ? withEntries(settled, ["config", "nsjoin:projects"], project) : settled],
   ]);
@@ -124,14 +127,14 @@ function split(namespaces: readonly Named[]): Named[][] {
 /** The messages of one kind of note, by namespace. */
 type Messages = ReadonlyMap<string, string>;
 
-interface Remarks {
+interface Comments {
   readonly guesses: Messages;
   readonly whyNotIsolated: Messages;
   /** The commonest of those reasons, which the profile with `isolate: false` gives for all that have it. */
   readonly usualReason: string;
 }
 
-function remarksOf(notes: readonly Note[]): Remarks {
+function commentsOf(notes: readonly Note[]): Comments {
   const messages = (wanted: Note["kind"]): Messages =>
     new Map(notes.filter(({ kind }) => kind === wanted).map(({ name, message }) => [name, message]));
   const whyNotIsolated = messages("not-isolated");
@@ -140,7 +143,7 @@ function remarksOf(notes: readonly Note[]): Remarks {
   return { guesses: messages("guess"), whyNotIsolated, usualReason };
 }
 
-function profileMap({ profiles, namespaces }: Factored, { guesses, usualReason }: Remarks): YAMLMap {
+function profileMap({ profiles, namespaces }: Factored, { guesses, usualReason }: Comments): YAMLMap {
   const guessed = [...guesses.keys()].flatMap((name) => namespaces.get(name)?.profile);
   return entryMap([...profiles], ({ value: name }, entry) => {
     const { length } = guessed.filter((profile) => profile === name);
@@ -149,7 +152,7 @@ function profileMap({ profiles, namespaces }: Factored, { guesses, usualReason }
   });
 }
 
-function namespaceMap(namespaces: readonly Named[], { guesses, whyNotIsolated, usualReason }: Remarks): YAMLMap {
+function namespaceMap(namespaces: readonly Named[], { guesses, whyNotIsolated, usualReason }: Comments): YAMLMap {
   return entryMap(namespaces, (key, entry) => {
     const [guess, reason] = [guesses.get(key.value), whyNotIsolated.get(key.value)];
     commented(entry.get("lifetime", true), guess && `GUESS: ${guess}`);

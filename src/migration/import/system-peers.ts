@@ -1,11 +1,11 @@
+import { freeName, nameFrom, podWords } from "../../reach/advice/names.ts";
+import { podsConfig, podsKey } from "../../reach/advice/spelling.ts";
 import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Lifetime } from "../../stack/model/stack.ts";
 import { belongsToPlatform } from "./adoption.ts";
 import { type Allowance, isInside, otherNamespace } from "./allowances.ts";
-import { freeName, nameFrom } from "./readable-names.ts";
-import { podsConfig, podsKey, podWords } from "./selection.ts";
 
 const PLATFORM_SERVICE =
   /(^|-)(ingress(-controllers?)?|traefik|contour|projectcontour|istio-system|envoy-gateway|linkerd|monitoring|prometheus|observability|datadog)(-(system|nginx|viz))?$/;

@@ -1,5 +1,5 @@
+import type { WrittenNamespace } from "../../reach/advice/spelling.ts";
 import { isMap } from "../../stack/config/shapes.ts";
-import type { WrittenNamespace } from "./short-form.ts";
 
 /** The smallest part of a namespace's config that a profile can hold, such as one label, one join or the quota. */
 export interface Trait {

@@ -1,14 +1,19 @@
 import ipaddr from "ipaddr.js";
 import { isBlockInside } from "../../kube/address-block.ts";
-import type { Labels } from "../../kube/objects.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
+import { exposureName, rawPolicyName } from "../../reach/advice/names.ts";
+import type { Addition, SelectionConfig } from "../../reach/advice/spelling.ts";
+import { portTexts } from "../../reach/advice/spelling.ts";
 import { blocksOverlap, PRIVATE_BLOCKS, PRIVATE_IPV4 } from "../../reach/connections/address-blocks.ts";
+import { portSet } from "../../reach/connections/ports.ts";
+import type { Never } from "../../reach/nevers.ts";
+import { brokenNevers } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Namespace } from "../../stack/model/stack.ts";
-import { type Forbids, type Need, type PodNeed, portOf } from "./needs.ts";
-import { bySelector, byUsers, type Proposal, portsOf, stemFor } from "./proposal.ts";
+import { type Need, type PodNeed, portOf } from "./needs.ts";
+import { bySelector, byUsers, type Proposal } from "./proposal.ts";
 
 /** Proposes the ways in from, and out to, whatever is outside the stack's namespaces. */
 
@@ -63,7 +68,7 @@ function entriesFor(needs: readonly Need[], side: "from" | "to") {
       const inside = privateRangesIn(cidrs);
       return {
         needs: all,
-        entry: { pods, ports: portsOf(all), cidrs, except: inside.length > 0 ? inside : undefined },
+        entry: { pods, ports: portTexts(all), cidrs, except: inside.length > 0 ? inside : undefined },
       };
     });
   });
@@ -74,14 +79,13 @@ export function planExposures(
   needs: readonly Need[],
   source: Snapshot,
   proposal: Proposal,
-  forbids: Forbids,
+  nevers: readonly Never[],
 ): void {
-  const taken = server.expose.map(({ name }) => name);
   /** `whyWide` says why an entry has to admit the pods of every namespace too. */
-  const expose = (some: readonly Need[], entry: { pods?: Labels }, whyWide?: string) => {
-    if (whyWide && forbids(undefined, server.name, some.flatMap(portOf)))
+  const expose = (some: readonly Need[], entry: SelectionConfig & { ports: string[] }, whyWide?: string) => {
+    if (whyWide && brokenNevers(nevers, undefined, server.name, portSet(some.flatMap(portOf))).length > 0)
       return proposal.giveUp(some, `${whyWide}, and that would break a never.`);
-    const name = proposal.freeName(server.name, "expose", stemFor(entry.pods, some), taken);
+    const name = exposureName(entry, proposal.takenIn(server.name, "expose"));
     proposal.add(server.name, { expose: { [name]: entry } });
     if (whyWide) proposal.warnings.push(`${server.name}: expose.${name} admits every namespace's pods. ${whyWide}.`);
   };
@@ -91,7 +95,7 @@ export function planExposures(
   };
   const { node = [], private: unaddressed = [], addressed = [] } = Object.groupBy(needs, kindOf);
   for (const { pods, items } of bySelector(node, ({ to }) => to as PodEnd)) {
-    const entry = { pods, ports: portsOf(items), anyone: true };
+    const entry = { pods, ports: portTexts(items), anyone: true };
     expose(items, entry, "Cilium matches no node with an address block, so only anyone: true lets a node in");
   }
   for (const { needs: some, entry } of entriesFor(unaddressed, "to"))
@@ -106,12 +110,7 @@ export function planEgress(
   source: Snapshot,
   proposal: Proposal,
 ): void {
-  // A namespace's own `egress` replaces the stack's default, so it has to repeat what that default opens.
-  const inherited = config.namespaces?.[client.name]?.egress === undefined ? config.defaults?.egress : undefined;
-  const add = (keys: object) => {
-    if (typeof inherited === "object") proposal.add(client.name, { egress: inherited });
-    proposal.add(client.name, { egress: keys });
-  };
+  const add = (egress: Addition["egress"]) => proposal.add(client.name, { egress });
   const kindOf = ({ to, port, blocks }: Need) => {
     if (to.kind === "api-server" && !config.apiServer) return "apiServer";
     return port === 53 && blocks.every((block) => /\/(32|128)$/.test(block)) ? "dns" : "other";
@@ -121,7 +120,7 @@ export function planEgress(
   if (apiServer) add({ apiServer: true });
   if (apiServer && !source.apiServer) {
     proposal.addToStack({
-      apiServer: { cidrs: [...new Set(apiServer.flatMap(({ blocks }) => blocks))], ports: portsOf(apiServer) },
+      apiServer: { cidrs: [...new Set(apiServer.flatMap(({ blocks }) => blocks))], ports: portTexts(apiServer) },
     });
   }
   const [known, rest] = [true, false].map((wanted) =>
@@ -142,7 +141,7 @@ export function planEgressToPods(client: Namespace, needs: readonly PodNeed[], p
       to: [{ namespaceSelector: namespaceNamed(server), podSelector: pods && { matchLabels: pods } }],
       ports: [...new Map(items.map(({ protocol, port }) => [`${protocol}/${port}`, { protocol, port }])).values()],
     }));
-    const name = proposal.freeName(client.name, "policies", `to-${server}`, Object.keys(client.policies));
+    const name = rawPolicyName(["to", server], proposal.takenIn(client.name, "policies"));
     proposal.add(client.name, { policies: { [name]: { podSelector: {}, policyTypes: ["Egress"], egress } } });
   }
 }

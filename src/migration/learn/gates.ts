@@ -1,28 +1,28 @@
-import type { Labels } from "../../kube/objects.ts";
+import type { LabelSelector, Labels } from "../../kube/objects.ts";
+import { portTexts } from "../../reach/advice/spelling.ts";
 import type { PodEnd } from "../../reach/traffic/recording.ts";
+import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import type { PodNeed } from "./needs.ts";
-import { APP_NAME_LABELS, bySelector, byUsers, portsOf, sharedSelector, stemFor } from "./proposal.ts";
+import { APP_NAME_LABELS, bySelector, byUsers, sharedSelector } from "./proposal.ts";
 
 /** More clients than this would make `from` hard to read, and show that the gate is meant for all comers. */
 const MAX_NAMED_CLIENTS = 5;
 
-/** A gate as a stack file writes it, with what to call the gate and who joins it. */
-interface NewGate<Selector = object> {
-  readonly stem: string;
-  readonly joiners: readonly string[];
+/** A gate as a stack file writes it, with who joins it. */
+interface NewGate<Selector = PodsConfig> {
+  readonly joiners: string[];
   readonly pods?: Selector;
-  readonly ports: readonly (number | string)[];
-  readonly from?: object;
+  readonly ports: string[];
+  readonly from?: PodsConfig;
 }
 
 /** The fewest gates that serve these needs of one target, and give no joiner a pod or a port that it did not use. */
 export function gatesFor(needs: readonly PodNeed[]): NewGate[] {
   const gates = bySelector(needs, ({ to }) => to).flatMap(({ pods, items }) =>
-    byUsers(items, joinersOf).map((group, _, groups) => ({
-      stem: stemFor(pods, group) + (pods && groups.length > 1 ? `-${group[0]?.port}` : ""),
+    byUsers(items, joinersOf).map((group) => ({
       joiners: joinersOf(group),
       pods,
-      ports: portsOf(group),
+      ports: portTexts(group),
       from: clientSelector(group.map(({ from }) => from)),
     })),
   );
@@ -39,21 +39,21 @@ function asOneGate(gates: NewGate<Labels>[]): NewGate[] {
   if (!first || !second || !key) return gates;
   const pods = withAnyValue(
     key,
-    gates.map(({ pods }) => pods?.[key]),
+    gates.map(({ pods }) => pods?.[key] ?? ""),
   );
-  return [{ ...first, stem: `port-${first.ports[0]}`, pods }];
+  return [{ ...first, pods }];
 }
 
 /** Undefined, which means every pod, unless one label names each of a few clients. */
-function clientSelector(clients: readonly PodEnd[]): object | undefined {
+function clientSelector(clients: readonly PodEnd[]): PodsConfig | undefined {
   const key = APP_NAME_LABELS.find((key) => clients.every(({ labels }) => labels?.[key]));
   if (!key) return undefined;
-  const names = [...new Set(clients.map(({ labels }) => labels?.[key]))];
-  if (names.length === 1) return sharedSelector(clients) ?? { [key]: names[0] };
+  const names = [...new Set(clients.map(({ labels }) => labels?.[key] ?? ""))];
+  if (names.length === 1) return sharedSelector(clients) ?? { [key]: names[0] ?? "" };
   return names.length <= MAX_NAMED_CLIENTS ? withAnyValue(key, names) : undefined;
 }
 
-function withAnyValue(key: string, values: readonly (string | undefined)[]): object {
+function withAnyValue(key: string, values: readonly string[]): LabelSelector {
   return { matchExpressions: [{ key, operator: "In", values: values.toSorted() }] };
 }
 

@@ -1,30 +1,31 @@
 import type { LabelSelector } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
+import { freeName, gateName } from "../../reach/advice/names.ts";
+import { portTexts } from "../../reach/advice/spelling.ts";
 import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/connections/ports.ts";
+import type { Never } from "../../reach/nevers.ts";
+import { brokenNevers, neversOf } from "../../reach/nevers.ts";
 import type { PodEnd } from "../../reach/traffic/recording.ts";
-import type { LoadedStack } from "../../stack/config/load.ts";
-import type { StackConfig } from "../../stack/config/schema.ts";
+import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import { consentFault } from "../../stack/model/consent.ts";
-import { DEFAULT_GATE, type Gate, type Namespace } from "../../stack/model/stack.ts";
+import type { Gate, Namespace, Stack } from "../../stack/model/stack.ts";
 import { gatesFor } from "./gates.ts";
-import { type Forbids, type PodNeed, portOf } from "./needs.ts";
-import { type Proposal, portsOf, sharedSelector } from "./proposal.ts";
+import { type PodNeed, portOf } from "./needs.ts";
+import { type Proposal, sharedSelector } from "./proposal.ts";
 
 /** Proposes gates and joins for traffic between two namespaces of the stack. */
 export class JoinPlanner {
-  readonly #defaults: StackConfig["defaults"];
   readonly #namespaces: ReadonlyMap<string, Namespace>;
   readonly #proposal: Proposal;
-  readonly #forbids: Forbids;
+  readonly #nevers: readonly Never[];
   /** The joins that exist or are proposed, as `joiner target/gate`. A gate can be joined only once. */
   readonly #joined: Set<string>;
   readonly #callbackGates = new Map<string, string>();
 
-  constructor({ stack, config }: Pick<LoadedStack, "stack" | "config">, proposal: Proposal, forbids: Forbids) {
-    this.#defaults = config.defaults;
+  constructor(stack: Stack, proposal: Proposal) {
     this.#namespaces = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
     this.#proposal = proposal;
-    this.#forbids = forbids;
+    this.#nevers = neversOf(stack);
     this.#joined = new Set(
       stack.namespaces.flatMap(({ name, joins, lapsedJoins }) =>
         [...joins, ...lapsedJoins].map(({ to, gate }) => `${name} ${to}/${gate}`),
@@ -57,7 +58,7 @@ export class JoinPlanner {
     const isUsable = (gate: Gate) =>
       !faultOf(gate) &&
       !this.#joined.has(`${joiner.name} ${target.name}/${gate.name}`) &&
-      !this.#forbids(joiner.name, target.name, portsAtMost(gate));
+      brokenNevers(this.#nevers, joiner.name, target.name, portsAtMost(gate)).length === 0;
     const chosen = new Map<PodNeed, Gate>();
     const rest = needs.filter((need) => {
       const gate = narrowestFirst.find((gate) => serves(gate, need) && isUsable(gate));
@@ -80,8 +81,9 @@ export class JoinPlanner {
 
   #addGates(target: Namespace, needs: readonly PodNeed[]): void {
     const asksConsent = target.gates.some(({ allow }) => allow);
-    for (const { stem, joiners, ...gate } of gatesFor(needs)) {
-      const name = this.#addGate(target, stem, { ...gate, allow: asksConsent ? joiners : undefined });
+    for (const { joiners, ...gate } of gatesFor(needs)) {
+      const name = gateName(gate, this.#proposal.takenIn(target.name, "gates"));
+      this.#proposal.add(target.name, { gates: { [name]: { ...gate, allow: asksConsent ? joiners : undefined } } });
       for (const joiner of joiners) this.#join(joiner, target.name, name);
     }
   }
@@ -98,34 +100,17 @@ export class JoinPlanner {
     let gate = existing?.name ?? this.#callbackGates.get(client.name);
     if (!gate) {
       // The gate is there to be joined inbound. Port 9 is "discard", so that joining it outbound gains nothing.
-      gate = this.#addGate(client, "callbacks", { ports: [9], reachJoiners: isRestricted || undefined });
+      gate = freeName(["callbacks"], client.name, this.#proposal.takenIn(client.name, "gates"));
+      this.#proposal.add(client.name, { gates: { [gate]: { ports: ["9"], reachJoiners: isRestricted || undefined } } });
       this.#callbackGates.set(client.name, gate);
     }
     const pods = sharedSelector(needs.map(({ to }) => to));
-    this.#join(joiner.name, client.name, gate, { direction: "inbound", pods, ports: portsOf(needs) });
+    this.#join(joiner.name, client.name, gate, { direction: "inbound", pods, ports: portTexts(needs) });
   }
 
-  #addGate(target: Namespace, stem: string, gate: object): string {
-    const name = this.#proposal.freeName(
-      target.name,
-      "gates",
-      stem,
-      target.gates.map(({ name }) => name),
-    );
-    this.#proposal.add(target.name, { gates: { [name]: gate } });
-    return name;
-  }
-
-  #join(joiner: string, target: string, gate: string, keys?: object): void {
+  #join(joiner: string, target: string, gate: string, keys?: Partial<JoinConfig>): void {
     this.#joined.add(`${joiner} ${target}/${gate}`);
-    const to = gate === DEFAULT_GATE ? target : `${target}/${gate}`;
-    const { direction = "outbound", strategy = "native" } = this.#defaults ?? {};
-    const spelledOut = {
-      ...(direction !== "outbound" && { direction: "outbound" }),
-      ...(strategy !== "native" && { strategy: "native" }),
-      ...keys,
-    };
-    this.#proposal.add(joiner, { joins: [Object.keys(spelledOut).length > 0 ? { to, ...spelledOut } : to] });
+    this.#proposal.add(joiner, { joins: [{ to: target, gate, direction: "outbound", ...keys }] });
   }
 
   #namespace(name: string): Namespace {

@@ -1,8 +1,6 @@
-import { intersect, type PortSet, portSet } from "../../reach/connections/ports.ts";
+import type { PortSet } from "../../reach/connections/ports.ts";
 import { assumesNamespace, type TrafficJudge } from "../../reach/traffic/judge.ts";
 import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
-import { nameFilter } from "../../stack/model/name-filter.ts";
-import type { Expectation } from "../../stack/model/stack.ts";
 
 /** Recorded traffic that the stack would stop, and the sides that would stop it. */
 export interface Need extends Traffic {
@@ -29,21 +27,4 @@ export function needOf(traffic: Traffic, judge: TrafficJudge): Need | undefined 
 
 export function portOf({ protocol, port }: Traffic): PortSet {
   return [{ protocol, first: port, last: port }];
-}
-
-/** Says which `never` forbids some of `ports` between two namespaces. Without `from`, it looks at any client. */
-export type Forbids = (from: string | undefined, to: string, ports: PortSet) => Expectation | undefined;
-
-export function forbidder(expectations: readonly Expectation[]): Forbids {
-  const nevers = expectations
-    .filter(({ reach }) => reach === "never")
-    .map((it) => ({ it, isFrom: nameFilter([it.from]), isTo: nameFilter([it.to]) }));
-  return (from, to, ports) =>
-    nevers.find(
-      ({ it, isFrom, isTo }) =>
-        from !== to &&
-        (!from || isFrom(from)) &&
-        isTo(to) &&
-        (!it.ports || intersect(portSet(it.ports), ports).length > 0),
-    )?.it;
 }

@@ -1,4 +1,6 @@
 import { Failure } from "../../failure.ts";
+import type { StackAdditions } from "../../reach/advice/merge.ts";
+import { brokenNevers, neversOf } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { type Coverage, coverageOf } from "../../reach/traffic/coverage.ts";
 import { judgedTraffic } from "../../reach/traffic/judge.ts";
@@ -8,10 +10,10 @@ import { namespaceNameFault } from "../../stack/config/values.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { planEgress, planEgressToPods, planExposures, withAssumedBlocks, withoutPodAddresses } from "./addresses.ts";
 import { JoinPlanner } from "./joins.ts";
-import { forbidder, isBetweenPods, type Need, needOf, type PodNeed, portOf } from "./needs.ts";
+import { isBetweenPods, type Need, needOf, type PodNeed, portOf } from "./needs.ts";
 import { planPeers } from "./peers.ts";
 import { judgeOfIsolated, provenStack } from "./proof.ts";
-import { type Additions, Proposal } from "./proposal.ts";
+import { Proposal } from "./proposal.ts";
 import { STILL_STOPPED, type Way, wayFor } from "./ways.ts";
 
 /** A long-lived namespace that reaches more namespaces than this is a scraper or a controller, and becomes a system peer. */
@@ -21,7 +23,7 @@ type Explained = TrafficRow & { readonly reason: string };
 
 export interface Learned {
   readonly coverage: Coverage;
-  readonly additions: Additions;
+  readonly additions: StackAdditions;
   /** How many kinds of recorded connection pass once every namespace is isolated: as the stack is, and with the additions. */
   readonly passing: { readonly before: number; readonly after: number; readonly of: number };
   readonly forbidden: readonly Explained[];
@@ -49,12 +51,12 @@ export function learn(loaded: LoadedStack, recording: Recording, observed: Snaps
     .filter((it) => isOwn(it.from) || isOwn(it.to))
     .map(withAssumedBlocks);
   const judge = judgeOfIsolated(loaded.stack, source);
-  const forbids = forbidder(loaded.stack.expect);
+  const nevers = neversOf(loaded.stack);
   const forbidden: Explained[] = [];
   const needs = traffic.flatMap((it) => {
-    const never =
-      isBetweenPods(it) && it.outcome === "passed" && forbids(it.from.namespace, it.to.namespace, portOf(it));
-    if (never) forbidden.push({ ...trafficRow(it), reason: `${never.from} never reaches ${never.to}` });
+    const hasPassed = isBetweenPods(it) && it.outcome === "passed";
+    const [never] = hasPassed ? brokenNevers(nevers, it.from.namespace, it.to.namespace, portOf(it)) : [];
+    if (never) forbidden.push({ ...trafficRow(it), reason: never.text });
     return never ? [] : (needOf(it, judge) ?? []);
   });
 
@@ -86,8 +88,7 @@ export function learn(loaded: LoadedStack, recording: Recording, observed: Snaps
 function proposalFor(needs: readonly Need[], loaded: LoadedStack, source: Snapshot): Proposal {
   const { stack, config } = loaded;
   const own = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
-  const forbids = forbidder(stack.expect);
-  const proposal = new Proposal();
+  const proposal = new Proposal(config);
   const ways: Record<Way, Need[]> = { join: [], peer: [], expose: [], egress: [], egressToPods: [] };
   for (const need of needs) {
     const way = wayFor(need, own, stack, source);
@@ -98,10 +99,10 @@ function proposalFor(needs: readonly Need[], loaded: LoadedStack, source: Snapsh
     Map.groupBy(some, (need) => own.get(placeName(need[side])) as Namespace);
 
   const [scraping, joining] = splitOffScrapers(ways.join.filter(isBetweenPods), own);
-  new JoinPlanner(loaded, proposal, forbids).plan(joining);
+  new JoinPlanner(stack, proposal).plan(joining);
   planPeers([...ways.peer.filter(isBetweenPods), ...scraping], stack, proposal);
   for (const [server, some] of byNamespace(withoutPodAddresses(ways.expose, source, proposal), "to"))
-    planExposures(server, some, source, proposal, forbids);
+    planExposures(server, some, source, proposal, neversOf(stack));
   for (const [client, some] of byNamespace(withoutPodAddresses(ways.egress, source, proposal), "from"))
     planEgress(client, some, config, source, proposal);
   for (const [client, some] of byNamespace(ways.egressToPods.filter(isBetweenPods), "from"))

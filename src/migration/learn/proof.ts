@@ -1,15 +1,15 @@
 import { Failure } from "../../failure.ts";
+import type { StackAdditions } from "../../reach/advice/merge.ts";
+import { configWith } from "../../reach/advice/merge.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { TrafficJudge } from "../../reach/traffic/judge.ts";
 import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
-import { parseConfig } from "../../stack/config/parse.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import { isError } from "../../stack/model/finding.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { type Additions, merged } from "./proposal.ts";
 
 /** Judges the stack as it will be at the end of the road, when no namespace has `isolate: false` any more. */
 export function judgeOfIsolated(stack: Stack, source: Snapshot): TrafficJudge {
@@ -26,11 +26,12 @@ function isolated(stack: Stack, { apiServer }: Snapshot): Stack {
 }
 
 /** The stack with the additions. Throws if those would break a rule or an expectation that the stack keeps today. */
-export function provenStack({ config, stack: before }: LoadedStack, additions: Additions, source: Snapshot): Stack {
-  // The profiles have been applied, and applying them again would bring back what a namespace drops.
-  const entries = Object.entries(config.namespaces ?? {}).map(([name, { profile: _, ...keys }]) => [name, keys]);
-  const raw = merged({ ...config, namespaces: Object.fromEntries(entries) }, additions);
-  const after = stackModel(before.owner, parseConfig(raw, () => ({ file: "the proposal" })).config);
+export function provenStack(
+  { config, stack: before }: LoadedStack,
+  additions: StackAdditions,
+  source: Snapshot,
+): Stack {
+  const after = stackModel(before.owner, configWith(config, additions));
   const errorsOf = (stack: Stack) => {
     const closed = isolated(stack, source);
     const findings = [...stackFindings(closed, Date.now()), ...expectationFindings(closed, source)];

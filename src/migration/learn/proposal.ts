@@ -1,58 +1,47 @@
 import type { Labels } from "../../kube/objects.ts";
 import { selectorKey } from "../../kube/selector.ts";
+import type { StackAdditions } from "../../reach/advice/merge.ts";
+import { entryFor, merged } from "../../reach/advice/merge.ts";
+import type { Addition, WrittenNamespace } from "../../reach/advice/spelling.ts";
+import { withNumberedPorts } from "../../reach/advice/spelling.ts";
 import { type PodEnd, portName, type Traffic } from "../../reach/traffic/recording.ts";
-import { combine } from "../../stack/config/layers.ts";
-import { fitName } from "../../stack/model/names.ts";
-
-/** Keys to add to a stack, as its files would have them, without the prefix. */
-export type Additions = Record<string, unknown> & { namespaces?: Record<string, Record<string, unknown>> };
+import type { StackConfig } from "../../stack/config/schema.ts";
 
 /** Collects what to add to a stack, and the traffic that it cannot be made to pass. */
 export class Proposal {
   readonly unresolved: { readonly traffic: Traffic; readonly reason: string }[] = [];
   readonly warnings: string[] = [];
   #stackKeys: object = {};
-  readonly #namespaces = new Map<string, Record<string, unknown>>();
+  readonly #namespaces = new Map<string, WrittenNamespace>();
+  readonly #config: StackConfig;
+
+  constructor(config: StackConfig) {
+    this.#config = config;
+  }
 
   /** The lists in `keys` add to those that the stack has. */
   addToStack(keys: object): void {
-    this.#stackKeys = merged(this.#stackKeys, keys);
+    this.#stackKeys = merged(this.#stackKeys, withNumberedPorts(keys));
   }
 
-  add(namespace: string, keys: object): void {
-    this.#namespaces.set(namespace, merged(this.#namespaces.get(namespace) ?? {}, keys));
+  add(namespace: string, keys: Addition): void {
+    const entry = entryFor(this.#config, namespace, keys);
+    this.#namespaces.set(namespace, merged(this.#namespaces.get(namespace) ?? {}, entry));
   }
 
   giveUp(needs: readonly Traffic[], reason: string): void {
     this.unresolved.push(...needs.map((traffic) => ({ traffic, reason })));
   }
 
-  /** A name from `stem` that is neither among those that the namespace has under `key`, nor proposed there. */
-  freeName(namespace: string, key: string, stem: string, taken: readonly string[]): string {
-    return freeName(stem, [...taken, ...Object.keys(this.#namespaces.get(namespace)?.[key] ?? {})]);
+  /** Tells the names that a namespace has under `key`, or that are proposed there. */
+  takenIn(namespace: string, key: "gates" | "expose" | "policies"): (name: string) => boolean {
+    const entries = [this.#config.namespaces?.[namespace]?.[key], this.#namespaces.get(namespace)?.[key]];
+    return (name) => entries.some((each) => Object.hasOwn(each ?? {}, name));
   }
 
-  get additions(): Additions {
+  get additions(): StackAdditions {
     const namespaces = [...this.#namespaces].sort(([a], [b]) => (a < b ? -1 : 1));
     return { ...this.#stackKeys, ...(namespaces.length > 0 && { namespaces: Object.fromEntries(namespaces) }) };
-  }
-}
-
-/** Two values as two layers of config. Keys whose value is undefined are left out. */
-export function merged(earlier: object, later: object): Record<string, unknown> {
-  const layers = [earlier, JSON.parse(JSON.stringify(later))].map((value) => ({ value, path: [] }));
-  return combine(layers) as Record<string, unknown>;
-}
-
-export function freeName(stem: string, taken: readonly string[]): string {
-  const plain =
-    stem
-      .toLowerCase()
-      .match(/[a-z0-9]+/g)
-      ?.join("-") ?? "pods";
-  for (let number = 1; ; number++) {
-    const name = fitName(number === 1 ? plain : `${plain}-${number}`);
-    if (!taken.includes(name)) return name;
   }
 }
 
@@ -83,15 +72,4 @@ export function bySelector<Item>(items: readonly Item[], endOf: (item: Item) => 
 export function byUsers<Item extends Traffic>(needs: readonly Item[], usersOf: (ofPort: Item[]) => string[]): Item[][] {
   const byPort = Map.groupBy(needs, portName).values();
   return [...Map.groupBy(byPort, (ofPort) => usersOf(ofPort).join()).values()].map((group) => group.flat());
-}
-
-/** The ports of some traffic, as a stack file writes them. */
-export function portsOf(needs: readonly Traffic[]): (number | string)[] {
-  const sorted = needs.toSorted((a, b) => a.port - b.port || a.protocol.localeCompare(b.protocol));
-  return [...new Set(sorted.map(({ protocol, port }) => (protocol === "TCP" ? port : `${port}/${protocol}`)))];
-}
-
-/** What to call something that opens these pods or, if it opens every pod, these ports. */
-export function stemFor(pods: Labels | undefined, needs: readonly Traffic[]): string {
-  return pods ? Object.values(pods).slice(0, 2).join("-") : `port-${portsOf(needs)[0]}`;
 }

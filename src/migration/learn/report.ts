@@ -1,7 +1,7 @@
+import { blockLines } from "../../reach/advice/printing.ts";
 import { coverageInWords } from "../../reach/traffic/coverage.ts";
 import type { TrafficRow } from "../../reach/traffic/recording.ts";
 import { PREFIX } from "../../stack/config/secrets.ts";
-import { blockLines } from "../../stack/config/yaml-edit.ts";
 import { columns, counted, someOf } from "../../wording.ts";
 import { type Learned, missesTheStack } from "./plan.ts";
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
+import { merged } from "../../reach/advice/merge.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import { type ProjectFiles, PulumiProject } from "../../stack/config/project.ts";
 import { PREFIX } from "../../stack/config/secrets.ts";
@@ -10,7 +11,6 @@ import { stackManifests } from "../../stack/manifests/stack.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { sharedFileTest } from "../shared-files.ts";
 import type { Learned } from "./plan.ts";
-import { merged } from "./proposal.ts";
 
 /**
  * The new text of each file that the additions change. `readExactly` gives a file's text with its byte-order mark.

@@ -1,7 +1,9 @@
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { DECLARATION } from "../../stack/config/overlays.ts";
-import { joinedGate } from "./offer-in-config.ts";
-import type { Addition, ConfigOffer } from "./offers.ts";
+import { entryFor } from "../advice/merge.ts";
+import type { Addition } from "../advice/spelling.ts";
+import { joinedGate } from "../advice/spelling.ts";
+import type { ConfigOffer } from "./offers.ts";
 
 /** The part of an offer that goes into one file. */
 export interface Edit {
@@ -27,7 +29,7 @@ export function editsOf(offer: ConfigOffer, stacks: readonly StackFiles[]): Edit
     const replaces = addition.joins && offer.replaces;
     const own = stack
       ? placed(name, addition, replaces, stack)
-      : { merge: { [NAMESPACES]: { [name]: addition } }, replaces };
+      : { merge: { [NAMESPACES]: { [name]: entryFor(undefined, name, addition) } }, replaces };
     const isListed = stack?.config.external?.includes(offer.external ?? "");
     if (!addition.joins || !offer.external || isListed) return [own];
     return [own, { file: stack?.size.file, stack: stack?.name, merge: { "nsjoin:external": [offer.external] } }];
@@ -52,7 +54,11 @@ function placed(name: string, addition: Addition, replaces: string | undefined, 
   const isOverlay = included.has(home) && (included.get(home)?.isShared || (joinFile ?? home) !== home);
   const file = isOverlay ? size.file : home;
   const isDropped = position >= 0 && joinFile !== file;
-  const entry = { ...(isOverlay && { overlay: true }), ...(isDropped && { drop: [`joins.${replaces}`] }), ...addition };
+  const entry = {
+    ...(isOverlay && { overlay: true }),
+    ...(isDropped && { drop: [`joins.${replaces}`] }),
+    ...entryFor(config, name, addition),
+  };
   return {
     file,
     stack: stack.name,

@@ -4,7 +4,7 @@ import { formatPorts, NO_PORTS, type PortSet, portSet, subtract, union } from ".
 import { type Access, Evaluator, type SideVerdict, type Verdict } from "../evaluator/evaluator.ts";
 import { isOutside } from "../evaluator/outside.ts";
 import { ruleInWords } from "../evaluator/tiers.ts";
-import { forbidding } from "../expectations.ts";
+import { brokenNevers, neversOf } from "../nevers.ts";
 import { NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER } from "../snapshot/ordered-policy.ts";
 import type { Caveat, ExternalJoin, Snapshot } from "../snapshot/snapshot.ts";
 import { type ResolvedEnd, resolveEnd, type Translation, translate } from "./ends.ts";
@@ -46,7 +46,8 @@ export function explain(
   const judged = judge(snapshot, from, to, ports);
   const { ends, asked, outcome } = judged;
   const [source, destination] = [ends.from.namespace, ends.to.namespace];
-  const forbidden = source && destination ? forbidding(constraints.expectations ?? [], source, destination) : [];
+  const nevers = neversOf({ expect: constraints.expectations });
+  const forbidden = source && destination ? brokenNevers(nevers, source, destination).map(({ text }) => text) : [];
   if (outcome === "allowed" || outcome === "unknown") return { ...judged, expectations: forbidden };
   const need = { from: ends.from.members, to: ends.to.members, ports: asked && subtract(asked, judged.ports) };
   return {

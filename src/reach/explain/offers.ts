@@ -1,10 +1,15 @@
 import type { Labels, NetworkPolicy, Peer, PolicySpec, PolicyType } from "../../kube/objects.ts";
 import { matches, namespaceNamed } from "../../kube/selector.ts";
-import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { podSelector, portsField } from "../../stack/manifests/policy.ts";
 import { advertisedGates, gateLabel, LIFETIME_LABEL, OWNER } from "../../stack/model/labels.ts";
-import { exposePolicyName, fitName, RESTRICT_EGRESS } from "../../stack/model/names.ts";
+import { exposePolicyName, gatePolicyName } from "../../stack/model/names.ts";
+import { policyPort } from "../../stack/model/ports.ts";
 import { DEFAULT_GATE, type Direction, type Lifetime } from "../../stack/model/stack.ts";
+import type { GateAccess } from "../advice/names.ts";
+import { exposureName, gateName, rawPolicyName } from "../advice/names.ts";
+import { hasPolicy, isRestricted } from "../advice/proof.ts";
+import type { Addition } from "../advice/spelling.ts";
+import { portTexts } from "../advice/spelling.ts";
 import { singleAddress } from "../connections/address-blocks.ts";
 import type { PortSet } from "../connections/ports.ts";
 import { isOutside, type OutsideEnd } from "../evaluator/outside.ts";
@@ -24,8 +29,6 @@ export interface ConfigOffer {
   /** The join, as `target/gate`, that the offered join takes the place of. */
   readonly replaces?: string;
 }
-
-export type Addition = Pick<NamespaceConfig, "gates" | "joins" | "expose" | "egress" | "policies">;
 
 export type Members = readonly (Endpoint | OutsideEnd)[];
 
@@ -71,11 +74,11 @@ function withoutJobName(labels: Labels): Labels {
 /** The joins that nsjoin's rules permit: through each gate that there is, and then through a new one. */
 function joins(snapshot: Snapshot, source: Party, destination: Party, ports?: PortSet): ConfigOffer[] {
   const [from, to] = [source.namespace, destination.namespace];
-  if (!from || !to || from.name === to.name || !lifetimeOf(from) || !lifetimeOf(to)) return [];
-  const inbound = lifetimeOf(from) === "long-lived" && lifetimeOf(to) === "short-lived";
+  if (!from || !to || from.name === to.name || !statedLifetime(from) || !statedLifetime(to)) return [];
+  const inbound = statedLifetime(from) === "long-lived" && statedLifetime(to) === "short-lived";
   const [joiner, target] = inbound ? [to, from] : [from, to];
   const sameStack = annotationsOf(joiner)[OWNER] === annotationsOf(target)[OWNER];
-  if (!sameStack && lifetimeOf(target) === "short-lived") return [];
+  if (!sameStack && statedLifetime(target) === "short-lived") return [];
 
   // An outbound join has a policy of its own to narrow only where the joiner's egress is restricted.
   const narrowing = inbound
@@ -86,9 +89,8 @@ function joins(snapshot: Snapshot, source: Party, destination: Party, ports?: Po
   const offer = (gate: string, gates?: Addition["gates"]): ConfigOffer => {
     const wanted: Direction = inbound ? "inbound" : "outbound";
     const present = joiner.labels[gateLabel(target.name, gate)];
-    const joins = [
-      { to: target.name, gate, direction: (present ?? wanted) === wanted ? wanted : "both", ...narrowing } as const,
-    ];
+    const direction = (present ?? wanted) === wanted ? wanted : "both";
+    const joins = [{ to: target.name, gate, direction, strategy: "native", ...narrowing } as const];
     return {
       kind: "config",
       namespaces: { ...(gates && { [target.name]: { gates } }), [joiner.name]: { joins } },
@@ -97,12 +99,10 @@ function joins(snapshot: Snapshot, source: Party, destination: Party, ports?: Po
     };
   };
   const existing = advertisedGates(annotationsOf(target));
-  const fresh = unusedName(ports && !inbound ? `port-${ports[0]?.first}` : DEFAULT_GATE, "gate", (it) =>
-    existing.includes(it),
-  );
-  const gate = inbound
+  const gate: GateAccess & { reachJoiners?: boolean } = inbound
     ? { ...(isRestricted(snapshot, target) && { ...selection(source), reachJoiners: true }) }
     : { ...selection(destination, ports), ...(source.pods && { from: source.pods }) };
+  const fresh = gateName(gate, (name) => existing.includes(name) || hasPolicy(snapshot, target, gatePolicyName(name)));
   // The default gate tends to be the widest, so a question about one port tries it last.
   const rank = (name: string) => Number((name === DEFAULT_GATE) === Boolean(ports));
   return [
@@ -121,7 +121,7 @@ function policiesBetween(snapshot: Snapshot, source: Party, destination: Party, 
   const out = plainPolicy(snapshot, "Egress", source, destination.name, peer(destination, source), ports);
   const home = destination.namespace as SnapshotNamespace;
   const isInside = home.name === source.namespace?.name;
-  const choices = lifetimeOf(home) === "long-lived" && !isInside ? [[out]] : [[into], [out], [out, into]];
+  const choices = statedLifetime(home) === "long-lived" && !isInside ? [[out]] : [[into], [out], [out, into]];
   return choices.map((policies) => {
     if (!isInside || !isDeclared(home)) return { kind: "policies", policies };
     const specs = Object.fromEntries(policies.map(({ metadata, spec }) => [metadata.name, spec]));
@@ -138,7 +138,6 @@ function exposures(snapshot: Snapshot, source: OutsideEnd, destination: Party, p
     ...(cidrs.length > 0 ? [cidrs] : []),
     ...(source.kinds.some((it) => it !== "world") ? [undefined] : []),
   ];
-  const name = unusedName(`port-${ports[0]?.first}`, "port", (it) => hasPolicy(snapshot, home, exposePolicyName(it)));
   return callers.map((cidrs): Offer => {
     if (!isDeclared(home)) {
       return {
@@ -151,6 +150,7 @@ function exposures(snapshot: Snapshot, source: OutsideEnd, destination: Party, p
       ports: configPorts(ports),
       ...(cidrs ? { cidrs } : { anyone: true }),
     };
+    const name = exposureName(exposure, (it) => hasPolicy(snapshot, home, exposePolicyName(it)));
     return { kind: "config", namespaces: { [home.name]: { expose: { [name]: exposure } } } };
   });
 }
@@ -182,23 +182,12 @@ function plainPolicy(
   ports?: PortSet,
 ): NetworkPolicy {
   const home = own.namespace as SnapshotNamespace;
-  const stem = `${type === "Ingress" ? "ingress-from" : "egress-to"}-${
-    other
-      .toLowerCase()
-      .match(/[a-z\d]+/g)
-      ?.join("-") ?? "address"
-  }`;
-  // Applied under a name that is taken, it would replace that policy.
-  const name = fitName(unusedName(stem, stem, (it) => hasPolicy(snapshot, home, fitName(it))));
+  const name = rawPolicyName([type === "Ingress" ? "ingress-from" : "egress-to", other], (it) =>
+    hasPolicy(snapshot, home, it),
+  );
   const rule = { ...(peers && { [type === "Ingress" ? "from" : "to"]: peers }), ...portsField(ports) };
   const spec: PolicySpec = { podSelector: selectorOf(own.pods), policyTypes: [type], [type.toLowerCase()]: [rule] };
   return { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name, namespace: home.name }, spec };
-}
-
-function unusedName(wanted: string, stem: string, isTaken: (name: string) => boolean): string {
-  let name = wanted;
-  for (let number = 2; isTaken(name); number++) name = `${stem}-${number}`;
-  return name;
 }
 
 function selection({ pods }: Party, ports?: PortSet) {
@@ -214,18 +203,10 @@ function blockPeer(cidr: string): Peer {
 }
 
 function configPorts(ports: PortSet): string[] {
-  return ports.map(({ protocol, first, last }) => `${first === last ? first : `${first}-${last}`}/${protocol}`);
+  return portTexts(ports.map(policyPort));
 }
 
-function hasPolicy({ policies }: Snapshot, { name: namespace }: SnapshotNamespace, name: string): boolean {
-  return policies.some(({ metadata }) => metadata.namespace === namespace && metadata.name === name);
-}
-
-export function isRestricted(snapshot: Snapshot, namespace: SnapshotNamespace): boolean {
-  return hasPolicy(snapshot, namespace, RESTRICT_EGRESS);
-}
-
-export function lifetimeOf({ labels }: SnapshotNamespace): Lifetime | undefined {
+function statedLifetime({ labels }: SnapshotNamespace): Lifetime | undefined {
   const lifetime = labels[LIFETIME_LABEL];
   return lifetime === "long-lived" || lifetime === "short-lived" ? lifetime : undefined;
 }

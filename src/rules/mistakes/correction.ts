@@ -1,9 +1,9 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { newlyBroken } from "../../reach/expectations.ts";
+import { newlyBroken } from "../../reach/advice/proof.ts";
+import { accessChanges } from "../../reach/change.ts";
+import type { Never } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
-import { nameFilter } from "../../stack/model/name-filter.ts";
-import type { Expectation } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import type { AllowRule, AnyPolicy } from "../any-policy.ts";
 
@@ -27,29 +27,25 @@ export function withRuleChanged(
 
 /** The finding, with a warning if the evaluator shows that its fix would break a `never`. */
 export function checkedAgainst(
-  expectations: readonly Expectation[],
+  nevers: readonly Never[],
   snapshot: Snapshot,
   policy: AnyPolicy,
   { corrected, ...found }: Mistake,
 ): Finding {
-  const before = corrected && partUnderNevers(snapshot, policy.metadata.namespace, expectations);
+  const before = corrected && partUnderNevers(snapshot, policy.metadata.namespace, nevers);
   if (!before) return found;
   const policies = before.policies.map((each) => (each === policy.plain ? corrected : each));
-  const [broken] = newlyBroken(before, { ...before, policies }, expectations);
+  const [broken] = newlyBroken(accessChanges(before, { ...before, policies }), nevers);
   if (!broken) return found;
   return {
     ...found,
-    message: `${found.message} Do not apply the usual fix, which would break the expectation ${quote(broken)}.`,
+    message: `${found.message} Do not apply the usual fix, which would break the expectation ${quote(broken.text)}.`,
   };
 }
 
 /** A namespace with those that a `never` keeps apart from it, which is far less to judge than a whole cluster. */
-function partUnderNevers(snapshot: Snapshot, home: string, expectations: readonly Expectation[]): Snapshot | undefined {
-  const isHome = (glob: string) => nameFilter([glob])(home);
-  const others = expectations
-    .filter(({ reach }) => reach === "never")
-    .flatMap(({ from, to }) => [...(isHome(from) ? [to] : []), ...(isHome(to) ? [from] : [])])
-    .map((glob) => nameFilter([glob]));
+function partUnderNevers(snapshot: Snapshot, home: string, nevers: readonly Never[]): Snapshot | undefined {
+  const others = nevers.flatMap(({ from, to }) => [...(from(home) ? [to] : []), ...(to(home) ? [from] : [])]);
   if (others.length === 0) return undefined;
   const namespaces = new Map(
     [...snapshot.namespaces].filter(([name]) => name === home || others.some((is) => is(name))),

@@ -1,4 +1,5 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
+import { neversOf } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import type { Expectation } from "../../stack/model/stack.ts";
@@ -47,8 +48,9 @@ export function mistakesIn(
       ...deadRuleFindings(rule, network, known),
     ]),
   ];
+  const nevers = neversOf({ expect: expectations });
   return policies.flatMap((policy) =>
-    mistakesOf(policy).map((mistake) => checkedAgainst(expectations, network.snapshot, policy, mistake)),
+    mistakesOf(policy).map((mistake) => checkedAgainst(nevers, network.snapshot, policy, mistake)),
   );
 }
 

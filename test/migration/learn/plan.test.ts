@@ -40,10 +40,10 @@ test("each set of joiners gets a gate for the pods and ports that it used, as if
         gates: {
           "api-80": { pods: { app: "api" }, ports: [80], from: { app: "web" } },
           "api-81": { pods: { app: "api" }, ports: [81], from: { app: "web" } },
-          db: { pods: { app: "db" }, ports: [5432], from: { app: "job" } },
+          "db-5432": { pods: { app: "db" }, ports: [5432], from: { app: "job" } },
         },
       },
-      shop: { joins: ["pay/api-80", "pay/api-81", "pay/db"] },
+      shop: { joins: ["pay/api-80", "pay/api-81", "pay/db-5432"] },
     },
   });
   expect(result.passing).toEqual({ before: 1, after: 5, of: 5 });
@@ -66,11 +66,11 @@ test("the narrowest gate that serves is reused, and a wide one is passed over wh
   expect(additions.namespaces).toEqual({
     shop: { joins: ["pay/db"] },
     wiki: { joins: ["pay"] },
-    blog: { joins: ["pay/api"] },
-    pay: { gates: { api: { pods: { app: "api" }, ports: [80], from: { app: "web" } } } },
+    blog: { joins: ["pay/api-80"] },
+    pay: { gates: { "api-80": { pods: { app: "api" }, ports: [80], from: { app: "web" } } } },
   });
   expect(forbidden).toMatchObject([
-    { from: "blog/web", to: "pay/db", port: "TCP/5432", reason: "blog never reaches pay" },
+    { from: "blog/web", to: "pay/db", port: "TCP/5432", reason: "blog never reaches pay on TCP/5432" },
   ]);
 });
 
@@ -113,8 +113,8 @@ test("servers that have the same clients and ports share a gate", async () => {
   const { additions } = await learned({ namespaces: { pay: long(), shop: long() } }, ...lines);
   const pods = { matchExpressions: [{ key: "app", operator: "In", values: ["api", "db"] }] };
   expect(additions.namespaces).toEqual({
-    pay: { gates: { "port-9090": { pods, ports: [9090], from: { app: "probe" } } } },
-    shop: { joins: ["pay/port-9090"] },
+    pay: { gates: { "api-db-9090": { pods, ports: [9090], from: { app: "probe" } } } },
+    shop: { joins: ["pay/api-db-9090"] },
   });
 });
 
@@ -128,7 +128,7 @@ test("a block around many clients leaves out the private ranges, and an ended po
   const loaded = load({ namespaces: { shop: long() } });
   const { additions, unresolved } = learn(loaded, await recordingOf(entries, source), source);
   expect(additions.namespaces?.shop?.expose).toEqual({
-    web: {
+    "web-80": {
       pods: { app: "web" },
       ports: [80],
       cidrs: ["0.0.0.0/1", "192.168.1.1/32"],
@@ -140,7 +140,9 @@ test("a block around many clients leaves out the private ranges, and an ended po
 
 test("an exposure that has to admit every namespace comes with a warning, and is left out where a never forbids it", async () => {
   const [namespaces, line] = [{ shop: long(), blog: long() }, "node@10.0.0.4 shop/hook:9443"];
-  expect((await learned({ namespaces }, line)).warnings).toEqual([expect.stringContaining("shop: expose.hook admits")]);
+  expect((await learned({ namespaces }, line)).warnings).toEqual([
+    expect.stringContaining("shop: expose.hook-9443 admits"),
+  ]);
   const bound = await learned({ namespaces, expect: [{ from: "blog", to: "shop", reach: "never" }] }, line);
   expect([bound.additions, bound.unresolved.length]).toEqual([{}, 1]);
 });
@@ -171,7 +173,10 @@ test("outside clients become opt-in peers or exposures, and outside servers beco
     namespaces: {
       shop: {
         admit: [{ peer: "monitoring", pods: { app: "web" }, ports: [9090] }],
-        expose: { web: { ports: [443], cidrs: ["198.51.100.7/32"] }, hook: { ports: [9443], anyone: true } },
+        expose: {
+          "web-443": { ports: [443], cidrs: ["198.51.100.7/32"] },
+          "hook-9443": { ports: [9443], anyone: true },
+        },
         egress: { cidrs: ["192.0.2.0/24"], to: [{ pods: { app: "web" }, ports: [443], cidrs: ["203.0.113.9/32"] }] },
         policies: { "to-tracing": { policyTypes: ["Egress"] } },
       },
@@ -243,21 +248,21 @@ ${HEAD}  nsjoin:include: [own.yaml, common.yaml]
       lifetime: long-lived
       gates:
         old: {ports: [1]}   # keep this«
-        db: { pods: { app: db }, ports: [5432], from: { app: web } }»«
+        db-5432: { pods: { app: db }, ports: [5432], from: { app: web } }»«
       admit:
         - { peer: edge, pods: { app: api }, ports: [80] }»
 
     # The shop.
-    shop: {lifetime: long-lived, joins: [pay/old«, pay/db»]}«
+    shop: {lifetime: long-lived, joins: [pay/old«, pay/db-5432»]}«
     wiki:
       overlay: true
-      joins: [pay/db]»«
+      joins: [pay/db-5432]»«
   nsjoin:systemPeers:
     - { namespace: kube-system }
     - { namespace: edge, pods: { app: proxy }, optIn: true }»
 # The end.
 `.replaceAll("\n", newline);
-    const own = "blog:\n  lifetime: long-lived\n  joins:\n  - pay/old«\n  - pay/db»";
+    const own = "blog:\n  lifetime: long-lived\n  joins:\n  - pay/old«\n  - pay/db-5432»";
     const [before, after] = [/«[^»]*»/g, /[«»]/g].map((pattern) => ({
       [FILE]: marked.replace(pattern, ""),
       "stacks/own.yaml": own.replace(pattern, ""),
@@ -309,7 +314,7 @@ test("what is added to a namespace does not reach those that share its keys thro
 test("an alias that is added to can also take over its anchor", async () => {
   const text = `${HEAD}  nsjoin:namespaces:\n    pay: &common { lifetime: long-lived }\n    shop: *common\n`;
   expect(written({ [FILE]: text }, await recorded("shop/web pay/db:5432"))[FILE]).toContain(
-    "shop: { <<: &common { lifetime: long-lived }, joins: [pay/db] }",
+    "shop: { <<: &common { lifetime: long-lived }, joins: [pay/db-5432] }",
   );
 });
 

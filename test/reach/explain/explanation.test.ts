@@ -23,7 +23,9 @@ const snapshot = stackSnapshot(
   snapshotOf({ workloads: [workload("pr/web"), workload("vault/api", { app: "api", "pod-template-hash": "5d" })] }),
 );
 
-const join = (to: string, gate: string, direction: string) => ({ joins: [{ to, gate, direction }] });
+const join = (to: string, gate: string, direction: string) => ({
+  joins: [{ to, gate, direction, strategy: "native" }],
+});
 
 test("the remedy is a join through a gate that there is, a narrow one if a port is named", () => {
   expect(explain(snapshot, "idle", "payments").remedy).toEqual({
@@ -41,8 +43,8 @@ test("a target without a fitting gate is offered one for just those pods and por
     kind: "config",
     opens: [expect.objectContaining({ from: "pr", to: "vault", gained: tcp(8200), lost: [] })],
     namespaces: {
-      vault: { gates: { "port-8200": { pods: { app: "api" }, ports: ["8200/TCP"] } } },
-      pr: join("vault", "port-8200", "outbound"),
+      vault: { gates: { "api-8200": { pods: { app: "api" }, ports: ["8200"] } } },
+      pr: join("vault", "api-8200", "outbound"),
     },
   });
 });

@@ -4,7 +4,8 @@ import { accessChanges, type PairChange } from "../../../src/reach/change.ts";
 import { connectionsInWords } from "../../../src/reach/connections/connection-words.ts";
 import type { PortSet } from "../../../src/reach/connections/ports.ts";
 import { explain } from "../../../src/reach/explain/explanation.ts";
-import { mergedInto } from "../../../src/reach/explain/offer-in-config.ts";
+import type { ConfigOffer } from "../../../src/reach/explain/offers.ts";
+import { mergedInto } from "../../../src/reach/explain/remedy.ts";
 import { withStacksApiServer } from "../../../src/reach/snapshot/api-server-egress.ts";
 import { stackSnapshot } from "../../../src/reach/snapshot/stack-snapshot.ts";
 import { expectationFindings, stackFindings } from "../../../src/rules/stack-findings.ts";
@@ -32,13 +33,13 @@ const pair = (a: object, b: object, rest: object = {}) => ({
 describe("an offer keeps selectors", () => {
   test("a new gate admits only the pods that were asked about", () => {
     expect(applied(pair({}, {})).ask("a/web", "b/db", tcp(5432)).remedy).toMatchObject({
-      namespaces: { b: { gates: { "port-5432": { pods: { app: "db" }, ports: ["5432/TCP"], from: { app: "web" } } } } },
+      namespaces: { b: { gates: { "db-5432": { pods: { app: "db" }, ports: ["5432"], from: { app: "web" } } } } },
     });
   });
 
   test("an inbound join opens only the pods and ports that were asked about", () => {
     expect(applied(pair({}, { gates: { default: {} } })).ask("b", "a/web", tcp(8080)).remedy).toMatchObject({
-      namespaces: { a: { joins: [{ to: "b", direction: "inbound", pods: { app: "web" }, ports: ["8080/TCP"] }] } },
+      namespaces: { a: { joins: [{ to: "b", direction: "inbound", pods: { app: "web" }, ports: ["8080"] }] } },
     });
   });
 
@@ -46,7 +47,7 @@ describe("an offer keeps selectors", () => {
     const { remedy } = applied(
       pair({ joins: [{ to: "b", direction: "inbound", ports: [80] }] }, { gates: { default: {} } }),
     ).ask("b", "a", tcp(81));
-    expect(remedy).toMatchObject({ namespaces: { a: { joins: [{ gate: "gate-2", ports: ["81/TCP"] }] } } });
+    expect(remedy).toMatchObject({ namespaces: { a: { joins: [{ gate: "all", ports: ["81"] }] } } });
   });
 });
 
@@ -102,11 +103,11 @@ test("a gate that would break a never is passed over for a narrow one, and so is
 test("a stack's namespace is offered expose, egress and policies as config", () => {
   const { ask } = applied(pair({ egress: "restricted" }, { inside: "closed" }));
   const offered = (from: string, to: string) => (ask(from, to, tcp(443)).remedy as { namespaces?: unknown }).namespaces;
-  const web = { pods: { app: "web" }, ports: ["443/TCP"] };
+  const web = { pods: { app: "web" }, ports: ["443"] };
   expect(offered("203.0.113.9", "b/web")).toEqual({
-    b: { expose: { "port-443": { ...web, cidrs: ["203.0.113.9/32"] } } },
+    b: { expose: { "web-443": { ...web, cidrs: ["203.0.113.9/32"] } } },
   });
-  expect(offered("api-server", "b/web")).toEqual({ b: { expose: { "port-443": { ...web, anyone: true } } } });
+  expect(offered("api-server", "b/web")).toEqual({ b: { expose: { "web-443": { ...web, anyone: true } } } });
   expect(offered("a/web", "203.0.113.9")).toEqual({ a: { egress: { to: [{ ...web, cidrs: ["203.0.113.9/32"] }] } } });
   expect(offered("a/web", "api-server")).toEqual({ a: { egress: { apiServer: true } } });
   expect(offered("b/web", "b/db")).toMatchObject({ b: { policies: { "ingress-from-b-web": {} } } });
@@ -174,4 +175,14 @@ test("config that is offered passes check, allows the traffic, opens just what i
   });
   await fc.assert(property, seeded(250));
   expect(offers).toBeGreaterThan(30);
+});
+
+test("an offer of egress keeps what the stack's default opens", () => {
+  const before = applied(pair({}, {}, { defaults: { egress: { cidrs: ["192.0.2.0/24"] } } }));
+  const { remedy } = before.ask("a", "203.0.113.9", tcp(443));
+  const after = applied(mergedInto(before.config, remedy as ConfigOffer));
+  expect(["192.0.2.1", "203.0.113.9"].map((to) => after.ask("a", to, tcp(443)).outcome)).toEqual([
+    "allowed",
+    "allowed",
+  ]);
 });
