@@ -36,3 +36,8 @@ export function columns(rows: readonly (readonly string[])[]): string {
 export function printable(text: string): string {
   return text.replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
+
+/** A word that a POSIX shell reads as exactly this text. */
+export function shellWord(text: string): string {
+  return /^[\w./=:,@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -6,7 +6,7 @@ import { columns, printable, someOf } from "../wording.ts";
 
 /** Makes one result of the audits of a repository's clusters. What is the same in several of them is said once. */
 
-export interface Audited {
+interface Audited {
   readonly source: Source;
   readonly findings: readonly Finding[];
 }

@@ -19,7 +19,7 @@ import { EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
 import type { SourceOptions } from "./source-options.ts";
 
-export interface AuditOptions extends SourceOptions {
+interface AuditOptions extends SourceOptions {
   readonly format?: "text" | "json" | "sarif";
   readonly namespace?: string[];
   readonly rule?: string[];

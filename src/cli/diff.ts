@@ -16,7 +16,7 @@ import { stackModel } from "../stack/config/stack-model.ts";
 import { printable, quote } from "../wording.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
 
-export interface DiffOptions extends CommonOptions {
+interface DiffOptions extends CommonOptions {
   readonly stack?: string[];
   readonly base?: string;
   readonly against?: string;

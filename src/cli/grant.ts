@@ -17,13 +17,13 @@ interface ClusterOptions extends CommonOptions {
   readonly context?: string;
 }
 
-export interface GrantOptions extends ClusterOptions {
+interface GrantOptions extends ClusterOptions {
   readonly for: string;
   readonly reason: string;
   readonly skipExpectations?: boolean;
 }
 
-export interface RevokeOptions extends ClusterOptions {
+interface RevokeOptions extends ClusterOptions {
   readonly for?: string;
   readonly reason?: string;
   readonly lift?: boolean;

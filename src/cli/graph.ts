@@ -10,7 +10,7 @@ import { print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
 import type { SourceOptions } from "./source-options.ts";
 
-export interface GraphOptions extends SourceOptions {
+interface GraphOptions extends SourceOptions {
   readonly format: "mermaid" | "dot" | "svg";
   readonly around?: string[];
   readonly fold: boolean;

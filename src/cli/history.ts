@@ -14,7 +14,7 @@ import { durationMs, expiryMs } from "../stack/model/expiry.ts";
 import { columns, printable, quote } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 
-export interface HistoryOptions extends CommonOptions {
+interface HistoryOptions extends CommonOptions {
   readonly stack: string[];
   readonly to: string;
   readonly since: string;

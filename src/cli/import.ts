@@ -16,15 +16,14 @@ import type { Snapshot } from "../reach/snapshot/snapshot.ts";
 import { NamespaceDirectory } from "../rules/recognition/named-peers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
-import { counted, quote, someOf } from "../wording.ts";
+import { counted, quote, shellWord, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
 import { newProjectFiles } from "./init-files.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import { shellWord } from "./shell-word.ts";
 import type { SourceOptions } from "./source-options.ts";
 
-export interface ImportOptions extends SourceOptions {
+interface ImportOptions extends SourceOptions {
   readonly into?: string;
   readonly longLived?: string[];
   readonly unowned?: string[];

@@ -268,7 +268,7 @@ const PIPELINE_JOBS = [
     .addOption(org())
     .option("--context <name>", "the kubeconfig context (default: the current one)")
     .option("--only-previews", "end only the joins of namespaces that start with the prefix, as a previews login must")
-    .action(async (options) => (await import("./pipeline/sweep.ts")).sweep(options)),
+    .action(async (options) => (await import("./pipeline/sweep-job.ts")).sweepJob(options)),
 ];
 
 const pipeline = new Command("pipeline").description("run Pulumi for one job of a CI pipeline");

@@ -9,13 +9,12 @@ import { sourceCaveats } from "../reach/caveats.ts";
 import { snapshotOf } from "../reach/snapshot/snapshot.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { durationMs } from "../stack/model/expiry.ts";
-import { printable, quote } from "../wording.ts";
+import { printable, quote, shellWord } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import { shellWord } from "./shell-word.ts";
 
-export interface PruneOptions extends CommonOptions {
+interface PruneOptions extends CommonOptions {
   readonly cluster?: boolean;
   readonly stack?: string;
   readonly context?: string;

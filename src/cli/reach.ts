@@ -15,7 +15,7 @@ import { print } from "./command.ts";
 import { matchesNone } from "./namespace-globs.ts";
 import type { SourceOptions } from "./source-options.ts";
 
-export interface ReachOptions extends SourceOptions {
+interface ReachOptions extends SourceOptions {
   readonly workloads?: boolean;
   readonly from?: string[];
   readonly to?: string[];

@@ -17,7 +17,7 @@ import { counted, quote, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import type { SourceOptions } from "./source-options.ts";
 
-export interface ReportOptions extends SourceOptions {
+interface ReportOptions extends SourceOptions {
   readonly out: string;
   readonly flows?: string[];
 }

@@ -8,7 +8,7 @@ import { durationMs } from "../stack/model/expiry.ts";
 import { columns, counted, printable, quote } from "../wording.ts";
 import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 
-export interface VerifyOptions extends CommonOptions {
+interface VerifyOptions extends CommonOptions {
   readonly stack?: string;
   readonly context?: string;
   readonly timeout: string;
@@ -50,7 +50,7 @@ export async function verify(options: VerifyOptions): Promise<void> {
   }
 }
 
-export function verificationText({ context, result, nodes, features, expectations }: Verification): string {
+function verificationText({ context, result, nodes, features, expectations }: Verification): string {
   let previous = "";
   const rows = (checks: readonly Check[], pass: string, fail: string) =>
     checks.map(({ name, result, detail }) => {

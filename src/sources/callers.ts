@@ -11,7 +11,7 @@ import type { Labels } from "../kube/objects.ts";
 import { matches } from "../kube/selector.ts";
 import type { Backend } from "../reach/snapshot/backend.ts";
 import type { Service } from "../reach/snapshot/surroundings.ts";
-import { labels, listOrNone, metadata, portNumber, type Read, selectorSchema, text, unsetOr } from "./schemas.ts";
+import { labels, listOrNone, metadata, portNumber, type Read, selectorSchema, textSchema, unsetOr } from "./schemas.ts";
 
 export interface LabelledService extends Service {
   readonly labels?: Labels;
@@ -30,7 +30,7 @@ type Calls = (context: Context) => Call[];
 
 const KINDS = [INGRESS, ...WEBHOOK_KINDS, API_SERVICE, CUSTOM_RESOURCE_DEFINITION, ...CALLER_KINDS];
 const named = z.object({ metadata });
-const numberOrName = z.union([portNumber, text]);
+const numberOrName = z.union([portNumber, textSchema]);
 
 /** Collects the objects that have something call a pod. Of two with one name, the later counts. */
 export class Callers {
@@ -74,7 +74,9 @@ const NAMESPACED_READERS: Record<string, (namespace: string, read: Read) => Call
 
 const ingressBackend = unsetOr(
   z.object({
-    service: unsetOr(z.object({ name: text, port: z.object({ number: unsetOr(portNumber), name: unsetOr(text) }) })),
+    service: unsetOr(
+      z.object({ name: textSchema, port: z.object({ number: unsetOr(portNumber), name: unsetOr(textSchema) }) }),
+    ),
   }),
 );
 const ingressSchema = named.extend({
@@ -101,9 +103,9 @@ function ingressCalls(namespace: string, read: Read): Calls {
 }
 
 const reference = z.object({
-  kind: unsetOr(text),
-  namespace: unsetOr(text),
-  name: text,
+  kind: unsetOr(textSchema),
+  namespace: unsetOr(textSchema),
+  name: textSchema,
   port: unsetOr(portNumber),
   weight: unsetOr(z.number()),
 });
@@ -149,12 +151,12 @@ function routerCalls(namespace: string, read: Read): Calls {
 }
 
 const scrapes = listOrNone(
-  z.object({ port: unsetOr(text), portNumber: unsetOr(portNumber), targetPort: unsetOr(numberOrName) }),
+  z.object({ port: unsetOr(textSchema), portNumber: unsetOr(portNumber), targetPort: unsetOr(numberOrName) }),
 );
 const monitorSchema = z.object({
   spec: z.object({
     selector: unsetOr(selectorSchema),
-    namespaceSelector: unsetOr(z.object({ any: unsetOr(z.boolean()), matchNames: listOrNone(text) })),
+    namespaceSelector: unsetOr(z.object({ any: unsetOr(z.boolean()), matchNames: listOrNone(textSchema) })),
     endpoints: scrapes,
     podMetricsEndpoints: scrapes,
   }),
@@ -222,7 +224,7 @@ function certificateCalls(namespace: string, read: Read): Calls {
   return ({ solverOf }) => solverCalls(namespace, solverOf(issuerKey(kind, namespace, name)));
 }
 
-const serviceReference = unsetOr(z.object({ namespace: text, name: text, port: unsetOr(portNumber) }));
+const serviceReference = unsetOr(z.object({ namespace: textSchema, name: textSchema, port: unsetOr(portNumber) }));
 const webhook = z.object({ clientConfig: unsetOr(z.object({ service: serviceReference })) });
 const calledSchema = z.object({
   webhooks: listOrNone(webhook),

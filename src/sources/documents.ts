@@ -1,7 +1,7 @@
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from "js-yaml";
 import { Failure } from "../failure.ts";
 import { printable } from "../wording.ts";
-import { lineBreaks, type Piece, yamlPieces } from "./yaml-pieces.ts";
+import { lineBreaks, type YamlPiece, yamlPieces } from "./yaml-pieces.ts";
 
 const MAX_DEPTH = 100;
 /** How many values aliases may add to a file, beyond one for each of its characters. */
@@ -37,7 +37,7 @@ function parseEach(texts: string[]): unknown[] | undefined {
 }
 
 function* parseYaml(text: string, file: string): Generator<unknown> {
-  const parse = (piece: Piece): unknown[] => {
+  const parse = (piece: YamlPiece): unknown[] => {
     const placeOf = (line: number) => `${file}:${lineBreaks(text.slice(0, piece.offset)) + line + 1}`;
     if (piece.text.length > MAX_PIECE_LENGTH) {
       const limit = `the limit of ${MAX_PIECE_LENGTH / 2 ** 20} MiB for one YAML document`;

@@ -7,7 +7,7 @@ import { Inventory, type ReadOptions } from "./inventory.ts";
 import { type ClusterPlan, environments, planClusters } from "./repository/clusters.ts";
 import { Collector } from "./repository/collector.ts";
 import { fileInput, folderInputs, type Input, mayMatter } from "./repository/inputs.ts";
-import { realPath } from "./repository/kustomizations.ts";
+import { resolvedPath } from "./repository/kustomizations.ts";
 import { Repository } from "./repository/repository.ts";
 import { displayName, STANDARD_INPUT } from "./repository/text.ts";
 import type { Applied } from "./repository/trace.ts";
@@ -28,7 +28,7 @@ export interface FileOptions extends ReadOptions {
   readonly likelyContext?: string;
 }
 
-export interface FileContents extends SnapshotParts {
+interface FileContents extends SnapshotParts {
   /** The cluster's name, where the files describe several. */
   readonly cluster?: string;
   /** The file of each Namespace, by name, and of each policy, by `namespace/name`. */
@@ -55,7 +55,7 @@ async function read(given: readonly string[], options: FileOptions, wantsOne: bo
     if (faults.length > 0) throw new Failure(faults.map(({ message }) => message).join("\n"));
     await repository.survey([...listings.values()].flatMap(({ manifests }) => manifests.map(fileInput)));
     const inputs = folderInputs([...listings.values()], paths, repository.kustomizations);
-    const { clusters, unapplied } = await planClusters(inputs, new Set(paths.map(realPath)), repository);
+    const { clusters, unapplied } = await planClusters(inputs, new Set(paths.map(resolvedPath)), repository);
 
     const reading = {
       paths,

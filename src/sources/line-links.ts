@@ -5,7 +5,7 @@ import type { Place } from "../stack/config/problem.ts";
 import { git } from "./git.ts";
 
 /** The web address of a place in the project's files, if it has one. */
-export type LineLinks = (place: Place) => string | undefined;
+type LineLinks = (place: Place) => string | undefined;
 
 /**
  * Links to the lines of the project in `folder`, where GitHub Actions or GitLab CI gives the repository's address.

@@ -17,7 +17,7 @@ export interface ConfigRecord {
   readonly config: StackConfig;
 }
 
-export interface PreviewedStack {
+interface PreviewedStack {
   readonly name: string;
   readonly context: string;
   /** Absent if the stack is new. */
@@ -38,7 +38,7 @@ type Step = z.output<typeof previewSchema>["steps"][number];
 
 const recordSchema = z.object({ context: z.string(), config: stackSchema });
 
-export interface PreviewRequest {
+interface PreviewRequest {
   /** Chooses among the clusters of a program that has several. */
   readonly context?: string;
   /** Whether the comparison is with the cluster, so that `before` is not needed. */

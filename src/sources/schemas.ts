@@ -10,17 +10,17 @@ export function unsetOr<Schema extends z.ZodType>(schema: Schema) {
     .optional();
 }
 
-export const text = z.string({
+export const textSchema = z.string({
   error: ({ input }) => (input === undefined || input === null ? "Missing" : "Must be a string: put it in quotes"),
 });
-export const name = text.regex(/^[^\s/\p{C}]+$/u, "Must be a name, without spaces, slashes or control characters");
-const labelValue = text.nullable().transform((value) => value ?? "");
+const name = textSchema.regex(/^[^\s/\p{C}]+$/u, "Must be a name, without spaces, slashes or control characters");
+const labelValue = textSchema.nullable().transform((value) => value ?? "");
 export const labels = z.record(z.string(), labelValue);
 export const protocol = z.enum(PROTOCOLS);
 const PORT_RULE = `Must be a whole number from 1 to ${MAX_PORT}`;
 export const portNumber = z.int(PORT_RULE).min(1, PORT_RULE).max(MAX_PORT, PORT_RULE);
 const portName = z.string().regex(/[a-z]/i, "A port's name needs a letter. Write a number without quotes");
-export const cidr = z
+export const cidrSchema = z
   .string()
   .refine((value) => ipaddr.isValidCIDR(value), "Must be an address block such as 10.0.0.0/8");
 
@@ -46,7 +46,7 @@ export const namespaceSchema = z.looseObject({ metadata });
 
 function selectorSchemaOf(object: typeof z.object) {
   const requirement = object({
-    key: text,
+    key: textSchema,
     operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
     values: unsetOr(z.array(labelValue)),
   }).refine(
@@ -75,7 +75,7 @@ function policySchemaOf(object: typeof z.object) {
   const peer = object({
     namespaceSelector: unsetOr(selector),
     podSelector: unsetOr(selector),
-    ipBlock: unsetOr(object({ cidr, except: unsetOr(z.array(cidr)) })),
+    ipBlock: unsetOr(object({ cidr: cidrSchema, except: unsetOr(z.array(cidrSchema)) })),
   }).refine(
     ({ namespaceSelector, podSelector, ipBlock }) => Boolean(namespaceSelector ?? podSelector) !== Boolean(ipBlock),
     "A peer needs either selectors or an ipBlock. An empty selector is written {}",
@@ -122,14 +122,14 @@ export const podSchema = z.object({
   ),
 });
 
-export const address = z.string().refine((value) => ipaddr.isValid(value), "Must be an IP address");
+export const addressSchema = z.string().refine((value) => ipaddr.isValid(value), "Must be an IP address");
 
 export const podStatusSchema = z.object({
   status: unsetOr(
     z.object({
       phase: unsetOr(z.string()),
-      podIP: unsetOr(z.literal("").or(address)),
-      podIPs: unsetOr(z.array(z.object({ ip: address }))),
+      podIP: unsetOr(z.literal("").or(addressSchema)),
+      podIPs: unsetOr(z.array(z.object({ ip: addressSchema }))),
     }),
   ),
 });

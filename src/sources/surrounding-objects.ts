@@ -4,15 +4,15 @@ import type { ResourceLimit } from "../kube/resource-limits.ts";
 import type { ClusterNode, Surroundings } from "../reach/snapshot/surroundings.ts";
 import { Callers, type LabelledService } from "./callers.ts";
 import {
-  address,
-  cidr,
+  addressSchema,
+  cidrSchema,
   labels,
   listOrNone,
   metadata,
   portNumber,
   protocol,
   type Read,
-  text,
+  textSchema,
   unsetOr,
 } from "./schemas.ts";
 
@@ -65,16 +65,16 @@ export class SurroundingObjects {
 }
 
 const named = z.object({ metadata });
-const numberOrName = z.union([portNumber, text]);
+const numberOrName = z.union([portNumber, textSchema]);
 
 const quantities = unsetOr(z.record(z.string(), z.union([z.string(), z.number()]).transform(String)));
 const quotaSchema = named.extend({
   spec: z
-    .object({ hard: quantities, scopes: unsetOr(z.array(text)), scopeSelector: unsetOr(z.looseObject({})) })
+    .object({ hard: quantities, scopes: unsetOr(z.array(textSchema)), scopeSelector: unsetOr(z.looseObject({})) })
     .prefault({}),
 });
 const containerLimits = z.object({
-  type: text,
+  type: textSchema,
   default: quantities,
   defaultRequest: quantities,
   min: quantities,
@@ -97,14 +97,14 @@ function limitOf(kind: string, read: Read): ResourceLimit {
 
 const serviceSchema = named.extend({
   spec: z.object({
-    type: unsetOr(text),
+    type: unsetOr(textSchema),
     selector: unsetOr(labels),
-    clusterIP: unsetOr(text),
-    clusterIPs: unsetOr(z.array(text)),
-    loadBalancerSourceRanges: listOrNone(z.string().trim().pipe(cidr)),
+    clusterIP: unsetOr(textSchema),
+    clusterIPs: unsetOr(z.array(textSchema)),
+    loadBalancerSourceRanges: listOrNone(z.string().trim().pipe(cidrSchema)),
     ports: listOrNone(
       z.object({
-        name: unsetOr(text),
+        name: unsetOr(textSchema),
         protocol: unsetOr(protocol),
         port: portNumber,
         targetPort: unsetOr(z.literal(0).or(numberOrName)),
@@ -122,7 +122,7 @@ function serviceOf(read: Read): LabelledService {
     labels: metadata.labels,
     type,
     selector: type !== "ExternalName" && Object.keys(selector).length > 0 ? selector : undefined,
-    addresses: clusterIPs.filter((each) => address.safeParse(each).success),
+    addresses: clusterIPs.filter((each) => addressSchema.safeParse(each).success),
     sourceRanges: spec.loadBalancerSourceRanges,
     ports: spec.ports.map(({ name, protocol = "TCP", port, targetPort }) => ({
       name,
@@ -134,14 +134,14 @@ function serviceOf(read: Read): LabelledService {
 }
 
 const nodeSchema = named.extend({
-  status: unsetOr(z.object({ addresses: listOrNone(z.object({ type: text, address: text })) })),
+  status: unsetOr(z.object({ addresses: listOrNone(z.object({ type: textSchema, address: textSchema })) })),
 });
 
 const ports = listOrNone(z.object({ port: portNumber }));
 const endpointsSchema = z.object({
-  endpoints: listOrNone(z.object({ addresses: z.array(address) })),
+  endpoints: listOrNone(z.object({ addresses: z.array(addressSchema) })),
   ports,
-  subsets: listOrNone(z.object({ addresses: listOrNone(z.object({ ip: address })), ports })),
+  subsets: listOrNone(z.object({ addresses: listOrNone(z.object({ ip: addressSchema })), ports })),
 });
 
 /** Reads an EndpointSlice or its forerunner, Endpoints. */

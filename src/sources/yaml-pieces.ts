@@ -4,14 +4,14 @@
  */
 
 /** A text and its offset in the file. */
-export interface Piece {
+export interface YamlPiece {
   readonly text: string;
   readonly offset: number;
 }
 
 /** Documents, and for a List that was cut, its items as runs that each parse to a sequence. */
-export interface CutDocuments extends Piece {
-  readonly items?: readonly Piece[];
+interface CutDocuments extends YamlPiece {
+  readonly items?: readonly YamlPiece[];
 }
 
 const PIECE_LENGTH = 2 ** 18;
@@ -26,7 +26,7 @@ export function* yamlPieces(text: string): Generator<CutDocuments> {
   for (const document of cutAt(whole, /\n---\s/g, 0)) yield withItemsCut(document);
 }
 
-function withItemsCut(document: Piece): CutDocuments {
+function withItemsCut(document: YamlPiece): CutDocuments {
   const { text, offset } = document;
   const header = text.length > PIECE_LENGTH ? /(?<=^|\n)items: *\r?\n(?=( *)- )/.exec(text) : null;
   // An alias in one item may name an anchor in another.
@@ -44,7 +44,7 @@ function withItemsCut(document: Piece): CutDocuments {
 }
 
 /** Cuts after the line break that `boundary` starts with, into pieces of at least `minLength`. */
-function* cutAt({ text, offset }: Piece, boundary: RegExp, minLength: number): Generator<Piece> {
+function* cutAt({ text, offset }: YamlPiece, boundary: RegExp, minLength: number): Generator<YamlPiece> {
   for (let start = 0; start < text.length; ) {
     boundary.lastIndex = start + minLength;
     const end = (boundary.exec(text)?.index ?? text.length) + 1;

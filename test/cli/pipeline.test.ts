@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { ROOT, Sandbox } from "../../dev/sandbox.ts";
 import { close, open, up } from "../../src/cli/pipeline/jobs.ts";
-import { newsFilter } from "../../src/cli/pipeline/pulumi-log.ts";
-import { stackNames, sweep } from "../../src/cli/pipeline/sweep.ts";
+import { newsFilter } from "../../src/cli/pipeline/pulumi.ts";
+import { stackNames, sweepJob } from "../../src/cli/pipeline/sweep-job.ts";
 
 /** What the jobs decide, with a script in Pulumi's place. test/e2e/pipelines.test.ts runs them with the real one. */
 
@@ -86,7 +86,7 @@ function inProcess(): void {
 
 test.each<[string, () => unknown]>([
   ["Line 2 of standard input", () => stackNames("pr-1\nnsjoin/pr-2: all expired\n")],
-  ["--prefix is empty.", () => sweep({ ...options(), prefix: "" })],
+  ["--prefix is empty.", () => sweepJob({ ...options(), prefix: "" })],
   ["The branch or number is empty.", () => close("", options())],
   ["close takes the number or branch that open was given.", () => close("pr-1", options())],
   ["There is no template none.yaml", () => open("1", { ...options(), template: "none.yaml" })],

@@ -3,7 +3,6 @@ import { previewName } from "../../stack/config/stack-template.ts";
 import { quote } from "../../wording.ts";
 import { type CommonOptions, print } from "../command.ts";
 import { newStack } from "../new-stack.ts";
-import { type PreviewOptions, prefixOf } from "./preview-stacks.ts";
 import { Pulumi } from "./pulumi.ts";
 
 type StackOptions = CommonOptions & { readonly stack: string };
@@ -46,4 +45,15 @@ export async function close(source: string, options: PreviewOptions): Promise<vo
   }
   if (removed) await pulumi.remove(stack);
   print(options, { stack, removed }, () => (removed ? `Removed ${stack}` : `The backend has no stack ${stack}.`));
+}
+
+/** The options of the jobs that work on pull requests' stacks. */
+export interface PreviewOptions extends CommonOptions {
+  readonly prefix: string;
+  readonly org?: string;
+}
+
+export function prefixOf({ prefix }: PreviewOptions): string {
+  if (prefix === "") throw new Failure("--prefix is empty. It is what tells preview stacks from the others.");
+  return prefix;
 }

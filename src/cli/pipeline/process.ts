@@ -6,7 +6,7 @@ import { Failure } from "../../failure.ts";
 /** The job was cancelled, so nothing more is to be started. */
 export class Interrupted extends Failure {}
 
-export interface Invocation {
+interface Invocation {
   /** What a message calls it. */
   readonly title: string;
   readonly argv: readonly [string, ...string[]];

@@ -7,19 +7,18 @@ import { quote } from "../../wording.ts";
 import { ApiError, adviceFor, hasStatus, ifForbidden, NOT_SERVED } from "./api-error.ts";
 import { credentialsOf, impersonationHeaders } from "./credentials.ts";
 import { type ClusterEntry, dataOrFile, findContext, withoutLogin } from "./kubeconfig.ts";
-import { pauseAfterAnswer, pauseAfterError } from "./retries.ts";
-import { type Answer, Transport } from "./transport.ts";
+import { type HttpAnswer, Transport } from "./transport.ts";
 
 export { ApiError, hasStatus, ifForbidden, NOT_SERVED };
 
-export interface ClientOptions {
+interface ClientOptions {
   /** The server answered earlier in this run, so a refused connection is a restart to wait for. Default: false. */
   readonly wasRunning?: boolean;
   /** Is called just before each request is sent, and before each repeat of one. */
   readonly beforeEach?: () => void;
 }
 
-export interface ListOptions {
+interface ListOptions {
   readonly labelSelector?: string;
   /** Objects in one request. 0 asks for all of them at once. Default: 500. */
   readonly pageSize?: number;
@@ -148,7 +147,7 @@ export class Client {
     throw new ApiError(status, `${failed}: ${cause}${advice ? `\n${advice}` : ""}`);
   }
 
-  async #send(method: string, path: string, options: RequestOptions): Promise<Answer> {
+  async #send(method: string, path: string, options: RequestOptions): Promise<HttpAnswer> {
     const { query = {}, body, contentType = "application/json", accept = "application/json", retry = true } = options;
     // The server's own path stays in front, as proxies such as Rancher's need.
     const url = new URL(this.#cluster.server + path);
@@ -183,4 +182,40 @@ function parseAnswer(body: string): { kind?: string; message?: string } | undefi
   } catch {
     return undefined;
   }
+}
+
+/** client-go also repeats a request ten times. */
+const RETRIES = 10;
+/** With these pauses, a server that has gone away gets about a minute to come back. */
+const RETRIES_FOR_RESTART = 35;
+/** A server that has never answered is more likely a wrong address than a restart, so it gets under a second. */
+const RETRIES_FOR_STRANGER = 3;
+const LONGEST_RETRY_AFTER_S = 60;
+
+const BROKEN = ["ECONNRESET", "EPIPE", "ECONNABORTED"];
+const ABSENT = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "ETIMEDOUT", "EAI_AGAIN"];
+
+/** Milliseconds to wait before asking again after this answer, or undefined if the answer stands. */
+export function pauseAfterAnswer({ status, retryAfter }: HttpAnswer, retries: number): number | undefined {
+  // 501 means that the server does not do this at all.
+  const isBusy = status === 429 || (status >= 500 && status !== 501);
+  if (!isBusy || retries >= RETRIES) return undefined;
+  return /^\d+$/.test(retryAfter ?? "") ? 1000 * Math.min(Number(retryAfter), LONGEST_RETRY_AFTER_S) : backOff(retries);
+}
+
+/** The same for a request that got no answer. `wasRunning` says whether the server is known to have been there. */
+export function pauseAfterError(
+  error: NodeJS.ErrnoException,
+  retries: number,
+  wasRunning: boolean,
+): number | undefined {
+  const code = error.code ?? "";
+  if (!BROKEN.includes(code) && !ABSENT.includes(code)) return undefined;
+  const forNewServer = BROKEN.includes(code) ? RETRIES : code === "ETIMEDOUT" ? 0 : RETRIES_FOR_STRANGER;
+  return retries < (wasRunning ? RETRIES_FOR_RESTART : forNewServer) ? backOff(retries) : undefined;
+}
+
+/** The random part keeps many requests that failed together from coming back together. */
+function backOff(retries: number): number {
+  return Math.min(100 * 2 ** retries, 2000) * (1 + Math.random() / 10);
 }

@@ -8,7 +8,7 @@ import { quote } from "../../wording.ts";
 import { type ClusterEntry, dataOrFile, type PluginEntry } from "./kubeconfig.ts";
 
 /** The `status` of the ExecCredential that a plugin prints. */
-export interface PluginCredential {
+interface PluginCredential {
   readonly token?: string;
   readonly clientCertificateData?: string;
   readonly clientKeyData?: string;

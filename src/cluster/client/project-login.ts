@@ -9,7 +9,7 @@ import { quote } from "../../wording.ts";
 import { Client, hasStatus } from "./client.ts";
 
 /** What a project's CI needs to reach its cluster. */
-export interface Login {
+interface Login {
   /** A kubeconfig's `cluster`. */
   readonly cluster: object;
   readonly token: string;

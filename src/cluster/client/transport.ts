@@ -19,7 +19,7 @@ type LogIn = (stale?: Credentials) => Promise<Credentials>;
 
 const ANONYMOUS: LogIn = async () => ({ expires: Number.POSITIVE_INFINITY });
 
-export interface Answer {
+export interface HttpAnswer {
   readonly status: number;
   readonly retryAfter: string | undefined;
   readonly body: string;
@@ -47,7 +47,7 @@ export class Transport {
     this.#logIn = this.#isSecure ? logIn : ANONYMOUS;
   }
 
-  async send(method: string, url: URL, headers: http.OutgoingHttpHeaders, payload: string): Promise<Answer> {
+  async send(method: string, url: URL, headers: http.OutgoingHttpHeaders, payload: string): Promise<HttpAnswer> {
     const exchange = async (session: Promise<Session>) => this.#exchange(await session, method, url, headers, payload);
     let session = this.#session ?? this.#renew(undefined);
     if ((await session).credentials.expires <= Date.now()) session = this.#renew(session);
@@ -116,7 +116,7 @@ export class Transport {
         "user-agent": "nsjoin",
       },
     };
-    return new Promise<Answer>((resolve, reject) => {
+    return new Promise<HttpAnswer>((resolve, reject) => {
       const request = (this.#isSecure ? https : http).request(url, options, (response) => {
         const chunks: Buffer[] = [];
         response.on("error", reject).on("data", (chunk) => chunks.push(chunk));

@@ -5,7 +5,7 @@ import {
   type JsonRecord,
   type Listener,
   labelsFrom,
-  portOf,
+  portField,
   type Socket,
   textOf,
   timeOf,
@@ -39,7 +39,7 @@ export function readCalico(record: JsonRecord, listener: Listener): void {
   listener.record(first, last);
   const written = String(key.protocol ?? key.proto).toUpperCase();
   const protocol = PROTOCOLS.find((name, index) => written === name || written === ["6", "17", "132"][index]);
-  const port = portOf(field(key, "dest_port"));
+  const port = portField(field(key, "dest_port"));
   if (!protocol || !port) return;
   // A staged policy's verdict is under policies.pending, and `action` is what really happened.
   const isDenied = /^(deny|2)$/i.test(String(key.action));

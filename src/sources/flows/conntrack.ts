@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import type { Protocol } from "../../kube/objects.ts";
 import { PROTOCOL_NUMBERS } from "./netobserv.ts";
-import { CERTAIN, type Listener, MalformedRecord, portOf, type Socket, TRACKED, timeOf } from "./sighting.ts";
+import { CERTAIN, type Listener, MalformedRecord, portField, type Socket, TRACKED, timeOf } from "./sighting.ts";
 
 const HEAD = /^\s*(?:\[([\d.\s]+)\]\s*)?(?:\[[A-Z]+\]\s*)?(?:ipv[46]\s+\d+\s+)?[a-z0-9]+\s+(\d+)\s[^=]*\bsrc=/;
 const TUPLE = /\bsrc=([^\s=]+) dst=([^\s=]+) sport=(\d+) dport=(\d+)/g;
@@ -45,8 +45,8 @@ export class ConntrackReader {
     }
     const protocol = PROTOCOL_NUMBERS[Number(number)];
     const [original, reply, another] = [...line.matchAll(TUPLE)].map(([, source = "", destination = "", from, to]) => ({
-      source: `${addressOf(source)} ${portOf(from)}`,
-      destination: `${addressOf(destination)} ${portOf(to)}`,
+      source: `${addressOf(source)} ${portField(from)}`,
+      destination: `${addressOf(destination)} ${portField(to)}`,
     }));
     if (protocol && !reply) throw new MalformedRecord("a conntrack entry lacks its reply tuple");
     if (another) throw new MalformedRecord("a line holds more than one conntrack entry");

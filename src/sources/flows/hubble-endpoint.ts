@@ -17,7 +17,7 @@ const RESERVED: Record<number, OutsideEnd["kind"]> = {
 const MAX_KNOWN = 20_000;
 
 /** What the `source` or `destination` of a Hubble record says. */
-export interface Endpoint {
+export interface HubbleEndpoint {
   readonly end: TrafficEnd;
   readonly cluster: string;
   readonly pod: string;
@@ -29,9 +29,9 @@ export interface Endpoint {
 
 /** A pod is in thousands of records and is most of their text, so each endpoint's JSON is parsed only once. */
 export class Endpoints {
-  readonly #known = new Map<string, Endpoint>();
+  readonly #known = new Map<string, HubbleEndpoint>();
 
-  read(json: string): Endpoint {
+  read(json: string): HubbleEndpoint {
     const known = this.#known.get(json);
     if (known) return known;
     if (this.#known.size >= MAX_KNOWN) this.#known.clear();
@@ -42,7 +42,7 @@ export class Endpoints {
   }
 }
 
-function endpointOf(record: JsonRecord): Endpoint {
+function endpointOf(record: JsonRecord): HubbleEndpoint {
   const labels: string[] = [...(record.labels ?? [])].map(textOf);
   const labelValue = (prefix: string) => labels.find((label) => label.startsWith(prefix))?.slice(prefix.length) ?? "";
   // Behind Cilium's proxy a client has the node's address and no namespace, and only its labels say whose it is.

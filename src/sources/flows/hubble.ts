@@ -1,13 +1,13 @@
 import type { Protocol } from "../../kube/objects.ts";
 import { PROTOCOLS } from "../../reach/connections/ports.ts";
 import type { TrafficEnd } from "../../reach/traffic/recording.ts";
-import { type Endpoint, Endpoints } from "./hubble-endpoint.ts";
+import { Endpoints, type HubbleEndpoint } from "./hubble-endpoint.ts";
 import {
   CERTAIN,
   type JsonRecord,
   type Listener,
   MalformedRecord,
-  portOf,
+  portField,
   type Socket,
   TRACKED,
   textOf,
@@ -62,7 +62,7 @@ export class HubbleReader {
     this.#readFlow(record, endpoint("source"), endpoint("destination"));
   }
 
-  #readFlow(record: JsonRecord, from: Endpoint, to: Endpoint): void {
+  #readFlow(record: JsonRecord, from: HubbleEndpoint, to: HubbleEndpoint): void {
     const flow = record.flow ?? record;
     const time = timeOf(flow.time ?? record.time);
     this.#listener.record(time);
@@ -87,7 +87,7 @@ export class HubbleReader {
     const source: Socket = {
       end: endOf(from, flow.source_service, cluster),
       address: textOf(flow.IP?.source) || from.key,
-      port: portOf(source_port),
+      port: portField(source_port),
       pod: from.pod,
       node: from.isLocal ? node : undefined,
     };
@@ -97,7 +97,7 @@ export class HubbleReader {
       destination: {
         end: endOf(to, flow.destination_service, cluster),
         address: textOf(flow.IP?.destination) || to.key,
-        port: portOf(destination_port),
+        port: portField(destination_port),
         pod: to.pod,
         node: to.isLocal || isDelivered ? node : undefined,
       },
@@ -111,7 +111,7 @@ export class HubbleReader {
   }
 }
 
-function endOf({ end, cluster }: Endpoint, service: JsonRecord | undefined, ownCluster: string): TrafficEnd {
+function endOf({ end, cluster }: HubbleEndpoint, service: JsonRecord | undefined, ownCluster: string): TrafficEnd {
   if (end.kind === "pod") {
     const isElsewhere = ownCluster && cluster && cluster !== ownCluster;
     return isElsewhere ? { kind: "other-cluster", cluster, namespace: end.namespace, name: end.name } : end;

@@ -4,7 +4,7 @@ import {
   CERTAIN,
   type JsonRecord,
   type Listener,
-  portOf,
+  portField,
   type Socket,
   TRACKED,
   textOf,
@@ -75,7 +75,7 @@ function socketOf(record: JsonRecord, side: string, fallbackPort?: unknown): Soc
   return {
     end,
     address: textOf(record[`${side}Addr`]),
-    port: portOf(record[`${side}Port`] || fallbackPort),
+    port: portField(record[`${side}Port`] || fallbackPort),
     pod: name,
     node: field("HostName") || (type === "Node" ? name : undefined),
   };

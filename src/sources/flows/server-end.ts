@@ -4,7 +4,7 @@ import { CERTAIN, FIRST_EPHEMERAL, type Socket } from "./sighting.ts";
 const FIRST_UNPRIVILEGED = 1024;
 
 /** Which end of a conversation is the server. It is `both` where the ends have the same port, as gossiping peers do. */
-export type ServerEnd = "a" | "b" | "both" | "unknown";
+type ServerEnd = "a" | "b" | "both" | "unknown";
 
 /** Tells servers from clients, and remembers the ephemeral-looking ports that have proved to be servers'. */
 export class ServerFinder {

@@ -55,7 +55,7 @@ export class MalformedRecord extends Error {}
 // biome-ignore lint/suspicious/noExplicitAny: a schema for each record would take longer than all the rest of the reading.
 export type JsonRecord = Record<string, any>;
 
-export function portOf(value: unknown): number {
+export function portField(value: unknown): number {
   const port = Number(value ?? 0);
   if (!Number.isInteger(port) || port < 0 || port > 65535) throw new MalformedRecord("a port is out of range");
   return port;

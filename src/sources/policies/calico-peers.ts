@@ -3,7 +3,7 @@ import type { Labels } from "../../kube/objects.ts";
 import { NAME_LABEL, satisfies } from "../../kube/selector.ts";
 import { EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
 import { EVERY_OUTSIDE_KIND, fitsPattern, type PodChoice, type RulePeer } from "../../reach/snapshot/ordered-policy.ts";
-import { listOrNone, text, unsetOr } from "../schemas.ts";
+import { listOrNone, textSchema, unsetOr } from "../schemas.ts";
 import { type Alternatives, both, calicoSelector } from "./calico-selector.ts";
 import { ANY_END, BY_DOMAIN, withinBlocks, writtenBlocks } from "./rule-parts.ts";
 
@@ -11,21 +11,21 @@ const ports = listOrNone(z.coerce.string());
 
 /** The `source` or the `destination` of a rule. Everything that it gives must hold. */
 export const entitySchema = z.looseObject({
-  selector: unsetOr(text),
-  notSelector: unsetOr(text),
-  namespaceSelector: unsetOr(text),
+  selector: unsetOr(textSchema),
+  notSelector: unsetOr(textSchema),
+  namespaceSelector: unsetOr(textSchema),
   nets: writtenBlocks,
   notNets: writtenBlocks,
   ports,
   notPorts: ports,
-  domains: listOrNone(text),
+  domains: listOrNone(textSchema),
   serviceAccounts: unsetOr(z.looseObject({})),
-  services: unsetOr(z.object({ namespace: unsetOr(text) })),
+  services: unsetOr(z.object({ namespace: unsetOr(textSchema) })),
 });
 export type Entity = z.infer<typeof entitySchema>;
 
 /** A NetworkSet, a GlobalNetworkSet or a HostEndpoint: addresses that selectors take in by their labels. */
-export interface AddressSet {
+export interface LabelledAddresses {
   readonly namespace?: string;
   readonly labels: Labels;
   readonly cidrs: readonly string[];
@@ -53,7 +53,7 @@ function labelChoices({ selector = "", notSelector }: Entity): Alternatives {
 export function calicoPeers(
   entity: Entity,
   home: string | undefined,
-  sets: readonly AddressSet[],
+  sets: readonly LabelledAddresses[],
   ipVersion?: number,
 ): RulePeer[] {
   const narrowed = (peer: RulePeer) => withinNets(peer, entity, ipVersion);
@@ -67,7 +67,7 @@ export function calicoPeers(
 function otherPeers(
   entity: Entity,
   home: string | undefined,
-  sets: readonly AddressSet[],
+  sets: readonly LabelledAddresses[],
   pods: Alternatives,
 ): RulePeer[] {
   const { selector, namespaceSelector, serviceAccounts, services } = entity;
@@ -90,16 +90,16 @@ function otherPeers(
 
 /** A global set or a host has no namespace's labels, so a selector such as `env != 'prod'` takes it in too. */
 function holdsWithoutNamespace(namespaceSelector: string): boolean {
-  const text = namespaceSelector
+  const textSchema = namespaceSelector
     .replaceAll(/\ball\(\s*\)/g, `has(${NAME_LABEL})`)
     .replaceAll(/\bglobal\(\s*\)/g, `!has(${NAME_LABEL})`);
-  return calicoSelector(text, "namespace").some(
+  return calicoSelector(textSchema, "namespace").some(
     ({ namespaces, patterns = [], doubt }) =>
       !doubt && namespaces.every((each) => satisfies({}, each)) && patterns.every((each) => fitsPattern({}, each)),
   );
 }
 
-function setPeer({ namespace, labels, cidrs }: AddressSet, choice: PodChoice): RulePeer[] {
+function setPeer({ namespace, labels, cidrs }: LabelledAddresses, choice: PodChoice): RulePeer[] {
   const { known = [], unknown = [] } = Object.groupBy(choice.namespaces, ({ key }) =>
     key === NAME_LABEL || !namespace ? "known" : "unknown",
   );

@@ -4,8 +4,8 @@ import { PROTOCOLS, portSet, subtract, wholeProtocol } from "../../reach/connect
 import { EVERYONE, inNamespace, type OpenPorts } from "../../reach/evaluator/openings.ts";
 import { NETWORK_POLICY_TIER, type OrderedPolicy, type OrderedRule } from "../../reach/snapshot/ordered-policy.ts";
 import { quote } from "../../wording.ts";
-import { cidr, labels, listOrNone, text, unsetOr } from "../schemas.ts";
-import { type AddressSet, calicoPeers, type Entity, entitySchema, selectedPods } from "./calico-peers.ts";
+import { cidrSchema, labels, listOrNone, textSchema, unsetOr } from "../schemas.ts";
+import { calicoPeers, type Entity, entitySchema, type LabelledAddresses, selectedPods } from "./calico-peers.ts";
 import { both, calicoSelector } from "./calico-selector.ts";
 import {
   inBothDirections,
@@ -32,11 +32,11 @@ const ruleSchema = z.looseObject({
 });
 
 const specSchema = z.object({
-  tier: unsetOr(text),
+  tier: unsetOr(textSchema),
   order: unsetOr(z.number()),
-  selector: unsetOr(text),
-  namespaceSelector: unsetOr(text),
-  serviceAccountSelector: unsetOr(text),
+  selector: unsetOr(textSchema),
+  namespaceSelector: unsetOr(textSchema),
+  serviceAccountSelector: unsetOr(textSchema),
   types: listOrNone(z.enum(["Ingress", "Egress"])),
   ingress: listOrNone(z.unknown()),
   egress: listOrNone(z.unknown()),
@@ -74,12 +74,12 @@ export const addressSetSchema = z
     cidrs: [...spec.nets, ...spec.expectedIPs],
   }));
 
-export const poolSchema = z.object({ spec: z.object({ cidr }) });
+export const poolSchema = z.object({ spec: z.object({ cidr: cidrSchema }) });
 
 /** What a policy can refer to in the rest of the source. */
 export interface CalicoContext {
   readonly tiers: ReadonlyMap<string, z.infer<typeof tierSchema>["spec"]>;
-  readonly sets: readonly AddressSet[];
+  readonly sets: readonly LabelledAddresses[];
 }
 
 /** Calico's own API shows Kubernetes' policies again under these prefixes. */

@@ -3,16 +3,16 @@ import type { LabelSelector, Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
 import type { PodChoice, RulePeer } from "../../reach/snapshot/ordered-policy.ts";
-import { selectorSchema, text, unsetOr } from "../schemas.ts";
+import { selectorSchema, textSchema, unsetOr } from "../schemas.ts";
 import { ANY_END, BY_DOMAIN, unfilledValue, withinBlocks, writtenBlocks } from "./rule-parts.ts";
 
 const list = <Item extends z.ZodType>(item: Item) => unsetOr(z.array(item));
-const serviceHome = unsetOr(z.object({ namespace: unsetOr(text) }));
+const serviceHome = unsetOr(z.object({ namespace: unsetOr(textSchema) }));
 
 /** The fields of a rule that name its peers, without their `from` or `to`. */
 export const peerFields = z.object({
   Endpoints: list(z.preprocess((value) => value ?? {}, selectorSchema)),
-  Entities: list(text),
+  Entities: list(textSchema),
   CIDR: unsetOr(writtenBlocks),
   CIDRSet: list(z.object({ cidr: unsetOr(z.coerce.string()), except: unsetOr(writtenBlocks) })),
   Nodes: list(selectorSchema),

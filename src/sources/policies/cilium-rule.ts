@@ -4,13 +4,17 @@ import { MAX_PORT, PROTOCOLS, wholeProtocol } from "../../reach/connections/port
 import { EVERY_PORT, type OpenPorts } from "../../reach/evaluator/openings.ts";
 import type { Action, OrderedRule } from "../../reach/snapshot/ordered-policy.ts";
 import { quote } from "../../wording.ts";
-import { listOrNone, text, unsetOr } from "../schemas.ts";
+import { listOrNone, textSchema, unsetOr } from "../schemas.ts";
 import { ciliumPeers, peerFields } from "./cilium-peers.ts";
-import { ANY_END, allOf, readBlocks, strayField, unreadable, unreadRule } from "./rule-parts.ts";
+import { ANY_END, mergedPorts, readBlocks, strayField, unreadable, unreadRule } from "./rule-parts.ts";
 
 /** One rule of a Cilium policy: what it matches, and whether Cilium accepts it. */
 
-const portSchema = z.object({ port: unsetOr(z.coerce.string()), endPort: unsetOr(z.int()), protocol: unsetOr(text) });
+const portSchema = z.object({
+  port: unsetOr(z.coerce.string()),
+  endPort: unsetOr(z.int()),
+  protocol: unsetOr(textSchema),
+});
 const portRuleSchema = z.looseObject({
   ports: listOrNone(portSchema),
   rules: unsetOr(z.record(z.string(), z.unknown())),
@@ -20,7 +24,7 @@ const ruleSchema = peerFields
     Ports: listOrNone(portRuleSchema),
     Requires: listOrNone(z.unknown()),
     icmps: listOrNone(z.unknown()),
-    authentication: unsetOr(z.object({ mode: text })),
+    authentication: unsetOr(z.object({ mode: textSchema })),
   })
   .loose();
 
@@ -29,7 +33,7 @@ type PortRule = z.infer<typeof portRuleSchema>;
 
 export type RuleField = `${"ingress" | "egress"}${"" | "Deny"}`;
 
-export interface CiliumRule {
+interface CiliumRule {
   readonly rules: OrderedRule[];
   /** Denials that come with the rule. `fromRequires` and `toRequires` narrow what every other rule allows. */
   readonly requirements: OrderedRule[];
@@ -77,7 +81,7 @@ function rulesOf(rule: Rule, place: string, action: Action, home: string | undef
     const ofEntry = doubt ?? strayField(entry, portRuleSchema) ?? layer7;
     // An entry without ports matches nothing.
     const byDoubt = Map.groupBy(entry.ports.map(portsOf), (ports) => ofEntry ?? ports.doubt);
-    return [...byDoubt].map(([doubt, ports]) => ({ place, action, peers, ...allOf(ports), doubt }));
+    return [...byDoubt].map(([doubt, ports]) => ({ place, action, peers, ...mergedPorts(ports), doubt }));
   });
 }
 

@@ -10,12 +10,12 @@ import {
   type OrderedRule,
   type RulePeer,
 } from "../../reach/snapshot/ordered-policy.ts";
-import { listOrNone, portNumber, protocol, selectorSchema, text, unsetOr } from "../schemas.ts";
+import { listOrNone, portNumber, protocol, selectorSchema, textSchema, unsetOr } from "../schemas.ts";
 import {
   ANY_END,
-  allOf,
   BY_DOMAIN,
   inBothDirections,
+  mergedPorts,
   type PolicyIdentity,
   podsIn,
   strayField,
@@ -38,14 +38,14 @@ const peerSchema = z.looseObject({
   pods: unsetOr(pods),
   nodes: unsetOr(selectorSchema),
   networks: unsetOr(writtenBlocks),
-  domainNames: unsetOr(z.array(text)),
+  domainNames: unsetOr(z.array(textSchema)),
 });
 
 const range = z.object({ start: portNumber, end: portNumber });
 const portSchema = z.union([
   z.object({ portNumber: z.object({ protocol: unsetOr(protocol), port: portNumber }) }),
   z.object({ portRange: range.extend({ protocol: unsetOr(protocol) }) }),
-  z.object({ namedPort: text }),
+  z.object({ namedPort: textSchema }),
 ]);
 const destination = unsetOr(
   z.strictObject({ destinationPort: unsetOr(z.strictObject({ number: unsetOr(portNumber), range: unsetOr(range) })) }),
@@ -54,12 +54,12 @@ const protocolSchema = z.strictObject({
   tcp: destination,
   udp: destination,
   sctp: destination,
-  destinationNamedPort: unsetOr(text),
+  destinationNamedPort: unsetOr(textSchema),
 });
 
 const ACTIONS = { Allow: "allow", Accept: "allow", Deny: "deny", Pass: "pass" } as const;
 const ruleSchema = z.looseObject({
-  name: unsetOr(text),
+  name: unsetOr(textSchema),
   action: z.enum(["Allow", "Accept", "Deny", "Pass"]),
   from: listOrNone(peerSchema),
   to: listOrNone(peerSchema),
@@ -119,7 +119,7 @@ function ruleOf(rule: z.infer<typeof ruleSchema>, field: "ingress" | "egress", i
   }
   const ports = [...rule.ports.map(portsOf), ...rule.protocols.flatMap(protocolPorts)];
   const doubt = strayField(rule, ruleSchema);
-  return { place, action, peers: peers.flat(), ...(ports.length > 0 ? allOf(ports) : EVERY_PORT), doubt };
+  return { place, action, peers: peers.flat(), ...(ports.length > 0 ? mergedPorts(ports) : EVERY_PORT), doubt };
 }
 
 function peersOf(peer: z.infer<typeof peerSchema>): RulePeer[] {

@@ -78,7 +78,7 @@ export function podsIn(namespaceSelector: LabelSelector | undefined, podSelector
   return { namespaces: requirements(namespaceSelector), pods: requirements(podSelector) };
 }
 
-export function allOf(parts: readonly OpenPorts[]): OpenPorts {
+export function mergedPorts(parts: readonly OpenPorts[]): OpenPorts {
   return {
     ports: portSet(parts.flatMap(({ ports }) => ports)),
     namedPorts: parts.flatMap(({ namedPorts }) => namedPorts),

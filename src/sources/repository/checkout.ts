@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { append } from "../../multimap.ts";
-import { realPath } from "./kustomizations.ts";
-import { isWithin, readFileText } from "./text.ts";
+import { resolvedPath } from "./kustomizations.ts";
+import { isInFolder, readFileText } from "./text.ts";
 
 /** How far above a named folder the root may be, where there is no .git to show it, as in `kube/clusters/live/flux`. */
 const MOST_LEVELS_WITHOUT_GIT = 4;
@@ -123,15 +123,15 @@ export class Checkout {
   /** The folder that is named may also hold several repositories, or one in a folder of its own. */
   #rootsFor(file: string): string[] {
     const [first] = this.roots;
-    const below = foldersUpFrom(dirname(file)).filter((it) => first && isWithin(it, first));
+    const below = foldersUpFrom(dirname(file)).filter((it) => first && isInFolder(it, first));
     return [...new Set([...below.reverse(), ...this.roots])];
   }
 }
 
 function folderAt(root: string, path: string): string | undefined {
   // To Flux, a path that climbs above the root stays at the root.
-  const folder = realPath(join(root, join("/", path)));
-  return isWithin(folder, root) && existsSync(folder) && statSync(folder).isDirectory() ? folder : undefined;
+  const folder = resolvedPath(join(root, join("/", path)));
+  return isInFolder(folder, root) && existsSync(folder) && statSync(folder).isDirectory() ? folder : undefined;
 }
 
 /** The last part of a repository's URL, which its forks and mirrors share. */

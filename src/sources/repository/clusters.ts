@@ -4,7 +4,7 @@ import { checkoutOf, foldersUpFrom, isRoot } from "./checkout.ts";
 import { EVERY_CLUSTER } from "./deliveries.ts";
 import { type FolderInputs, type Input, mayMatter } from "./inputs.ts";
 import type { Repository } from "./repository.ts";
-import { isWithin, shown, signsInFile } from "./text.ts";
+import { isInFolder, shown, signsInFile } from "./text.ts";
 import { type Applied, goesTo, type Trace, trace } from "./trace.ts";
 
 /** Tells which clusters a repository describes, and what each of them gets. */
@@ -15,7 +15,7 @@ export interface ClusterPlan {
   readonly applied: readonly Applied[];
 }
 
-export interface Plans {
+interface Plans {
   readonly clusters: readonly ClusterPlan[];
   /** What no cluster gets. */
   readonly unapplied: readonly Input[];
@@ -111,7 +111,7 @@ function byOwnFolder(starts: readonly Input[], others: readonly Input[], traces:
   const folders = Map.groupBy(starts, (input) => {
     const root = traces.get(input)?.loop?.[0]?.folder;
     return (
-      clusterFolderOf(root ?? placeOf(input)) ?? (root && (isWithin(input.location, root) ? root : placeOf(input)))
+      clusterFolderOf(root ?? placeOf(input)) ?? (root && (isInFolder(input.location, root) ? root : placeOf(input)))
     );
   });
   // Beside an Argo CD that manages itself, further Applications are often applied by hand.
@@ -119,7 +119,7 @@ function byOwnFolder(starts: readonly Input[], others: readonly Input[], traces:
   folders.delete(undefined);
   return [...folders].flatMap(([folder = "", own]) => {
     const isTaken = ({ location }: Input) =>
-      isWithin(location, folder) && !(location.endsWith(".json") && usesFlux(own, traces));
+      isInFolder(location, folder) && !(location.endsWith(".json") && usesFlux(own, traces));
     const inputs = [...own, ...others.filter(isTaken), ...(folders.size === 1 ? byHand : [])];
     // A folder such as clusters/prod may in turn have one for each region.
     return environments(inputs, rivalDeclarers(own, traces)).map((part) => ({
@@ -222,7 +222,7 @@ function rivalDeclarers(starts: readonly Input[], traces: ReadonlyMap<Input, Tra
   return starts.flatMap((start) => {
     const direct = traces.get(start)?.applied.filter(({ parent }) => parent && !parent.parent) ?? [];
     const base =
-      start.type === "build" && start.kustomization.uses.values().find((path) => !isWithin(path, placeOf(start)));
+      start.type === "build" && start.kustomization.uses.values().find((path) => !isInFolder(path, placeOf(start)));
     const keyOf = ({ input: { delivery } }: Applied) => (base ? `${base} ${delivery?.title.split(/[ /]/).at(-1)}` : "");
     const claims = [
       ...Map.groupBy(direct, ({ input }) => input.delivery?.title ?? ""),
@@ -297,6 +297,6 @@ function clusterFolderOf(place: string): string | undefined {
       basename(dirname(folder)) === "clusters" &&
       basename(dirname(dirname(folder))) !== "namespaces" &&
       !SHARED_FOLDER.test(basename(folder)) &&
-      (!top || isWithin(dirname(folder), top)),
+      (!top || isInFolder(dirname(folder), top)),
   );
 }

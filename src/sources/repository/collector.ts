@@ -7,7 +7,7 @@ import { matches } from "../../kube/selector.ts";
 import type { Inventory } from "../inventory.ts";
 import { selectorSchema } from "../schemas.ts";
 import { signsIn, together } from "../unseen/signs.ts";
-import { type Placement, placed, type Unseen } from "../unseen/unseen.ts";
+import { type Placement, type Unseen, withPlacement } from "../unseen/unseen.ts";
 import { inOtherClusters } from "./clusters.ts";
 import { elsewhereGap } from "./delivered-files.ts";
 import { asDelivered, deployerOf, helmRelease } from "./deliveries.ts";
@@ -17,7 +17,7 @@ import { gapsOf, type Input } from "./inputs.ts";
 import { KUSTOMIZE_GROUP } from "./kustomizations.ts";
 import { isTemplate, processTemplate } from "./openshift-template.ts";
 import { itemsOf, type Repository } from "./repository.ts";
-import { displayName, faultOf, isWithin, signsInFile } from "./text.ts";
+import { displayName, faultOf, isInFolder, signsInFile } from "./text.ts";
 import { chartSigns, overlayGap, unreadableGap } from "./unread-parts.ts";
 
 /** Whatever a document turns out to hold. The inventory checks it. */
@@ -113,13 +113,14 @@ export class Collector {
     if (placement?.namespace && placement.namespaceLabels)
       this.#givenLabels.set(placement.namespace, placement.namespaceLabels);
     this.#inventory.miss(bundle?.gaps ?? []);
-    if (isFleetOverlay(input.location, home)) return this.#inventory.miss([placed(overlayGap(input.path), bundle)]);
-    if (input.type === "gap") return this.#inventory.miss(gapsOf(input).map((gap) => placed(gap, bundle)));
+    if (isFleetOverlay(input.location, home))
+      return this.#inventory.miss([withPlacement(overlayGap(input.path), bundle)]);
+    if (input.type === "gap") return this.#inventory.miss(gapsOf(input).map((gap) => withPlacement(gap, bundle)));
     if (bundle && /^fleet\.ya?ml$/.test(basename(input.location))) return;
 
     const contents = await this.#repository.contents(input);
     const { gaps } = contents;
-    this.#inventory.miss(gaps.map((gap) => placed(gap, placement)));
+    this.#inventory.miss(gaps.map((gap) => withPlacement(gap, placement)));
     const name = input.type === "build" ? `${displayName(input.path)} (built)` : displayName(input.path);
     const before = this.#inventory.seen + this.#homeless.length;
     let count = 0;
@@ -147,7 +148,7 @@ export class Collector {
       this.faults.push(fault);
       return;
     }
-    const gap = placed(unreadableGap(fault, signs()), placement);
+    const gap = withPlacement(unreadableGap(fault, signs()), placement);
     if (gap.kinds.length > 0) this.#inventory.miss([gap]);
     else this.#inventory.notes.add("kindless", displayName(input.path));
   }
@@ -193,7 +194,7 @@ export class Collector {
   #missRelease(release: ReturnType<typeof helmRelease>, input: Input): void {
     const chart = this.#repository.folderOf(release, input);
     const gap = elsewhereGap(release);
-    this.#inventory.miss([placed(chart ? { ...gap, ...together([gap, chartSigns(chart)]) } : gap, release)]);
+    this.#inventory.miss([withPlacement(chart ? { ...gap, ...together([gap, chartSigns(chart)]) } : gap, release)]);
     if (release.namespace) this.destinations.add(release.namespace);
   }
 
@@ -242,7 +243,8 @@ export class Collector {
     const { input, home } = origin;
     const selectorName = object.metadata?.annotations?.[`${CONFIG_SYNC}/namespace-selector`];
     const selector = selectorSchema.safeParse(this.#namespaceSelectors.get(selectorName ?? "")).data;
-    const below = () => [...this.#namespaces].filter(([, it]) => isWithin(it.input.location, dirname(input.location)));
+    const below = () =>
+      [...this.#namespaces].filter(([, it]) => isInFolder(it.input.location, dirname(input.location)));
     const put = (namespace: string) =>
       this.#attempt(object, origin, () => this.#recorded(asDelivered(object, { namespace }), origin));
     const subject = `${object.kind} ${object.metadata?.name} in ${displayName(input.path)}`;

@@ -6,8 +6,8 @@ import type { Unseen } from "../unseen/unseen.ts";
 import { foldersUpFrom } from "./checkout.ts";
 import type { Delivery } from "./deliveries.ts";
 import { buildInput, fileInput, gapInput, type Input, unreadInputs } from "./inputs.ts";
-import { type Kustomization, type Kustomizations, realPath } from "./kustomizations.ts";
-import { faultOf, isWithin, readFileText, shown, signsInFile } from "./text.ts";
+import { type Kustomization, type Kustomizations, resolvedPath } from "./kustomizations.ts";
+import { faultOf, isInFolder, readFileText, shown, signsInFile } from "./text.ts";
 import { chartGap, excludedGap, signsAt } from "./unread-parts.ts";
 import { type Listing, listFiles } from "./walk.ts";
 
@@ -82,7 +82,7 @@ function plainInputs(delivery: Delivery, folder: string, listing: Listing, kusto
     ]),
   );
   // Flux builds a folder that has a Kustomization, and looks no further into it.
-  const isBuilt = (path: string) => inner.some((it) => isWithin(realPath(path), it.folder));
+  const isBuilt = (path: string) => inner.some((it) => isInFolder(resolvedPath(path), it.folder));
   const tops = delivery.tool === "Flux" ? inner.filter((it) => !isBuilt(dirname(it.folder)) && takes(it.file)) : [];
   const files = listing.manifests.filter(
     (file) => takes(file) && !(delivery.tool === "Flux" ? isBuilt(file) : kustomizations.read(file)),
@@ -111,10 +111,10 @@ function fluxTakes(folder: string): (path: string) => boolean {
   };
   const top = foldersUpFrom(folder).find((it) => existsSync(join(it, ".git")));
   return (path) => {
-    const bases = foldersUpFrom(dirname(realPath(path))).filter((it) => !top || isWithin(it, top));
+    const bases = foldersUpFrom(dirname(resolvedPath(path))).filter((it) => !top || isInFolder(it, top));
     const verdicts = bases
       .reverse()
-      .flatMap((base) => rulesOf(base).filter((it) => it.matches(relative(base, realPath(path)))));
+      .flatMap((base) => rulesOf(base).filter((it) => it.matches(relative(base, resolvedPath(path)))));
     return /(\.ya?ml|Kustomization)$/.test(path) && (verdicts.at(-1)?.isKept ?? true);
   };
 }

@@ -3,7 +3,7 @@ import { groupOf } from "../../kube/kinds.ts";
 import type { Labels } from "../../kube/objects.ts";
 import type { Placement } from "../unseen/unseen.ts";
 import { type Address, repositoryName } from "./checkout.ts";
-import type { Settings } from "./kustomizations.ts";
+import type { KustomizeFields } from "./kustomizations.ts";
 
 /** What an object of Flux or Argo CD tells that tool to apply, and where. */
 export interface Delivery extends Address, Placement {
@@ -21,7 +21,7 @@ export interface Delivery extends Address, Placement {
   /** Which files Argo CD takes from a folder that has no Kustomization. */
   readonly directory?: { readonly recurse?: boolean; readonly include?: string; readonly exclude?: string };
   /** What the tool adds to the folder's Kustomization. */
-  readonly settings?: Settings;
+  readonly settings?: KustomizeFields;
   /** Flux's variables, and the ConfigMaps and Secrets that hold more of them, as `Kind namespace/name`. */
   readonly variables?: { readonly values: Labels; readonly from: readonly string[] };
   /** The name of the cluster, if it is another than the one that the tool runs in. */
@@ -180,7 +180,7 @@ function asksForPolicies(values: unknown): boolean {
   );
 }
 
-function present(settings: Settings): Settings | undefined {
+function present(settings: KustomizeFields): KustomizeFields | undefined {
   const entries = Object.entries(settings).filter(([, value]) => Object.keys(value ?? {}).length > 0);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Labels } from "../../kube/objects.ts";
 import { parseDocuments } from "../documents.ts";
 import { A_RELEASE } from "../unseen/signs.ts";
-import { type Placement, placed, type Unseen } from "../unseen/unseen.ts";
+import { type Placement, type Unseen, withPlacement } from "../unseen/unseen.ts";
 import { optional } from "./deliveries.ts";
 import { readFileText, shown } from "./text.ts";
 import { listFiles } from "./walk.ts";
@@ -72,7 +72,7 @@ function fleetHome(file: string): Home | undefined {
     ...(varies ? ["changes its objects for some clusters"] : []),
   ];
   const gaps = reasons.map((reason) =>
-    placed({ cause: "elsewhere", subject: shown(file), reason, ...A_RELEASE }, placement),
+    withPlacement({ cause: "elsewhere", subject: shown(file), reason, ...A_RELEASE }, placement),
   );
   return { tool: "Fleet", ...placement, namespaceLabels, folder: dirname(file), gaps };
 }

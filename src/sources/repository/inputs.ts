@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import { ANYTHING } from "../unseen/signs.ts";
-import { placed, type Unseen } from "../unseen/unseen.ts";
+import { type Unseen, withPlacement } from "../unseen/unseen.ts";
 import type { Delivery } from "./deliveries.ts";
-import { type Kustomization, type Kustomizations, realPath } from "./kustomizations.ts";
+import { type Kustomization, type Kustomizations, resolvedPath } from "./kustomizations.ts";
 import { STANDARD_INPUT, shown, signsInFile } from "./text.ts";
 import { chartGap, excludedGap, programGaps, unreadableGap } from "./unread-parts.ts";
 import type { Listing } from "./walk.ts";
@@ -29,7 +29,7 @@ export interface FolderInputs {
 }
 
 export function fileInput(path: string): Input {
-  return { type: "file", path, location: path === STANDARD_INPUT ? path : realPath(path) };
+  return { type: "file", path, location: path === STANDARD_INPUT ? path : resolvedPath(path) };
 }
 
 export function buildInput(kustomization: Kustomization): Input {
@@ -37,7 +37,7 @@ export function buildInput(kustomization: Kustomization): Input {
 }
 
 export function gapInput(path: string, gaps: () => readonly Unseen[]): Input {
-  return { type: "gap", path, location: realPath(path), gaps };
+  return { type: "gap", path, location: resolvedPath(path), gaps };
 }
 
 export function unreadInputs({ charts, programs, excluded, faults }: Omit<Listing, "manifests">): Input[] {
@@ -55,7 +55,7 @@ export function folderInputs(
   named: readonly string[],
   kustomizations: Kustomizations,
 ): FolderInputs {
-  const isNamed = new Set(named.map(realPath));
+  const isNamed = new Set(named.map(resolvedPath));
   const all = listings.flatMap((listing) => [
     ...listing.manifests.map((path) => {
       const kustomization = kustomizations.read(path);
@@ -86,5 +86,5 @@ export function mayMatter(input: Input): boolean {
 }
 
 export function gapsOf(input: Input & { type: "gap" }): Unseen[] {
-  return input.gaps().map((gap) => placed(gap, input.delivery));
+  return input.gaps().map((gap) => withPlacement(gap, input.delivery));
 }

@@ -16,13 +16,13 @@ const NAMING_KEYS = [
 ];
 
 /** A map whose keys are in lower case, since Kustomize reads keys in any case. */
-export type Settings = Readonly<Record<string, unknown>>;
+export type KustomizeFields = Readonly<Record<string, unknown>>;
 
 export interface Kustomization {
   /** Its full path, through any links. */
   readonly file: string;
   readonly folder: string;
-  readonly settings: Settings;
+  readonly settings: KustomizeFields;
   /** Why its file cannot be read. */
   readonly fault?: string;
   /** The full paths of the files and folders that it uses, with those that they use in turn. */
@@ -41,7 +41,7 @@ export class Kustomizations {
   /** Undefined unless the file is a Kustomization. Flux has an unrelated kind that is often saved under the same name. */
   read(path: string): Kustomization | undefined {
     if (!FILE_NAMES.includes(basename(path))) return undefined;
-    const folder = realPath(dirname(path));
+    const folder = resolvedPath(dirname(path));
     const file = join(folder, basename(path));
     if (this.#known.has(file)) return this.#known.get(file);
     const uses = new Set<string>();
@@ -50,7 +50,7 @@ export class Kustomizations {
     // It is known before its parts are, which ends the recursion if Kustomizations refer to each other.
     this.#known.set(file, kustomization);
     for (const reference of NAMING_KEYS.flatMap((key) => pathsIn(contents?.settings[key]))) {
-      const used = realPath(resolve(folder, reference));
+      const used = resolvedPath(resolve(folder, reference));
       uses.add(used);
       for (const inner of this.in(used)?.uses ?? []) uses.add(inner);
     }
@@ -61,7 +61,7 @@ export class Kustomizations {
 function contentsOf(file: string): Pick<Kustomization, "settings" | "fault"> | undefined {
   try {
     const document = [...parseDocuments(readFileText(file), displayName(shown(file)))].find(Boolean) ?? {};
-    const settings = settingsOf(document);
+    const settings = kustomizeFields(document);
     const { apiversion } = settings;
     return apiversion && groupOf(String(apiversion)) !== KUSTOMIZE_GROUP ? undefined : { settings };
   } catch (error) {
@@ -73,12 +73,12 @@ export function placementOf({ settings: { namespace } }: Pick<Kustomization, "se
   return { namespace: typeof namespace === "string" ? namespace : undefined, overrides: true };
 }
 
-export function settingsOf(value: unknown): Settings {
+export function kustomizeFields(value: unknown): KustomizeFields {
   const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
   return Object.fromEntries(entries.map(([key, inner]) => [key.normalize("NFKC").toLowerCase(), inner]));
 }
 
-export function realPath(path: string): string {
+export function resolvedPath(path: string): string {
   return existsSync(path) ? realpathSync.native(path) : resolve(path);
 }
 
@@ -87,6 +87,6 @@ function pathsIn(entry: unknown): string[] {
   if (typeof entry === "string") return /[\n\0]/.test(entry) ? [] : [entry.replace(/^[\w.-]+=/, "")];
   if (Array.isArray(entry)) return entry.flatMap(pathsIn);
   if (typeof entry !== "object" || entry === null) return [];
-  const { path, files, envs } = settingsOf(entry);
+  const { path, files, envs } = kustomizeFields(entry);
   return [path, files, envs].flatMap(pathsIn);
 }

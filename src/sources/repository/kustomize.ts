@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import pLimit from "p-limit";
 import { ANYTHING, together } from "../unseen/signs.ts";
-import { placed, type Unseen } from "../unseen/unseen.ts";
+import { type Unseen, withPlacement } from "../unseen/unseen.ts";
 import { type Kustomization, type Kustomizations, placementOf } from "./kustomizations.ts";
 import { type Copy, OfflineCopies, type Strictness } from "./offline-copy.ts";
 import { MAX_FILE_BYTES, shown, signsInFile } from "./text.ts";
@@ -62,7 +62,7 @@ export class Builder {
       if ("text" in outcome) {
         const broken = copy.parts
           .flatMap((part) => this.#broken.get(part) ?? [])
-          .map((gap) => placed(gap, placementOf(kustomization)));
+          .map((gap) => withPlacement(gap, placementOf(kustomization)));
         const gaps = [...copy.gaps, ...broken];
         // A patch that misses its target is no news where a part is known to be left out.
         const isExplained =
@@ -99,7 +99,10 @@ export class Builder {
     const cause = this.#copies.withOriginals(complaint).replace(/^(.*(of path|from) '[^']*': |Error: )/, "");
     const subject = shown(kustomization.file);
     const gap = { subject, reason: `${what} (${cause.slice(0, 200)})`, ...ANYTHING, policy };
-    return placed({ ...gap, cause: this.#isExcluded(subject) ? "excluded" : "unreadable" }, placementOf(kustomization));
+    return withPlacement(
+      { ...gap, cause: this.#isExcluded(subject) ? "excluded" : "unreadable" },
+      placementOf(kustomization),
+    );
   }
 
   get #copies(): OfflineCopies {

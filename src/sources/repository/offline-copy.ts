@@ -2,17 +2,17 @@ import { copyFileSync, existsSync, mkdirSync, statSync, writeFileSync } from "no
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { parseDocuments } from "../documents.ts";
 import { A_RELEASE, ANYTHING, NOTHING, type Signs, signsOfRemote, together } from "../unseen/signs.ts";
-import { placed, type Unseen } from "../unseen/unseen.ts";
+import { type Unseen, withPlacement } from "../unseen/unseen.ts";
 import { checkoutOf } from "./checkout.ts";
 import {
   type Kustomization,
   type Kustomizations,
+  type KustomizeFields,
+  kustomizeFields,
   placementOf,
-  realPath,
-  type Settings,
-  settingsOf,
+  resolvedPath,
 } from "./kustomizations.ts";
-import { faultOf, isWithin, readFileText, shown, signsInFile } from "./text.ts";
+import { faultOf, isInFolder, readFileText, shown, signsInFile } from "./text.ts";
 import { chartSigns, signsAt, unreadableGap } from "./unread-parts.ts";
 import { MANIFEST } from "./walk.ts";
 
@@ -74,7 +74,7 @@ export class OfflineCopies {
     return {
       folder,
       parts: [...new Set(copier.parts)],
-      gaps: copier.gaps.map((gap) => placed(gap, placementOf(kustomization))),
+      gaps: copier.gaps.map((gap) => withPlacement(gap, placementOf(kustomization))),
     };
   }
 
@@ -127,7 +127,7 @@ class Copier {
     const isBare = this.#strictness === "bare";
     const isExact = this.#strictness === "exact";
     for (const chart of [...listOf(settings.helmcharts), ...listOf(settings.helmchartinflationgenerator)]) {
-      this.#leaveOutChart(settingsOf(chart));
+      this.#leaveOutChart(kustomizeFields(chart));
     }
     const merges = each("patchesstrategicmerge", (entry) => [isInline(entry) ? { patch: entry } : { path: entry }]);
     return {
@@ -136,7 +136,7 @@ class Copier {
       metadata: { name: "copy" },
       resources: [...listOf(settings.resources), ...listOf(settings.bases)].flatMap((it) => this.#resource(it)),
       components: each("components", (entry) => this.#resource(entry)),
-      patchesStrategicMerge: isExact ? merges.flatMap((it) => this.#mergeFile(settingsOf(it))) : [],
+      patchesStrategicMerge: isExact ? merges.flatMap((it) => this.#mergeFile(kustomizeFields(it))) : [],
       patches: [...(isExact ? [] : merges), ...listOf(settings.patches)].flatMap((entry) => this.#patch(entry)),
       patchesJson6902: each("patchesjson6902", withFiles),
       configMapGenerator: generators("configmapgenerator"),
@@ -171,13 +171,13 @@ class Copier {
   #patch(entry: unknown): unknown[] {
     // Kustomize took a bare path here before its version 5.
     if (typeof entry === "string") return this.#patch({ path: entry });
-    const { path, patch, target, options } = settingsOf(entry);
+    const { path, patch, target, options } = kustomizeFields(entry);
     if (this.#strictness === "exact" || target) return this.#withFiles(entry);
     const file = path ? this.#locate(path) : undefined;
     const documents = file ? this.#documents(file) : path ? [] : this.#documents(this.#source.file, String(patch));
     return (documents ?? []).map((document) => {
-      const { kind, metadata } = settingsOf(document);
-      const { name, namespace } = settingsOf(metadata);
+      const { kind, metadata } = kustomizeFields(document);
+      const { name, namespace } = kustomizeFields(metadata);
       return {
         patch: JSON.stringify(document),
         target: { kind, name: String(name).replace(/[^\w-]/g, "\\$&"), namespace },
@@ -186,13 +186,13 @@ class Copier {
     });
   }
 
-  #mergeFile({ path, patch }: Settings): string[] {
+  #mergeFile({ path, patch }: KustomizeFields): string[] {
     return path ? this.#file(path) : [this.#write(String(patch))];
   }
 
   /** An empty file stands in for a Secret's, and for one that is kept out of git. Neither bears on a policy. */
   #dataGenerator(entry: unknown, kind: string): unknown[] {
-    const { files, envs, env, ...rest } = settingsOf(entry);
+    const { files, envs, env, ...rest } = kustomizeFields(entry);
     if (this.#strictness !== "exact" && ["merge", "replace"].includes(String(rest.behavior))) return [];
     const isThere = (path: string) =>
       !/secret/i.test(kind) && !REMOTE.test(path) && existsSync(resolve(this.#source.folder, path));
@@ -210,7 +210,7 @@ class Copier {
     if (!path) return [];
     if (statSync(path).isDirectory()) return this.#pluginFolder(path);
     return (this.#documents(path, isInline(entry) ? entry : undefined) ?? []).flatMap((document) => {
-      const settings = settingsOf(document);
+      const settings = kustomizeFields(document);
       const { apiversion, kind, metadata, ...rest } = settings;
       if (apiversion !== "builtin" || !/(Transformer|Generator)$/.test(String(kind)))
         return this.#leaveOutPlugin(path, String(kind), rest);
@@ -221,7 +221,7 @@ class Copier {
       const head = {
         apiVersion: "builtin",
         kind,
-        metadata: { name: settingsOf(metadata).name, namespace: settingsOf(metadata).namespace },
+        metadata: { name: kustomizeFields(metadata).name, namespace: kustomizeFields(metadata).namespace },
       };
       return copies.map((copy) => this.#write(JSON.stringify({ ...(copy as object), ...head })));
     });
@@ -237,7 +237,7 @@ class Copier {
   }
 
   /** A plugin is taken to make what the files that it lists hold. */
-  #leaveOutPlugin(file: string, kind: string, settings: Settings): [] {
+  #leaveOutPlugin(file: string, kind: string, settings: KustomizeFields): [] {
     const listed = textsIn(settings)
       .filter((text) => /\w/.test(text) && !isAbsolute(text))
       .map((text) => resolve(dirname(file), text))
@@ -251,28 +251,28 @@ class Copier {
     return [];
   }
 
-  #leaveOutChart({ name, chartname, namespace }: Settings): [] {
+  #leaveOutChart({ name, chartname, namespace }: KustomizeFields): [] {
     const chart = String(name ?? chartname);
     const local = resolve(
       this.#source.folder,
-      String(settingsOf(this.#source.settings.helmglobals).charthome ?? "charts"),
+      String(kustomizeFields(this.#source.settings.helmglobals).charthome ?? "charts"),
       chart,
     );
     const gap = this.#gap(`needs Helm for the chart ${chart}`, existsSync(local) ? chartSigns(local) : A_RELEASE);
-    this.gaps.push(placed(gap, { namespace: typeof namespace === "string" ? namespace : undefined }));
+    this.gaps.push(withPlacement(gap, { namespace: typeof namespace === "string" ? namespace : undefined }));
     return [];
   }
 
   /** An entry with its paths led to copies, or nothing if one of its files cannot be had. */
   #withFiles(entry: unknown): unknown[] {
-    const copy: Record<string, unknown> = { ...settingsOf(entry) };
+    const copy: Record<string, unknown> = { ...kustomizeFields(entry) };
     for (const key of ["path", "targetfilepath"].filter((it) => copy[it])) {
       [copy[key]] = this.#file(copy[key]);
       if (!copy[key]) return [];
     }
     if (copy.paths)
       copy.paths = listOf(copy.paths).flatMap((it) => this.#mergeFile(isInline(it) ? { patch: it } : { path: it }));
-    if (listOf(settingsOf(entry).paths).length > 0 && listOf(copy.paths).length === 0) return [];
+    if (listOf(kustomizeFields(entry).paths).length > 0 && listOf(copy.paths).length === 0) return [];
     if (copy.replacements) copy.replacements = listOf(copy.replacements).flatMap((it) => this.#withFiles(it));
     return [copy];
   }
@@ -305,18 +305,18 @@ class Copier {
       const address = reference.replace(/[^/]*@(?=[\w.-]+[:/])/, "").replace(/[?#].*/s, "");
       return this.#leaveOut(`needs a download of ${address}`, signsOfRemote(address))[0];
     }
-    const path = realPath(resolve(folder, reference));
+    const path = resolvedPath(resolve(folder, reference));
     if (!existsSync(path)) return this.#leaveOut(`uses ${reference}, which does not exist`, ANYTHING)[0];
     const checkout = checkoutOf(folder);
-    const isNear = isWithin(path, checkout ?? folder) || (!checkout && MANIFEST.test(path));
+    const isNear = isInFolder(path, checkout ?? folder) || (!checkout && MANIFEST.test(path));
     const isAllowed = isNear || statSync(path).isDirectory();
     return isAllowed ? path : this.#leaveOut(`uses ${reference}, which is outside the checkout`, ANYTHING)[0];
   }
 
   #manifests(file: string): boolean {
-    const isObject = (it: Settings) => it.kind && (settingsOf(it.metadata).name || it.items);
+    const isObject = (it: KustomizeFields) => it.kind && (kustomizeFields(it.metadata).name || it.items);
     const documents = this.#documents(file);
-    if (!documents || documents.map(settingsOf).every(isObject)) return documents !== undefined;
+    if (!documents || documents.map(kustomizeFields).every(isObject)) return documents !== undefined;
     this.gaps.push(unreadableGap(`${shown(file)}\n  A document has no kind or no name.`, signsInFile(file)));
     return false;
   }

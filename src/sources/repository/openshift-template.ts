@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../failure.ts";
 import { groupOf } from "../../kube/kinds.ts";
-import { printable } from "../../wording.ts";
-import { shellWord } from "./text.ts";
+import { printable, shellWord } from "../../wording.ts";
 
 const template = z.object({
   parameters: z.array(z.object({ name: z.string(), value: z.coerce.string().nullish() })).nullish(),

@@ -8,16 +8,16 @@ import { deliveredInputs, lostInput } from "./delivered-files.ts";
 import { application, type Delivery, deployerOf, fluxKustomization, MENTIONS_TOOL, titleOf } from "./deliveries.ts";
 import type { FluxVariables } from "./flux-variables.ts";
 import type { Input } from "./inputs.ts";
-import { Kustomizations, realPath } from "./kustomizations.ts";
+import { Kustomizations, resolvedPath } from "./kustomizations.ts";
 import { Builder, type Built } from "./kustomize.ts";
-import { faultOf, isWithin, readFileText, readText, STANDARD_INPUT } from "./text.ts";
+import { faultOf, isInFolder, readFileText, readText, STANDARD_INPUT } from "./text.ts";
 import { Exclusions, MANIFEST } from "./walk.ts";
 
 /** A larger file with a uid in it is a dump, and not worth a second reading in search of deliveries. */
 const MOST_BYTES_FOR_DELIVERIES = 4 * 2 ** 20;
 
 /** What an input tells Flux or Argo CD to apply. */
-export interface Declared {
+interface Declared {
   readonly deliveries: readonly Delivery[];
   /** Whether it holds nothing else. */
   readonly isOnlyDeliveries: boolean;
@@ -42,7 +42,10 @@ export class Repository {
     const folders = named.map((path) =>
       statSync(path, { throwIfNoEntry: false })?.isDirectory() ? path : dirname(path),
     );
-    this.#checkouts = [...new Set(folders.map(realPath))].map((folder) => ({ folder, checkout: new Checkout(folder) }));
+    this.#checkouts = [...new Set(folders.map(resolvedPath))].map((folder) => ({
+      folder,
+      checkout: new Checkout(folder),
+    }));
     this.#builder = new Builder(this.kustomizations, (path) => this.#isExcluded(path));
   }
 
@@ -125,9 +128,9 @@ export class Repository {
 
   #checkoutOf({ location }: Input): Checkout {
     const all = this.#checkouts;
-    const holds = ({ roots: [root] }: Checkout) => root !== undefined && isWithin(location, root);
+    const holds = ({ roots: [root] }: Checkout) => root !== undefined && isInFolder(location, root);
     return (
-      all.find(({ folder }) => isWithin(location, folder)) ??
+      all.find(({ folder }) => isInFolder(location, folder)) ??
       all.find(({ checkout }) => holds(checkout)) ??
       all[0]
     )?.checkout as Checkout;

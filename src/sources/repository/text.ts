@@ -60,19 +60,14 @@ export function displayName(path: string): string {
 }
 
 /** Whether a path is a folder itself, or lies below it. */
-export function isWithin(path: string, folder: string): boolean {
+export function isInFolder(path: string, folder: string): boolean {
   const way = relative(folder, path);
   return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
 
 /** A path as the user would type it here. */
 export function shown(path: string): string {
-  return isWithin(path, ".") ? relative(".", path) || "." : resolve(path);
-}
-
-/** A word that a POSIX shell reads as exactly this text. */
-export function shellWord(text: string): string {
-  return /^[\w./=:,@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+  return isInFolder(path, ".") ? relative(".", path) || "." : resolve(path);
 }
 
 function tooLarge(path: string): Failure {

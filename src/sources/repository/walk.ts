@@ -6,7 +6,7 @@ import { faultOf } from "./text.ts";
 
 export const MANIFEST = /\.(ya?ml|json)$|^Kustomization$/i;
 /** Files of the languages that make manifests, or the objects themselves. */
-export const PROGRAM = /\.(tf|tftpl|jsonnet|libsonnet|cue|j2|gotmpl|tmpl|tpl)$/i;
+const PROGRAM = /\.(tf|tftpl|jsonnet|libsonnet|cue|j2|gotmpl|tmpl|tpl)$/i;
 
 /** What a folder holds at any depth. */
 export interface Listing {

@@ -42,7 +42,7 @@ export interface Placement {
   readonly overrides?: boolean;
 }
 
-export function placed(unseen: Unseen, { namespace, overrides }: Placement = {}): Unseen {
+export function withPlacement(unseen: Unseen, { namespace, overrides }: Placement = {}): Unseen {
   if (!namespace || unseen.policy?.isClusterWide) return unseen;
   const namespaces = overrides
     ? [namespace]

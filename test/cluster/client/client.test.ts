@@ -2,8 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { Client } from "../../../src/cluster/client/client.ts";
-import { pauseAfterAnswer, pauseAfterError } from "../../../src/cluster/client/retries.ts";
+import { Client, pauseAfterAnswer, pauseAfterError } from "../../../src/cluster/client/client.ts";
 
 type Handler = (response: ServerResponse, request: IncomingMessage) => unknown;
 

@@ -9,11 +9,11 @@ import type { NamespaceObject } from "../../kube/objects.ts";
 import { describeLapsedJoin } from "../../stack/lifecycle/expired.ts";
 import { printable, quote } from "../../wording.ts";
 import { EXIT_FAILURE, print } from "../command.ts";
-import { type PreviewOptions, prefixOf } from "./preview-stacks.ts";
+import { type PreviewOptions, prefixOf } from "./jobs.ts";
 import { Interrupted } from "./process.ts";
 import { Pulumi } from "./pulumi.ts";
 
-export interface SweepOptions extends PreviewOptions {
+interface SweepOptions extends PreviewOptions {
   readonly context?: string;
   readonly onlyPreviews?: boolean;
 }
@@ -21,7 +21,7 @@ export interface SweepOptions extends PreviewOptions {
 const TEARDOWN_TIMEOUT = "10m";
 
 /** Joins come first, since ending one takes a moment and deleting a namespace can take minutes. */
-export async function sweep(options: SweepOptions): Promise<void> {
+export async function sweepJob(options: SweepOptions): Promise<void> {
   const prefix = prefixOf(options);
   const isPreview = (name: string) => name.startsWith(prefix);
   const names = stackNames(process.stdin.isTTY ? "" : await text(process.stdin));
