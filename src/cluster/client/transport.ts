@@ -1,4 +1,4 @@
-import http from "node:http";
+import type http from "node:http";
 import https from "node:https";
 import { checkServerIdentity, createSecureContext, getCACertificates } from "node:tls";
 import { urlToHttpOptions } from "node:url";
@@ -38,11 +38,14 @@ export class Transport {
   readonly #cluster: ClusterEntry;
   readonly #logIn: LogIn;
   readonly #isSecure: boolean;
+  readonly #protocol: typeof http | typeof https;
   #session: Promise<Session> | undefined;
 
   constructor(cluster: ClusterEntry, logIn = ANONYMOUS) {
     this.#cluster = cluster;
     this.#isSecure = new URL(cluster.server).protocol === "https:";
+    // Importing node:http would also load Node's WebSocket code, which slows the start of every run.
+    this.#protocol = this.#isSecure ? https : process.getBuiltinModule("node:http");
     // Like kubectl, this sends no credentials in clear.
     this.#logIn = this.#isSecure ? logIn : ANONYMOUS;
   }
@@ -90,7 +93,7 @@ export class Transport {
       ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     };
     const proxy = proxyFor(cluster);
-    if (!proxy) return new (this.#isSecure ? https : http).Agent(options);
+    if (!proxy) return new this.#protocol.Agent(options);
     if (proxy.protocol.startsWith("socks")) {
       const { SocksProxyAgent } = await import("socks-proxy-agent");
       // This agent does not tell TLS the server's IP address, so the certificate would be checked for "localhost".
@@ -117,7 +120,7 @@ export class Transport {
       },
     };
     return new Promise<HttpAnswer>((resolve, reject) => {
-      const request = (this.#isSecure ? https : http).request(url, options, (response) => {
+      const request = this.#protocol.request(url, options, (response) => {
         const chunks: Buffer[] = [];
         response.on("error", reject).on("data", (chunk) => chunks.push(chunk));
         response.on("end", () => {
