@@ -30,3 +30,8 @@ export function collectionPath({ apiVersion, kind }: Omit<KubeObject, "metadata"
 export function objectPath(object: KubeObject): string {
   return `${collectionPath(object, object.metadata.namespace)}/${object.metadata.name}`;
 }
+
+/** As kubectl writes it: `namespace/name`. */
+export function namespacedName({ metadata }: Pick<KubeObject, "metadata">): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}

@@ -33,7 +33,7 @@ export interface Circumstances {
   readonly isApplied?: (policy: { namespace: string; name: string }, spec: PolicySpec | undefined) => boolean;
 }
 
-export interface StackVerdict {
+interface StackVerdict {
   /** What the rules, the expectations and the limits of size say, in the stack's mode. */
   readonly findings: readonly Finding[];
   readonly problems: readonly Problem[];

@@ -117,7 +117,7 @@ async function readManaged(client: Client, kinds: Kinds): Promise<KubeObject[] |
 }
 
 /** What a review reads beside the cluster's snapshot. What is absent is not compared. */
-export interface LiveDetails {
+interface LiveDetails {
   /** The admission policies and roles that nsjoin manages in the cluster. */
   readonly tenancy?: readonly KubeObject[];
   /** The sweep's CronJob. */

@@ -14,7 +14,7 @@ import { type ReviewFinding, Where } from "./review.ts";
 import type { Revision } from "./revisions.ts";
 
 /** The verdict on a stack, with the line of each remark. */
-export interface PlacedVerdict {
+interface PlacedVerdict {
   /** The stack without the `isolate: false` entries that are refused, and so will open nothing. */
   readonly loaded: LoadedStack;
   /** Why the stack may not make this change. */

@@ -8,7 +8,7 @@ import { compareRevisions } from "../diff/against-base.ts";
 import { EVERY_NAMESPACE, everyPair, isParty, type Review } from "../diff/review.ts";
 import { StackReader } from "./stack-reader.ts";
 
-export interface HistoryRequest {
+interface HistoryRequest {
   readonly folder: string;
   readonly stacks: readonly string[];
   /** A namespace, or a pattern of namespaces. */

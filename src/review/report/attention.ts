@@ -16,7 +16,7 @@ import type { Causes } from "./causes.ts";
 import { type Attention, type BrokenExpectation, type Lapsing, NOTICE_DAYS, type OutsideOpening } from "./contents.ts";
 import { openToAll } from "./open-to-all.ts";
 
-export interface Judged {
+interface Judged {
   readonly source: Source;
   readonly evaluator: Evaluator;
   readonly parties: OtherParties;

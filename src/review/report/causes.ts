@@ -1,5 +1,6 @@
 import type { Source } from "../../cluster/read/source.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath, Place } from "../../stack/config/problem.ts";
@@ -117,7 +118,7 @@ export class Causes {
       const [what, where] = [`${policy.kind} ${policy.name}`, this.#lines.inFiles(namespace, name)];
       if (where) causes.set(what, { what, where });
     }
-    const held = new Set(this.#snapshot.policies.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+    const held = new Set(this.#snapshot.policies.map(namespacedName));
     for (const { name, object } of this.#snapshot.namespaces.values()) {
       for (const [policy, cause] of object ? [...this.#ofGatesAndJoins(object), ...this.#ofKeys(name)] : []) {
         if (held.has(`${name}/${policy}`)) causes.set(`${name}/${policy}`, cause);

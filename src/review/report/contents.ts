@@ -122,7 +122,7 @@ export interface BrokenExpectation {
   readonly where?: Line;
 }
 
-export interface GrantInForce {
+interface GrantInForce {
   readonly joiner: string;
   /** As `target/gate`. */
   readonly gate: string;

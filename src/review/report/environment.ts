@@ -17,7 +17,7 @@ import { gateCatalogue } from "./gate-catalogue.ts";
 import { packSnapshot } from "./packed-snapshot.ts";
 import { usedAccess } from "./used-access.ts";
 
-export interface EnvironmentInput {
+interface EnvironmentInput {
   readonly name: string;
   /** What was read, as a sentence. */
   readonly description: string;

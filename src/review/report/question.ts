@@ -11,7 +11,7 @@ import type { Answers } from "./answers.ts";
 import type { Cause } from "./contents.ts";
 
 /** The answer to "Can A reach B?", in sentences. The verdict is that of `explain`. */
-export interface Answer {
+interface Answer {
   readonly outcome: Explanation["outcome"] | "unanswered";
   readonly headline: string;
   readonly remarks: readonly string[];

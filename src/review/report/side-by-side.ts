@@ -7,7 +7,7 @@ import { pairKey } from "./contents.ts";
  * `absent`: the environment lacks one of the ends. `unknown`: one of them is external there. `unnamed`: no rule there
  * names this party, although one may name another that overlaps it.
  */
-export type Cell = Pair | "closed" | "unnamed" | "absent" | "unknown";
+type Cell = Pair | "closed" | "unnamed" | "absent" | "unknown";
 
 export interface Compared {
   readonly from: string;

@@ -1,11 +1,10 @@
 import { didYouMean, quote, someOf } from "../../wording.ts";
 import {
   ALLOW_SYSTEM,
-  DEFAULT_POLICY_NAMES,
   exposePolicyName,
   gatePolicyName,
   joinPolicyName,
-  RESTRICT_EGRESS,
+  RESERVED_POLICY_NAMES,
 } from "../model/names.ts";
 import { DEFAULT_GATE } from "../model/stack.ts";
 import { towerRules } from "../model/tower-rules.ts";
@@ -54,9 +53,7 @@ function* namespaceProblems(namespace: NamespaceOutline, joins: readonly JoinOut
   }
   if (!policies) return;
   const taken = new Set([
-    ...DEFAULT_POLICY_NAMES,
-    ALLOW_SYSTEM,
-    RESTRICT_EGRESS,
+    ...RESERVED_POLICY_NAMES,
     ...Object.keys(gates ?? {}).map(gatePolicyName),
     ...Object.keys(expose ?? {}).map(exposePolicyName),
     ...joins.flatMap(({ to, gate }) => [joinPolicyName("allow-from", to, gate), joinPolicyName("allow-to", to, gate)]),

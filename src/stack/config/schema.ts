@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { cluster, enforcement, hub } from "./fleet-schema.ts";
 import { guard, sweep } from "./guard-schema.ts";
 import { limits, quota } from "./limits-schema.ts";
 import { admission, apiServer, direction, dns, egress, exposure, gate, join, systemPeer } from "./network-schema.ts";
-import { policySpec } from "./policy-schema.ts";
-import { flag, mapOf, object, oneOf, text } from "./shapes.ts";
+import { labelSelector, policySpec } from "./policy-schema.ts";
+import { filledList, flag, mapOf, object, oneOf, text, textWhere } from "./shapes.ts";
 import { projectName, projects, rancher } from "./tenant-schema.ts";
 import { strategy, tower } from "./tower-schema.ts";
 import * as value from "./values.ts";
@@ -89,6 +88,28 @@ const expectation = object({
   to: value.glob.describe("A pattern of the namespaces that they connect to."),
   reach: oneOf("never", "always").describe("Whether no such pair may connect, or every pair must."),
   ports: value.numberedPorts.optional().describe("The ports in question. Default: any port."),
+});
+
+const cluster = object({
+  name: textWhere(
+    (value) => !/^[^\p{C}]{1,253}$/u.test(value) && "is not a cluster's name: use 1 to 253 printable characters.",
+  ).describe("What the cluster is called in reports."),
+  labels: mapOf(value.labelKey, value.labelValue)
+    .optional()
+    .describe("What placement and enforceOn select by. Default: none."),
+});
+
+const enforcement = object({
+  mode: oneOf("inform", "enforce").describe("Whether the rules warn or refuse."),
+  placement: labelSelector.optional().describe("The clusters on which the rules apply. Default: all."),
+  enforceOn: labelSelector.optional().describe("Those of the placed clusters that enforce, whatever the mode."),
+});
+
+const hub = object({
+  namespace: value.name.describe("The hub's namespace for the Policy and its placement."),
+  clusterSets: filledList(value.name, "Name the ManagedClusterSets to choose clusters from.").describe(
+    "The ManagedClusterSets to choose clusters from.",
+  ),
 });
 
 const FILES = "A glob of files, relative to the stack file.";

@@ -10,6 +10,7 @@ import {
   isOwner,
   LIFETIME_LABEL,
   MANAGED_BY_LABEL,
+  NSJOIN_KEY,
   OPENSHIFT_PEER_LABELS,
   POD_SECURITY,
 } from "../model/labels.ts";
@@ -20,7 +21,6 @@ import { filledList, mapOf, text, textWhere } from "./shapes.ts";
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const LABEL_VALUE = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 const LABEL_VALUE_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
-const NSJOIN_KEY = /^([^/]*\.)?nsjoin\//;
 
 function isSubdomain(value: string): boolean {
   return value.length <= 253 && value.split(".").every((part) => DNS_LABEL.test(part));

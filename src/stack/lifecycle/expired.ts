@@ -33,7 +33,7 @@ import {
 } from "./grants.ts";
 import { mustBeKept, ownerOf } from "./ownership.ts";
 
-export interface ExpiredNamespace {
+interface ExpiredNamespace {
   readonly namespace: string;
   readonly owner: string;
   readonly lifetime: Lifetime;
@@ -52,7 +52,7 @@ export interface Expired {
   readonly unowned?: UnownedPreview[];
 }
 
-export interface UnownedPreview {
+interface UnownedPreview {
   readonly namespace: string;
   readonly expiredAt: string;
   /** Whether its keep-namespace annotation keeps the sweep from deleting it. */

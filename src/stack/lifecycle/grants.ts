@@ -21,7 +21,7 @@ export interface GateName {
 }
 
 /** Who made a grant or a revocation, when and why. Times are ISO 8601 instants. */
-export interface Attribution {
+interface Attribution {
   readonly by: string;
   readonly at: string;
   readonly reason: string;

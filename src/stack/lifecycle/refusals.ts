@@ -1,4 +1,5 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { quote, someOf } from "../../wording.ts";
 import type { Problem } from "../config/problem.ts";
 import { missingGate } from "../config/references.ts";
@@ -33,7 +34,7 @@ export interface LiveCluster {
 
 /** What a cluster holds against a declared stack, apart from the rules, the guard and the projects. */
 export function refusals(stack: Stack, cluster: LiveCluster): Problem[] {
-  const managed = new Set(cluster.policies.filter(isManaged).map(policyId));
+  const managed = new Set(cluster.policies.filter(isManaged).map(namespacedName));
   return [
     ...stack.namespaces.flatMap((namespace) => {
       const isIsolated = managed.has(`${namespace.name}/${DEFAULT_DENY}`);
@@ -42,7 +43,7 @@ export function refusals(stack: Stack, cluster: LiveCluster): Problem[] {
     ...externalJoinProblems(stack, cluster),
     // A job would write over a native join's policy, which the repair would then delete.
     ...stackTowerRules(stack)
-      .map(({ at, ...rule }) => ({ path: at, id: policyId(towerPolicy(rule)) }))
+      .map(({ at, ...rule }) => ({ path: at, id: namespacedName(towerPolicy(rule)) }))
       .filter(({ id }) => managed.has(id))
       .map(({ path, id }) => ({
         path,
@@ -53,10 +54,6 @@ export function refusals(stack: Stack, cluster: LiveCluster): Problem[] {
       .map(({ path, message }) => ({ path, message })),
     ...systemPeerProblems(stack, cluster),
   ];
-}
-
-function policyId({ metadata }: NetworkPolicy): string {
-  return `${metadata.namespace}/${metadata.name}`;
 }
 
 function liveNamespaces({ namespaces }: Pick<LiveCluster, "namespaces">): NamespaceObject[] {

@@ -1,5 +1,6 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import type { ResourceLimit } from "../../kube/resource-limits.ts";
+import { withServerDefaults } from "../../kube/resource-limits.ts";
 import { checkedConsent } from "../model/consent.ts";
 import {
   ADOPTED,
@@ -22,11 +23,12 @@ import {
   TARGET_LABEL,
   TTL,
 } from "../model/labels.ts";
+import { LIMITS_NAME, QUOTA_NAME } from "../model/names.ts";
 import { PROJECT_ID, rancherMembership } from "../model/rancher-ids.ts";
 import type { Gate, Join, Namespace, Stack } from "../model/stack.ts";
 import { basePolicies } from "./base-policies.ts";
 import { gatePolicy, joinPolicies, joinRecord } from "./gates-and-joins.ts";
-import { resourceLimits } from "./resource-limits.ts";
+
 import { firstMark, targetMark } from "./target-mark.ts";
 
 /** Everything that one namespace is made of, with each policy under what it belongs to. */
@@ -128,4 +130,18 @@ function pinnedMark(joiner: Namespace, join: Join, stack: Stack): string | undef
   return mark && join.index !== undefined && stack.external.includes(join.to) && selectsMark(joiner, join)
     ? mark
     : undefined;
+}
+
+/** A namespace's ResourceQuota and LimitRange, of which it may have either, both or neither. */
+export function resourceLimits({ name: namespace, quota, limits }: Namespace): ResourceLimit[] {
+  const metadata = (name: string) => ({ name, namespace, labels: { ...MANAGED } });
+  const objects: ResourceLimit[] = [];
+  if (quota) {
+    objects.push({ apiVersion: "v1", kind: "ResourceQuota", metadata: metadata(QUOTA_NAME), spec: { hard: quota } });
+  }
+  if (limits) {
+    const spec = { limits: [{ type: "Container", ...withServerDefaults(limits) }] };
+    objects.push({ apiVersion: "v1", kind: "LimitRange", metadata: metadata(LIMITS_NAME), spec });
+  }
+  return objects;
 }

@@ -100,3 +100,6 @@ export function isManaged({ metadata }: KubeObject): boolean {
 export function lifetimeOf(labels: Labels | undefined): Lifetime {
   return labels?.[LIFETIME_LABEL] === "short-lived" ? "short-lived" : "long-lived";
 }
+
+/** The keys of labels and annotations that are under nsjoin's own prefixes. */
+export const NSJOIN_KEY = /^([^/]*\.)?nsjoin\//;

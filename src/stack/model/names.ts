@@ -11,6 +11,8 @@ export const ALLOW_GLOBAL = "allow-from-global-namespace";
 export const DEFAULT_POLICY_NAMES = [DEFAULT_DENY, ALLOW_SAME_NAMESPACE, ALLOW_GLOBAL];
 export const ALLOW_SYSTEM = "allow-from-system";
 export const RESTRICT_EGRESS = "restrict-egress";
+/** The names that nsjoin keeps for its own policies in every namespace. */
+export const RESERVED_POLICY_NAMES = [...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM, RESTRICT_EGRESS];
 export const GATE_PREFIX = "gate-";
 export const QUOTA_NAME = "nsjoin-quota";
 export const LIMITS_NAME = "nsjoin-limits";

@@ -7,7 +7,7 @@ export interface PortRange {
 }
 
 /** A port that each pod numbers for itself, in its containers' `ports`. */
-export interface NamedPort {
+interface NamedPort {
   readonly protocol: Protocol;
   readonly name: string;
 }

@@ -4,7 +4,7 @@ import type { Project } from "./projects.ts";
 import type { Join, Namespace, Stack } from "./stack.ts";
 
 /** A declared join that none of its namespace's projects lists. */
-export interface JoinBeyondProjects {
+interface JoinBeyondProjects {
   readonly namespace: string;
   /** The join's index in the config. */
   readonly index: number;

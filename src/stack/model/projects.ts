@@ -1,7 +1,7 @@
 import type { RbacRule, Subject } from "../../kube/rbac.ts";
 import type { Rancher } from "./rancher-ids.ts";
 
-export type Preset = "monitoring" | "deploy" | "previews" | "review";
+type Preset = "monitoring" | "deploy" | "previews" | "review";
 
 export interface Project {
   readonly name: string;
@@ -30,7 +30,7 @@ export interface Guard {
 }
 
 /** The CronJob that ends lapsed joins and grants. */
-export interface Sweep {
+interface Sweep {
   /** A duration of whole minutes that divides an hour, or of whole hours that divides a day. */
   readonly every: string;
   /** Absent for the stock image. */

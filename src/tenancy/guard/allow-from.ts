@@ -1,4 +1,6 @@
 import { NAME_LABEL } from "../../kube/selector.ts";
+import { MAX_PORT, PROTOCOLS } from "../../reach/connections/ports.ts";
+import { MOST_LISTED_PORTS } from "../../rules/listed-ports.ts";
 import { noAllowFromInLongLived } from "../../rules/no-allow-from.ts";
 import { ADMITTED } from "../../stack/manifests/gates-and-joins.ts";
 import { expiryMs } from "../../stack/model/expiry.ts";
@@ -9,7 +11,6 @@ import type { Waiver } from "../../stack/model/stack.ts";
 import { type AdmissionRules, POLICY_WRITES } from "./admission.ts";
 import { isAlreadyAllowed, rulesBeforeUpdate } from "./already-allowed.ts";
 import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
-import { admitsAddresses, listsPorts, NO_PROTOCOL_IS_OPEN, portCount } from "./listed-ports.ts";
 import { isAdminOrExempt, isExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
 
 /** More ports than this are for the namespace's own stack to expose. */
@@ -116,3 +117,34 @@ const IS_GLOBAL_DEFAULT = allOf([
   "object.spec.?podSelector.?matchExpressions.orValue([]).size() == 0",
   anyOf([admitsExactly({ [GLOBAL_LABEL]: "true" }), admitsExactly(TRUSTED_LABELS)]),
 ]);
+
+/** The rest is the CEL form of rules/listed-ports.ts. The variable `exposing` holds a policy's rules that admit addresses. */
+
+function admitsAddresses(rule: string): string {
+  return `(${rule}.?from.orValue([]).size() == 0 || ${rule}.from.exists(peer, has(peer.ipBlock)))`;
+}
+
+function listsPorts(rule: string): string {
+  return `(${rule}.?ports.orValue([]).size() > 0 && ${rule}.ports.all(p, has(p.port)))`;
+}
+
+const FIRST = "int(p.port)";
+const LAST = "int(p.?endPort.orValue(p.port))";
+
+/** Reduces `value` over the numbered ports `p` that meet `condition`. `start` is the result if there are none. */
+function reduce(method: "sum" | "min" | "max", start: number, value: string, condition: string): string {
+  const ports = `rule.?ports.orValue([]).filter(p, has(p.port) && type(p.port) == int && ${condition})`;
+  const over = (list: string) => `(${list} + [${start}]).${method}()`;
+  return over(`variables.exposing.map(rule, ${over(`${ports}.map(p, ${value})`)})`);
+}
+
+function portCount(condition: string): string {
+  return reduce("sum", 0, `${LAST} - ${FIRST} + 1`, condition);
+}
+
+const OF_PROTOCOL = "p.protocol == protocol";
+
+/** CEL cannot merge ranges that overlap, so it takes the lesser of two upper bounds: their sum, and their span. */
+const NO_PROTOCOL_IS_OPEN = `${literal(PROTOCOLS)}.all(protocol,
+  ${portCount(OF_PROTOCOL)} <= ${MOST_LISTED_PORTS}
+  || ${reduce("max", 0, LAST, OF_PROTOCOL)} - ${reduce("min", MAX_PORT, FIRST, OF_PROTOCOL)} < ${MOST_LISTED_PORTS})`;

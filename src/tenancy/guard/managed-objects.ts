@@ -1,12 +1,10 @@
 import { MANAGED, MANAGED_BY_LABEL, PART } from "../../stack/model/labels.ts";
-import { ALLOW_SYSTEM, DEFAULT_POLICY_NAMES, GATE_PREFIX, RESTRICT_EGRESS } from "../../stack/model/names.ts";
+import { GATE_PREFIX, RESERVED_POLICY_NAMES } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import { type AdmissionRules, EVERY_WRITE, HAS_LIFETIME, LIMIT_WRITES, POLICY_WRITES } from "./admission.ts";
 import { literal, METADATA_VARIABLES, touches, valueIn } from "./cel.ts";
 import { IS_PERMITTED_JOIN_POLICY } from "./egress.ts";
 import { isAdminOrExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
-
-const KEPT_NAMES = [...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM, RESTRICT_EGRESS];
 
 /** An owner reference would have the garbage collector delete the object. A finalizer, or a lost mark, would keep it. */
 const IS_HARMLESS = `object != null && object.spec == oldObject.spec
@@ -22,7 +20,7 @@ export function keptPolicyRules(guard: Guard): AdmissionRules {
     name: "nsjoin-guard-policies",
     watches: [{ group: "networking.k8s.io", resources: ["networkpolicies"], operations: ["UPDATE", "DELETE"] }],
     namespaceSelector: HAS_LIFETIME,
-    when: `(${name} in ${literal(KEPT_NAMES)} || ${name}.startsWith(${literal(GATE_PREFIX)})) && !${isAdminOrExempt(guard)}`,
+    when: `(${name} in ${literal(RESERVED_POLICY_NAMES)} || ${name}.startsWith(${literal(GATE_PREFIX)})) && !${isAdminOrExempt(guard)}`,
     variables: {
       ...METADATA_VARIABLES,
       isHarmless: IS_HARMLESS,

@@ -14,7 +14,8 @@ const IS_GRANT = `k.contains(${literal(GRANT_DOMAIN)})`;
 const IS_JOIN_RECORD = `(${IS_GRANT} || k.contains(${literal(JOIN_RECORD_DOMAIN)}))`;
 const IS_REVOCATION = `(k == ${literal(ALL_REVOKED)} || k.contains(${literal(REVOCATION_DOMAIN)}))`;
 
-const LABEL_OF_RECORD = `k.replace(${literal(GRANT_DOMAIN)}, ${literal(GATE_DOMAIN)})
+/** The join label to which the annotation `k` belongs. */
+export const LABEL_OF_RECORD = `k.replace(${literal(GRANT_DOMAIN)}, ${literal(GATE_DOMAIN)})
   .replace(${literal(JOIN_RECORD_DOMAIN)}, ${literal(GATE_DOMAIN)})`;
 
 /** Refuses changing or removing a revocation, and making a join that one covers. It needs METADATA_VARIABLES. */

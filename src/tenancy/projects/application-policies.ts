@@ -1,13 +1,7 @@
 import type { RbacRule } from "../../kube/rbac.ts";
 import { ISOLATE, MANAGED, MANAGED_BY_LABEL } from "../../stack/model/labels.ts";
 import { decideMode } from "../../stack/model/mode.ts";
-import {
-  ALLOW_SYSTEM,
-  DEFAULT_POLICY_NAMES,
-  GATE_PREFIX,
-  RESTRICT_EGRESS,
-  RIGHTS_GROUP,
-} from "../../stack/model/names.ts";
+import { GATE_PREFIX, RESERVED_POLICY_NAMES, RIGHTS_GROUP } from "../../stack/model/names.ts";
 import type { Guard, Project } from "../../stack/model/projects.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { type AdmissionRules, EVERY_WRITE, POLICY_WRITES } from "../guard/admission.ts";
@@ -29,8 +23,6 @@ export function applicationPolicyRights({ name }: Project): RbacRule[] {
     rbacRule(RIGHTS_GROUP, ["policies"], ["be-confined"], [name]),
   ];
 }
-
-const KEPT_NAMES = [...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM, RESTRICT_EGRESS];
 
 const staysInside = (rules: string, peers: string) => `p.spec.?${rules}.orValue([]).all(rule,
   rule.?${peers}.orValue([]).size() > 0 && rule.${peers}.all(peer, !has(peer.namespaceSelector) && !has(peer.ipBlock)))`;
@@ -68,7 +60,7 @@ export function applicationPolicyRules({ name }: Project, guard: Guard): Admissi
         message: literal(`This policy closes the whole namespace, which is for its stack to decide. Select some pods.`),
       },
       {
-        allow: `variables.policies.all(p, !(p.metadata.name in ${literal(KEPT_NAMES)})
+        allow: `variables.policies.all(p, !(p.metadata.name in ${literal(RESERVED_POLICY_NAMES)})
           && !p.metadata.name.startsWith(${literal(GATE_PREFIX)})) || ${isOthers}`,
         message: literal("nsjoin keeps this name for a default policy or a gate. Choose another."),
       },

@@ -55,7 +55,7 @@ const [NAME, TARGET, MARK] = ["zq0name0qz", "zq0target0qz", "zq0mark0qz"];
 const MOST_BYTES = 200 * 1024;
 
 /** Other groups join this gate, in any direction. */
-export const GROUP_GATE: Gate = { name: DEFAULT_GATE, deny: [], reachJoiners: true };
+const GROUP_GATE: Gate = { name: DEFAULT_GATE, deny: [], reachJoiners: true };
 
 /** A namespace's objects with no owner. Its role bindings come last, so that no pod starts ahead of its policies. */
 export function unownedObjects(namespace: Namespace, stack: Stack): KubeObject[] {
@@ -126,7 +126,7 @@ function groupOf(project: Project, stack: Stack): Namespace {
   };
 }
 
-export interface GroupRequest {
+interface GroupRequest {
   readonly name: string;
   /** Each as `target/gate:direction`, of which only the target is needed. */
   readonly joins: readonly string[];

@@ -14,7 +14,7 @@ import { projectMetadata } from "../projects/manifests.ts";
 import { memberRules } from "../projects/roles.ts";
 
 /** What one project is on Rancher's management cluster. */
-export interface RancherProject {
+interface RancherProject {
   /** The value of its members' annotation. */
   readonly membership: string;
   readonly project: KubeObject;

@@ -1,13 +1,10 @@
-import { GRANT_DOMAIN } from "../../stack/lifecycle/grants.ts";
-import { GATE_DOMAIN, JOIN_RECORD_DOMAIN, MANAGED, MANAGED_BY_LABEL, PART } from "../../stack/model/labels.ts";
+import { GATE_DOMAIN, MANAGED, MANAGED_BY_LABEL, PART } from "../../stack/model/labels.ts";
 import { SWEEP_NAMESPACE } from "../../stack/model/names.ts";
 import { type AdmissionRules, EVERY_WRITE, NAMESPACE_RESOURCES } from "../guard/admission.ts";
 import { callerIsOneOf, literal, METADATA_VARIABLES, valueIn } from "../guard/cel.ts";
+import { LABEL_OF_RECORD } from "../guard/records.ts";
 
 export const SWEEP_ACCOUNT = { kind: "ServiceAccount", namespace: SWEEP_NAMESPACE, name: "nsjoin-sweep" } as const;
-
-const LABEL_OF_RECORD = `k.replace(${literal(GRANT_DOMAIN)}, ${literal(GATE_DOMAIN)})
-  .replace(${literal(JOIN_RECORD_DOMAIN)}, ${literal(GATE_DOMAIN)})`;
 
 const isKept = (field: string) => `object.metadata.?${field}.orValue([]) == oldObject.metadata.?${field}.orValue([])`;
 

@@ -3,10 +3,10 @@ import type { Platform } from "../../stack/model/stack.ts";
 
 /** The pod in which the sweep and the probes of `verify` each run a script. It passes `restricted` Pod Security. */
 
-export const DEFAULT_IMAGE = "docker.io/library/node:24-alpine";
+const DEFAULT_IMAGE = "docker.io/library/node:24-alpine";
 export const CONTAINER = "nsjoin";
 
-export interface NodePod {
+interface NodePod {
   readonly script: string;
   readonly image: string | undefined;
   readonly platform: Platform;

@@ -2,8 +2,7 @@ import { expect, test } from "vitest";
 import type { NetworkPolicy } from "../../../src/kube/objects.ts";
 import { sameBounds } from "../../../src/kube/resource-limits.ts";
 import { stackModel } from "../../../src/stack/config/stack-model.ts";
-import { resourceLimits } from "../../../src/stack/manifests/resource-limits.ts";
-import { stackManifests } from "../../../src/stack/manifests/stack.ts";
+import { resourceLimits, stackManifests } from "../../../src/stack/manifests/stack.ts";
 import { advertisedConsent, consentFault } from "../../../src/stack/model/consent.ts";
 import { load, problemsOf } from "../config/project.ts";
 

@@ -1,7 +1,7 @@
 import { caveats } from "../../../reach/caveats.ts";
 import { touchedNamespaces } from "../../../reach/change.ts";
-import { ALL_PORTS, intersect } from "../../../reach/connections/ports.ts";
-import { type Never, neversOf } from "../../../reach/nevers.ts";
+import { ALL_PORTS } from "../../../reach/connections/ports.ts";
+import { brokenNevers, type Never, neversOf } from "../../../reach/nevers.ts";
 import { ANY_NAMESPACE, ANYWHERE } from "../../../reach/other-parties.ts";
 import { NO_GATE, type Snapshot } from "../../../reach/snapshot/snapshot.ts";
 import {
@@ -112,13 +112,12 @@ type BindingNever = Never & { readonly breach: Breach };
 /** A `never` that the change removes still marks the rows that break it, or one edit could hide another. */
 function bindingNevers(earlier: DeclaredNetwork, later: DeclaredNetwork): BindingNever[] {
   const nevers = [earlier, later].flatMap((network) =>
-    network.stacks.flatMap((loaded) => {
-      const keys = loaded.stack.expect.flatMap(({ reach }, index) => (reach === "never" ? [["expect", index]] : []));
-      return neversOf(loaded.stack, loaded.locate).map((never, index) => {
-        const where = network === later ? Where.in(loaded, keys[index] ?? []) : undefined;
+    network.stacks.flatMap((loaded) =>
+      neversOf(loaded.stack).map((never) => {
+        const where = network === later ? Where.in(loaded, ["expect", never.index]) : undefined;
         return { ...never, breach: { text: never.text, where } };
-      });
-    }),
+      }),
+    ),
   );
   return [...new Map(nevers.map((never) => [never.text, never])).values()];
 }
@@ -131,10 +130,8 @@ function breachesBy(
   const isAnySource = from === ANYWHERE || from === ANY_NAMESPACE;
   const isAnyDestination = to === EVERY_NAMESPACE;
   if ((isParty(from) && !isAnySource) || (isParty(to) && !isAnyDestination)) return [];
-  return nevers
-    .filter((never) => (isAnySource || never.from(from)) && (isAnyDestination || never.to(to)))
-    .filter((never) => intersect(never.ports, ports).length > 0)
-    .map(({ breach }) => breach);
+  const broken = brokenNevers(nevers, isAnySource ? undefined : from, isAnyDestination ? undefined : to, ports);
+  return broken.map(({ breach }) => breach);
 }
 
 /** The gate of an external target is not known, so only a `never` of every port is surely broken on the way out. */

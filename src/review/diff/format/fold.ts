@@ -70,7 +70,7 @@ interface PairRow {
 }
 
 /** Rows that say the same of every pair of one of `from` and another of `to`. */
-export interface Folded<Row> {
+interface Folded<Row> {
   readonly from: readonly string[];
   readonly to: readonly string[];
   readonly rows: readonly Row[];

@@ -42,7 +42,7 @@ export function prose(text: string): Sentence {
   return [{ prose: text }];
 }
 
-export function joined(parts: readonly Sentence[], separator = ", ", last = separator): Sentence {
+function joined(parts: readonly Sentence[], separator = ", ", last = separator): Sentence {
   return parts.flatMap((part, index) =>
     index === 0 ? part : [index === parts.length - 1 ? last : separator, ...part],
   );

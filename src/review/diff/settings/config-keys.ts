@@ -11,7 +11,7 @@ import type { SettingChange } from "../review.ts";
  * - `setting`: as its old and new value, which goes for every key below it too;
  * - `harmless`: not at all, for the reason given.
  */
-export type ShownAs = "access" | "namespace" | "setting" | { readonly harmless: string };
+type ShownAs = "access" | "namespace" | "setting" | { readonly harmless: string };
 
 export type KeyTable = Readonly<Record<string, ShownAs>>;
 

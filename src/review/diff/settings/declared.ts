@@ -29,7 +29,7 @@ export interface Versions {
   readonly template?: string;
 }
 
-export type PulumiChange = Omit<SettingChange, "scope" | "name">;
+type PulumiChange = Omit<SettingChange, "scope" | "name">;
 
 /** Whether there is a row of access for a joiner and its target, which then shows a join that comes or goes. */
 type IsShown = (joiner: string, target: string) => boolean;

@@ -54,7 +54,7 @@ export function Table<Row>({ rows, columns, first = 25, rowClass }: TableProps<R
 }
 
 /** How many items of a list to show, and the button that shows more of them. */
-export function useMore(total: number, first: number): [number, ComponentChildren] {
+function useMore(total: number, first: number): [number, ComponentChildren] {
   const [count, setCount] = useState(first);
   const button = count < total && (
     <p class="more">
