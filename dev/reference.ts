@@ -1,34 +1,71 @@
-import { execFile } from "node:child_process";
-import { join } from "node:path";
-import { promisify } from "node:util";
 import { z } from "zod";
+import { program } from "../src/cli/commands.ts";
+import { RULE_GROUPS } from "../src/rules/catalogue.ts";
 import { writtenStackSchema } from "../src/stack/config/schema.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
-/** docs/reference/config-and-commands.md, from the config's schema and the commands' own help. */
-export async function reference(): Promise<string> {
-  const helps = (await commandSections([])).slice(1);
-  return `${[
-    "# Reference",
-    "Generated from the source by `npm run generate`.",
-    "## Config",
-    "In a stack file each of the stack's keys has the prefix `nsjoin:`, and `kubernetes:context` is required.",
-    ...tables("the stack", z.toJSONSchema(writtenStackSchema, { io: "input" })),
-    "## Commands",
-    "Results go to standard output, and progress and errors to standard error. The exit status is 0 for clean, 1 for\n" +
-      "findings, and 2 for bad input or a failure.",
-    ...helps,
-  ].join("\n\n")}\n`;
+const GENERATED = "Generated from the source by `npm run generate`.";
+
+/** The pages of the reference that are made from the source, by path. */
+export function referencePages(): Record<string, string> {
+  const page = (parts: string[]) => `${parts.join("\n\n")}\n`;
+  return {
+    "docs/reference/config-and-commands.md": page([
+      "# Config and commands",
+      GENERATED,
+      "## Config",
+      "In a stack file each of the stack's keys has the prefix `nsjoin:`, and `kubernetes:context` is required.",
+      ...tables("the stack", z.toJSONSchema(writtenStackSchema, { io: "input" })),
+      "## Commands",
+      "`--help` after a command lists its options. Results go to standard output, and progress and errors to standard error.\n" +
+        "The exit status is 0 for clean, 1 for findings, and 2 for bad input or a failure.",
+      ...commandTables(),
+    ]),
+    "docs/reference/rules.md": page([
+      "# Rules",
+      `${GENERATED} [Audit in detail](audit.md#how-the-rules-judge) has the corner cases.`,
+      ...ruleTables(),
+    ]),
+  };
 }
 
-/** A command's help, and then that of each command under it. */
-async function commandSections(command: string[]): Promise<string[]> {
-  const main = join(import.meta.dirname, "../src/cli/main.ts");
-  const { stdout } = await promisify(execFile)(process.execPath, [main, ...command, "--help"]);
-  const names = stdout.split("\nCommands:\n")[1]?.match(/(?<=^ {2})(?!help )[a-z-]+/gm) ?? [];
-  const below = await Promise.all(names.map((name) => commandSections([...command, name])));
-  return [`### ${command.join(" ")}\n\n\`\`\`\n${stdout}\`\`\``, ...below.flat()];
+function table(header: string[], rows: string[][]): string {
+  return [header, header.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+}
+
+const escaped = (text = "") => text.replace(/[|<*]/g, "\\$&");
+
+function commandTables(): string[] {
+  const groups = Map.groupBy(program().commands, (command) => command.helpGroup().replace(/:$/, ""));
+  return [...groups].flatMap(([title, commands]) => {
+    const rows = commands.flatMap((command) =>
+      command.commands.length > 0
+        ? command.commands.map((below) => [`\`${command.name()} ${below.name()}\``, escaped(below.description())])
+        : [[`\`${command.name()}\``, escaped(command.description())]],
+    );
+    return [`### ${title}`, table(["command", "job"], rows)];
+  });
+}
+
+const RULE_SECTIONS: Record<keyof typeof RULE_GROUPS, [title: string, lead: string]> = {
+  pack: ["The rules of the policy pack", "`check`, `up`, `audit` and [the pack](policy-pack.md) all apply these."],
+  config: ["Rules for a stack's config", "`check` and `up` apply these."],
+  joins: ["Names, joins and lifetimes", "`audit` applies these."],
+  mistakes: ["Mistakes in a policy", "`audit` applies these, and `explain` shows them for its two namespaces."],
+  drift: ["Differences from a stack", "`audit` applies these to a cluster or files, with `--stack`."],
+  unused: ["Access that no traffic used", "`audit` applies these with [`--flows`](flows.md)."],
+};
+
+function ruleTables(): string[] {
+  return Object.entries(RULE_GROUPS).flatMap(([group, rules]) => {
+    const [title, lead] = RULE_SECTIONS[group as keyof typeof RULE_GROUPS];
+    const rows = Object.entries(rules).map(([name, { severity, description, fix }]) => [
+      `\`${name}\``,
+      ...[severity, description, fix].map(escaped),
+    ]);
+    return [`## ${title}`, lead, table(["rule", "severity", "meaning", "fix"], rows)];
+  });
 }
 
 /** A table for a map whose keys are described, and then one for each such map inside it. */
@@ -39,14 +76,15 @@ function tables(path: string, schema: Schema): string[] {
   }
   if (path === "profiles.NAME")
     return ["### `profiles.NAME`", "A profile has the keys of a namespace, but for `profile`."];
-  const rows = keys.map(([key, value]) => {
-    const text = (value.description ?? "").replace(/[|<*]/g, "\\$&");
-    return `| \`${key}\` | ${kind(value)} | ${schema.required?.includes(key) ? "Required. " : ""}${text} |`;
-  });
+  const rows = keys.map(([key, value]) => [
+    `\`${key}\``,
+    kind(value),
+    (schema.required?.includes(key) ? "Required. " : "") + escaped(value.description),
+  ]);
   const isTop = path === "the stack";
   return [
     `### ${isTop ? "The stack" : `\`${path}\``}`,
-    ["| key | value | meaning |", "| --- | --- | --- |", ...rows].join("\n"),
+    table(["key", "value", "meaning"], rows),
     ...keys.flatMap(([key, value]) => tables(isTop ? key : `${path}.${key}`, value)),
   ];
 }

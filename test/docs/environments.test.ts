@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { afterEach, expect, test } from "vitest";
 import { useRepository } from "../review/diff/repository.ts";
 import { PROJECT } from "../stack/config/project.ts";
-import { blocks } from "./pages.ts";
+import { blocks, commandsOf } from "./pages.ts";
 
 /** Follows the guide to three environments, in a repository of its files. */
 
@@ -32,8 +32,12 @@ function run(line: string): string {
   return stdout;
 }
 
-const [check = "", review = ""] = blocks(GUIDE, "sh").flatMap((text) => text.trim().split("\n"));
-const [compare = "", ...differences] = (blocks(GUIDE, "console")[0] ?? "").replace("$ ", "").split("\n");
+const commands = commandsOf("docs/guides/environments.md");
+const [check = "", review = "", compare = ""] = commands.map(({ line }) => line);
+
+test("the guide has only the commands that are run here", () => {
+  expect(commands).toHaveLength(3);
+});
 
 test("the files break no rule, and the pull request gets the comment that the guide shows", () => {
   repository.write({ [SHOP]: files[SHOP].replace(/^billing:\n( .*\n)*/m, examples.at(-1)) });
@@ -44,7 +48,7 @@ test("the files break no rule, and the pull request gets the comment that the gu
 
 test("two environments differ as the guide shows", () => {
   const withoutLines = (text: string) => text.replace(/(?<= Pulumi.yaml):\d+/g, "");
-  expect(withoutLines(run(compare))).toBe(withoutLines(differences.join("\n")));
+  expect(withoutLines(run(compare))).toBe(withoutLines(commands[2]?.shown ?? ""));
 });
 
 test("a change that is promoted from staging's overlay is no change there, and fits a short comment", () => {

@@ -1,24 +1,23 @@
-import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { reference } from "../../dev/reference.ts";
+import { referencePages } from "../../dev/reference.ts";
+import { program } from "../../src/cli/commands.ts";
 import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
 import { loadStack } from "../../src/stack/config/load.ts";
 import { isError } from "../../src/stack/model/finding.ts";
 import { load, PROJECT, projectInMemory } from "../stack/config/project.ts";
-import { blocks, PAGES, statedStatus } from "./pages.ts";
+import { blocks, commandsOf, fences, GUIDES, PAGES, RUN_ELSEWHERE } from "./pages.ts";
 
 const everywhere = (language: string) =>
   PAGES.flatMap((page) => blocks(page, language).map((text) => ({ page, text })));
 
-test("the reference is the one that the source generates", async () => {
-  expect(readFileSync("docs/reference/config-and-commands.md", "utf8"), "run npm run generate").toBe(await reference());
+test.each(Object.entries(referencePages()))("%s is what the source generates", (page, text) => {
+  expect(readFileSync(page, "utf8"), "run npm run generate").toBe(text);
 });
 
-test("every link leads to a file, and to a heading in it, and the README lists every page", () => {
+test("every link leads to a file, and to a heading in it, and an index lists every page", () => {
   const anchors = (page: string) =>
     [...readFileSync(page, "utf8").matchAll(/^#+ (.*)/gm)].map(([, title = ""]) =>
       title
@@ -36,7 +35,7 @@ test("every link leads to a file, and to a heading in it, and the README lists e
   expect(links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !anchors(file).includes(anchor)))).toEqual(
     [],
   );
-  const listed = links.filter(({ page }) => page === "README.md").map(({ file }) => file);
+  const listed = links.filter(({ page }) => /README|development/.test(page)).map(({ file }) => file);
   expect(listed).toEqual(expect.arrayContaining(PAGES.slice(1)));
 });
 
@@ -77,43 +76,44 @@ test.each(everywhere("yaml").filter(({ page, text }) => page !== ENVIRONMENTS &&
   },
 );
 
-const commands = everywhere("sh").flatMap(({ page, text }) =>
-  [...text.matchAll(/(?:^|^dev\/run |^npx --no |\$\()nsjoin ([^#|>)\n]*)(.*)/gm)].map(([, line = "", rest = ""]) => ({
-    page,
-    status: statedStatus(rest),
-    line: line.trim(),
-  })),
-);
-
-test("every nsjoin command in the manual exists, with its options", () => {
-  const helps = new Map(
-    blocks("docs/reference/config-and-commands.md", "").map((help) => [
-      /^Usage: nsjoin ([a-z- ]+?) \[/.exec(help)?.[1],
-      help,
-    ]),
-  );
-  expect(commands.length).toBeGreaterThan(10);
-  for (const { page, line } of commands) {
-    const help = helps.get(line.split(" ", 2).join(" ")) ?? helps.get(line.split(" ")[0]) ?? "";
-    for (const word of ["Usage:", ...(line.match(/--[a-z-]+/g) ?? [])])
-      expect(help, `${page}: ${line}`).toContain(word);
-  }
+test("the README, tutorial, guides and concepts have at most 20,000 words", () => {
+  const words = GUIDES.flatMap((page) => readFileSync(page, "utf8").match(/\S+/g) ?? []);
+  expect(words.length).toBeLessThanOrEqual(20_000);
 });
 
-test("the manual's commands that need only the shipped stacks exit with the status that each states", () => {
-  const folder = mkdtempSync(join(tmpdir(), "nsjoin-manual-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  for (const path of ["Pulumi.yaml", "stacks"]) cpSync(path, join(folder, path), { recursive: true });
-  // The tutorial's commands build on a cluster, and have an end-to-end test of their own.
-  const offline = commands.filter(
-    ({ page, line }) =>
-      page !== "docs/tutorial.md" &&
-      /^new-stack|--stack (dev|staging|prod|pr-101)\b/.test(line) &&
-      !/--(cluster|base|files|flows|live)|^(import|prune|kubeconfig|pipeline|grant|revoke|history|verify)/.test(line),
+test("a guide has no command in a kind of block that no test runs", () => {
+  const looksLikeCommand = /^\s*(\$ |([A-Z_]+=\S* )*(nsjoin|pulumi|kubectl|helm|npm|npx|git|dev\/\w+) )/m;
+  const unrun = GUIDES.flatMap((page) =>
+    fences(page)
+      .filter(({ language, text }) => language !== "sh" && !(language === "console" && text.startsWith("$ ")))
+      .filter(({ language, text }) => !/^(yaml|ts|js|python|)$/.test(language) || looksLikeCommand.test(text))
+      .map(({ text }) => `${page}: ${text}`),
   );
-  expect(offline.length).toBeGreaterThan(3);
-  for (const { page, line, status: stated } of offline) {
-    const { status, stderr } = spawnSync("sh", ["-c", `nsjoin ${line}`], { cwd: folder, encoding: "utf8" });
-    expect(status, `${page}: ${line}\n${stderr}`).toBe(stated);
-  }
+  expect(unrun).toEqual([]);
+});
+
+test.each(RUN_ELSEWHERE)("$test takes its commands from $page", ({ page, heading, test }) => {
+  expect(commandsOf(page, heading)).not.toEqual([]);
+  const args = [page, heading].flatMap((text) => (text ? JSON.stringify(text) : []));
+  expect(readFileSync(test, "utf8")).toContain(`commandsOf(${args.join(", ")})`);
+});
+
+test("every nsjoin command that the manual mentions exists, with its options", () => {
+  const root = program();
+  const mentions = PAGES.filter((page) => page !== "CHANGELOG.md").flatMap((page) => {
+    const prose = readFileSync(page, "utf8").replace(/```[\s\S]*?```/g, "");
+    const texts = [...commandsOf(page).map(({ line }) => line), ...(prose.match(/(?<=`)nsjoin [^`]+(?=`)/g) ?? [])];
+    return texts
+      .flatMap((text) => text.match(/(?<=^|[ (])nsjoin [a-z][^#|>)]*/g) ?? [])
+      .map((line) => ({ page, line }));
+  });
+  expect(mentions.length).toBeGreaterThan(50);
+  const wrong = mentions.filter(({ line }) => {
+    const [, name, subname] = line.split(/\s+/);
+    const top = root.commands.find((it) => it.name() === name);
+    const command = top?.commands.find((it) => it.name() === subname) ?? top;
+    const known = ["--help", ...(command?.options.map(({ long }) => long) ?? [])];
+    return !command || line.match(/(?<= )--[a-z-]+/g)?.some((option) => !known.includes(option));
+  });
+  expect(wrong).toEqual([]);
 });

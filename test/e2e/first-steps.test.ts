@@ -1,12 +1,13 @@
-import { execFile, spawn } from "node:child_process";
+import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { processTree, ROOT } from "../../dev/sandbox.ts";
-import { blocks, statedStatus } from "../docs/pages.ts";
+import { follow } from "../docs/follow.ts";
+import { blocks, commandsOf } from "../docs/pages.ts";
 import { eventually } from "./harness/world.ts";
 
 const run = promisify(execFile);
@@ -27,7 +28,10 @@ const userWith = (folder: string) => ({
 
 test("the demo tells its story apart from the user's cluster and login, and leaves nothing behind", async () => {
   const folder = scratch();
-  const { stdout } = await run("node", ["dev/demo.ts"], { env: userWith(folder) });
+  // The README's other command is the one that runs this test.
+  const [demo, ...others] = commandsOf("README.md", "Run the demo and the tests").map(({ line }) => line);
+  expect(others).toEqual([expect.stringMatching(/^npm test +#/)]);
+  const { stdout } = await run("bash", ["-c", demo ?? "false"], { env: userWith(folder) });
   expect(stdout).toContain("Joined to payments/default: pr-101, pr-102, pr-103, storefront\n");
   expect(stdout).toContain("Joined to payments/default: storefront\n");
   expect(stdout).toMatch(
@@ -55,18 +59,17 @@ test("the tutorial works as written", async () => {
   }
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
   const inherited = Object.entries(process.env).filter(([key]) => !/^(KUBECONFIG|PULUMI_(BACKEND|CONFIG))/.test(key));
-  const options = { cwd: folder, env: Object.fromEntries(inherited) };
-  const steps = blocks("docs/tutorial.md", "sh")
-    .flatMap((block) => block.trimEnd().split("\n"))
-    .map((line) => `status=0; { ${line}\n} || status=$?; test $status = ${statedStatus(line)}`)
-    .join("\n");
-  const { stdout } = await run("bash", ["-e", "-c", steps], options).finally(() =>
-    run("dev/cluster", ["down"], options),
-  );
-  expect(stdout).toMatch(
-    /pr-7 can now reach payments on all ports\.\s+Cause: join payments\/default \(stacks\/Pulumi.dev.yaml:\d+\)/,
-  );
-  expect(stdout).toContain("payments.gate.nsjoin/default=outbound");
-  expect(stdout.match(/^(default-deny|allow-from-\S+|gate-\S+) {2}/gm)).toHaveLength(3 * 5);
-  expect(existsSync(join(folder, ".cluster"))).toBe(false);
+  const shell = (line: string) => {
+    const options = { cwd: folder, env: Object.fromEntries(inherited), encoding: "utf8" } as const;
+    const { status, stdout, stderr } = spawnSync("bash", ["-c", line], options);
+    return { status, stdout, output: stdout + stderr };
+  };
+  const [stack = ""] = blocks("docs/tutorial.md", "yaml");
+  const printed = await follow(commandsOf("docs/tutorial.md"), shell, {
+    "nsjoin check": () => writeFileSync(join(folder, "stacks/Pulumi.tutorial.yaml"), stack),
+  }).finally(() => existsSync(join(folder, ".cluster")) && shell("dev/cluster down"));
+  expect(printed).toMatch(/pr-7 -> payments: denied.*joins:/s);
+  expect(printed).toContain("payments.gate.nsjoin/default=outbound");
+  expect(printed.match(/^(default-deny|allow-from-\S+|gate-\S+) {2}/gm)).toHaveLength(3 * 4);
+  expect(readdirSync(join(folder, "stacks"))).toEqual(readdirSync(join(ROOT, "stacks")));
 });

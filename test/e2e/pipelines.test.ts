@@ -5,7 +5,8 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import type { Result } from "../../dev/sandbox.ts";
 import { LIFETIME_LABEL } from "../../src/stack/model/labels.ts";
-import { blocks } from "../docs/pages.ts";
+import { follow } from "../docs/follow.ts";
+import { blocks, commandsOf } from "../docs/pages.ts";
 import { type Credentials, PIPELINES, Runner } from "../pipelines/runner.ts";
 import { DEFAULTS, podObject, target } from "./harness/objects.ts";
 import { type PostgreSql, startPostgreSql } from "./harness/postgresql.ts";
@@ -69,8 +70,10 @@ const gitlab = (number: number) => ({ CI_MERGE_REQUEST_IID: String(number) });
 
 beforeAll(async () => {
   postgresql = await startPostgreSql();
-  for (const name of ["dev", "previews"])
-    await postgresql.psql("--set", `name=${name}`, "--file", join(PIPELINES, "state.sql"));
+  await follow(
+    commandsOf("docs/guides/pipelines.md", "2. Share the state"),
+    (line) => world.sandbox.start("env", ["--chdir", PIPELINES, "bash", "-e", "-c", line], postgresql.env).result,
+  );
   environments.dev = {
     ...(await stateLogin("dev", "writer")),
     kubeconfig: await world.kubectl("config", "view", "--raw"),

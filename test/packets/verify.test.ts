@@ -2,6 +2,8 @@ import { beforeAll, describe, expect, test } from "vitest";
 import type { Verification } from "../../src/cluster/verify/verify.ts";
 import type { Labels, NamespaceObject } from "../../src/kube/objects.ts";
 import { NAMESPACES, namespacePath, podsPath } from "../../src/kube/paths.ts";
+import { follow } from "../docs/follow.ts";
+import { commandsOf } from "../docs/pages.ts";
 import { longLived, namespaceObject, policyObject } from "../e2e/harness/objects.ts";
 import { eventually } from "../e2e/harness/world.ts";
 import type { Distortion } from "./harness/distortion.ts";
@@ -237,6 +239,11 @@ describe("with a stack", () => {
       .flatMap(({ object }) => (object as unknown as { endpoints: SliceEndpoint[] }).endpoints)
       .filter((it) => it.targetRef.name.startsWith("nsjoin-"));
     expect(new Set(probes.map(({ conditions }) => conditions.ready || conditions.serving))).toEqual(new Set([false]));
+  });
+
+  test("the guide's command prints what the guide shows", async () => {
+    const shell = (line: string) => world.sandbox.start("bash", ["-c", line]).result;
+    await follow(commandsOf("docs/guides/audit.md", "Verify"), shell);
   });
 
   test("a broken never is told from a target that is merely down", async () => {

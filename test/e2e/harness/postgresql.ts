@@ -13,6 +13,8 @@ const exec = promisify(execFile);
 
 export interface PostgreSql {
   readonly port: number;
+  /** What a script needs to run psql as the superuser, as `psql "$ADMIN_URL"`. */
+  readonly env: NodeJS.ProcessEnv;
   /** Runs psql as the superuser, and returns the rows. */
   psql(...args: string[]): Promise<string>;
   stop(): Promise<void>;
@@ -56,6 +58,11 @@ export async function startPostgreSql(): Promise<PostgreSql> {
   const login = ["--host=127.0.0.1", `--port=${port}`, "--username=postgres", "--no-psqlrc", "-At"];
   return {
     port,
+    env: {
+      ...options.env,
+      PATH: `${dirname(found.stdout)}:${process.env.PATH}`,
+      ADMIN_URL: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    },
     psql: async (...args) => (await exec(program("psql"), [...login, ...args], { env: options.env })).stdout,
     async stop() {
       process.off("exit", kill);
