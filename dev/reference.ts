@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { program } from "../src/cli/commands.ts";
+import { program } from "../src/cli/program.ts";
 import { RULE_GROUPS } from "../src/rules/catalogue.ts";
 import { writtenStackSchema } from "../src/stack/config/schema.ts";
 
@@ -37,7 +37,7 @@ function table(header: string[], rows: string[][]): string {
 const escaped = (text = "") => text.replace(/[|<*]/g, "\\$&");
 
 function commandTables(): string[] {
-  const groups = Map.groupBy(program().commands, (command) => command.helpGroup().replace(/:$/, ""));
+  const groups = Map.groupBy(program.commands, (command) => command.helpGroup().replace(/:$/, ""));
   return [...groups].flatMap(([title, commands]) => {
     const rows = commands.flatMap((command) =>
       command.commands.length > 0

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { referencePages } from "../../dev/reference.ts";
-import { program } from "../../src/cli/commands.ts";
+import { program } from "../../src/cli/program.ts";
 import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
 import { loadStack } from "../../src/stack/config/load.ts";
 import { isError } from "../../src/stack/model/finding.ts";
@@ -95,11 +95,11 @@ test("a guide has no command in a kind of block that no test runs", () => {
 test.each(RUN_ELSEWHERE)("$test takes its commands from $page", ({ page, heading, test }) => {
   expect(commandsOf(page, heading)).not.toEqual([]);
   const args = [page, heading].flatMap((text) => (text ? JSON.stringify(text) : []));
-  expect(readFileSync(test, "utf8")).toContain(`commandsOf(${args.join(", ")})`);
+  const call = `commandsOf(${args.join(", ")})`;
+  expect(readFileSync(test, "utf8").includes(call), `${test} must run ${call}`).toBe(true);
 });
 
 test("every nsjoin command that the manual mentions exists, with its options", () => {
-  const root = program();
   const mentions = PAGES.filter((page) => page !== "CHANGELOG.md").flatMap((page) => {
     const prose = readFileSync(page, "utf8").replace(/```[\s\S]*?```/g, "");
     const texts = [...commandsOf(page).map(({ line }) => line), ...(prose.match(/(?<=`)nsjoin [^`]+(?=`)/g) ?? [])];
@@ -110,7 +110,7 @@ test("every nsjoin command that the manual mentions exists, with its options", (
   expect(mentions.length).toBeGreaterThan(50);
   const wrong = mentions.filter(({ line }) => {
     const [, name, subname] = line.split(/\s+/);
-    const top = root.commands.find((it) => it.name() === name);
+    const top = program.commands.find((it) => it.name() === name);
     const command = top?.commands.find((it) => it.name() === subname) ?? top;
     const known = ["--help", ...(command?.options.map(({ long }) => long) ?? [])];
     return !command || line.match(/(?<= )--[a-z-]+/g)?.some((option) => !known.includes(option));

@@ -35,7 +35,7 @@ test("the demo tells its story apart from the user's cluster and login, and leav
   expect(stdout).toContain("Joined to payments/default: pr-101, pr-102, pr-103, storefront\n");
   expect(stdout).toContain("Joined to payments/default: storefront\n");
   expect(stdout).toMatch(
-    /\[mandatory\] +no-allow-from-in-long-lived[\s\S]*joins: \[\{ to: payments\/default, direction: outbound \}\]\n$/,
+    /\[mandatory\] +no-allow-from-in-long-lived[\s\S]*joins: \[\{ to: payments, direction: outbound \}\]\n$/,
   );
   expect(readdirSync(folder)).toEqual([]);
 });

@@ -136,19 +136,18 @@ const SCENARIOS: Record<string, (page: string, project: Project) => Promise<void
          git -c user.name=${who} -c user.email=${who.toLowerCase()}@example.com commit -qm "${message}"`,
         { GIT_COMMITTER_DATE: date, GIT_AUTHOR_DATE: date, GIT_CONFIG_GLOBAL: "/dev/null" },
       );
-    const [payments, shipped] = ["stacks/prod/payments.yaml", project.withShippedStacks().read(DEV)];
-    const withJoin = project.read(payments);
+    const payments = "stacks/prod/payments.yaml";
+    const withJoin = project.withShippedStacks().read(payments);
     project.set(payments, ["billing", "joins"], []);
-    project.set(DEV, ["config", "nsjoin:namespaces", "scratch"], shortLived());
+    project.set(DEV, ["config", "nsjoin:namespaces", "payments", "contact"], "#payments-oncall");
     await commit("Platform", "2025-12-01T12:00:00Z", "Add the storefront");
     project.write({ [payments]: withJoin });
     await commit("Finance", "2026-01-11T09:30:00Z", "Let billing read the ledger");
     await project.run("git update-ref refs/remotes/origin/main HEAD");
-    project.write({ [DEV]: shipped });
-    const joins = [{ to: "payments/postgres", reason: "Year-end reconciliation" }];
-    project.set(DEV, ["config", "nsjoin:namespaces", "reports"], longLived({ joins }));
+    const joins = [{ to: "payments/postgres", reason: "Indexing the ledger" }];
+    project.set(DEV, ["config", "nsjoin:namespaces", "search", "joins"], joins);
     await project.follow(page);
-    expect(project.read("comment.md")).toContain("`reports` can now reach `payments`");
+    expect(project.read("comment.md")).toContain("`search` can now reach `payments`");
     expect(project.read("payments.svg")).toMatch(/<svg.*storefront/s);
   },
 
