@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { editorSchemas } from "../src/stack/config/json-schema.ts";
+import { ARGUMENT_TYPES_FILE, argumentTypesModule } from "./argument-types.ts";
 import { referencePages } from "./reference.ts";
 import { ROOT } from "./sandbox.ts";
 import { SWEEP_SCRIPT_FILE, sweepScriptModule } from "./sweep-script.ts";
@@ -10,3 +11,4 @@ for (const [name, schema] of Object.entries(editorSchemas())) {
 }
 for (const [path, text] of Object.entries(referencePages())) writeFileSync(join(ROOT, path), text);
 writeFileSync(SWEEP_SCRIPT_FILE, await sweepScriptModule());
+writeFileSync(ARGUMENT_TYPES_FILE, argumentTypesModule());
