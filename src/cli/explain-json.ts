@@ -10,7 +10,7 @@ import type { Remedy } from "../reach/explain/remedy.ts";
 import { unknownJson } from "../reach/snapshot/ordered-policy.ts";
 
 /** Everything that `explain` prints. */
-export interface Answer extends Explanation {
+export interface ExplainAnswer extends Explanation {
   /** What the stack was laid over, if the answer is for the state after `up`. */
   readonly laidOver?: "cluster" | "files";
   readonly live?: LiveDifference;
@@ -22,7 +22,7 @@ export interface Answer extends Explanation {
   readonly unenforced?: string;
 }
 
-export function explanationJson(answer: Answer) {
+export function explanationJson(answer: ExplainAnswer) {
   const { from, to, outcome, ports, unknown, doubts, egress, ingress, translations, remedy, live } = answer;
   return {
     from,

@@ -15,13 +15,13 @@ import type { LiveDifference } from "../reach/explain/live-difference.ts";
 import type { Remedy } from "../reach/explain/remedy.ts";
 import { doubtInWords } from "../reach/snapshot/ordered-policy.ts";
 import { someOf } from "../wording.ts";
-import type { Answer } from "./explain-json.ts";
+import type { ExplainAnswer } from "./explain-json.ts";
 
-export function explanationText(answer: Answer): string {
+export function explanationText(answer: ExplainAnswer): string {
   const { from, to, remedy, laidOver, live, unenforced } = answer;
   // On a cluster, the question is about what happens now.
   const now = laidOver === "cluster" ? live : undefined;
-  const shown: Answer = now?.explanation ?? answer;
+  const shown: ExplainAnswer = now?.explanation ?? answer;
   const verdict = now ? `${liveHeadline(now)} now` : headline(answer, answer.outcome);
   const hasSides = !now || now.explanation !== undefined;
   return [
@@ -41,7 +41,10 @@ export function explanationText(answer: Answer): string {
     .join("\n\n");
 }
 
-function headline({ ports, unknown, asked }: Pick<Answer, "ports" | "unknown" | "asked">, outcome: string): string {
+function headline(
+  { ports, unknown, asked }: Pick<ExplainAnswer, "ports" | "unknown" | "asked">,
+  outcome: string,
+): string {
   if (outcome === "unknown" && unknown.length === 0) return outcome;
   const sets: Record<string, PortSet> = {
     allowed: ports,
@@ -56,7 +59,7 @@ function liveHeadline(live: LiveDifference): string {
   return live.outcome === "absent" ? "no connection" : headline(live, live.outcome);
 }
 
-function afterUpText(answer: Answer): string {
+function afterUpText(answer: ExplainAnswer): string {
   const { live, outcome, stacks = [] } = answer;
   if (!live) return "The stack gives the same answer, so pulumi up would not change it.";
   const isUnread = live.outcome === "unknown" && !live.explanation;
@@ -67,7 +70,7 @@ function afterUpText(answer: Answer): string {
   ].join("\n");
 }
 
-function filesAloneText({ laidOver, live }: Answer): string | undefined {
+function filesAloneText({ laidOver, live }: ExplainAnswer): string | undefined {
   if (!laidOver) return undefined;
   const state = "This is the state after pulumi up. For the files alone, the answer is";
   if (!live) return `${state} the same.`;
@@ -78,7 +81,7 @@ function upCommands(stacks: readonly string[]): string {
   return [...new Set(stacks)].map((stack) => `pulumi up --stack ${stack}`).join(" && ");
 }
 
-function sideText(direction: "egress" | "ingress", answer: Answer): string | undefined {
+function sideText(direction: "egress" | "ingress", answer: ExplainAnswer): string | undefined {
   const { from, to, ends, asked, [direction]: side } = answer;
   const [title, own, peer] =
     direction === "egress" ? [`Egress from ${from}`, ends.from, to] : [`Ingress to ${to}`, ends.to, from];
@@ -126,7 +129,7 @@ function isolationText(denials: readonly Ruling[], { isolatedBy, unknown }: Side
   return [`Isolated by ${policies}.`, `No ${unknown.length > 0 ? "other " : ""}rule there allows ${subject}.`];
 }
 
-function pairRemark({ ends, outcome, egress, ingress, example, externalJoins }: Answer): string | undefined {
+function pairRemark({ ends, outcome, egress, ingress, example, externalJoins }: ExplainAnswer): string | undefined {
   if (!egress || !ingress) {
     const joins = externalJoins.map(
       (join) => `${join.joiner} joins ${join.target} (gate ${join.gate}, ${join.direction}).`,
@@ -155,7 +158,7 @@ function oneLine(text: string): string {
   return text.replaceAll("\n", "\\n");
 }
 
-function remedyText(remedy: Remedy, answer: Answer): string {
+function remedyText(remedy: Remedy, answer: ExplainAnswer): string {
   if (remedy.kind === "withheld") return `No change is offered. ${remedy.reason}`;
   if (remedy.kind === "evicted") {
     return `The gate ${remedy.gate} of ${remedy.target} lists ${remedy.joiner} under deny. Only ${remedy.target} can lift that.`;

@@ -1,8 +1,9 @@
 import { loadSource } from "../cluster/read/source.ts";
 import { Failure } from "../failure.ts";
+import { realPath } from "../migration/replace-files.ts";
 import { type PortSet, portSet } from "../reach/connections/ports.ts";
 import { editsOf, type StackFiles } from "../reach/explain/edits.ts";
-import { namespacesOf, parseEnd } from "../reach/explain/ends.ts";
+import { namespacesOf, writtenEnd } from "../reach/explain/ends.ts";
 import { explain as explanationOf } from "../reach/explain/explanation.ts";
 import { liveDifference } from "../reach/explain/live-difference.ts";
 import { withStacksApiServer } from "../reach/snapshot/api-server-egress.ts";
@@ -15,11 +16,11 @@ import { parsePortRange } from "../stack/model/ports.ts";
 import { printable, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
 import { print } from "./command.ts";
-import { type Answer, explanationJson } from "./explain-json.ts";
+import { type ExplainAnswer, explanationJson } from "./explain-json.ts";
 import { explanationText } from "./explain-text.ts";
 import type { SourceOptions } from "./source-options.ts";
 
-export interface ExplainOptions extends SourceOptions {
+interface ExplainOptions extends SourceOptions {
   readonly port?: string[];
   readonly workloads?: boolean;
 }
@@ -27,7 +28,7 @@ export interface ExplainOptions extends SourceOptions {
 const MAX_MISTAKES = 5;
 
 export async function explain(from: string, to: string, options: ExplainOptions): Promise<void> {
-  const ends = [from, to].map(parseEnd);
+  const ends = [from, to].map(writtenEnd);
   if (options.workloads && ends.every(({ kind }) => kind === "namespace")) {
     throw new Failure("To judge a workload, write its end as NAMESPACE/WORKLOAD.");
   }
@@ -57,7 +58,7 @@ export async function explain(from: string, to: string, options: ExplainOptions)
   const more =
     mistakes.length > MAX_MISTAKES ? [`audit lists ${mistakes.length - MAX_MISTAKES} more findings like these.`] : [];
   const { remedy } = explanation;
-  const answer: Answer = {
+  const answer: ExplainAnswer = {
     ...explanation,
     remarks: [...explanation.remarks, ...mistakes.slice(0, MAX_MISTAKES), ...more],
     laidOver: isOverlaid ? (options.cluster ? "cluster" : "files") : undefined,
@@ -88,8 +89,8 @@ async function withIncludedFiles(stacks: readonly LoadedStack[], { cwd }: Explai
   return stacks.map((stack) => {
     const own = filesOf(stack.name);
     const others = own.length > 0 ? project.stackNames().filter((name) => name !== stack.name) : [];
-    const shared = new Set(others.flatMap(filesOf));
-    return { ...stack, included: new Map(own.map((path) => [path, { isShared: shared.has(path) }])) };
+    const shared = new Set(others.flatMap(filesOf).map((path) => realPath(cwd, path)));
+    return { ...stack, included: new Map(own.map((path) => [path, { isShared: shared.has(realPath(cwd, path)) }])) };
   });
 }
 

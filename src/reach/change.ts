@@ -29,8 +29,7 @@ type Connections = readonly AllowedConnections[];
 type Bound = "certain" | "possible";
 
 /** What passes between two ends at one time. The two bounds are the same object where no rule is in doubt. */
-export interface Passage
-  extends Record<Bound, { readonly routes: Connections; readonly sides: readonly Connections[] }> {
+interface Passage extends Record<Bound, { readonly routes: Connections; readonly sides: readonly Connections[] }> {
   readonly doubts: readonly Doubt[];
 }
 
@@ -88,7 +87,7 @@ export function doubtsOf({ before, after }: Difference): Doubt[] {
   return distinctDoubts([...before.doubts, ...after.doubts]);
 }
 
-export interface PairDifference {
+interface PairDifference {
   /** The two ends may be one namespace. */
   readonly from: string;
   readonly to: string;

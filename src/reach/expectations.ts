@@ -18,7 +18,7 @@ export const MAX_PAIRS = 20;
 /** One rule that is not understood can make every pair unknown, and there can be a hundred million pairs. */
 const MAX_UNKNOWN_PAIRS = 20_000;
 
-export interface ExpectationFinding extends Finding {
+interface ExpectationFinding extends Finding {
   /** The place of the entry in the list that was checked. */
   readonly index: number;
 }

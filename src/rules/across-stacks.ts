@@ -19,10 +19,10 @@ export function acrossStacksFindings(stack: Stack, readOthers: () => readonly St
   // A project that no file declares may permit any join.
   const unknown = projects.filter(({ role }) => role === "external").map(({ name }) => name);
   const namespaces = members.filter((member) => !member.projects.some((name) => unknown.includes(name)));
-  return [...consentFindings(stack, others), ...beyondProjectsFindings({ namespaces, projects })];
+  return [...refusedJoinFindings(stack, others), ...beyondProjectsFindings({ namespaces, projects })];
 }
 
-function consentFindings(stack: Stack, others: readonly Stack[]): Finding[] {
+function refusedJoinFindings(stack: Stack, others: readonly Stack[]): Finding[] {
   const external = new Set(stack.external);
   const targets = new Map(
     others

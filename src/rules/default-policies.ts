@@ -17,14 +17,15 @@ const DEFAULTS = [
   ...Object.entries(defaultSpecs("openshift")).filter(([name]) => name === ALLOW_GLOBAL),
 ];
 
-/** Several rules ask about each spec, and thousands of policies can share one spec. */
-const NAMES_BY_SPEC = new WeakMap<PolicySpec, string[]>();
+/** By a spec's own JSON. A large cluster has thousands of copies of a few specs. */
+const NAMES_BY_SPEC = new Map<string, string[]>();
 
 /** Whether a spec is exactly that of a default policy, on either platform: the one called `name`, or any. */
 export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
+  const text = JSON.stringify(spec);
   const names =
-    NAMES_BY_SPEC.get(spec) ?? DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name);
-  NAMES_BY_SPEC.set(spec, names);
+    NAMES_BY_SPEC.get(text) ?? DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name);
+  NAMES_BY_SPEC.set(text, names);
   return name === undefined ? names.length > 0 : names.includes(name);
 }
 

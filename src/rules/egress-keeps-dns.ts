@@ -2,7 +2,7 @@ import type { NetworkPolicy } from "../kube/objects.ts";
 import { matches, requirements } from "../kube/selector.ts";
 import { about, throughBoth } from "../reach/connections/allowed-connections.ts";
 import { intersect } from "../reach/connections/ports.ts";
-import { isolates } from "../reach/evaluator/openings.ts";
+import { isolates, selectionOf } from "../reach/evaluator/openings.ts";
 import { type Endpoint, endpoint, selects as takesIn } from "../reach/evaluator/population.ts";
 import { ruleInWords } from "../reach/evaluator/tiers.ts";
 import { snapshotOf } from "../reach/snapshot/snapshot.ts";
@@ -10,7 +10,7 @@ import { quote } from "../wording.ts";
 import { type AnyPolicy, fromNetworkPolicy, rulesFor } from "./any-policy.ts";
 import { rule } from "./catalogue.ts";
 import { type DnsServer, dnsServers, mayLeadToDns } from "./dns-servers.ts";
-import { Network, selectionOf } from "./network.ts";
+import { Network } from "./network.ts";
 import type { NamespaceRule } from "./rule.ts";
 
 export const egressKeepsDns: NamespaceRule = {

@@ -49,10 +49,10 @@ export function gateAdvice(
   const { namespace: target } = policy.metadata;
   const { network, hasTower } = ruleContext;
   if (!isolates(policy, "Ingress")) return "The rule has no effect while policyTypes lacks Ingress, so remove it.";
-  const admitted = strangers.map((peer) => admittedBy(peer, ruleContext));
-  if (admitted.includes(undefined)) return "Declare a gate, and let each namespace that needs the access join it.";
+  const admitted = new Map(strangers.map((peer) => [peer, admittedBy(peer, ruleContext)]));
+  if (!admitted.values().every(Boolean)) return "Declare a gate, and let each namespace that needs the access join it.";
   const joinersOf = (peers: readonly Peer[]) =>
-    [...new Set(peers.flatMap((peer) => admittedBy(peer, ruleContext) ?? []))].filter((name) => name !== target);
+    [...new Set(peers.flatMap((peer) => admitted.get(peer) ?? []))].filter((name) => name !== target);
   const joiners = joinersOf(strangers);
   const obstacle = joinObstacle(joiners, target, ruleContext);
   if (obstacle) return obstacle;

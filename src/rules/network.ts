@@ -5,9 +5,9 @@ import { portsOf } from "../reach/connections/allowed-connections.ts";
 import { exampleLabels, type PodCondition } from "../reach/connections/pod-condition.ts";
 import type { PortSet } from "../reach/connections/ports.ts";
 import { Evaluator } from "../reach/evaluator/evaluator.ts";
-import { inNamespace } from "../reach/evaluator/openings.ts";
+import { selectionOf } from "../reach/evaluator/openings.ts";
 import type { OutsideEnd } from "../reach/evaluator/outside.ts";
-import { type Endpoint, endpoint, Population, type Selection, selects } from "../reach/evaluator/population.ts";
+import { type Endpoint, endpoint, Population, selects } from "../reach/evaluator/population.ts";
 import { byController } from "../reach/snapshot/controllers.ts";
 import { mayLack } from "../reach/snapshot/gaps.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace, type Workload } from "../reach/snapshot/snapshot.ts";
@@ -210,14 +210,6 @@ export class Network {
   mayAllow(type: PolicyType, own: Endpoint, peer: Endpoint | OutsideEnd): PortSet {
     return portsOf(this.evaluator.allowed(type, own, peer).possible);
   }
-}
-
-/** The pods that a policy's subject, or a peer of pods, takes in. */
-export function selectionOf({ namespaceSelector, podSelector }: Party, { metadata }: AnyPolicy): Selection {
-  return {
-    namespaces: namespaceSelector ? requirements(namespaceSelector) : inNamespace(metadata.namespace),
-    pods: requirements(podSelector),
-  };
 }
 
 export function podWith(namespace: SnapshotNamespace, traits: Partial<Workload>): Endpoint {

@@ -16,7 +16,7 @@ const HEADINGS: Record<Concern, string> = {
   unmanaged: "NOT MANAGED by nsjoin",
 };
 
-export interface ReportOptions {
+interface ReportOptions {
   /** Whether to list every finding whole. */
   readonly all?: boolean;
   /** Whether the source holds something that was not judged. */

@@ -9,10 +9,11 @@ import { namespaceLabels, namespaceNameFault, reservedLabelFault } from "../../s
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
 import { isCopy, ownerOf as liveOwnerOf } from "../../stack/lifecycle/ownership.ts";
 import { overlap } from "../../stack/model/glob-overlap.ts";
-import { GLOBAL_LABEL, OPENSHIFT_PEER_LABELS, OWNER, RELEASED } from "../../stack/model/labels.ts";
+import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS, OWNER, RELEASED } from "../../stack/model/labels.ts";
 import { isNsjoinsOwn } from "../../stack/model/names.ts";
+import type { Lifetime } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
-import { lifetimeFor } from "./lifetime.ts";
+
 import { type Note, note } from "./notes.ts";
 
 /** Decides which namespaces the stack adopts, and with which lifetime and labels. */
@@ -34,7 +35,7 @@ export function isGroup(name: string, { unowned = [] }: AdoptionOptions): boolea
   return unowned.some((glob) => overlap(glob, name));
 }
 
-export function ownerOf({ name, object }: SnapshotNamespace, { declared }: AdoptionOptions): string | undefined {
+export function stackHolding({ name, object }: SnapshotNamespace, { declared }: AdoptionOptions): string | undefined {
   return (object && liveOwnerOf(object)) ?? declared?.get(name);
 }
 
@@ -53,7 +54,7 @@ export function belongsToPlatform(namespace: SnapshotNamespace): boolean {
 /** Why the stack cannot adopt a namespace, if there is a reason. */
 export function exclusion(namespace: SnapshotNamespace, options: AdoptionOptions): string | undefined {
   const { name, object } = namespace;
-  const [owner, lastOwner] = [ownerOf(namespace, options), object?.metadata.annotations?.[RELEASED]];
+  const [owner, lastOwner] = [stackHolding(namespace, options), object?.metadata.annotations?.[RELEASED]];
   if (owner) return `It belongs to ${quote(owner)}.`;
   if (isNsjoinsOwn(name)) return "It is nsjoin's own.";
   if (lastOwner && !restoredFrom(namespace))
@@ -76,7 +77,7 @@ export function adopt(
   family?: string,
 ): { config: Adopted; notes: Note[] } {
   const { name, object } = namespace;
-  const found = lifetimeFor(namespace, options.isLongLived, family);
+  const found = likelyLifetime(namespace, options.isLongLived, family);
   const isStatedLong = found.lifetime === "long-lived" && (!found.guess || namespace.labels[GLOBAL_LABEL] === "true");
   if (isGroup(name, options) && isStatedLong) {
     throw new Failure(`--unowned matches ${quote(name)}, which is long-lived or global. Narrow the pattern.`);
@@ -110,4 +111,30 @@ export function adopt(
 /** Whether adoption may set or remove a label, so that a selector on the label would change its meaning. */
 export function isChangedByAdoption(key: string): boolean {
   return key !== NAME_LABEL && !Object.hasOwn(OPENSHIFT_PEER_LABELS, key) && reservedLabelFault(key) !== false;
+}
+
+const TELLING_KEY = /(^|\/)(lifetime|lifecycle|env|environment|stage|type)$/;
+const SHORT_VALUE = /^(short-lived|preview|review|ephemeral|temporary|pr)$/i;
+const LONG_VALUE = /^(long-lived|permanent|prod|production|staging)$/i;
+const PREVIEW_NAME = /(^|-)(pr|mr|preview|review)-?\d+($|-)/;
+
+/** A namespace's lifetime and, unless it was stated, what the guess rests on. */
+export function likelyLifetime(
+  { name, labels }: SnapshotNamespace,
+  isLongLived: ((name: string) => boolean) | undefined,
+  family?: string,
+): { lifetime: Lifetime; guess?: string } {
+  const stated = labels[LIFETIME_LABEL];
+  if (isLongLived?.(name) || stated === "long-lived") return { lifetime: "long-lived" };
+  if (labels[GLOBAL_LABEL] === "true") return { lifetime: "long-lived", guess: "it is global" };
+  if (stated === "short-lived") return { lifetime: "short-lived" };
+  if (isLongLived) return { lifetime: "short-lived", guess: "it matches no --long-lived" };
+  for (const [key, value] of Object.entries(labels).filter(([key]) => TELLING_KEY.test(key))) {
+    const lifetime = SHORT_VALUE.test(value) ? "short-lived" : LONG_VALUE.test(value) && "long-lived";
+    if (lifetime) return { lifetime, guess: `it has the label ${key}=${value}` };
+  }
+  if (family) return { lifetime: "short-lived", guess: `it is one of the generated names ${family}` };
+  return PREVIEW_NAME.test(name)
+    ? { lifetime: "short-lived", guess: "it is named like a preview" }
+    : { lifetime: "long-lived", guess: "nothing says that it is short-lived" };
 }

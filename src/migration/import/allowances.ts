@@ -15,12 +15,12 @@ export interface Allowance {
   readonly rule: number;
   /** The peer as it was written. Absent in a rule without peers. */
   readonly peer?: Peer;
-  readonly end: FarEnd;
+  readonly end: AllowedEnd;
   /** Empty for every port. */
   readonly ports: readonly PolicyPort[];
 }
 
-export type FarEnd =
+export type AllowedEnd =
   | { readonly kind: "anyone" }
   | { readonly kind: "addresses"; readonly cidr: string; readonly except?: string[] }
   /** Pods of one namespace, which may be the policy's own. */
@@ -45,7 +45,7 @@ export function allowanceReader(policies: readonly NetworkPolicy[], directory: N
     return bearers * (uses.get(selectorKey(peer.namespaceSelector))?.length ?? 1) > MOST_JOINS_FOR_A_LABEL;
   }
 
-  function endsOf(peer: Peer | undefined, home: string): FarEnd[] {
+  function endsOf(peer: Peer | undefined, home: string): AllowedEnd[] {
     if (!peer) return [{ kind: "anyone" }];
     if (peer.ipBlock) return [{ kind: "addresses", ...peer.ipBlock }];
     if (selectsOnly(peer, GLOBAL_LABEL, "true")) return [{ kind: "global" }];

@@ -7,7 +7,7 @@ import { isMap } from "../../stack/config/shapes.ts";
 import { quote } from "../../wording.ts";
 import { replaceFiles } from "../replace-files.ts";
 import { projectNameFor } from "./service.ts";
-import type { Destination } from "./stack-files.ts";
+import type { ImportDestination } from "./stack-files.ts";
 
 const CONTEXT = "kubernetes:context";
 const GUARD = "nsjoin:guard";
@@ -59,7 +59,7 @@ export function destinationOf(
       profiles: Object.keys(isMap(profiles) ? profiles : {}),
       hasSystemPeers: shared.has("nsjoin:systemPeers"),
     },
-  } satisfies Destination;
+  } satisfies ImportDestination;
 }
 
 /** Import names a service's project after its first pattern. */

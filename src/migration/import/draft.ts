@@ -13,8 +13,7 @@ import { draftIngress } from "./ingress.ts";
 import { NamespaceDraft } from "./namespace-draft.ts";
 import { type Note, note } from "./notes.ts";
 import { idleGateNotes, peerNotes, pinnedLabelNotes } from "./peer-notes.ts";
-import { sharedNames } from "./raw-names.ts";
-import { describeRest, type RawSpec, rawSpec } from "./raw-policy.ts";
+import { describeRest, type RawSpec, rawSpec, sharedNames } from "./raw-policy.ts";
 import type { Survey } from "./survey.ts";
 import { optInPeers, peerName } from "./system-peers.ts";
 

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
+import type { PodsConfig } from "../../kube/selector.ts";
 import { selectorKey } from "../../kube/selector.ts";
 import type { SelectionConfig } from "../../reach/advice/spelling.ts";
 import { podsConfig, podsKey, selectionKey } from "../../reach/advice/spelling.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
-import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 import { type Allowance, isInside, openedBy, otherNamespace } from "./allowances.ts";
 import { blockGroup, type GateDraft, type NamespaceDraft, withBlock } from "./namespace-draft.ts";
 
-export interface EgressSettings {
+interface EgressSettings {
   readonly platform: Platform;
   /** The address blocks under `nsjoin:dns`. */
   readonly dns: readonly string[];

@@ -4,7 +4,7 @@ import { counted } from "../../wording.ts";
 import { type Note, note } from "./notes.ts";
 
 /** Namespaces whose names a program has made from one stem. */
-export interface Family {
+interface Family {
   readonly glob: string;
   readonly living: readonly string[];
   /** The members that are gone, and that policies still name. */

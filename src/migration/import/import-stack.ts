@@ -15,12 +15,12 @@ import { isNsjoinsOwn } from "../../stack/model/names.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { unownedObjects } from "../../tenancy/projects/group-template.ts";
 import { someOf } from "../../wording.ts";
-import { type AdoptionOptions, ownerOf } from "./adoption.ts";
+import { type AdoptionOptions, stackHolding } from "./adoption.ts";
 import { withFiles } from "./destination.ts";
 import { type Note, note } from "./notes.ts";
 import { planImport } from "./plan.ts";
 import { groupModels } from "./service.ts";
-import { type Destination, stackFiles } from "./stack-files.ts";
+import { type ImportDestination, stackFiles } from "./stack-files.ts";
 
 const TOO_LARGE = "Pulumi cannot start with this much in one file. With --into, the namespaces go in included files.";
 
@@ -31,7 +31,7 @@ export interface ImportRequest extends AdoptionOptions {
   readonly project: ProjectFiles;
   /** The name of the stack to write. */
   readonly name: string;
-  readonly destination: Destination;
+  readonly destination: ImportDestination;
   readonly now: number;
 }
 
@@ -118,7 +118,7 @@ function readBack(files: ProjectFiles, name: string): LoadedStack {
 }
 
 function refuseToReplace({ owner }: Stack, today: Snapshot, options: AdoptionOptions): void {
-  const held = [...today.namespaces.values()].filter((namespace) => ownerOf(namespace, options) === owner);
+  const held = [...today.namespaces.values()].filter((namespace) => stackHolding(namespace, options) === owner);
   if (held.length === 0) return;
   throw new Failure(
     `${owner} already owns ${someOf(held.map(({ name }) => name))}, and would let go of what the import leaves out. ` +

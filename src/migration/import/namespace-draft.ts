@@ -1,10 +1,10 @@
 import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
+import { type PodsConfig, podSelectorOf } from "../../kube/selector.ts";
 import type { GateAccess } from "../../reach/advice/names.ts";
 import { exposureName, gateKey, gateName } from "../../reach/advice/names.ts";
 import type { SelectionConfig } from "../../reach/advice/spelling.ts";
 import { selectionKey } from "../../reach/advice/spelling.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
-import { type PodsConfig, podSelectorOf } from "../../stack/config/policy-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import {
   ALLOW_SYSTEM,
@@ -18,7 +18,7 @@ import {
 } from "../../stack/model/names.ts";
 import type { Direction } from "../../stack/model/stack.ts";
 import type { Adopted } from "./adoption.ts";
-import type { FarEnd } from "./allowances.ts";
+import type { AllowedEnd } from "./allowances.ts";
 
 export type GateDraft = GateAccess & {
   allow?: string[];
@@ -95,7 +95,7 @@ export class NamespaceDraft {
     this.#usedPolicyNames.add(admitPolicyName(peer, podSelectorOf(selection.pods ?? {})));
   }
 
-  expose(end: FarEnd & { kind: "anyone" | "addresses" }, pods: PodsConfig | undefined, ports: string[]): void {
+  expose(end: AllowedEnd & { kind: "anyone" | "addresses" }, pods: PodsConfig | undefined, ports: string[]): void {
     const key = `${selectionKey({ pods, ports })} ${end.kind === "anyone" ? end.kind : blockGroup(end)}`;
     const [known, earlier] = this.#expose.get(key) ?? [];
     const exposure = { pods, ports, ...(end.kind === "anyone" ? { anyone: true } : withBlock(earlier?.cidrs, end)) };

@@ -1,29 +1,30 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
+import { stackFindings } from "../../rules/stack-findings.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
+import { DAY_MS } from "../../stack/model/expiry.ts";
+import { type Finding, isError } from "../../stack/model/finding.ts";
 import { lifetimeOf } from "../../stack/model/labels.ts";
 import type { Stack, Waiver } from "../../stack/model/stack.ts";
 import type { AdoptionOptions } from "./adoption.ts";
 import { type Draft, draftStack } from "./draft.ts";
 import { type Note, note } from "./notes.ts";
-import { contestedPolicies, overwriteNotes } from "./overwritten.ts";
-import { accessDifferences, type Difference } from "./proof.ts";
+import { accessDifferences, contestedPolicies, overwriteNotes, type PolicyDifference } from "./proof.ts";
 import { importLimits } from "./resource-limits.ts";
-import { type Service, serviceOf } from "./service.ts";
+import { type GroupService, serviceOf } from "./service.ts";
 import { type Survey, surveyCluster } from "./survey.ts";
-import { waiversFor } from "./waivers.ts";
 
 export interface ImportPlan {
   readonly settings: Draft["settings"];
   /** Each with all of its keys. Profiles are factored out when the files are written. */
   readonly namespaces: ReadonlyMap<string, NamespaceConfig>;
-  readonly service?: Service;
+  readonly service?: GroupService;
   readonly waivers: readonly Waiver[];
   readonly notes: readonly Note[];
   /** How access would differ from today's, once a stack is applied and the policies that it replaces are gone. */
-  differences(stack: Stack): Difference[];
+  differences(stack: Stack): PolicyDifference[];
 }
 
 /**
@@ -77,7 +78,7 @@ export function planImport(source: Snapshot, options: AdoptionOptions & { readon
   };
 }
 
-function namespacesOf(differences: readonly Difference[]): Set<string> {
+function namespacesOf(differences: readonly PolicyDifference[]): Set<string> {
   return new Set(differences.map(({ namespace }) => namespace));
 }
 
@@ -85,10 +86,58 @@ function modelOf({ settings, namespaces }: Draft): Stack {
   return stackModel("nsjoin/import", { ...settings, namespaces: Object.fromEntries(namespaces) });
 }
 
-function differencesFrom({ today, allowances, stillNeeded }: Survey, stack: Stack): Difference[] {
+function differencesFrom({ today, allowances, stillNeeded }: Survey, stack: Stack): PolicyDifference[] {
   const isolated = new Set(stack.namespaces.filter(({ isolate }) => isolate).map(({ name }) => name));
   const isReplaced = (policy: NetworkPolicy) =>
     isolated.has(policy.metadata.namespace) && allowances.has(policy) && !stillNeeded.has(policy);
   const staying = today.policies.filter((policy) => !isReplaced(policy));
   return accessDifferences(today, stackSnapshot([stack], { ...today, policies: staying }));
+}
+
+const WAIVER_DAYS = 90;
+const WAIVER_REASON = "Imported as it was. Replace it with a gate, or say here why it stays.";
+/** Waivers cannot go in included files, and Pulumi cannot start a program with 128 KiB of config. */
+const MOST_WAIVER_BYTES = 24 * 1024;
+const LONGEST_GLOB = 253;
+
+/** Waives what the rules object to in the imported policies, as narrowly as the stack's own file has room for. */
+function waiversFor(stack: Stack, now: number): { waivers: Waiver[]; notes: Note[] } {
+  const expires = new Date(now + WAIVER_DAYS * DAY_MS).toISOString().slice(0, 10);
+  const found = stackFindings(stack, now).filter(isError);
+  const errors = [...new Map(found.map((error) => [`${error.rule} ${error.namespace} ${error.name}`, error])).values()];
+  const waiver = (rule: string, namespace: string, name?: string) => ({
+    rule,
+    namespace,
+    name,
+    reason: WAIVER_REASON,
+    expires,
+  });
+  const groups = (key: (error: Finding) => string) => [...Map.groupBy(errors, key).values()];
+  const rules = [...new Set(errors.map(({ rule }) => rule))];
+
+  const byPolicyName = groups(({ rule, name }) => `${rule} ${name}`).flatMap((own) =>
+    namespaceGlobs(own).map((glob) => waiver(own[0]?.rule ?? "", glob, own[0]?.name)),
+  );
+  const byRule = groups(({ rule }) => rule).flatMap((own) =>
+    namespaceGlobs(own).map((glob) => waiver(own[0]?.rule ?? "", glob)),
+  );
+  const waivers =
+    [byPolicyName, byRule].find((choice) => JSON.stringify(choice).length <= MOST_WAIVER_BYTES) ??
+    rules.map((rule) => waiver(rule, "*"));
+
+  const notes = errors.map((error) => note("waiver", error, `${error.rule}, until ${expires}.`));
+  const tooMany = "There are too many to name, so they also let pass policies that you add later.";
+  if (waivers !== byPolicyName) notes.unshift(note("waiver", { namespace: "", name: "nsjoin:waivers" }, tooMany));
+  return { waivers, notes };
+}
+
+/** Patterns such as `{a,b}` that match just the namespaces of these findings. */
+function namespaceGlobs(findings: readonly Finding[]): string[] {
+  const lists: string[][] = [];
+  for (const name of new Set(findings.map(({ namespace }) => namespace))) {
+    const last = lists.at(-1);
+    if (last && `{${last},${name}}`.length <= LONGEST_GLOB) last.push(name);
+    else lists.push([name]);
+  }
+  return lists.map((names) => (names.length > 1 ? `{${names}}` : `${names}`));
 }

@@ -1,8 +1,7 @@
 import { append } from "../../multimap.ts";
-import { freeName } from "../../reach/advice/names.ts";
-import type { WrittenNamespace } from "../../reach/advice/spelling.ts";
-import { profileNames } from "./profile-names.ts";
-import { type Trait, traitsOf, withTraits } from "./traits.ts";
+import { freeName, nameFrom, podWords } from "../../reach/advice/names.ts";
+import type { SelectionConfig, WrittenNamespace } from "../../reach/advice/spelling.ts";
+import { isMap } from "../../stack/config/shapes.ts";
 
 /** Fewer namespaces than this are easier to read with their keys written out. */
 export const FEWEST_USERS = 4;
@@ -123,4 +122,117 @@ function holders(names: readonly string[], traits: ReadonlyMap<string, readonly 
 
 function bytesOf(traits: readonly Trait[]): number {
   return JSON.stringify(withTraits(traits)).length;
+}
+
+const ENVIRONMENT_KEY = /^(env|environment|stage)([-_.]?name)?$/i;
+
+/** Names for a profile that say what is in it, the best first. */
+function profileNames(traits: readonly Trait[]): string[] {
+  const byTrait = traits.map((trait) => wordsFor(trait).map(nameFrom));
+  // A profile that opens the network in several ways must not pass for just one of them.
+  const isMixed = traits.length > 1 && traits[0]?.key !== "labels";
+  const both = traits.length === 2 ? [byTrait.map(([best]) => best).join("-and-")] : [];
+  const names = isMixed ? [...both, ...byTrait.flat().map((name) => `${name}-and-more`)] : byTrait.flat();
+  return [...names, ...[2, 3, 4, 5, 6, 7, 8, 9].map((number) => `${names[0]}-${number}`)];
+}
+
+function wordsFor({ key, entry = "", value }: Trait): string[][] {
+  switch (key) {
+    case "labels":
+      return labelWords(entry, String(value));
+    case "admit": {
+      const { pods, ports = [] }: SelectionConfig = isMap(value) ? value : {};
+      return [
+        ["admits", entry, ...podWords(pods), ...ports],
+        [entry, ...podWords(pods)],
+      ];
+    }
+    case "quota": {
+      const [resource = "", amount] = Object.entries(value as object).find(([name]) => name === "pods") ?? [];
+      return [amount ? ["quota", amount, resource] : ["quota"]];
+    }
+    case "inside":
+      return [["closed-inside"]];
+    case "egress":
+      return [["restricted-egress"]];
+    case "policies":
+      return [[entry]];
+    case "joins":
+      return [
+        ["joins", entry.replace(/\/.*/, "")],
+        ["joins", entry],
+      ];
+    case "gates":
+      return [["gate", entry]];
+    default:
+      return [[key, entry]];
+  }
+}
+
+function labelWords(key: string, value: string): string[][] {
+  const word = key.replace(/.*\//, "");
+  if (key.startsWith("pod-security.kubernetes.io/")) {
+    return [word === "enforce" ? ["pod-security", value] : ["pod-security", word, value]];
+  }
+  if (/^(true|yes|)$/i.test(value)) return [[word]];
+  if (/^(false|no)$/i.test(value)) return [["not", word.replace(/^is[-_.]/, "")]];
+  return [...(ENVIRONMENT_KEY.test(word) ? [[value]] : []), [word, value]];
+}
+
+/** The smallest part of a namespace's config that a profile can hold, such as one label, one join or the quota. */
+interface Trait {
+  readonly key: string;
+  /** Its key in a map, or what `drop` calls it in a list. Absent if it is the whole value of `key`. */
+  readonly entry?: string;
+  readonly value: unknown;
+  /** What `drop` calls it. */
+  readonly path: string;
+  /** The same for equal traits. */
+  readonly id: string;
+}
+
+/** The keys that profiles share, in the order in which they are written, and how each divides into traits. */
+const KEYS = new Map<string, "whole" | "map" | "list">([
+  ["lifetime", "whole"],
+  ["adopt", "whole"],
+  ["isolate", "whole"],
+  ["labels", "map"],
+  ["inside", "whole"],
+  ["admit", "list"],
+  ["gates", "map"],
+  ["joins", "list"],
+  ["expose", "map"],
+  ["egress", "whole"],
+  ["quota", "whole"],
+  ["limits", "whole"],
+  ["policies", "map"],
+]);
+
+function traitsOf(namespace: WrittenNamespace): Trait[] {
+  return [...KEYS].flatMap(([key, shape]) => {
+    const whole = namespace[key];
+    const trait = (value: unknown, entry?: string): Trait => ({
+      key,
+      entry,
+      value,
+      path: entry === undefined ? key : `${key}.${entry}`,
+      id: JSON.stringify([key, entry, value]),
+    });
+    if (whole === undefined) return [];
+    if (shape === "whole") return [trait(whole)];
+    if (!Array.isArray(whole)) return Object.entries(whole as object).map(([entry, value]) => trait(value, entry));
+    return whole.map((item) => trait(item, String(isMap(item) ? (item.peer ?? item.to) : item)));
+  });
+}
+
+/** The reverse of `traitsOf`. */
+function withTraits(traits: readonly Trait[]): WrittenNamespace {
+  const byKey = Map.groupBy(traits, ({ key }) => key);
+  const entries = [...KEYS].flatMap(([key, shape]) => {
+    const own = byKey.get(key);
+    if (!own) return [];
+    if (shape === "map") return [[key, Object.fromEntries(own.map(({ entry, value }) => [entry, value]))]];
+    return [[key, shape === "list" ? own.map(({ value }) => value) : own[0]?.value]];
+  });
+  return Object.fromEntries(entries);
 }

@@ -7,8 +7,13 @@ import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
 import { doubtInWords, namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { peersOf } from "../../rules/recognition/named-peers.ts";
+import { foreignOwner } from "../../rules/recognition/other-owner.ts";
+import { namespaceObject, stackManifests } from "../../stack/manifests/stack.ts";
+import { TARGET_LABEL } from "../../stack/model/labels.ts";
+import type { Stack } from "../../stack/model/stack.ts";
+import { type Note, note } from "./notes.ts";
 
-export interface Difference {
+export interface PolicyDifference {
   readonly namespace: string;
   /** The policy that makes the difference, by being there or by being gone. */
   readonly name: string;
@@ -25,7 +30,7 @@ const OLD = "old ";
  * None is a proof, for each side alone and for any pod. Both states are laid in one snapshot, with the old labels and
  * policies under other names. They allow the same if either state's policies can be removed from it without effect.
  */
-export function accessDifferences(before: Snapshot, after: Snapshot): Difference[] {
+export function accessDifferences(before: Snapshot, after: Snapshot): PolicyDifference[] {
   const changedKeys = new Set<string>();
   const namespaces = new Map(
     [...after.namespaces].map(([name, namespace]) => {
@@ -86,7 +91,7 @@ function onOldLabels(policy: NetworkPolicy, changedKeys: ReadonlySet<string>): N
   };
 }
 
-function difference(effect: RemovalEffect, change: "lost" | "gained"): Difference {
+function difference(effect: RemovalEffect, change: "lost" | "gained"): PolicyDifference {
   const { namespace, name } = effect.policy.metadata;
   return {
     namespace,
@@ -97,7 +102,7 @@ function difference(effect: RemovalEffect, change: "lost" | "gained"): Differenc
 }
 
 /** What would happen if the effect's policy were lost, or were gained by a cluster that lacks it. */
-export function effectInWords(effect: RemovalEffect, change: "lost" | "gained"): string {
+function effectInWords(effect: RemovalEffect, change: "lost" | "gained"): string {
   if (effect.doubt) return `Access may change: ${doubtInWords(effect.doubt)}.`;
   const way = effect.direction === "Ingress" ? "from" : "to";
   const fate = change === "lost" ? "would stop" : "would be allowed";
@@ -111,4 +116,56 @@ export function effectInWords(effect: RemovalEffect, change: "lost" | "gained"):
     case "closes-addresses":
       return `Traffic ${way} the addresses ${effect.cidr} ${fate}.`;
   }
+}
+
+function policiesOf(stack: Stack): NetworkPolicy[] {
+  return stackManifests(stack).filter((object) => object.kind === "NetworkPolicy");
+}
+
+/** The policies that pulumi up overwrites, because the stack has a policy of the same name. */
+function overwrites(today: Snapshot, stack: Stack): { old: NetworkPolicy; next: NetworkPolicy }[] {
+  const existing = new Map(today.policies.map((policy) => [policyName(policy), policy]));
+  return policiesOf(stack).flatMap((next) => {
+    const old = existing.get(policyName(next));
+    return old ? [{ old, next }] : [];
+  });
+}
+
+/** The policies that another controller would put back as they are, after every pulumi up. */
+export function contestedPolicies(today: Snapshot, stack: Stack): PolicyDifference[] {
+  return overwrites(today, stack).flatMap(({ old, next }) => {
+    const owner = foreignOwner(old);
+    if (!owner || sameSpec(old.spec, next.spec)) return [];
+    const { namespace, name } = old.metadata;
+    return [{ namespace, name, message: `Its own ${name}, which belongs to ${owner}, would be overwritten.` }];
+  });
+}
+
+export function overwriteNotes(today: Snapshot, stack: Stack): Note[] {
+  const all = overwrites(today, stack);
+  const shared = all.flatMap(({ old }) => {
+    const owner = foreignOwner(old);
+    const message = `It belongs to ${owner}, and nsjoin would write it too. Stop one of them.`;
+    return owner ? [note("review", old.metadata, message)] : [];
+  });
+  // pulumi up writes a namespace's new policies before it overwrites any, but a joiner may get its label much later.
+  const changed = all.filter(({ old, next }) => !sameSpec(old.spec, next.spec));
+  const homes = new Set(changed.map(({ old }) => old.metadata.namespace));
+  const successors = policiesOf(stack)
+    .filter(({ metadata }) => homes.has(metadata.namespace))
+    .map((next) => ({ ...next, metadata: { ...next.metadata, name: `new ${next.metadata.name}` } }));
+  // The targets get their marks before any policy is written.
+  const namespaces = new Map(today.namespaces);
+  for (const target of stack.namespaces) {
+    const [live, mark] = [namespaces.get(target.name), namespaceObject(target, stack).metadata.labels?.[TARGET_LABEL]];
+    if (live && mark) namespaces.set(target.name, { ...live, labels: { ...live.labels, [TARGET_LABEL]: mark } });
+  }
+  const effects = removalEffects(
+    { ...today, namespaces, policies: [...today.policies, ...successors] },
+    changed.map(({ old }) => old),
+  );
+  const wavering = effects.map((effect) =>
+    note("overwritten", effect.policy.metadata, `Until the joins are in place: ${effectInWords(effect, "lost")}`),
+  );
+  return [...shared, ...wavering];
 }

@@ -6,7 +6,7 @@ import { someOf } from "../../wording.ts";
 import { type Note, note } from "./notes.ts";
 
 /** What `--unowned` adds to an import: the project of the service that makes the groups, and the groups that it has. */
-export interface Service {
+export interface GroupService {
   readonly name: string;
   readonly project: { role: "previews"; namespaces: string[]; joins: string[]; profile?: string };
   /** What every group has, and so what a new one gets. */
@@ -32,7 +32,7 @@ export function serviceOf(
   groups: ReadonlyMap<string, NamespaceConfig>,
   formerJoins: readonly string[],
   isLongLived: (name: string) => boolean,
-): Service {
+): GroupService {
   const name = projectNameFor(globs[0] ?? "");
   const all = [...groups.values()];
   const joined = all.flatMap(({ joins = [] }) => joins).filter(({ to }) => isLongLived(to));
@@ -57,7 +57,7 @@ export function serviceOf(
 }
 
 /** The groups as a stack with these settings would hold them, which is how their objects are made and proved. */
-export function groupModels({ groups }: Service, { owner }: Stack, config: StackConfig) {
+export function groupModels({ groups }: GroupService, { owner }: Stack, config: StackConfig) {
   const { namespaces } = stackModel(owner, { ...config, namespaces: Object.fromEntries(groups) });
   return namespaces.filter(({ name }) => groups.has(name));
 }

@@ -19,7 +19,7 @@ const STYLE = { lineWidth: 0, doubleQuotedAsJSON: true };
 /** What every YAML reader takes for text. Pulumi's reads 010, 1e3, on and 2027-01-31 as something else. */
 const PLAIN_TEXT = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][^:]*$/i;
 
-export interface Destination {
+export interface ImportDestination {
   /** The stack's file, and its text if it exists. */
   readonly path: string;
   readonly text?: string;
@@ -43,7 +43,7 @@ const JOIN_DEFAULTS = { direction: "outbound" } as const;
 type Named = readonly [string, WrittenNamespace];
 
 /** The text of a stack's files, by path. What the stack's file already has stays, other than the keys that are set. */
-export function stackFiles(plan: ImportPlan, destination: Destination): Map<string, string> {
+export function stackFiles(plan: ImportPlan, destination: ImportDestination): Map<string, string> {
   const {
     path,
     text = "",

@@ -2,21 +2,38 @@ import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
-import { NamespaceDirectory, PERMANENT_NAMESPACES, peersOf } from "../../rules/recognition/named-peers.ts";
-import { isPlatformNamespace } from "../../rules/recognition/platforms.ts";
+import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
+import {
+  NamespaceDirectory,
+  PERMANENT_NAMESPACES,
+  peersOf,
+  rulesInForce,
+} from "../../rules/recognition/named-peers.ts";
+import { foreignOwner } from "../../rules/recognition/other-owner.ts";
+import { isPlatformNamespace, isPlatformPolicy } from "../../rules/recognition/platforms.ts";
+import { policySpec } from "../../stack/config/policy-schema.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import { GLOBAL_LABEL, TRUSTED_LABELS } from "../../stack/model/labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
-import { type Adopted, type AdoptionOptions, adopt, exclusion, isGroup, ownerOf } from "./adoption.ts";
+import {
+  type Adopted,
+  type AdoptionOptions,
+  adopt,
+  exclusion,
+  isChangedByAdoption,
+  isGroup,
+  likelyLifetime,
+  stackHolding,
+} from "./adoption.ts";
 import { type Allowance, allowanceReader, otherNamespace, selectsOnly } from "./allowances.ts";
 import { admitsPlatformPeers, closedInside, isOpenShift, withRestrictedEgress } from "./defaults-in-force.ts";
 import { existingJoins } from "./existing-joins.ts";
 import { deadNames, familyNote, findFamilies } from "./families.ts";
-import { reasonToLeave } from "./left-in-place.ts";
-import { lifetimeFor } from "./lifetime.ts";
 import type { ExistingJoins } from "./namespace-draft.ts";
 import { type Note, note } from "./notes.ts";
+import { rawSpec } from "./raw-policy.ts";
 import { findSystemPeers } from "./system-peers.ts";
 
 /** What a cluster does today, read once, before any config is drafted. */
@@ -103,7 +120,7 @@ export function surveyCluster(source: Snapshot, options: AdoptionOptions): Surve
 
   const namespaceCalled = (name: string) => today.namespaces.get(name) ?? impliedNamespace(name);
   const lifetime = (name: string) =>
-    adopted.get(name)?.lifetime ?? lifetimeFor(namespaceCalled(name), options.isLongLived).lifetime;
+    adopted.get(name)?.lifetime ?? likelyLifetime(namespaceCalled(name), options.isLongLived).lifetime;
   const systemPeers = findSystemPeers([...allowances.values()].flat(), today.namespaces, lifetime);
 
   // Prune leaves a stack's policies alone, so in the config such an allowance would outlive its namespace for good.
@@ -164,8 +181,48 @@ function withPlatformNamespaces(source: Snapshot, platform: Platform): Snapshot 
 function adviceOn(outsider: SnapshotNamespace, options: AdoptionOptions): string {
   const admits = `It admits ${quote(outsider.name)}`;
   if (outsider.object?.metadata.deletionTimestamp) return `${admits}, which is being deleted. Prune it afterwards.`;
-  const owner = ownerOf(outsider, options);
+  const owner = stackHolding(outsider, options);
   return owner
     ? `${admits} of ${quote(owner)}. Declare a gate here, join it in that stack, and then prune.`
     : `${admits}, which is left out and so cannot join.`;
+}
+
+interface Surroundings {
+  readonly today: Snapshot;
+  readonly directory: NamespaceDirectory;
+  isTrusted(peer: Peer): boolean;
+}
+
+/** Why a policy stays in the cluster as it is, and out of the config. Undefined if the config takes it in. */
+function reasonToLeave(
+  policy: NetworkPolicy,
+  allowances: readonly Allowance[],
+  { today: { namespaces }, directory, isTrusted }: Surroundings,
+): Note | undefined {
+  const { metadata } = policy;
+  const leave = (message: string) => note("left-in-place", metadata, message);
+  const [fault] = policySpec.safeParse(rawSpec(policy, allowances, directory).spec).error?.issues ?? [];
+  if (fault) return leave(`Config cannot hold it. ${fault.message}`);
+  // A policy with a default policy's name cannot stay, since pulumi up overwrites it.
+  if (DEFAULT_POLICY_NAMES.includes(metadata.name)) return undefined;
+
+  if (directory.isStale(policy)) return note("stale", metadata, "Every namespace that it names is gone.");
+  if (isPlatformPolicy(policy) && !peersOf(policy).every(isTrusted)) return leave("It is the platform's own.");
+  const owner = foreignOwner(policy);
+  if (owner) return leave(`It belongs to ${owner}.`);
+  if (metadata.deletionTimestamp) return leave("It is being deleted.");
+
+  const unknown = peersOf(policy)
+    .flatMap((peer) => directory.naming(peer) ?? [])
+    .flatMap(({ key, names }) => (key === NAME_LABEL ? [] : names))
+    .find((name) => namespaces.has(name) && !namespaces.get(name)?.object);
+  if (unknown) return leave(`It names ${quote(unknown)}, whose labels the source lacks.`);
+  const changing = allowances
+    .flatMap(({ end, peer }) => (end.kind === "class" ? requirements(peer?.namespaceSelector) : []))
+    .find(({ key }) => isChangedByAdoption(key));
+  if (changing) return leave(`It selects namespaces by ${changing.key}, which nsjoin sets.`);
+
+  if (allowances.length > 0 || rulesInForce(policy).length === 0 || peersOf(policy).every(isTrusted)) return undefined;
+  const [missed] = missedNamespaceFindings(policy, directory);
+  return leave(missed?.message ?? "No namespace has the labels that it selects, so it lets nobody through today.");
 }

@@ -1,7 +1,7 @@
+import type { PodsConfig } from "../../kube/selector.ts";
 import { freeName, nameFrom, podWords } from "../../reach/advice/names.ts";
 import { podsConfig, podsKey } from "../../reach/advice/spelling.ts";
 import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
-import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Lifetime } from "../../stack/model/stack.ts";
 import { belongsToPlatform } from "./adoption.ts";

@@ -12,7 +12,7 @@ import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 import type { Namespace } from "../../stack/model/stack.ts";
-import { type Need, type PodNeed, portOf } from "./needs.ts";
+import { type Need, type PodNeed, portSetOf } from "./needs.ts";
 import { bySelector, byUsers, type Proposal } from "./proposal.ts";
 
 /** Proposes the ways in from, and out to, whatever is outside the stack's namespaces. */
@@ -83,7 +83,7 @@ export function planExposures(
 ): void {
   /** `whyWide` says why an entry has to admit the pods of every namespace too. */
   const expose = (some: readonly Need[], entry: SelectionConfig & { ports: string[] }, whyWide?: string) => {
-    if (whyWide && brokenNevers(nevers, undefined, server.name, portSet(some.flatMap(portOf))).length > 0)
+    if (whyWide && brokenNevers(nevers, undefined, server.name, portSet(some.flatMap(portSetOf))).length > 0)
       return proposal.giveUp(some, `${whyWide}, and that would break a never.`);
     const name = exposureName(entry, proposal.takenIn(server.name, "expose"));
     proposal.add(server.name, { expose: { [name]: entry } });

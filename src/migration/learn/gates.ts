@@ -1,7 +1,7 @@
 import type { LabelSelector, Labels } from "../../kube/objects.ts";
+import type { PodsConfig } from "../../kube/selector.ts";
 import { portTexts } from "../../reach/advice/spelling.ts";
 import type { PodEnd } from "../../reach/traffic/recording.ts";
-import type { PodsConfig } from "../../stack/config/policy-schema.ts";
 import type { PodNeed } from "./needs.ts";
 import { APP_NAME_LABELS, bySelector, byUsers, sharedSelector } from "./proposal.ts";
 

@@ -1,6 +1,6 @@
 import type { LabelSelector } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
-import { freeName, gateName } from "../../reach/advice/names.ts";
+import { freeName, gateName, nameFrom, podWords } from "../../reach/advice/names.ts";
 import { portTexts } from "../../reach/advice/spelling.ts";
 import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/connections/ports.ts";
 import type { Never } from "../../reach/nevers.ts";
@@ -10,8 +10,8 @@ import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import { consentFault } from "../../stack/model/consent.ts";
 import type { Gate, Namespace, Stack } from "../../stack/model/stack.ts";
 import { gatesFor } from "./gates.ts";
-import { type PodNeed, portOf } from "./needs.ts";
-import { type Proposal, sharedSelector } from "./proposal.ts";
+import { type PodNeed, portSetOf } from "./needs.ts";
+import { bySelector, type Proposal, sharedSelector } from "./proposal.ts";
 
 /** Proposes gates and joins for traffic between two namespaces of the stack. */
 export class JoinPlanner {
@@ -119,7 +119,7 @@ export class JoinPlanner {
 }
 
 /** Whether a selector surely takes these pods. */
-export function selects(selector: LabelSelector | undefined, { labels }: PodEnd): boolean {
+function selects(selector: LabelSelector | undefined, { labels }: PodEnd): boolean {
   return !selector || (labels !== undefined && matches(selector, labels));
 }
 
@@ -129,7 +129,7 @@ function serves(gate: Gate, need: PodNeed): boolean {
       ? need.to.declared?.namedPorts.some(
           (it) => it.name === port.name && it.port === need.port && it.protocol === need.protocol,
         )
-      : intersect([port], portOf(need)).length > 0;
+      : intersect([port], portSetOf(need)).length > 0;
   return selects(gate.pods, need.to) && selects(gate.from, need.from) && (gate.ports?.some(isPort) ?? true);
 }
 
@@ -148,4 +148,30 @@ function portsAtMost({ ports }: Gate): PortSet {
 function widthOf({ pods, ports }: Gate): number {
   const count = ports?.reduce((sum, port) => sum + ("name" in port ? 1 : port.last - port.first + 1), 0) ?? 2 ** 18;
   return 2 * count + (pods ? 0 : 1);
+}
+
+/** Proposes an opt-in system peer for each client namespace, and has each server admit it on the pods and ports that it used. */
+export function planPeers(needs: readonly PodNeed[], { systemPeers }: Stack, proposal: Proposal): void {
+  const taken = systemPeers.map(({ name }) => name);
+  for (const [namespace, ofClient] of Map.groupBy(needs, ({ from }) => from.namespace)) {
+    const clients = ofClient.map(({ from }) => from);
+    let peer = systemPeers.find(
+      (it) => it.optIn && it.namespace === namespace && clients.every((client) => selects(it.pods, client)),
+    )?.name;
+    if (!peer) {
+      const pods = sharedSelector(clients);
+      peer = freeName([namespace, nameFrom([namespace, ...podWords(pods)])], namespace, (it) => taken.includes(it), 63);
+      taken.push(peer);
+      const name = peer === namespace ? undefined : peer;
+      proposal.addToStack({ systemPeers: [{ name, namespace, pods, optIn: true }] });
+    }
+    for (const [server, ofPair] of Map.groupBy(ofClient, ({ to }) => to.namespace)) {
+      const admit = bySelector(ofPair, ({ to }) => to).map(({ pods, items }) => ({
+        peer,
+        pods,
+        ports: portTexts(items),
+      }));
+      proposal.add(server, { admit });
+    }
+  }
 }

@@ -1,20 +1,32 @@
 import { Failure } from "../../failure.ts";
 import type { StackAdditions } from "../../reach/advice/merge.ts";
+import { configWith } from "../../reach/advice/merge.ts";
+import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import { brokenNevers, neversOf } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { type Coverage, coverageOf } from "../../reach/traffic/coverage.ts";
-import { judgedTraffic } from "../../reach/traffic/judge.ts";
+import { judgedTraffic, TrafficJudge } from "../../reach/traffic/judge.ts";
 import { placeName, type Recording, type Traffic, type TrafficRow, trafficRow } from "../../reach/traffic/recording.ts";
+import { expectationFindings, stackFindings } from "../../rules/stack-findings.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
+import { stackModel } from "../../stack/config/stack-model.ts";
 import { namespaceNameFault } from "../../stack/config/values.ts";
+import { isError } from "../../stack/model/finding.ts";
 import type { Namespace, Stack } from "../../stack/model/stack.ts";
 import { planEgress, planEgressToPods, planExposures, withAssumedBlocks, withoutPodAddresses } from "./addresses.ts";
-import { JoinPlanner } from "./joins.ts";
-import { isBetweenPods, type Need, needOf, type PodNeed, portOf } from "./needs.ts";
-import { planPeers } from "./peers.ts";
-import { judgeOfIsolated, provenStack } from "./proof.ts";
+import { JoinPlanner, planPeers } from "./joins.ts";
+import {
+  isBetweenPods,
+  type Need,
+  needOf,
+  type PodNeed,
+  portSetOf,
+  STILL_STOPPED,
+  type WayToAllow,
+  wayFor,
+} from "./needs.ts";
 import { Proposal } from "./proposal.ts";
-import { STILL_STOPPED, type Way, wayFor } from "./ways.ts";
 
 /** A long-lived namespace that reaches more namespaces than this is a scraper or a controller, and becomes a system peer. */
 const MAX_TARGETS = 10;
@@ -55,7 +67,7 @@ export function learn(loaded: LoadedStack, recording: Recording, observed: Snaps
   const forbidden: Explained[] = [];
   const needs = traffic.flatMap((it) => {
     const hasPassed = isBetweenPods(it) && it.outcome === "passed";
-    const [never] = hasPassed ? brokenNevers(nevers, it.from.namespace, it.to.namespace, portOf(it)) : [];
+    const [never] = hasPassed ? brokenNevers(nevers, it.from.namespace, it.to.namespace, portSetOf(it)) : [];
     if (never) forbidden.push({ ...trafficRow(it), reason: never.text });
     return never ? [] : (needOf(it, judge) ?? []);
   });
@@ -89,7 +101,7 @@ function proposalFor(needs: readonly Need[], loaded: LoadedStack, source: Snapsh
   const { stack, config } = loaded;
   const own = new Map(stack.namespaces.map((namespace) => [namespace.name, namespace]));
   const proposal = new Proposal(config);
-  const ways: Record<Way, Need[]> = { join: [], peer: [], expose: [], egress: [], egressToPods: [] };
+  const ways: Record<WayToAllow, Need[]> = { join: [], peer: [], expose: [], egress: [], egressToPods: [] };
   for (const need of needs) {
     const way = wayFor(need, own, stack, source);
     if (typeof way === "string") ways[way].push(need);
@@ -120,4 +132,31 @@ function splitOffScrapers(needs: readonly PodNeed[], own: ReadonlyMap<string, Na
     scrapers.includes(from.namespace) &&
     !own.get(to.namespace)?.gates.some(({ allow, deny }) => allow || deny.length > 0);
   return [needs.filter(isScraping), needs.filter((need) => !isScraping(need))];
+}
+
+/** Judges the stack as it will be at the end of the road, when no namespace has `isolate: false` any more. */
+function judgeOfIsolated(stack: Stack, source: Snapshot): TrafficJudge {
+  return new TrafficJudge(stackSnapshot([isolated(stack, source)], source));
+}
+
+function isolated(stack: Stack, { apiServer }: Snapshot): Stack {
+  const found = apiServer && {
+    cidrs: apiServer.addresses.map(singleAddress),
+    ports: apiServer.ports.map((port) => ({ protocol: "TCP" as const, first: port, last: port })),
+  };
+  const namespaces = stack.namespaces.map((namespace) => ({ ...namespace, isolate: true }));
+  return { ...stack, namespaces, apiServer: stack.apiServer ?? found };
+}
+
+/** The stack with the additions. Throws if those would break a rule or an expectation that the stack keeps today. */
+function provenStack({ config, stack: before }: LoadedStack, additions: StackAdditions, source: Snapshot): Stack {
+  const after = stackModel(before.owner, configWith(config, additions));
+  const errorsOf = (stack: Stack) => {
+    const closed = isolated(stack, source);
+    const findings = [...stackFindings(closed, Date.now()), ...expectationFindings(closed, source)];
+    return new Set(findings.filter(isError).map(({ message }) => message));
+  };
+  const broken = errorsOf(after).difference(errorsOf(before));
+  if (broken.size > 0) throw new Failure(`nsjoin found no proposal that passes check.\n${[...broken].join("\n")}`);
+  return after;
 }

@@ -1,6 +1,7 @@
-import { renameSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { Failure } from "../../failure.ts";
 import { printable } from "../../wording.ts";
+import { replaceFiles } from "../replace-files.ts";
 import type { Policy } from "./plan.ts";
 
 /** Saves policies so that `kubectl apply -f` makes them again. It never replaces a file, which may be an earlier backup. */
@@ -16,13 +17,11 @@ export function saveBackup(file: string, policies: readonly Policy[]): void {
 
 /** Replaces this run's backup in one step, so that an interruption leaves the old or the new, whole. */
 export function replaceBackup(file: string, policies: readonly Policy[]): void {
-  const draft = `${file}.${process.pid}.tmp`;
   try {
-    writeFileSync(draft, backupText(policies), { flag: "wx", flush: true });
-    renameSync(draft, file);
+    replaceFiles(".", new Map([[file, backupText(policies)]]));
   } catch (error) {
     const fault = "still holds policies that were skipped, and restoring them would undo any edit";
-    console.error(printable(`note: ${file} ${fault}. ${(error as Error).message}.`));
+    console.error(printable(`note: ${file} ${fault}.\n${(error as Error).message}`));
   }
 }
 

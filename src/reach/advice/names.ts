@@ -1,6 +1,5 @@
-import { requirements } from "../../kube/selector.ts";
-import type { PodsConfig } from "../../stack/config/policy-schema.ts";
-import { podSelectorOf } from "../../stack/config/policy-schema.ts";
+import type { PodsConfig } from "../../kube/selector.ts";
+import { podSelectorOf, requirements } from "../../kube/selector.ts";
 import { withHash } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import type { SelectionConfig } from "./spelling.ts";

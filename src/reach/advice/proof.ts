@@ -86,7 +86,7 @@ export function newlyBroken(changes: readonly PairChange[], nevers: readonly Nev
 }
 
 /** What one rule of a policy gives to the pods of one peer, in whichever namespace those are. */
-export interface PeerAccess {
+interface PeerAccess {
   readonly pods?: LabelSelector;
   readonly from?: LabelSelector;
   readonly ports?: PolicyPort[];

@@ -1,8 +1,7 @@
 import type { LabelSelector, PolicyPort } from "../../kube/objects.ts";
-import { requirements, selectorKey } from "../../kube/selector.ts";
+import type { PodsConfig } from "../../kube/selector.ts";
+import { podSelectorOf, requirements, selectorKey } from "../../kube/selector.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
-import type { PodsConfig } from "../../stack/config/policy-schema.ts";
-import { podSelectorOf } from "../../stack/config/policy-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { DEFAULT_GATE, type Direction } from "../../stack/model/stack.ts";
 
@@ -20,7 +19,7 @@ export type Addition = Partial<NamespaceConfig>;
 export type WrittenNamespace = Record<string, unknown>;
 
 /** What a stack makes of a join that leaves a key out. */
-export interface JoinDefaults {
+interface JoinDefaults {
   /** Absent if it is not known. */
   readonly direction?: Direction;
   readonly mayBeTowers?: boolean;

@@ -18,19 +18,19 @@ export const EVERY_POD: PodCondition = { all: [], none: [] };
  * What a fact is about. `from` and `to` are the two pods, `port` is a name that the destination gives the port, `peer`
  * is the far end's namespace, `address` is the far end's address, and `doubt` is something that nsjoin cannot read.
  */
-export type Subject = "from" | "to" | "port" | "peer" | "address" | "doubt";
+export type FactSubject = "from" | "to" | "port" | "peer" | "address" | "doubt";
 
 /** The subjects of the policy's own pod and of the far end's pod. */
 export function podSubjects(type: PolicyType) {
   return type === "Ingress" ? ({ own: "to", far: "from" } as const) : ({ own: "from", far: "to" } as const);
 }
 
-export function about(subject: Subject, requirements: readonly Requirement[]): Requirement[] {
+export function about(subject: FactSubject, requirements: readonly Requirement[]): Requirement[] {
   return requirements.map((requirement) => ({ ...requirement, key: `${subject} ${requirement.key}` }));
 }
 
 /** The reverse of `about`. */
-export function concerning(subject: Subject, requirements: readonly Requirement[]): Requirement[] {
+export function concerning(subject: FactSubject, requirements: readonly Requirement[]): Requirement[] {
   return requirements
     .filter(({ key }) => key.startsWith(`${subject} `))
     .map((requirement) => ({ ...requirement, key: requirement.key.slice(subject.length + 1) }));

@@ -1,7 +1,7 @@
 import type { Opening } from "./openings.ts";
 import type { Endpoint, Population, Selection } from "./population.ts";
 
-export interface CandidateQuery {
+interface CandidateQuery {
   readonly sources: Population;
   readonly destinations: Population;
   /** The openings that can matter, out of a source and into a destination. */

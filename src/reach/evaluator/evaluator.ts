@@ -4,15 +4,14 @@ import { type Doubt, distinctDoubts } from "../snapshot/ordered-policy.ts";
 import { impliedNamespace, type Snapshot, type Workload } from "../snapshot/snapshot.ts";
 import { candidateFinder } from "./candidates.ts";
 import { decide, type SideAccess, sideAccess } from "./decisions.ts";
-import { portsThrough, sharedPorts, through } from "./opening-pairs.ts";
-import { hasAddressBlocks, type Opening, portsAt } from "./openings.ts";
+import { hasAddressBlocks, type Opening, portsAt, portsThrough, sharedPorts, through } from "./openings.ts";
 import { isOutside, type OutsideEnd } from "./outside.ts";
 import { PolicyIndex } from "./policy-index.ts";
 import { type Endpoint, endpoint, Population } from "./population.ts";
 import { Side } from "./side.ts";
 import { type Access, accessOf, PairMemory, type Sides, type Verdict, verdictOf } from "./verdict.ts";
 
-export type { Access, Allowance, SideVerdict, Verdict } from "./verdict.ts";
+export type { Access, AllowingRule, SideVerdict, Verdict } from "./verdict.ts";
 
 /**
  * At `workloads`, names are `namespace/workload`, and a pair is open if some pod of one reaches some pod of the other.
@@ -32,7 +31,7 @@ export interface Connection {
 /** A name of the evaluator's level, a pod or namespace given outright, something outside the pod network, or several. */
 export type End = string | Endpoint | OutsideEnd | readonly (Endpoint | OutsideEnd)[];
 
-export interface ReachFilter {
+interface ReachFilter {
   /** Which names to take. Default: all. `nameFilter` makes one from globs. */
   readonly from?: (name: string) => boolean;
   readonly to?: (name: string) => boolean;

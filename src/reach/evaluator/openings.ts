@@ -1,11 +1,22 @@
-import type { NetworkPolicy, Peer, PolicyPort, PolicyType, Protocol, Requirement } from "../../kube/objects.ts";
+import type { Labels, NetworkPolicy, Peer, PolicyPort, PolicyType, Protocol, Requirement } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { PortRange } from "../../stack/model/ports.ts";
 import type { PodCondition } from "../connections/pod-condition.ts";
-import { ALL_PORTS, MAX_PORT, type PortSet, portSet, union, wholeProtocol } from "../connections/ports.ts";
+import { exampleLabels } from "../connections/pod-condition.ts";
+import {
+  ALL_PORTS,
+  intersect,
+  MAX_PORT,
+  NO_PORTS,
+  type PortSet,
+  portSet,
+  subtract,
+  union,
+  wholeProtocol,
+} from "../connections/ports.ts";
 import type { Workload } from "../snapshot/workload.ts";
-import type { Selection } from "./population.ts";
+import type { Endpoint, Selection } from "./population.ts";
 
 /** One way through one side of a connection: `own` pods may talk with `peer` on these ports. */
 export interface Opening {
@@ -53,7 +64,7 @@ export function hasAddressBlocks(policy: NetworkPolicy, type: PolicyType): boole
 export function policyOpenings(policy: NetworkPolicy, type: PolicyType): Opening[] {
   const own = { all: requirements(policy.spec.podSelector), none: [] };
   return rulesOf(policy, type).flatMap(({ peers, ports }, index) => {
-    const selections = peers.filter(({ ipBlock }) => !ipBlock).map((peer) => selection(peer, policy));
+    const selections = peers.filter(({ ipBlock }) => !ipBlock).map((peer) => selectionOf(peer, policy));
     const shared = { own, ...rulePorts(ports), rule: { policy, index } };
     return (peers.length === 0 ? [EVERYONE] : selections).map((peer) => ({ peer, ...shared }));
   });
@@ -88,7 +99,11 @@ export function rulePorts(ports: readonly PolicyPort[]): OpenPorts {
   return { ports: portSet(ranges), namedPorts };
 }
 
-function selection({ namespaceSelector, podSelector }: Peer, { metadata }: NetworkPolicy): Selection {
+/** The pods that a policy's subject, or a peer of pods, takes in. */
+export function selectionOf(
+  { namespaceSelector, podSelector }: Peer,
+  { metadata }: { metadata: { namespace: string } },
+): Selection {
   return {
     namespaces: namespaceSelector ? requirements(namespaceSelector) : inNamespace(metadata.namespace),
     pods: requirements(podSelector),
@@ -97,4 +112,39 @@ function selection({ namespaceSelector, podSelector }: Peer, { metadata }: Netwo
 
 export function inNamespace(name: string): Requirement[] {
   return [{ key: NAME_LABEL, operator: "In", values: [name] }];
+}
+
+/** The ports on which some connection can use an opening of each side. */
+export function portsThrough(egress: readonly Opening[], ingress: readonly Opening[], destination: Endpoint): PortSet {
+  let ports = NO_PORTS;
+  for (const out of egress) {
+    for (const into of ingress) {
+      if (ports === ALL_PORTS) return ports;
+      ports = union(ports, through(out, into, destination, ports));
+    }
+  }
+  return ports;
+}
+
+/** The ports on which one connection can use both openings, leaving out a result that adds nothing to `known`. */
+export function through(
+  egress: Opening,
+  ingress: Opening,
+  destination: Endpoint | undefined,
+  known = NO_PORTS,
+): PortSet {
+  const ports = sharedPorts(egress, ingress, destination);
+  // Pods that exist were matched with the selectors when the openings were looked up.
+  if (destination?.pod) return ports;
+  const adds = subtract(ports, known).length > 0;
+  return adds && podMeeting(egress, ingress) && podMeeting(ingress, egress) ? ports : NO_PORTS;
+}
+
+export function sharedPorts(egress: Opening, ingress: Opening, destination: Endpoint | undefined): PortSet {
+  return intersect(portsAt(egress, destination?.pod), portsAt(ingress, destination?.pod));
+}
+
+/** The labels of a pod that `own` opens and that the other side's opening takes as its peer. */
+function podMeeting({ own }: Opening, other: Opening): Labels | undefined {
+  return exampleLabels({ all: [...own.all, ...other.peer.pods], none: own.none });
 }

@@ -1,13 +1,13 @@
 import type { Requirement } from "../../kube/objects.ts";
 import { satisfies } from "../../kube/selector.ts";
 import { type Share, shareOf, shareOfAddresses, shareOfEveryone, shareOfPods } from "../connections/address-blocks.ts";
-import { about, type Subject } from "../connections/allowed-connections.ts";
+import { about, type FactSubject } from "../connections/allowed-connections.ts";
 import { type AddressBlocks, fitsPattern, type PodChoice, type RulePeer } from "../snapshot/ordered-policy.ts";
 import { isOutside, type OutsideEnd } from "./outside.ts";
 import { type Endpoint, type Selection, selects } from "./population.ts";
 
 /** Stands for every pod of every namespace at once. */
-export interface AnyPod {
+interface AnyPod {
   /** Whether some of those pods have known addresses, which need not be private ones. */
   readonly hasAddresses: boolean;
 }
@@ -36,7 +36,7 @@ export function isAnyPod(end: FarEnd): end is AnyPod {
 export function selectionFacts(
   selection: Selection,
   end: Endpoint | AnyPod,
-  subject: Subject,
+  subject: FactSubject,
 ): Requirement[] | undefined {
   if (isAnyPod(end)) return [...about("peer", selection.namespaces), ...about(subject, selection.pods)];
   if (!selects(selection, end)) return undefined;
@@ -44,7 +44,7 @@ export function selectionFacts(
 }
 
 /** Undefined if the choice surely takes in no pod of the end. */
-export function matchChoice(choice: PodChoice, end: Endpoint | AnyPod, subject: Subject): Match | undefined {
+export function matchChoice(choice: PodChoice, end: Endpoint | AnyPod, subject: FactSubject): Match | undefined {
   const facts = selectionFacts(choice, end, subject);
   if (!facts) return undefined;
   const tests = (choice.patterns ?? []).map((pattern): Test => {
@@ -56,7 +56,12 @@ export function matchChoice(choice: PodChoice, end: Endpoint | AnyPod, subject: 
 }
 
 /** Undefined if the peer surely does not take the end in. `pools` are the blocks that hold the pods, if they are known. */
-export function matchPeer(peer: RulePeer, end: FarEnd, subject: Subject, pools?: readonly string[]): Match | undefined {
+export function matchPeer(
+  peer: RulePeer,
+  end: FarEnd,
+  subject: FactSubject,
+  pools?: readonly string[],
+): Match | undefined {
   const doubts: Test[] = peer.doubt ? [{ share: "some", reason: peer.doubt }] : [];
   if (!isAnyPod(end) && isOutside(end)) return afterTests(SURE, [...outsideTests(peer, end), ...doubts]);
   const match = peer.pods && matchChoice(peer.pods, end, subject);

@@ -65,7 +65,7 @@ export interface MatchedRule {
 export type Rank = readonly (readonly MatchedRule[])[];
 
 /** One side of a connection, with the policies that apply there. */
-export interface SideQuestion {
+interface SideQuestion {
   readonly type: PolicyType;
   readonly own: Endpoint;
   readonly far: FarEnd;

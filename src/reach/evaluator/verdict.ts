@@ -38,12 +38,12 @@ export interface SideVerdict {
   /** The NetworkPolicies that isolate this side's pods, or some of them, in this direction. */
   readonly isolatedBy: readonly NetworkPolicy[];
   /** The part of `decidedBy` in which a NetworkPolicy allows, or no policy decides. */
-  readonly allowedBy: readonly Allowance[];
+  readonly allowedBy: readonly AllowingRule[];
   /** Every rule that decides some of the traffic, of whichever API, in the order in which they apply. */
   readonly decidedBy: readonly Ruling[];
 }
 
-export interface Allowance {
+export interface AllowingRule {
   /** Absent where the pods are open because no policy selects them. */
   readonly rule?: RuleReference;
   readonly ports: PortSet;

@@ -12,7 +12,7 @@ import { impliedNamespace, type Snapshot, type Workload } from "../snapshot/snap
 import type { Service, ServicePort } from "../snapshot/surroundings.ts";
 
 /** An end of a connection as a user writes it. */
-export type WrittenEnd =
+type WrittenEnd =
   | { readonly kind: "address" | "apiServer"; readonly namespace?: undefined }
   | { readonly kind: "namespace"; readonly namespace: string }
   | { readonly kind: "workload" | "service"; readonly namespace: string; readonly name: string };
@@ -33,7 +33,7 @@ export function namespacesOf(ends: readonly WrittenEnd[]): string[] {
   );
 }
 
-export function parseEnd(text: string): WrittenEnd {
+export function writtenEnd(text: string): WrittenEnd {
   if (ipaddr.IPv4.isValidFourPartDecimal(text) || ipaddr.IPv6.isValid(text)) return { kind: "address" };
   if (ipaddr.isValidCIDR(text) && /[.:]/.test(text))
     throw new Failure(`${quote(text)} is a block. Give one address in it.`);
@@ -56,7 +56,7 @@ export interface ResolvedEnd {
 }
 
 export function resolveEnd(snapshot: Snapshot, text: string): ResolvedEnd {
-  const written = parseEnd(text);
+  const written = writtenEnd(text);
   const { namespaces, external } = snapshot;
   if (written.namespace === undefined)
     return written.kind === "address" ? address(snapshot, text) : apiServer(snapshot);

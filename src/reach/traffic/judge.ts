@@ -18,7 +18,7 @@ interface PodReading {
 }
 
 /** One thing that recorded traffic may have been. Where the flows leave something out, such as labels, there are several. */
-export interface Reading {
+interface Reading {
   readonly from: PodReading | OutsideEnd;
   readonly to: PodReading | OutsideEnd;
   readonly ports: PortSet;

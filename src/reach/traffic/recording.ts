@@ -15,7 +15,7 @@ export interface PodEnd {
 }
 
 /** A Service whose back end the flows do not show, or the pods of another cluster in a mesh. */
-export type NamedEnd =
+type NamedEnd =
   | { readonly kind: "service"; readonly namespace: string; readonly name: string }
   | { readonly kind: "other-cluster"; readonly namespace: string; readonly name: string; readonly cluster: string };
 

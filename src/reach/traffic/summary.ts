@@ -11,7 +11,7 @@ export const KINDS_OF_TRAFFIC = [
 
 export type KindOfTraffic = (typeof KINDS_OF_TRAFFIC)[number];
 
-export function kindOf({ from, to, outcome }: Traffic): KindOfTraffic {
+function kindOf({ from, to, outcome }: Traffic): KindOfTraffic {
   if (outcome !== "passed") return outcome === "denied" ? "denied" : "serverUnknown";
   if ("address" in from) return "byAddress";
   if (to.kind === "service") return "serviceOnly";

@@ -6,12 +6,12 @@ import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.
 import type { Recording } from "../../reach/traffic/recording.ts";
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
 import type { Finding } from "../../stack/model/finding.ts";
-import { isManaged, LIFETIME_LABEL, lifetimeOf } from "../../stack/model/labels.ts";
+import { isManaged, LIFETIME_LABEL, lifetimeOf, MANAGED, PART } from "../../stack/model/labels.ts";
 import type { Lifetime, Stack } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
 import { type AnyPolicy, findingIn, fromNetworkPolicy } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
-import { isOfSystemPeers, namespaceHasDefaultPolicies } from "../default-policies.ts";
+import { isOfSystemPeers, isSystemPeersName, namespaceHasDefaultPolicies } from "../default-policies.ts";
 import { forgeableFaults, noForgeableSelector } from "../forgeable-selector.ts";
 import { namespaceHasLifetime } from "../lifetime.ts";
 import { mistakesIn } from "../mistakes/findings.ts";
@@ -25,10 +25,15 @@ import type { RuleContext } from "../rule.ts";
 import { stackRuleContext } from "../stack-findings.ts";
 import { applyWaivers } from "../waivers.ts";
 import { cancelledPolicyFindings, isApplicationPolicy } from "./application-policies.ts";
-import { consentFindings } from "./consent-findings.ts";
 import { DefaultEffects } from "./default-effects.ts";
 import { groupFindings } from "./group-findings.ts";
-import { gateLabelFindings, leftoverJoinFindings, oneSidedFindings, towerJoiner } from "./join-findings.ts";
+import {
+  admittedByTower,
+  consentFindings,
+  gateLabelFindings,
+  leftoverJoinFindings,
+  oneSidedFindings,
+} from "./join-findings.ts";
 import { lifecycleFindings } from "./lifecycle-findings.ts";
 import {
   allowAllFindings,
@@ -37,7 +42,7 @@ import {
   missedNamespaceFindings,
   openRuleFindings,
 } from "./policy-findings.ts";
-import { withRenderedAsManaged } from "./rendered-previews.ts";
+
 import { stackDifferences } from "./stack-differences.ts";
 import { unusedAccessFindings } from "./unused-access.ts";
 
@@ -123,6 +128,11 @@ class Audit {
     // A stale policy is to be deleted, so whatever else is wrong with it would only be noise.
     const judged = own.filter((it) => isJudged(network.namespace(it.metadata.namespace)) && !this.#isStale(it));
     const judgedIn = Map.groupBy(judged, ({ metadata }) => metadata.namespace);
+    const mistakes = mistakesIn(
+      judged,
+      network,
+      stacks.flatMap(({ expect }) => expect),
+    );
     return [
       ...(live?.findings ?? []).filter(
         ({ rule }) => rule !== "guard-missing" || !stacks.some((it) => it.acceptsNoGuard),
@@ -133,13 +143,9 @@ class Audit {
       ...[...snapshot.namespaces.values()]
         .filter(isJudged)
         .flatMap((namespace) => this.#namespaceFindings(namespace, judgedIn.get(namespace.name) ?? [])),
-      ...mistakesIn(
-        judged,
-        network,
-        stacks.flatMap(({ expect }) => expect),
-      ),
+      ...mistakes,
       ...groupFindings(snapshot, stacks, this.#limitKinds()),
-      ...shutOutFindings(snapshot, network),
+      ...shutOutFindings(snapshot, network, mistakes),
       ...gateLabelFindings(network.evaluator, this.#isComplete),
       ...consentFindings(snapshot, stacks),
       ...lifecycleFindings(snapshot, now, live?.blockers),
@@ -215,7 +221,7 @@ class Audit {
   }
 
   #isOfTowerJoin(policy: NetworkPolicy): boolean {
-    return this.#towerEnds.has(`${policy.metadata.namespace} ${towerJoiner(policy)}`);
+    return this.#towerEnds.has(`${policy.metadata.namespace} ${admittedByTower(policy)}`);
   }
 
   #isStale(policy: AnyPolicy): boolean {
@@ -266,4 +272,17 @@ class Audit {
       .flatMap(({ namespaceSelector }) => pinnedValues(namespaceSelector, NAME_LABEL) ?? [])
       .filter((name) => lifetimeOf(this.#network.namespace(name).labels) === "long-lived");
   }
+}
+
+/** Helm replaces the managed-by label of what `render --unowned` prints. This restores it on nsjoin's own policies. */
+function withRenderedAsManaged(snapshot: Snapshot): Snapshot {
+  const policies = snapshot.policies.map((policy) => {
+    const { metadata } = policy;
+    const home = snapshot.namespaces.get(metadata.namespace)?.object;
+    const isOwn = isSystemPeersName(metadata.name) || metadata.annotations?.[PART] !== undefined;
+    return home && isOwn && isUnownedPreview(home)
+      ? { ...policy, metadata: { ...metadata, labels: { ...metadata.labels, ...MANAGED } } }
+      : policy;
+  });
+  return { ...snapshot, policies };
 }

@@ -1,7 +1,7 @@
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
-import { isJoinPolicy, isJoinPolicyName, joinedGates } from "../../stack/lifecycle/granted-contents.ts";
+import { joinedGates } from "../../stack/lifecycle/granted-contents.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { overlap } from "../../stack/model/glob-overlap.ts";
 import { GROUP_OBJECTS, REQUESTER } from "../../stack/model/groups.ts";
@@ -10,6 +10,7 @@ import { joinPolicyName, PROJECT_PREFIX, RESTRICT_EGRESS } from "../../stack/mod
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote, someOf } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
+import { isLeftOfJoin } from "./join-findings.ts";
 
 /** The groups that a service began to make, or to join, and did not finish. `limitKinds` are those that the source shows. */
 export function groupFindings(snapshot: Snapshot, stacks: readonly Stack[], limitKinds: readonly string[]): Finding[] {
@@ -43,13 +44,8 @@ function halfJoins(namespace: NamespaceObject, policies: readonly NetworkPolicy[
       .filter((name) => !names.has(name))
       .map((name) => `Its join to ${target}/${gate} has its label, and lacks the policy ${name}.`);
   });
-  const isWanted = (name: string) =>
-    gates.some(({ target, gate }) => {
-      const isInbound = labels[gateLabel(target, gate)] !== "outbound";
-      return isJoinPolicyName(name, { target, gate }) && (isInbound || !name.startsWith("allow-from-"));
-    });
   const stray = policies
-    .filter((policy) => isJoinPolicy(policy) && !isWanted(policy.metadata.name))
+    .filter((policy) => isLeftOfJoin(policy, namespace))
     .map(({ metadata }) => `Its policy ${metadata.name} is left of a join that it no longer has.`);
   return [...lacking, ...stray];
 }

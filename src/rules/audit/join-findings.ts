@@ -1,4 +1,4 @@
-import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import type { NamespaceObject, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { Evaluator, SideVerdict } from "../../reach/evaluator/evaluator.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
@@ -6,9 +6,12 @@ import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { isJoinPolicy, isJoinPolicyName, joinedGates } from "../../stack/lifecycle/granted-contents.ts";
+import type { GateName } from "../../stack/lifecycle/grants.ts";
+import { advertisedConsent, checkedConsent, consentFault } from "../../stack/model/consent.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import {
   advertisedGates,
+  CONTACT,
   gateLabel,
   grantsAccess,
   ISOLATE,
@@ -17,6 +20,7 @@ import {
   parseGateLabel,
 } from "../../stack/model/labels.ts";
 import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
+import type { Stack } from "../../stack/model/stack.ts";
 import { quote, someOf } from "../../wording.ts";
 import { type AnyPolicy, findingIn, rulesFor } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
@@ -55,21 +59,15 @@ export function gateLabelFindings(evaluator: Evaluator, complete: boolean): Find
 }
 
 /** The policies of joins that have ended, which a sweep or a run leaves if it is killed between a label and its policy. */
-export function leftoverJoinFindings({ name, object, labels }: SnapshotNamespace, network: Network): Finding[] {
+export function leftoverJoinFindings({ name, object }: SnapshotNamespace, network: Network): Finding[] {
   if (!object) return [];
-  const gates = joinedGates({ namespace: object });
-  const isWanted = (policy: string) =>
-    gates.some(({ target, gate }) => {
-      const unwanted = labels[gateLabel(target, gate)] === "outbound" && policy.startsWith("allow-from-");
-      return isJoinPolicyName(policy, { target, gate }) && !unwanted;
-    });
   // A Tower join has a way out and no label. Only its policy in the target tells that from a leftover.
   const mayBeTowers = (target: string) =>
     !network.snapshot.namespaces.get(target)?.object ||
-    network.policiesIn(target).some((it) => towerJoiner(it) === name);
+    network.policiesIn(target).some((it) => admittedByTower(it) === name);
   return network
     .policiesIn(name)
-    .filter((policy) => isJoinPolicy(policy) && !isWanted(policy.metadata.name) && !network.directory.isStale(policy))
+    .filter((policy) => isLeftOfJoin(policy, object) && !network.directory.isStale(policy))
     .flatMap((policy) => {
       const targets = peersOf(policy).flatMap((peer) => naming(peer)?.names ?? []);
       const admits = rulesOf(policy, "Ingress").length > 0;
@@ -77,6 +75,15 @@ export function leftoverJoinFindings({ name, object, labels }: SnapshotNamespace
       const message = `It ${admits ? "admits" : "lets pods out to"} ${someOf(targets.map(quote))}, and its namespace has no such join.`;
       return finding("leftover-join-policy", policy.metadata, message);
     });
+}
+
+/** Whether a policy is a join's, and its namespace has no such join, or has one that admits nobody. */
+export function isLeftOfJoin(policy: NetworkPolicy, namespace: NamespaceObject): boolean {
+  const { name } = policy.metadata;
+  const wants = ({ target, gate }: GateName) =>
+    isJoinPolicyName(name, { target, gate }) &&
+    !(name.startsWith("allow-from-") && namespace.metadata.labels?.[gateLabel(target, gate)] === "outbound");
+  return isJoinPolicy(policy) && !joinedGates({ namespace }).some(wants);
 }
 
 function gateLabelsInUse({ namespaces, policies }: Snapshot): Set<string> {
@@ -110,7 +117,7 @@ export function oneSidedFindings(policy: AnyPolicy, evaluator: Evaluator, direct
   const isOwned = (name: string) => evaluator.snapshot.namespaces.get(name)?.object?.metadata.annotations?.[OWNER];
   const isHalf = (other: string) =>
     plain &&
-    towerJoiner(plain) === other &&
+    admittedByTower(plain) === other &&
     !isOwned(namespace) &&
     !isOwned(other) &&
     !isOpen(evaluator, namespace, other);
@@ -129,7 +136,7 @@ export function oneSidedFindings(policy: AnyPolicy, evaluator: Evaluator, direct
 }
 
 /** The `x` of a policy as Tower makes it: `allow-from-<x>`, whose one peer selects the label `name: x`. */
-export function towerJoiner(policy: NetworkPolicy): string | undefined {
+export function admittedByTower(policy: NetworkPolicy): string | undefined {
   const [peer, ...others] = peersOf(policy);
   const { key, names = [] } = (peer && naming(peer)) ?? {};
   const isTowers =
@@ -168,4 +175,38 @@ function blockage(evaluator: Evaluator, from: string, to: string): string | unde
 
 function selectsByOwnLabel({ namespaceSelector }: Peer): boolean {
   return requirements(namespaceSelector).some(({ key }) => key !== NAME_LABEL && !grantsAccess(key));
+}
+
+/** The joins, live or declared, that their gates do not allow. A gate speaks through its stack, or else its annotation. */
+export function consentFindings({ namespaces }: Snapshot, stacks: readonly Stack[]): Finding[] {
+  const models = stacks.flatMap((stack) => stack.namespaces);
+  const declared = new Map(
+    models.flatMap(({ name, gates }) => gates.map((gate) => [gateLabel(name, gate.name), gate])),
+  );
+  const gateNames = new Map(models.map(({ name, gates }) => [name, gates.map((gate) => gate.name)]));
+  const contacts = new Map(models.map(({ name, contact }) => [name, contact]));
+  const gatesOf = (target: string) =>
+    gateNames.get(target) ?? advertisedGates(namespaces.get(target)?.object?.metadata.annotations);
+  const joins = [
+    ...[...namespaces.values()]
+      .filter(({ object }) => !object?.metadata.deletionTimestamp)
+      .flatMap(({ name, labels }) => Object.keys(labels).map((label) => ({ name, label }))),
+    ...models.flatMap(({ name, joins }) =>
+      // A Tower join opens the whole target, and so needs the consent of each of its gates.
+      joins.flatMap(({ to, gate, strategy }) =>
+        (strategy === "tower" ? gatesOf(to) : [gate]).map((each) => ({ name, label: gateLabel(to, each) })),
+      ),
+    ),
+  ];
+  return joins.flatMap(({ name, label }) => {
+    const { target, gate } = parseGateLabel(label) ?? {};
+    if (!target || !gate) return [];
+    const own = declared.get(label);
+    const consent = own
+      ? (checkedConsent(own) ?? {})
+      : advertisedConsent(namespaces.get(target)?.object?.metadata.annotations, gate);
+    const contact = contacts.get(target) ?? namespaces.get(target)?.object?.metadata.annotations?.[CONTACT];
+    const fault = consentFault(name, `${target}/${gate}`, consent, contact);
+    return fault ? [finding("join-without-consent", { name }, fault)] : [];
+  });
 }

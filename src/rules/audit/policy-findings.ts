@@ -1,7 +1,7 @@
 import type { NetworkPolicy, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { ALL_PORTS, equal } from "../../reach/connections/ports.ts";
-import { rulePorts } from "../../reach/evaluator/openings.ts";
+import { rulePorts, selectionOf } from "../../reach/evaluator/openings.ts";
 import { ANYONE_OUTSIDE } from "../../reach/evaluator/outside.ts";
 import { endpoint, selects } from "../../reach/evaluator/population.ts";
 import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
@@ -18,7 +18,7 @@ import {
   rulesFor,
 } from "../any-policy.ts";
 import { listsPorts } from "../listed-ports.ts";
-import { type Network, selectionOf } from "../network.ts";
+import type { Network } from "../network.ts";
 import { type NamespaceDirectory, NEW_NAMESPACE } from "../recognition/named-peers.ts";
 
 /** Whether all that a policy does is to allow namespaces that are gone. */

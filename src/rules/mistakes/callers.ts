@@ -5,7 +5,7 @@ import type { RuleName } from "../catalogue.ts";
 
 /** Whatever must reach a pod, or be reached by it, though no application's policy thinks of it. */
 
-export interface Caller {
+interface Caller {
   /** Follows "No rule admits". */
   readonly who: string;
   /** Tells its pods by their labels. Absent if it is no pod. */

@@ -8,7 +8,7 @@ import { quote } from "../../wording.ts";
 import type { AllowRule, AnyPolicy } from "../any-policy.ts";
 
 /** A finding whose fix may open access. `corrected` is the policy as that fix would leave it. */
-export interface Mistake extends Finding {
+export interface CorrectableFinding extends Finding {
   readonly corrected?: NetworkPolicy;
 }
 
@@ -30,7 +30,7 @@ export function checkedAgainst(
   nevers: readonly Never[],
   snapshot: Snapshot,
   policy: AnyPolicy,
-  { corrected, ...found }: Mistake,
+  { corrected, ...found }: CorrectableFinding,
 ): Finding {
   const before = corrected && partUnderNevers(snapshot, policy.metadata.namespace, nevers);
   if (!before) return found;

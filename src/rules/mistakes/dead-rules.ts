@@ -10,11 +10,11 @@ import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, findingIn, type Party } from "../any-policy.ts";
 import { isOfSystemPeers } from "../default-policies.ts";
 import { MOST_SAMPLES, type Network } from "../network.ts";
-import { type Mistake, withRuleChanged } from "./correction.ts";
+import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
 import { clientsOf, containerPort, deniesAClient, type KnownPods, podsBehind, singledOut } from "./known-pods.ts";
 
 /** The parts of a rule that can never match a connection. */
-export function deadRuleFindings(rule: AllowRule, network: Network, known: KnownPods): Mistake[] {
+export function deadRuleFindings(rule: AllowRule, network: Network, known: KnownPods): CorrectableFinding[] {
   const { policy, place, peers, ports } = rule;
   if (policy.plain && isOfSystemPeers(policy.plain)) return [];
   const found = (message: string) => findingIn(policy, "carries-nothing", `${place} ${message}`);

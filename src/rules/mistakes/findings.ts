@@ -6,7 +6,7 @@ import type { Expectation } from "../../stack/model/stack.ts";
 import { type AnyPolicy, fromNetworkPolicy } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
 import { Network } from "../network.ts";
-import { checkedAgainst, type Mistake } from "./correction.ts";
+import { type CorrectableFinding, checkedAgainst } from "./correction.ts";
 import { deadRuleFindings } from "./dead-rules.ts";
 import { KnownPods } from "./known-pods.ts";
 import { splitPortFindings, strayDashFindings, switchedOffFindings } from "./layout.ts";
@@ -32,7 +32,7 @@ export function mistakesIn(
 ): Finding[] {
   const known = new KnownPods(network);
   const ignored = Map.groupBy(network.snapshot.ignoredFields, ({ namespace, name }) => `${namespace}/${name}`);
-  const layoutMistakes = (policy: NetworkPolicy): Mistake[] => [
+  const layoutMistakes = (policy: NetworkPolicy): CorrectableFinding[] => [
     ...(ignored.get(`${policy.metadata.namespace}/${policy.metadata.name}`) ?? []).map(({ path }) =>
       finding("ignored-field", policy.metadata, ignoredFieldMessage(path)),
     ),
@@ -40,7 +40,7 @@ export function mistakesIn(
     ...strayDashFindings(policy, network),
     ...fromNetworkPolicy(policy).rules.flatMap(splitPortFindings),
   ];
-  const mistakesOf = (policy: AnyPolicy): Mistake[] => [
+  const mistakesOf = (policy: AnyPolicy): CorrectableFinding[] => [
     ...(policy.plain ? layoutMistakes(policy.plain) : []),
     ...selectorFindings(policy, network, known),
     ...policy.rules.flatMap((rule) => [

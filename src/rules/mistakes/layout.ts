@@ -6,7 +6,7 @@ import type { Finding } from "../../stack/model/finding.ts";
 import { type AllowRule, fromNetworkPolicy, portsInWords } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
-import type { Mistake } from "./correction.ts";
+import type { CorrectableFinding } from "./correction.ts";
 import { requiredIngress } from "./shut-out.ts";
 
 const DNS_PORTS = [53, 5353, "dns", "dns-tcp"];
@@ -14,7 +14,7 @@ const DNS_PORTS = [53, 5353, "dns", "dns-tcp"];
 const OUTSIDE_PORTS = [...DNS_PORTS, 25, 80, 123, 443, 465, 587, 6443];
 
 /** The rules of a direction that the policy's `policyTypes` leaves out. */
-export function switchedOffFindings(policy: NetworkPolicy): Mistake[] {
+export function switchedOffFindings(policy: NetworkPolicy): CorrectableFinding[] {
   const { ingress = [], egress = [] } = policy.spec;
   const messages = [
     ingress.length > 0 &&

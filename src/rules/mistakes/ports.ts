@@ -3,13 +3,14 @@ import { matches } from "../../kube/selector.ts";
 import { mayHoldPods } from "../../reach/connections/address-blocks.ts";
 import { intersect } from "../../reach/connections/ports.ts";
 import type { Endpoint } from "../../reach/evaluator/population.ts";
+import type { Service, ServicePort } from "../../reach/snapshot/surroundings.ts";
 import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, findingIn } from "../any-policy.ts";
 import type { RuleName } from "../catalogue.ts";
 import { isOfSystemPeers } from "../default-policies.ts";
 import type { Network } from "../network.ts";
 import { TUNNELS, type Tunnel } from "./callers.ts";
-import { type Mistake, withRuleChanged } from "./correction.ts";
+import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
 import { containerPort, deniesAClient, destinationsOf, type KnownPods, podsBehind, singledOut } from "./known-pods.ts";
 
 interface Fault {
@@ -19,9 +20,9 @@ interface Fault {
 }
 
 /** The ports of a rule that lead nowhere. */
-export function portFindings(rule: AllowRule, network: Network, known: KnownPods): Mistake[] {
+export function portFindings(rule: AllowRule, network: Network, known: KnownPods): CorrectableFinding[] {
   const { policy } = rule;
-  const found = (name: RuleName, fault: Fault | undefined): Mistake[] => {
+  const found = (name: RuleName, fault: Fault | undefined): CorrectableFinding[] => {
     if (!fault) return [];
     const corrected = withRuleChanged(rule, { ports: [...rule.ports, ...fault.missing] });
     return [{ ...findingIn(policy, name, `${rule.place} ${fault.message}`), corrected }];
@@ -58,12 +59,20 @@ function servicePortFault(rule: AllowRule, { protocol = "TCP", port, endPort }: 
     for (const { service, pod, via, target } of routes) {
       if (via.port !== port || target === undefined) continue;
       if (deniesAClient(rule, pod, [{ protocol, first: target, last: target }], network)) {
-        const message = `allows ${protocol}/${port}, which is the port of the Service ${service.namespace}/${service.name}. The Service leads to ${target} on the pods, and that port is denied.`;
+        const message = `${allowsServicePort(service, via)} The Service leads to ${target} on the pods, and that port is denied.`;
         return { message, missing: [{ protocol, port: target }] };
       }
     }
   }
   return undefined;
+}
+
+/** How a `service-port` finding begins, after the rule's place. */
+export function allowsServicePort(
+  { namespace, name }: Pick<Service, "namespace" | "name">,
+  { protocol, port }: Pick<ServicePort, "protocol" | "port">,
+): string {
+  return `allows ${protocol}/${port}, which is the port of the Service ${namespace}/${name}.`;
 }
 
 function portNameFault(rule: AllowRule, { protocol = "TCP", port }: PolicyPort, network: Network, known: KnownPods) {

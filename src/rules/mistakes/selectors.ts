@@ -7,14 +7,14 @@ import { grantsAccess, isManaged } from "../../stack/model/labels.ts";
 import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, type AnyPolicy, findingIn, type Party } from "../any-policy.ts";
 import type { Network } from "../network.ts";
-import { type Mistake, withRuleChanged } from "./correction.ts";
+import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
 import type { KnownPods } from "./known-pods.ts";
 import { LabelsInUse } from "./labels-in-use.ts";
 
 const MOST_NAMESPACES_FOR_HINTS = 20;
 
 /** The selectors of a policy that match nothing, or that look in the wrong namespace. */
-export function selectorFindings(policy: AnyPolicy, network: Network, known: KnownPods): Mistake[] {
+export function selectorFindings(policy: AnyPolicy, network: Network, known: KnownPods): CorrectableFinding[] {
   const home = policy.metadata.namespace;
   const isEmptyHere = (selector: LabelSelector | undefined) =>
     known.showsAllIn(home) && !known.awaitsOperator(selector) && network.podsIn(home, selector).length === 0;
@@ -23,7 +23,7 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
       selector,
     );
 
-  const ofPeer = (peer: Party, rule: AllowRule): Mistake[] => {
+  const ofPeer = (peer: Party, rule: AllowRule): CorrectableFinding[] => {
     // Calico's selectors take in sets of addresses too, which then stand beside the pods.
     if (peer.isVague || (!policy.plain && rule.peers.some(({ ipBlock, isOther }) => ipBlock || isOther))) return [];
     const { namespaceSelector, podSelector } = peer;

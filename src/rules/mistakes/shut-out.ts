@@ -15,13 +15,16 @@ import { finding } from "../catalogue.ts";
 import { Network, podWith } from "../network.ts";
 import { CALLERS, CONTROL_PLANES, TUNNELS } from "./callers.ts";
 import { containerPort, podsBehind } from "./known-pods.ts";
+import { allowsServicePort } from "./ports.ts";
 
 /** A port of a pod that something outside the pod's namespace must reach. */
-export interface RequiredIngress extends Pick<Backend, "declaredBy" | "mayCallFromInside"> {
+interface RequiredIngress extends Pick<Backend, "declaredBy" | "mayCallFromInside"> {
   readonly caller: keyof typeof CALLERS;
   /** Such as `the pods of the Service web`. */
   readonly pods: string;
   readonly servicePort?: number;
+  /** The words of the `service-port` finding that a rule for that port would get. */
+  readonly slip?: string;
   readonly pod: Endpoint;
   readonly port: PortRange;
 }
@@ -39,7 +42,11 @@ export function requiredIngress(network: Network, namespace: string): RequiredIn
       const pods = `the pods of the Service ${service.name}`;
       return callers.flatMap((caller) =>
         podsBehind(service, network).flatMap((pod) =>
-          on({ ...caller, pods, servicePort: via.port, pod }, via.protocol, containerPort(via, pod)),
+          on(
+            { ...caller, pods, servicePort: via.port, slip: allowsServicePort(service, via), pod },
+            via.protocol,
+            containerPort(via, pod),
+          ),
         ),
       );
     }),
@@ -66,8 +73,16 @@ function on(rest: Omit<RequiredIngress, "port">, protocol: PortRange["protocol"]
 /**
  * The pods that no rule lets their callers reach, or lets out to their mesh's control plane. A message does not depend
  * on which policy isolates the pods, so the findings of two snapshots can be compared by namespace and message.
+ * A pod is left out if one of the findings that are `reported` already names the slip that shuts it out.
  */
-export function shutOutFindings(snapshot: Snapshot, network = new Network(snapshot)): Finding[] {
+export function shutOutFindings(
+  snapshot: Snapshot,
+  network = new Network(snapshot),
+  reported: readonly Finding[] = [],
+): Finding[] {
+  const slips = reported.filter(({ rule, message }) => rule === "service-port" && message.startsWith("ingress"));
+  const isReported = ({ slip, pod }: RequiredIngress) =>
+    slip && slips.some(({ namespace, message }) => namespace === pod.namespace.name && message.includes(slip));
   const namespaces = [...snapshot.namespaces.keys()].filter((name) => network.showsPoliciesIn(name));
   const everyPod = network.podsAnywhere(undefined);
   const podsOf = new Map(
@@ -76,6 +91,7 @@ export function shutOutFindings(snapshot: Snapshot, network = new Network(snapsh
   const findings = [
     ...namespaces
       .flatMap((namespace) => requiredIngress(network, namespace))
+      .filter((required) => !isReported(required))
       .filter((required) => !mayGetIn(required, podsOf.get(CALLERS[required.caller]) ?? [], network))
       .map((required) => finding("shut-out", blamed("Ingress", required.pod, network), describe(required))),
     ...controlPlaneFindings(everyPod, network),

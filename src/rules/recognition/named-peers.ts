@@ -1,20 +1,19 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
-import { matches, NAME_LABEL, pinnedValues, requirements, selectorKey } from "../../kube/selector.ts";
+import { matches, NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
 import { append } from "../../multimap.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
 import { endpoint, Population } from "../../reach/evaluator/population.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
-import { isManaged } from "../../stack/model/labels.ts";
-import { ADMIT_PREFIX, ALLOW_SYSTEM, DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
-import { NAMING_LABELS, namingLabelsOf } from "./naming-labels.ts";
+import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
+import { isOfSystemPeers } from "../default-policies.ts";
 
 /** Every cluster has these, whether or not a source lists them. */
 export const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 /** The namespaces that a peer names, and the label by which it does. */
-export interface Naming {
+interface Naming {
   readonly key: string;
   readonly names: string[];
 }
@@ -25,7 +24,8 @@ export function naming(peer: Peer): Naming | undefined {
 }
 
 function namingBy(keys: readonly string[], { namespaceSelector }: Peer): Naming | undefined {
-  for (const key of keys) {
+  const asked = requirements(namespaceSelector);
+  for (const key of keys.filter((key) => asked.some((it) => it.key === key))) {
     const names = pinnedValues(namespaceSelector, key);
     if (names?.length) return { key, names };
   }
@@ -81,7 +81,7 @@ export class NamespaceDirectory {
   selected({ namespaceSelector }: Peer): readonly SnapshotNamespace[] {
     if (!namespaceSelector) return [];
     this.#population ??= new Population([...this.#snapshot.namespaces.values()].map((each) => endpoint(each)));
-    const key = selectorKey(namespaceSelector);
+    const key = JSON.stringify(namespaceSelector);
     const found =
       this.#selected.get(key) ??
       this.#population.members({ namespaces: requirements(namespaceSelector), pods: [] }).map((end) => end.namespace);
@@ -123,8 +123,7 @@ export class NamespaceDirectory {
   isStale(policy: NetworkPolicy): boolean {
     const { name } = policy.metadata;
     // A stack may list a system peer before the peer is installed.
-    const isOfSystemPeers = isManaged(policy) && (name === ALLOW_SYSTEM || name.startsWith(ADMIT_PREFIX));
-    if (DEFAULT_POLICY_NAMES.includes(name) || isOfSystemPeers) return false;
+    if (DEFAULT_POLICY_NAMES.includes(name) || isOfSystemPeers(policy)) return false;
     return this.allowsOnlyDead(rulesInForce(policy));
   }
 
@@ -132,4 +131,28 @@ export class NamespaceDirectory {
     const isDead = (peer: Peer) => this.dead(peer).length === this.naming(peer)?.names.length;
     return rules.length > 0 && rules.every(({ peers }) => peers.length > 0 && peers.every(isDead));
   }
+}
+
+/** The labels by which people name a namespace in any cluster. The first is the only one that cannot be forged. */
+const NAMING_LABELS: readonly string[] = [NAME_LABEL, "name", "networking/name"];
+
+const SAYS_NAMESPACE = /(^|[/._-])(namespace|ns)([._-]?name)?$/i;
+
+/**
+ * The labels that name a namespace in this cluster: the usual ones, and each label whose value is the bearer's own name
+ * on more than two thirds of its bearers. One bearer could be chance, so it takes two unless the key says "namespace".
+ */
+function namingLabelsOf(namespaces: Iterable<SnapshotNamespace>): string[] {
+  const counts = new Map<string, { bearers: number; selfNamed: number }>();
+  for (const { name, labels } of namespaces) {
+    for (const [key, value] of Object.entries(labels)) {
+      const { bearers, selfNamed } = counts.get(key) ?? { bearers: 0, selfNamed: 0 };
+      counts.set(key, { bearers: bearers + 1, selfNamed: selfNamed + Number(value === name) });
+    }
+  }
+  const found = [...counts]
+    .filter(([key, { selfNamed }]) => selfNamed >= (SAYS_NAMESPACE.test(key) ? 1 : 2))
+    .filter(([, { bearers, selfNamed }]) => selfNamed * 3 > bearers * 2)
+    .map(([key]) => key);
+  return [...new Set([...NAMING_LABELS, ...found.sort()])];
 }

@@ -62,8 +62,11 @@ export function isPlatformPolicy(policy: NetworkPolicy): boolean {
 
 /** A platform's policies name its optional parts whether or not they are installed. */
 function isAmongPlatformNamespaces(policy: NetworkPolicy): boolean {
-  const names = peersOf(policy).flatMap((peer) => naming(peer)?.names ?? []);
-  return [policy.metadata.namespace, ...names].every((name) => PLATFORM_NAMESPACE.test(name));
+  const isPlatforms = (name: string) => PLATFORM_NAMESPACE.test(name);
+  return (
+    isPlatforms(policy.metadata.namespace) &&
+    peersOf(policy).every((peer) => naming(peer)?.names.every(isPlatforms) ?? true)
+  );
 }
 
 /** Whether the platform or a tool writes this label of the namespace. Only OpenShift writes the pod security labels. */

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { auditFindings } from "../../../src/rules/audit/audit.ts";
 import { shutOutFindings } from "../../../src/rules/mistakes/shut-out.ts";
 import { allowFrom, allowTo, ciliumPolicy, namespace, peer } from "../../reach/makers.ts";
 import { defaults } from "../audit/old-style.ts";
@@ -51,6 +52,16 @@ test.each([
   ]);
   expect(found(...defaults("a"), allowFrom("a/in", from, [{ port: 443 }]))).toHaveLength(1);
   expect(found(...defaults("a"), allowFrom("a/in", from, [{ port: 8443 }]))).toEqual([]);
+});
+
+test("a rule with the Service's port is one finding in an audit, and a pod with no rule at all is still shut out", () => {
+  const rulesOf = (...policies: object[]) => {
+    const snapshot = read(APP, service("a/web", PORTS), INGRESS, CONTROLLER, ...defaults("a"), policies);
+    const rules = auditFindings({ snapshot, observed: true, stacks: [], now: 0 }).map(({ rule }) => rule);
+    return rules.filter((rule) => rule === "shut-out" || rule === "service-port");
+  };
+  expect(rulesOf(allowFrom("a/in", [peer("edge")], [{ port: 443 }]))).toEqual(["service-port"]);
+  expect(rulesOf()).toEqual(["shut-out"]);
 });
 
 test("admitting a namespace does not let the API server in", () => {
