@@ -31,7 +31,7 @@ const heavyImports = (file: string) =>
 
 test("the pure folders and the command line's start load neither Pulumi nor the Kubernetes client", () => {
   expect(heavyImports("src/program.ts")).toEqual(
-    expect.arrayContaining(["@pulumi/pulumi", "src/cluster/client/client.ts"]),
+    expect.arrayContaining(["@pulumi/pulumi/resource.js", "src/cluster/client/client.ts"]),
   );
   const files = [...globSync(`src/{${PURE}}/**/*.ts`), "src/cli/main.ts", "src/cli/check.ts", "src/cli/render.ts"];
   expect(files.filter((file) => heavyImports(file).length > 0)).toEqual([]);

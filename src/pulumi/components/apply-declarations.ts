@@ -1,11 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
+import { countAsChild, getProject, getStack, RunError, resourceName } from "../sdk.ts";
 import { announce } from "./announcement.ts";
 import { checkBeforeApply } from "./before-apply.ts";
 import { areDifferent, type ClusterAddress, clientOf, createDestination, providerAddress } from "./cluster-address.ts";
+import { compactAmong, registerCompact } from "./compact.ts";
 import { registerConfigRecord } from "./config-record.ts";
 import type { Declaration } from "./declaration.ts";
 import { declaredConfig } from "./declared-config.ts";
@@ -43,6 +45,8 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
     ]),
   );
   const lastResources = new Map(declarations.map(({ name, last }) => [name, last.promise]));
+  // These wait for nothing, so they are all in the first group.
+  const plainNames = declarations.filter((it) => it.isPlain()).map(({ name }) => name);
   const towerJoins: Promise<unknown>[] = [];
   let destination: Destination | undefined;
   do {
@@ -53,36 +57,42 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
 
     assertProgramIsSound();
     const { config, locate } = declaredConfig(declarations, settings);
-    const stack = stackModel(`${pulumi.getProject()}/${pulumi.getStack()}`, config);
+    const stack = stackModel(`${getProject()}/${getStack()}`, config);
     const checked = await checkBeforeApply(waiting.size > 0 ? withoutAlways(stack) : stack, client, locate);
     assertProgramIsSound();
 
     const isFirst = !destination;
     destination ??= createDestination({ ...cluster, context, kubeconfig: address.kubeconfig, lastResources });
-    if (client) await announce(checked, destination);
-    if (stack.eject) return letGo(declarations, destination);
+    const compact = compactAmong(plainNames, checked);
+    if (client) await announce(checked, destination, compact);
+    // The namespaces of a cluster that ejects get no resources, and whatever waits for them goes ahead.
+    if (stack.eject) return standFor(destination.nsjoinProvider, declarations);
     if (isFirst) registerPrerequisites(checked, destination);
-    for (const declaration of ready) {
+    if (isFirst && stack.resources === "compact") {
+      const resource = registerCompact(compact, checked, destination);
+      const members = declarations.filter(({ name }) => compact.has(name));
+      for (const component of members.flatMap((it) => it.components())) countAsChild(component, resource);
+      standFor(resource, members);
+    }
+    for (const declaration of ready.filter(({ name }) => !compact.has(name))) {
       const { last, towerRules } = registerNamespace(declaration.name, checked, destination, declaration);
       declaration.last.resolve(last);
       towerJoins.push(towerRules.then(() => declaration.complete.resolve()));
     }
     if (waiting.size === 0) {
       registerDestroyNotices(checked.stack, destination);
-      registerConfigRecord(
-        cluster.providerName ?? cluster.name ?? "cluster",
-        { context, config },
-        await Promise.all(lastResources.values()),
-      );
+      registerConfigRecord(cluster.providerName ?? cluster.name ?? "cluster", { context, config }, [
+        ...new Set(await Promise.all(lastResources.values())),
+      ]);
     }
   } while (waiting.size > 0);
   await Promise.all(towerJoins);
 }
 
-/** The namespaces of a cluster that ejects get no resources, and whatever waits for them goes ahead. */
-function letGo(declarations: readonly Declaration[], { nsjoinProvider }: Destination): void {
+/** Has whatever waits for these namespaces wait for one resource, as they have none of their own. */
+function standFor(resource: pulumi.Resource, declarations: readonly Declaration[]): void {
   for (const { last, complete } of declarations) {
-    last.resolve(nsjoinProvider);
+    last.resolve(resource);
     complete.resolve();
   }
 }
@@ -101,8 +111,8 @@ async function assertProviders({ name, providers }: Declaration, address: Cluste
     // Passing a cluster is the way out for a provider that nsjoin cannot follow, so that is no fault here.
     const other = await providerAddress(provider).catch(() => undefined);
     if (!other || !areDifferent(address, other)) continue;
-    throw new pulumi.RunError(
-      `The provider ${quote(pulumi.resourceName(provider))} leads to another cluster than that of the namespace ${quote(name)}. Remove the provider, or give the Namespace that provider and no cluster.`,
+    throw new RunError(
+      `The provider ${quote(resourceName(provider))} leads to another cluster than that of the namespace ${quote(name)}. Remove the provider, or give the Namespace that provider and no cluster.`,
     );
   }
 }

@@ -1,4 +1,3 @@
-import * as pulumi from "@pulumi/pulumi";
 import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
 import { checkedStack } from "../../cluster/checks/checked-stack.ts";
 import { preflight } from "../../cluster/checks/preflight.ts";
@@ -20,6 +19,7 @@ import { isError } from "../../stack/model/finding.ts";
 import { decideMode } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { printable, someOf } from "../../wording.ts";
+import { log, RunError } from "../sdk.ts";
 
 /**
  * Throws unless a stack may be applied. The pack's rules run here too, since its flag can be forgotten. Without a
@@ -38,14 +38,14 @@ export async function checkBeforeApply(
   const { stack, warnings, ...found } = await preflight(written, client);
   refuseOrWarn(stack, found, locate);
   // The warnings say what the run will do, and a refused run does nothing.
-  for (const warning of warnings) pulumi.log.warn(warning);
+  for (const warning of warnings) log.warn(warning);
 
   const applied = await readAppliedStack(stack, found.cluster, client);
   const differences = describeDifferences(applied);
   // What the cluster adds to the config must never stop a run, or a revocation would block every later change.
   const unmet = differences.length > 0 ? expectationFindings(applied.stack, found.outsiders) : [];
-  for (const difference of differences) pulumi.log.warn(difference);
-  for (const finding of unmet) pulumi.log.warn(formatPlacedFinding({ ...finding, severity: "warning" }, locate));
+  for (const difference of differences) log.warn(difference);
+  for (const finding of unmet) log.warn(formatPlacedFinding({ ...finding, severity: "warning" }, locate));
   return checkedStack(applied, { cluster: found.cluster, client });
 }
 
@@ -53,17 +53,17 @@ export async function checkBeforeApply(
 async function checkBeforeEject(stack: Stack, client: Client, locate: Locate): Promise<CheckedStack> {
   const { problems, warnings } = await ejectVerdict(stack, client);
   if (problems.length > 0) throw new ConfigError(problems.map((it) => placedProblem(locate(it.path), it)));
-  for (const warning of warnings) pulumi.log.warn(warning);
+  for (const warning of warnings) log.warn(warning);
   return checkedStack(appliedStack({ ...stack, namespaces: [] }));
 }
 
 /** Logs the warnings of the verdict on a stack, and throws if it is a refusal. */
 export function refuseOrWarn(stack: Stack, circumstances: Circumstances, locate: Locate): void {
   const { mode, why } = decideMode(stack);
-  if (stack.enforcement) pulumi.log.info(`Mode: ${mode}, as ${why}.`);
+  if (stack.enforcement) log.info(`Mode: ${mode}, as ${why}.`);
   const { findings, problems, isRefused } = verdictOn(stack, circumstances);
   const format = (finding: Finding) => formatPlacedFinding(finding, locate);
-  for (const finding of findings) if (!isError(finding)) pulumi.log.warn(format(finding));
+  for (const finding of findings) if (!isError(finding)) log.warn(format(finding));
   if (!isRefused) return;
   const inConfig =
     problems.length > 0 ? [new ConfigError(problems.map((it) => placedProblem(locate(it.path), it))).message] : [];
@@ -78,5 +78,5 @@ function describeDifferences({ open, grants, revocations }: AppliedStack): strin
 
 /** Pulumi shows a RunError as its message alone, and any other error with a stack trace. */
 export function rethrowForPulumi(error: unknown): never {
-  throw error instanceof Failure ? new pulumi.RunError(error.message) : error;
+  throw error instanceof Failure ? new RunError(error.message) : error;
 }

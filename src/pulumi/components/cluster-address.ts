@@ -1,11 +1,9 @@
-import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { Client } from "../../cluster/client/client.ts";
 import { quote } from "../../wording.ts";
+import { Config, isMocked, isUnknown, ProviderResource, RunError, resolveInput, resourceName, secret } from "../sdk.ts";
 import type { Destination } from "./destination.ts";
-import { resolveInput } from "./inputs.ts";
-import { providerArgs } from "./kubernetes.ts";
-import { isMocked } from "./program-run.ts";
+import { KubernetesProvider } from "./kubernetes.ts";
 
 /** How to reach a cluster. With no `kubeconfig`, the context is one of the machine's own kubeconfig. */
 export interface ClusterAddress {
@@ -20,11 +18,11 @@ export interface ClusterAddress {
 
 export async function resolveAddress(context?: string, input?: pulumi.Input<string>): Promise<ClusterAddress> {
   if (input === undefined) return { context, isKnown: true };
-  const kubeconfig = pulumi.secret(input);
+  const kubeconfig = secret(input);
   const { value, isKnown } = await resolveInput(kubeconfig);
   if (!isKnown) return { context, kubeconfig, isKnown };
   if (typeof value === "string" && value.trim()) return { context, kubeconfig, text: value, isKnown };
-  throw new pulumi.RunError(
+  throw new RunError(
     "The Cluster's kubeconfig is empty, or is not text. Pass its YAML, its path, or pulumi.jsonStringify() of an object.",
   );
 }
@@ -45,19 +43,19 @@ export async function providerAddress(provider: pulumi.ProviderResource): Promis
     (directory && "it renders YAML to a directory") ||
     (!context && !hasKubeconfig && "it shows neither a context nor a kubeconfig of its own");
   if (fault) {
-    throw new pulumi.RunError(
+    throw new RunError(
       `nsjoin cannot tell which cluster the Kubernetes provider ${providerName(provider)} leads to: ${fault}. ` +
         "Give the provider a context or a kubeconfig, or pass the Namespace cluster: new Cluster({ context }) or new Cluster({ kubeconfig }).",
     );
   }
   // The unknown context stands in for the kubeconfig, so that no provider falls back to the machine's current context.
-  if (pulumi.isUnknown(context)) return { kubeconfig: settings.context, isKnown: false };
+  if (isUnknown(context)) return { kubeconfig: settings.context, isKnown: false };
   return resolveAddress(context, hasKubeconfig ? settings.kubeconfig : undefined);
 }
 
 /** A provider that came from another process, as in a multi-language component, has no name. */
 function providerName(provider: pulumi.ProviderResource): string {
-  return "context" in provider ? quote(pulumi.resourceName(provider)) : "that was passed";
+  return "context" in provider ? quote(resourceName(provider)) : "that was passed";
 }
 
 /** Equal for two addresses that are certainly the same. An unknown address equals only itself. */
@@ -97,16 +95,16 @@ export function createDestination(options: DestinationOptions): Destination {
     ...ownKubeconfig,
     // A compact stack may never need this provider, which takes over a second to start.
     get provider() {
-      kubernetes ??= new KubernetesProvider(providerName, { ...providerArgs(context), ...ownKubeconfig });
+      kubernetes ??= new KubernetesProvider(providerName, context, kubeconfig);
       return kubernetes;
     },
     // While a provider's config is unknown, the engine previews its resources without calling it.
     nsjoinProvider: new NsjoinProvider("nsjoin", providerName, ownKubeconfig),
-    towerToken: towerToken ? pulumi.secret(towerToken) : new pulumi.Config("nsjoin").getSecret("towerToken"),
+    towerToken: towerToken ? secret(towerToken) : new Config("nsjoin").getSecret("towerToken"),
     lastResources,
     prerequisites: [],
     resourceName: (object) => (name ? `${name}/${object}` : object),
   };
 }
 
-class NsjoinProvider extends pulumi.ProviderResource {}
+class NsjoinProvider extends ProviderResource {}

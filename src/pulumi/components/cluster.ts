@@ -1,14 +1,15 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
-import * as pulumi from "@pulumi/pulumi";
+import type { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
+import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
+import { Config, isMocked, RunError, resourceName, secret } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import { identityOf, providerAddress, resolveAddress } from "./cluster-address.ts";
 import type { ClusterArgs } from "./cluster-args.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
 import { assertPlain } from "./inputs.ts";
-import { contextArgs } from "./kubernetes.ts";
-import { inBackground, isMocked, perRun } from "./program-run.ts";
+import { workloadProvider } from "./kubernetes.ts";
+import { inBackground, perRun } from "./program-run.ts";
 import { declareShared, type SharedCluster } from "./shared-clusters.ts";
 
 const run = perRun(() => ({
@@ -40,7 +41,7 @@ export class Cluster {
     const hasAddress = ownContext !== undefined || ownKubeconfig !== undefined;
     const { context, kubeconfig } = hasAddress ? { context: ownContext, kubeconfig: ownKubeconfig } : stackAddress();
     if (!context && kubeconfig === undefined) {
-      throw new pulumi.RunError(
+      throw new RunError(
         "Set kubernetes:context, or give the Cluster a context or a kubeconfig. Without one, the current context would be used, whatever it is.",
       );
     }
@@ -76,9 +77,8 @@ export class Cluster {
   /** A Kubernetes provider for workloads in this cluster. It has Pulumi's default settings, and none of nsjoin's. */
   get provider(): KubernetesProvider {
     if (this.#provider) return this.#provider;
-    const args = contextArgs(this.context);
-    const kubeconfig = this.#kubeconfig === undefined ? args.kubeconfig : pulumi.secret(this.#kubeconfig);
-    this.#provider = new KubernetesProvider(`${this.#name ?? "cluster"}-workloads`, { ...args, kubeconfig });
+    const kubeconfig = this.#kubeconfig === undefined ? undefined : secret(this.#kubeconfig);
+    this.#provider = workloadProvider(`${this.#name ?? "cluster"}-workloads`, this.context, kubeconfig);
     run().byProvider.set(this.#provider, this);
     return this.#provider;
   }
@@ -111,9 +111,9 @@ export class Cluster {
 
 /** Where the stack's default Kubernetes provider leads. */
 function stackAddress(): { context?: string; kubeconfig?: pulumi.Output<string> } {
-  const config = new pulumi.Config("kubernetes");
+  const config = new Config("kubernetes");
   if (config.get("cluster")) {
-    throw new pulumi.RunError(
+    throw new RunError(
       "nsjoin cannot follow kubernetes:cluster. Remove that key, and name a context that has the cluster.",
     );
   }
@@ -126,6 +126,6 @@ async function resolveProvider(provider: pulumi.ProviderResource): Promise<Resol
   const address = await providerAddress(provider);
   const { context, kubeconfig } = stackAddress();
   if (identityOf(address) === identityOf(await resolveAddress(context, kubeconfig))) return { address };
-  const name = pulumi.resourceName(provider);
+  const name = resourceName(provider);
   return { address, name, providerName: `nsjoin-${name}` };
 }

@@ -1,6 +1,7 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { plainEntries, resolveEntries } from "./inputs.ts";
+import { isProtected, RunError, resourceType } from "../sdk.ts";
+import { hasPendingEntries, plainEntries, resolveEntries } from "./inputs.ts";
 
 interface Part {
   readonly keys: object;
@@ -21,6 +22,7 @@ export class Declaration {
   readonly joins = new Map<string, Part & { readonly target?: Declaration }>();
   /** Kubernetes providers that its components were given beside its cluster, and that must lead to the same one. */
   readonly providers = new Set<pulumi.ProviderResource>();
+  #hasOptions = false;
   /** Resolves to the resource that comes after the namespace's policies. Like `complete`, it stays open if the check fails. */
   readonly last = Promise.withResolvers<pulumi.Resource>();
   /** Resolves when its Tower joins have been registered too. */
@@ -47,6 +49,28 @@ export class Declaration {
     this.joins.set(gate, join);
   }
 
+  /** Notes the resource options of one of its components. `isProviderUsed` says that their provider chose the cluster. */
+  addOptions(options: pulumi.ComponentResourceOptions = {}, isProviderUsed = false): void {
+    const { parent, aliases, provider, providers = [], ...others } = options;
+    const given: pulumi.ProviderResource[] = [...Object.values(providers), ...(provider ? [provider] : [])];
+    const kubernetes = given.findLast((each) => resourceType(each) === "pulumi:providers:kubernetes");
+    if (kubernetes && !isProviderUsed) this.providers.add(kubernetes);
+    this.#hasOptions ||= Object.values(others).some(Boolean);
+  }
+
+  components(): pulumi.Resource[] {
+    return [this.namespace, ...[...this.gates.values(), ...this.joins.values()].map(({ component }) => component)];
+  }
+
+  /**
+   * Whether it can share one resource with other namespaces. It cannot if it waits for something, which may in turn wait
+   * for one of them, or if it has a resource option, such as `protect`, that must hold for it alone.
+   */
+  isPlain(): boolean {
+    const hasOutputs = [this.#keys.labels, this.#keys.annotations].some(hasPendingEntries);
+    return !hasOutputs && this.providers.size === 0 && !this.#hasOptions && !isProtected(this.namespace);
+  }
+
   /** Waits for the labels and annotations that are Outputs. Until then, `entry` leaves them out. */
   async resolveOutputs(): Promise<void> {
     const owner = `The namespace ${quote(this.name)}`;
@@ -71,12 +95,12 @@ export class Declaration {
 
   #assertNew(what: string, isDeclared: boolean, advice = ""): void {
     if (this.isSealed) throw tooLate(what);
-    if (isDeclared) throw new pulumi.RunError(`${what} is declared twice.${advice}`);
+    if (isDeclared) throw new RunError(`${what} is declared twice.${advice}`);
   }
 }
 
-export function tooLate(what: string): pulumi.RunError {
-  return new pulumi.RunError(
+export function tooLate(what: string): RunError {
+  return new RunError(
     `${what} comes too late. Declare all of a cluster's namespaces, gates and joins together, with no await or apply between them.`,
   );
 }

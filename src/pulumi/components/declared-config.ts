@@ -1,4 +1,3 @@
-import * as pulumi from "@pulumi/pulumi";
 import { type Locate, type ParsedConfig, parseConfig } from "../../stack/config/parse.ts";
 import { resolveProfiles } from "../../stack/config/profiles.ts";
 import { type ProgramSettings, programSettings } from "../../stack/config/program-settings.ts";
@@ -6,6 +5,7 @@ import { PulumiProject } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { splitGate } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
+import { getStack, log, RunError } from "../sdk.ts";
 import type { Declaration } from "./declaration.ts";
 import { deliveredConfig, programFiles, stackFileUse } from "./program-config.ts";
 import { perRun } from "./program-run.ts";
@@ -17,13 +17,12 @@ const SHARED_WITH_APPLY_STACK = ["platform", "defaults", "profiles"];
 const IN_CODE = { file: "nsjoin components" };
 
 const stackSettings = perRun((): ProgramSettings => {
-  const settings = programSettings(new PulumiProject(programFiles()), pulumi.getStack(), deliveredConfig());
+  const settings = programSettings(new PulumiProject(programFiles()), getStack(), deliveredConfig());
   if (stackFileUse().isApplied) {
     const shared = Object.entries(settings.values).filter(([key]) => SHARED_WITH_APPLY_STACK.includes(key));
     return { ...settings, values: Object.fromEntries(shared) };
   }
-  for (const key of settings.unused)
-    pulumi.log.warn(`${key} has no effect, since the program does not call applyStack().`);
+  for (const key of settings.unused) log.warn(`${key} has no effect, since the program does not call applyStack().`);
   return settings;
 });
 
@@ -69,11 +68,11 @@ function assertOneCluster(declarations: readonly Declaration[]): void {
   const together = new Set(declarations);
   const names = new Set<string>();
   for (const { name, joins } of declarations) {
-    if (names.has(name)) throw new pulumi.RunError(`The namespace ${quote(name)} is declared twice.`);
+    if (names.has(name)) throw new RunError(`The namespace ${quote(name)} is declared twice.`);
     names.add(name);
     for (const { target } of joins.values()) {
       if (!target || together.has(target)) continue;
-      throw new pulumi.RunError(
+      throw new RunError(
         `${quote(name)} cannot join ${quote(target.name)}, which is declared for another cluster, or after an await. Give both the same cluster or provider, and declare them together.`,
       );
     }

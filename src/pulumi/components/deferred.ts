@@ -1,4 +1,5 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
+import { ComponentResource } from "../sdk.ts";
 
 /** @internal */
 export const NAMESPACE_TYPE = "nsjoin:index:Namespace";
@@ -8,7 +9,7 @@ export const GATE_TYPE = "nsjoin:index:Gate";
 export const JOIN_TYPE = "nsjoin:index:Join";
 
 /** A component whose children are registered only once its stack has been checked. `dependsOn` waits for them. */
-export abstract class Deferred extends pulumi.ComponentResource {
+export abstract class Deferred extends ComponentResource {
   /** @internal Resolves to the component's outputs when its children have been registered. */
   abstract readonly registered: Promise<pulumi.Inputs>;
 
@@ -31,10 +32,4 @@ export type PartOptions = Pick<
 /** @internal */
 export function partOptions(namespace: pulumi.Resource, options?: PartOptions): pulumi.ComponentResourceOptions {
   return { ...options, parent: namespace, protect: options?.protect ?? false };
-}
-
-/** @internal The Kubernetes provider that the options name themselves, and do not inherit. */
-export function providersIn({ provider, providers = [] }: PartOptions = {}): pulumi.ProviderResource[] {
-  const all: pulumi.ProviderResource[] = [...Object.values(providers), ...(provider ? [provider] : [])];
-  return all.filter((each) => pulumi.resourceType(each) === "pulumi:providers:kubernetes").slice(-1);
 }

@@ -2,7 +2,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { gateLabel } from "../../stack/model/labels.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
-import { Deferred, GATE_TYPE, type PartOptions, partOptions, providersIn } from "./deferred.ts";
+import { Deferred, GATE_TYPE, type PartOptions, partOptions } from "./deferred.ts";
 import { assertInstance, assertPlain } from "./inputs.ts";
 import { Namespace } from "./namespace.ts";
 import type { GateSettings } from "./values.ts";
@@ -29,7 +29,7 @@ export class Gate extends Deferred {
     super(GATE_TYPE, resourceName, {}, partOptions(namespace, options));
     const { declaration } = namespace;
     declaration.addGate(name, { keys, component: this });
-    for (const provider of providersIn(options)) declaration.providers.add(provider);
+    declaration.addOptions(options);
     this.label = gateLabel(declaration.name, name);
     this.registered = declaration.last.promise.then(() => ({ label: this.label }));
   }

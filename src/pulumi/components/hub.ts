@@ -1,5 +1,4 @@
-import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { Client } from "../../cluster/client/client.ts";
 import { departures, isDelivered } from "../../hub/embedded.ts";
 import { hubManifests } from "../../hub/manifests.ts";
@@ -8,8 +7,9 @@ import { guardProblems, hasOverride, hubPreflight } from "../../hub/preflight.ts
 import type { Circumstances } from "../../review/verdict.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { Hub } from "../../stack/model/mode.ts";
+import { log } from "../sdk.ts";
 import { refuseOrWarn } from "./before-apply.ts";
-import { KubernetesObject, providerArgs } from "./kubernetes.ts";
+import { KubernetesObject, KubernetesProvider } from "./kubernetes.ts";
 
 /** Checks a stack and its hub, and only then registers the objects by which the hub delivers the stack. */
 export async function applyToHub(loaded: LoadedStack, hub: Hub): Promise<void> {
@@ -24,11 +24,11 @@ export async function applyToHub(loaded: LoadedStack, hub: Hub): Promise<void> {
   const isApplied: Circumstances["isApplied"] = (policy, spec) => isDelivered(policies, policy, spec);
   problems.push(...(await guardProblems(stack, hub, client)));
   refuseOrWarn(judged, { problems, isApplied }, locate);
-  for (const warning of [...warnings, ...departures(stack, policies)]) pulumi.log.warn(warning);
+  for (const warning of [...warnings, ...departures(stack, policies)]) log.warn(warning);
 
   // If the mode and the placement change in one run, the one that enforces less goes first.
   const first = stack.enforcement?.mode === "inform" ? [POLICY, PLACEMENT] : [PLACEMENT, POLICY];
-  const provider = new KubernetesProvider("hub", providerArgs(context));
+  const provider = new KubernetesProvider("hub", context);
   const dependsOn: pulumi.Resource[] = [];
   for (const { kind } of [SET_BINDING, ...first, PLACEMENT_BINDING]) {
     // Other stacks' Placements may have come to rely on a set's binding.

@@ -2,7 +2,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { splitGate } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
-import { Deferred, JOIN_TYPE, type PartOptions, partOptions, providersIn } from "./deferred.ts";
+import { Deferred, JOIN_TYPE, type PartOptions, partOptions } from "./deferred.ts";
 import { assertInstance, assertPlain } from "./inputs.ts";
 import { Namespace } from "./namespace.ts";
 import type { JoinSettings } from "./values.ts";
@@ -31,7 +31,7 @@ export class Join extends Deferred {
     const { to: target, gate = settings.gate ?? DEFAULT_GATE } = splitGate(keys.to);
     const declaredTarget = typeof to === "string" ? undefined : to.declaration;
     declaration.addJoin(`${target}/${gate}`, { keys, component: this, target: declaredTarget });
-    for (const provider of providersIn(options)) declaration.providers.add(provider);
+    declaration.addOptions(options);
     this.registered = declaration.complete.promise.then(() => ({ joiner: declaration.name, target, gate }));
   }
 }

@@ -1,20 +1,25 @@
-import type { ProviderArgs } from "@pulumi/kubernetes/provider.js";
-import * as pulumi from "@pulumi/pulumi";
+import { createRequire } from "node:module";
+import type { Provider } from "@pulumi/kubernetes/provider.js";
+import type * as pulumi from "@pulumi/pulumi";
 import { forced } from "../../cluster/claiming/field-managers.ts";
 import { serviceAccountKubeconfig } from "../../cluster/client/kubeconfig.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { CustomResource, ProviderResource } from "../sdk.ts";
 
-export class NsjoinResource extends pulumi.CustomResource {}
+/** The Kubernetes SDK is loaded only for a user who asks for its provider, because it loads all of Pulumi's SDK. */
+const require = createRequire(import.meta.url);
 
-/** Any object, as the resource that the Kubernetes SDK's class of its kind would register. */
-export class KubernetesObject extends pulumi.CustomResource {
+export class NsjoinResource extends CustomResource {}
+
+/** Any object, as the resource that the Kubernetes SDK's class of its kind would register. `laterMetadata` may hold Outputs. */
+export class KubernetesObject extends CustomResource {
   declare readonly status: pulumi.Output<Record<string, string> | undefined>;
 
   constructor(
     name: string,
     object: KubeObject,
     options: pulumi.CustomResourceOptions,
-    namespace?: pulumi.Input<string>,
+    laterMetadata: pulumi.Inputs = {},
   ) {
     const { apiVersion, kind, metadata } = forced(object);
     const type = `kubernetes:${apiVersion.includes("/") ? apiVersion : `core/${apiVersion}`}:${kind}`;
@@ -23,27 +28,37 @@ export class KubernetesObject extends pulumi.CustomResource {
     super(
       type,
       name,
-      { ...object, metadata: { ...metadata, ...(namespace && { namespace }) }, status: undefined },
+      { ...object, metadata: { ...metadata, ...laterMetadata }, status: undefined },
       { ...options, ...order },
     );
   }
 }
 
-/** Leads a Kubernetes provider to a context of the machine's own kubeconfig, or to the pod's service account. */
-export function contextArgs(context: string): ProviderArgs {
-  // If `kubeconfig` were left out, the provider would copy $KUBECONFIG into the state, and later runs would look there.
-  return { context: context || undefined, kubeconfig: serviceAccountKubeconfig(context) ?? "" };
+/** A Kubernetes provider that nsjoin itself writes through. */
+export class KubernetesProvider extends ProviderResource {
+  constructor(name: string, context: string, kubeconfig?: pulumi.Input<string>) {
+    // A provider takes each of its settings as text.
+    const settings = {
+      ...contextArgs(context, kubeconfig),
+      // With one identifier for ever, no change here replaces a namespace. The claims notice a different cluster.
+      clusterIdentifier: "nsjoin",
+      enableServerSideApply: "true",
+      // The claim or the preflight has decided whose an object is by the time that the provider sees it.
+      upsertExistingObjects: "true",
+      kubeClientSettings: JSON.stringify({ qps: 500, burst: 1000 }),
+    };
+    super("kubernetes", name, settings, { version: require("@pulumi/kubernetes/package.json").version });
+  }
 }
 
-/** The settings of the Kubernetes providers that nsjoin itself writes through. */
-export function providerArgs(context: string): ProviderArgs {
-  return {
-    ...contextArgs(context),
-    // With one identifier for ever, no change here replaces a namespace. The claims notice a different cluster.
-    clusterIdentifier: "nsjoin",
-    enableServerSideApply: true,
-    // The claim or the preflight has decided whose an object is by the time that the provider sees it.
-    upsertExistingObjects: true,
-    kubeClientSettings: { qps: 500, burst: 1000 },
-  };
+/** A provider of the Kubernetes SDK's own class, with its default settings. */
+export function workloadProvider(name: string, context: string, kubeconfig?: pulumi.Input<string>): Provider {
+  const sdk: { Provider: typeof Provider } = require("@pulumi/kubernetes/provider.js");
+  return new sdk.Provider(name, contextArgs(context, kubeconfig));
+}
+
+/** With no kubeconfig, these lead to a context of the machine's own kubeconfig, or to the pod's service account. */
+function contextArgs(context: string, kubeconfig?: pulumi.Input<string>) {
+  // If `kubeconfig` were left out, the provider would copy $KUBECONFIG into the state, and later runs would look there.
+  return { context: context || undefined, kubeconfig: kubeconfig ?? serviceAccountKubeconfig(context) ?? "" };
 }

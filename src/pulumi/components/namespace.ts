@@ -1,8 +1,9 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
+import { output, RunError } from "../sdk.ts";
 import { Cluster } from "./cluster.ts";
 import { Declaration } from "./declaration.ts";
-import { Deferred, NAMESPACE_TYPE, providersIn } from "./deferred.ts";
+import { Deferred, NAMESPACE_TYPE } from "./deferred.ts";
 import { assertInstance, assertPlain } from "./inputs.ts";
 import type { NamespaceSettings } from "./namespace-args.ts";
 
@@ -36,17 +37,17 @@ export class Namespace extends Deferred {
     assertPlain(owner, plain);
     if (cluster !== undefined) assertInstance(owner, "cluster", cluster, Cluster);
     if ("gates" in plain || "joins" in plain) {
-      throw new pulumi.RunError(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
+      throw new RunError(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
     }
     super(NAMESPACE_TYPE, resourceName, {}, options);
     const { name = resourceName, ...keys } = plain;
     const provider = this.getProvider("kubernetes:core/v1:Namespace");
     this.cluster = cluster ?? (provider ? Cluster.behind(provider) : Cluster.default());
     this.#declaration = new Declaration(name, { ...keys, labels, annotations }, this);
-    if (cluster) for (const provider of providersIn(options)) this.#declaration.providers.add(provider);
+    this.#declaration.addOptions(options, !cluster);
     this.cluster.declare(this.#declaration);
     const last = this.#declaration.last.promise;
-    this.name = pulumi.output(last.then(({ urn }) => urn.apply(() => name)));
+    this.name = output(last.then(({ urn }) => urn.apply(() => name)));
     this.registered = last.then(() => ({ name: this.name }));
   }
 

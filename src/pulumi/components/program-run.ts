@@ -1,8 +1,6 @@
-import * as pulumi from "@pulumi/pulumi";
-import { MockMonitor } from "@pulumi/pulumi/runtime/mocks.js";
 import { Failure } from "../../failure.ts";
 import { REFUSAL_TYPE } from "../provider/types.ts";
-import { resolveInput } from "./inputs.ts";
+import { getMonitor, getStackResource, isMocked, log, RunError, resolveInput, rpcKeepAlive } from "../sdk.ts";
 import { NsjoinResource } from "./kubernetes.ts";
 
 /** One run of a Pulumi program. With the Automation API, one process has many runs, in turn and at once. */
@@ -12,21 +10,16 @@ export function perRun<T>(create: () => T): () => T {
   const values = new WeakMap<object, T>();
   return () => {
     // Under mocks there is no stack resource, and each call of setMocks makes a new monitor.
-    const run = pulumi.runtime.getStackResource() ?? pulumi.runtime.getMonitor();
+    const run = getStackResource() ?? getMonitor();
     if (!run) throw new Error("nsjoin's components need a running Pulumi program, or pulumi.runtime.setMocks.");
     if (!values.has(run)) values.set(run, create());
     return values.get(run) as T;
   };
 }
 
-/** Whether a unit test stands in for the engine, in which case there is no cluster to ask. */
-export function isMocked(): boolean {
-  return pulumi.runtime.getMonitor() instanceof MockMonitor;
-}
-
 const failure = perRun(() => {
   const state: { error?: unknown; hasStoppedEngine?: boolean } = {};
-  resolveInput(pulumi.runtime.getStackResource()?.outputs).catch((error) => Object.assign(state, { error }));
+  resolveInput(getStackResource()?.outputs).catch((error) => Object.assign(state, { error }));
   return state;
 });
 
@@ -43,13 +36,13 @@ export function assertProgramIsSound(): void {
  */
 export function inBackground<T>(work: () => Promise<T>): Promise<T> {
   const state = failure();
-  const release = pulumi.runtime.rpcKeepAlive();
+  const release = rpcKeepAlive();
   const result = work();
   if (isMocked()) return result.finally(release);
   result
     .catch((error) => {
-      const isExplained = error instanceof Failure || pulumi.RunError.isInstance(error);
-      pulumi.log.error(isExplained ? error.message : (error?.stack ?? String(error)));
+      const isExplained = error instanceof Failure || RunError.isInstance(error);
+      log.error(isExplained ? error.message : (error?.stack ?? String(error)));
       // The provider refuses a resource of this type, which makes the engine stop.
       if (!state.hasStoppedEngine) new NsjoinResource(REFUSAL_TYPE, "nsjoin");
       state.hasStoppedEngine = true;

@@ -1,15 +1,15 @@
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import pLimit from "p-limit";
 import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
 import type { Join } from "../../stack/model/stack.ts";
 import { towerRules } from "../../stack/model/tower-rules.ts";
+import { ComponentResource } from "../sdk.ts";
 import { announce } from "./announcement.ts";
 import { createDestination } from "./cluster-address.ts";
-import { isCompact, registerCompact } from "./compact.ts";
+import { compactAmong, registerCompact } from "./compact.ts";
 import { GATE_TYPE, JOIN_TYPE, NAMESPACE_TYPE, partOptions } from "./deferred.ts";
 import type { Destination } from "./destination.ts";
 import { registerOwnership, registerResources, registerTowerRule } from "./resources.ts";
-import { withoutStackTraces } from "./stack-traces.ts";
 import { registerAccounts, registerTenancy } from "./tenancy.ts";
 
 /** The components that a program made for a namespace. Joins are listed by `target/gate`. */
@@ -35,27 +35,26 @@ const NAMESPACES_AT_ONCE = 64;
  */
 export async function registerStack(names: readonly string[], checked: CheckedStack, context: string): Promise<void> {
   const { stack } = checked;
-  const compact = names.flatMap((name) => checked.namespaces.get(name) ?? []).filter((it) => isCompact(it, stack));
-  const compactNames = new Set(compact.map(({ name }) => name));
-  const separate = names.filter((name) => !compactNames.has(name));
+  const compact = compactAmong(names, checked);
+  const separate = names.filter((name) => !compact.has(name));
   const turns = new Map(separate.map((name) => [name, Promise.withResolvers<pulumi.Resource>()]));
   const lastResources = new Map([...turns].map(([name, { promise }]) => [name, promise]));
   const destination = createDestination({ context, lastResources });
-  await announce(checked, destination, compactNames);
+  await announce(checked, destination, compact);
   if (stack.eject) return;
 
   registerPrerequisites(checked, destination);
   if (stack.resources === "compact") {
-    const resource = Promise.resolve(withoutStackTraces(() => registerCompact(compact, stack, destination)));
-    for (const name of compactNames) lastResources.set(name, resource);
+    const resource = Promise.resolve(registerCompact(compact, checked, destination));
+    for (const name of compact) lastResources.set(name, resource);
   }
   const limit = pLimit(NAMESPACES_AT_ONCE);
   const register = (name: string) =>
-    registerNamespace(name, checked, destination, { namespace: new pulumi.ComponentResource(NAMESPACE_TYPE, name) });
+    registerNamespace(name, checked, destination, { namespace: new ComponentResource(NAMESPACE_TYPE, name) });
   await Promise.all(
     [...turns].map(async ([name, turn]) => {
       const { towerRules } = await limit(async () => {
-        const registration = withoutStackTraces(() => register(name));
+        const registration = register(name);
         turn.resolve(registration.last);
         await new Promise((done) => registration.last.urn.apply(done));
         return registration;
@@ -84,7 +83,7 @@ export function registerNamespace(
   const model = checked.namespaces.get(name);
   if (!model) throw new Error(`The namespace "${name}" was not checked.`);
   const part = (type: string, partName: string) =>
-    new pulumi.ComponentResource(type, destination.resourceName(partName), {}, partOptions(namespace));
+    new ComponentResource(type, destination.resourceName(partName), {}, partOptions(namespace));
   const gateComponent = (gate: string) => gates?.get(gate)?.component ?? part(GATE_TYPE, `${name}/${gate}`);
   const inForce = model.joins.map((join) => ({
     join,

@@ -1,9 +1,7 @@
-import { Namespace as NamespaceResource } from "@pulumi/kubernetes/core/v1/namespace.js";
-import { NetworkPolicy as PolicyResource } from "@pulumi/kubernetes/networking/v1/networkPolicy.js";
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
 import { claimTerms } from "../../cluster/claiming/claim-terms.ts";
-import { forced, forcedContents } from "../../cluster/claiming/field-managers.ts";
+import { forcedContents } from "../../cluster/claiming/field-managers.ts";
 import { declaredNamespace } from "../../cluster/declared-namespace.ts";
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { fateOnLeaving } from "../../stack/lifecycle/leaving.ts";
@@ -12,6 +10,7 @@ import { towerPolicy } from "../../stack/manifests/tower.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import { CLAIM_TYPE, NOTICE_TYPE, OWNERSHIP_TYPE, REPAIR_TYPE, TOWER_RULE_TYPE } from "../provider/types.ts";
+import { createUrn, isDryRun } from "../sdk.ts";
 import { GATE_TYPE, JOIN_TYPE } from "./deferred.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { KubernetesObject, NsjoinResource } from "./kubernetes.ts";
@@ -64,23 +63,20 @@ export function registerResources(
 
   const { adopt: _, ...contents } = forcedContents(declared);
   const retained = { parent: parents.namespace, provider: cluster.provider, retainOnDelete: true };
-  const metadata = { ...contents.namespace.metadata, generateName: vetoIfMissing(name, claim, checked) };
-  const namespace = new NamespaceResource(
+  const namespace = new KubernetesObject(
     resourceName,
-    { ...contents.namespace, metadata },
-    {
-      ...retained,
-      dependsOn: [claim, ...notices],
-    },
+    declared.namespace,
+    { ...retained, dependsOn: [claim, ...notices] },
+    { generateName: vetoIfMissing(name, claim, checked) },
   );
   const inside = { ...retained, ...removable, dependsOn: namespace };
   const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined) =>
     policies.map((policy) => {
-      const args = { ...forced(policy), spec: { podSelector: {}, ...policy.spec } };
+      const object = { ...policy, spec: { podSelector: {}, ...policy.spec } };
       const { name } = policy.metadata;
       const ofRawPolicy = Object.hasOwn(model.policies, name) ? underParts(parent) : [];
       const aliases = parent === parents.namespace ? ofRawPolicy : [{ parent: parents.namespace }];
-      return new PolicyResource(`${resourceName}/${name}`, args, { ...inside, parent, aliases });
+      return new KubernetesObject(`${resourceName}/${name}`, object, { ...inside, parent, aliases });
     });
   const objects = [
     ...register(manifests.base, parents.namespace),
@@ -104,14 +100,12 @@ export function registerResources(
  * policies. Only then is this an invalid `generateName`, which the API server refuses and quotes to the user. An error
  * thrown here would also stop the runs that do not target the Namespace.
  */
-function vetoIfMissing(name: string, claim: pulumi.Resource, checked: CheckedStack): pulumi.Input<string> | undefined {
-  if (pulumi.runtime.isDryRun()) return undefined;
+function vetoIfMissing(name: string, claim: pulumi.Resource, checked: CheckedStack) {
+  if (isDryRun()) return undefined;
   const advice = `Only its Claim may create ${name}. Run a plain pulumi up.`;
-  const veto = new Promise((done) => claim.urn.apply(done)).then(async () =>
+  return new Promise((done) => claim.urn.apply(done)).then(async () =>
     (await checked.isStillMissing(name)) ? advice : undefined,
   );
-  // The SDK leaves out an input that resolves to undefined, although its types do not say so.
-  return veto as Promise<string>;
 }
 
 /**
@@ -119,7 +113,7 @@ function vetoIfMissing(name: string, claim: pulumi.Resource, checked: CheckedSta
  * without an alias a preview would show the one policy as created under one URN and deleted under the other.
  */
 function underParts(namespace: pulumi.Resource | undefined): pulumi.Alias[] {
-  return [GATE_TYPE, JOIN_TYPE].map((type) => ({ parent: pulumi.createUrn("any", type, namespace) }));
+  return [GATE_TYPE, JOIN_TYPE].map((type) => ({ parent: createUrn("any", type, namespace) }));
 }
 
 /** Registers what comes before all of a stack's namespaces, and is deleted after them. */

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
+import { isMocked, isWaitingForInputs } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import { identityOf } from "./cluster-address.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
-import { isWaitingForInputs } from "./inputs.ts";
-import { inBackground, isMocked, perRun } from "./program-run.ts";
+import { inBackground, perRun } from "./program-run.ts";
 
 /**
  * Namespaces that name no Cluster go where their provider or the stack's config leads. Those that turn out to lead to

@@ -1,4 +1,3 @@
-import { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import type * as pulumi from "@pulumi/pulumi";
 import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
 import { forced } from "../../cluster/claiming/field-managers.ts";
@@ -9,7 +8,7 @@ import { accountManifests, rightsManifests } from "../../tenancy/projects/manife
 import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
 import { IN_FORCE_TYPE, PROJECT_HOLD_TYPE, PROJECT_MEMBERS_TYPE } from "../provider/types.ts";
 import { type Destination, loginOf } from "./destination.ts";
-import { KubernetesObject, NsjoinResource, providerArgs } from "./kubernetes.ts";
+import { KubernetesObject, KubernetesProvider, NsjoinResource } from "./kubernetes.ts";
 import { registerResources } from "./resources.ts";
 
 /**
@@ -72,7 +71,7 @@ function registerAdmission(stack: Stack, cluster: Destination): Record<"policies
 function registerRancher(stack: Stack, cluster: Destination, inForce: pulumi.Resource[]): pulumi.Resource[] {
   const projects = rancherProjects(stack);
   if (!stack.rancher || projects.length === 0) return [];
-  const provider = new KubernetesProvider(cluster.resourceName("rancher"), providerArgs(stack.rancher.context));
+  const provider = new KubernetesProvider(cluster.resourceName("rancher"), stack.rancher.context);
   return projects.map(({ membership, project, global, bindings }) => {
     const name = cluster.resourceName(membership.replace(":", "/"));
     const resource = new KubernetesObject(name, project, { provider });
@@ -82,7 +81,7 @@ function registerRancher(stack: Stack, cluster: Destination, inForce: pulumi.Res
     for (const binding of bindings) {
       // Rancher deletes a project's bindings with the project.
       const options = { provider, dependsOn: [resource, ...others, ...inForce], replaceWith: [resource] };
-      new KubernetesObject(`${name}/${binding.metadata.name}`, binding, options, namespace);
+      new KubernetesObject(`${name}/${binding.metadata.name}`, binding, options, { namespace });
     }
     const inputs = { ...loginOf(cluster), membership };
     return new NsjoinResource(PROJECT_HOLD_TYPE, name, inputs, {

@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
-import { info, warn } from "@pulumi/pulumi/log/index.js";
 import type { Client } from "../../cluster/client/client.ts";
 import type { Engine, SavedState } from "../../cluster/run.ts";
+import { log } from "../sdk.ts";
 import type { Login } from "./types.ts";
 
 /** The Pulumi process that has started this provider. */
@@ -25,8 +25,8 @@ export const pulumiEngine: Engine = {
     exported.set(stack, saved);
     return saved;
   },
-  warn: (message) => warn(message),
-  info: (message, options) => info(message, undefined, undefined, options?.isPassing),
+  warn: (message) => log.warn(message),
+  info: (message, options) => log.info(message, undefined, undefined, options?.isPassing),
 };
 
 /** Pulumi shows a provider only the resources that a run touches, and a replacement not even the one that it replaces. */

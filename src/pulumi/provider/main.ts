@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { enableCompileCache, flushCompileCache } from "node:module";
 import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
-import { resetOptions } from "@pulumi/pulumi/runtime/settings.js";
 import { Failure } from "../../failure.ts";
+import { sendLogsTo } from "../sdk.ts";
 import { exitIfOrphaned, openClient, pulumiEngine } from "./engine.ts";
 import { ProviderRun } from "./provider-run.ts";
 import { withoutUndefined } from "./saved-state.ts";
@@ -82,6 +82,5 @@ const provider: Provider = {
 };
 
 setInterval(exitIfOrphaned, 1000).unref();
-// The engine hides what a provider prints, so warnings go to its address, which is the last argument.
-resetOptions("", "", 1, process.argv.at(-1) ?? "", "", false, "");
+sendLogsTo(process.argv.at(-1) ?? "");
 await main(provider, process.argv.slice(2));

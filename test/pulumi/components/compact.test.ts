@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { expect, test } from "vitest";
 import { compactOutputs } from "../../../src/pulumi/components/compact.ts";
-import { resolveInput } from "../../../src/pulumi/components/inputs.ts";
+import { resolveInput } from "../../../src/pulumi/sdk.ts";
 import { stackOutputs } from "../../../src/stack/model/outputs.ts";
 import { load } from "../../stack/config/project.ts";
 

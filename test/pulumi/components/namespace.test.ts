@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { expect, test } from "vitest";
 import { applyStack, Cluster, Gate, Join, Namespace } from "../../../src/index.ts";
-import { resolveInput } from "../../../src/pulumi/components/inputs.ts";
+import { resolveInput } from "../../../src/pulumi/sdk.ts";
 import { allPolicies, namespaceManifests } from "../../../src/stack/manifests/stack.ts";
 import { load } from "../../stack/config/project.ts";
 import { type MockedRun, mockedRun, unknownOutput } from "./mocked-run.ts";
