@@ -21,7 +21,15 @@ export default defineConfig({
           setupFiles: ["test/restore-globals.ts"],
         },
       },
-      { test: { name: "e2e", include: ["test/e2e/**/*.test.ts"], testTimeout: 15 * MINUTE, hookTimeout: 5 * MINUTE } },
+      {
+        test: {
+          name: "e2e",
+          include: ["test/e2e/**/*.test.ts"],
+          globalSetup: "test/build.ts",
+          testTimeout: 15 * MINUTE,
+          hookTimeout: 5 * MINUTE,
+        },
+      },
       {
         test: {
           name: "cilium",
@@ -34,6 +42,7 @@ export default defineConfig({
         test: {
           name: "packets",
           include: ["test/packets/**/*.test.ts"],
+          globalSetup: "test/build.ts",
           testTimeout: 15 * MINUTE,
           hookTimeout: 10 * MINUTE,
         },

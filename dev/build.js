@@ -1,12 +1,13 @@
 // Makes dist/, which is all that the package ships: Node strips no types under node_modules.
 // npm runs this with whatever Node it has, so it is JavaScript and does not go through dev/run.
+// With --no-types it leaves out index.d.ts, which takes most of the time.
 import { execFileSync } from "node:child_process";
-import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
-import { isAbsolute, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { transformSync } from "esbuild";
 import { rollup } from "rollup";
-import { dts } from "rollup-plugin-dts";
 
 const COPIED = {
   "policy-pack/PulumiPolicy.yaml": "dist/policy-pack/PulumiPolicy.yaml",
@@ -14,18 +15,69 @@ const COPIED = {
   "stacks/namespaces.schema.json": "dist/namespaces.schema.json",
 };
 
-rmSync("dist", { recursive: true, force: true });
-const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
-const flags = ["--project", "tsconfig.build.json", "--declarationDir", "dist/types"];
-execFileSync(process.execPath, [tsc, ...flags], { stdio: "inherit" });
-await bundlePack();
-await bundleReportPage();
-for (const [from, to] of Object.entries(COPIED)) cpSync(from, to);
+const ZOD = dirname(fileURLToPath(import.meta.resolve("zod/package.json")));
+const ZOD_LICENCE = `/*! This file holds parts of zod.\n\n${readFileSync(join(ZOD, "LICENSE"), "utf8")}*/`;
 
-// File by file, the public types would pull in zod's, which do not compile with every program's settings.
-const types = await rollup({ input: "dist/types/src/index.d.ts", plugins: [dts()] });
-await types.write({ file: "dist/src/index.d.ts" });
-rmSync("dist/types", { recursive: true });
+/** By path, the source files without their types. */
+const scripts = new Map();
+
+rmSync("dist", { recursive: true, force: true });
+// The command line loads only the command that it runs, so it keeps the files of the source.
+await bundle("src/cli/main.ts", { dir: "dist/src", preserveModules: true, preserveModulesRoot: "src" });
+await bundleReportPage();
+// Each run of Pulumi starts these three, and Node takes longer to load many files than to run them.
+await bundle("src/index.ts", { dir: "dist/src", chunkFileNames: "pulumi/components/[name].js" });
+await bundle("src/pulumi/provider/main.ts", { dir: "dist/src/pulumi/provider" });
+await bundlePack();
+for (const [from, to] of Object.entries(COPIED)) cpSync(from, to);
+for (const command of ["dist/src/cli/main.js", "dist/src/pulumi/provider/main.js"]) chmodSync(command, 0o755);
+if (!process.argv.includes("--no-types")) await bundleTypes();
+
+/** Writes a file and what it imports of the source as JavaScript. Returns the packages that this imports. */
+async function bundle(input, output) {
+  const packages = new Set();
+  const withoutTypes = (path) => {
+    const options = {
+      loader: "ts",
+      target: "node22",
+      tsconfigRaw: { compilerOptions: { verbatimModuleSyntax: true } },
+    };
+    if (!scripts.has(path)) scripts.set(path, transformSync(readFileSync(path, "utf8"), options).code);
+    return scripts.get(path);
+  };
+  // zod is a hundred files, half of them translations, so a bundle holds the part of it that it uses.
+  const holds = (specifier) => specifier === "zod" && !output.preserveModules;
+  const plugin = {
+    name: "nsjoin",
+    resolveId: (specifier) => (holds(specifier) ? fileURLToPath(import.meta.resolve(specifier)) : null),
+    load: (path) => (path.endsWith(".ts") ? withoutTypes(path) : null),
+    banner: ({ moduleIds }) => (moduleIds.some((path) => path.startsWith(ZOD)) ? ZOD_LICENCE : ""),
+  };
+  const result = await rollup({
+    input,
+    plugins: [plugin],
+    onwarn: (warning, warn) => (warning.id ?? warning.ids?.[0])?.startsWith(ZOD) || warn(warning),
+    // A schema that is never used is dropped.
+    treeshake: !output.preserveModules && { moduleSideEffects: "no-external", manualPureFunctions: ["z"] },
+    external(specifier, importer) {
+      if (!importer || specifier.startsWith(".") || isAbsolute(specifier) || holds(specifier)) return false;
+      if (!isBuiltin(specifier)) packages.add(specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
+      return true;
+    },
+  });
+  await result.write({ chunkFileNames: "[name].js", hoistTransitiveImports: false, ...output });
+  return packages;
+}
+
+/** File by file, the public types would pull in zod's, which do not compile with every program's settings. */
+async function bundleTypes() {
+  const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
+  execFileSync(process.execPath, [tsc, "--project", "tsconfig.build.json"], { stdio: "inherit" });
+  const { dts } = await import("rollup-plugin-dts");
+  const types = await rollup({ input: "dist/types/index.d.ts", plugins: [dts()] });
+  await types.write({ file: "dist/src/index.d.ts" });
+  rmSync("dist/types", { recursive: true });
+}
 
 /** The package gets the report's page ready made, in place of the code that makes it. */
 async function bundleReportPage() {
@@ -36,20 +88,7 @@ async function bundleReportPage() {
 
 /** `pulumi policy publish` uploads only the pack's folder, so that gets its share of src/ and lists its own packages. */
 async function bundlePack() {
-  const packages = new Set(["@pulumi/policy", "@pulumi/pulumi"]);
-  const bundle = await rollup({
-    input: "dist/policy-pack/index.js",
-    // A schema that the pack never uses is dropped, so that a run does not start by loading zod.
-    treeshake: { moduleSideEffects: "no-external", manualPureFunctions: ["z"] },
-    external(specifier) {
-      if (specifier.startsWith(".") || isAbsolute(specifier)) return false;
-      if (!isBuiltin(specifier)) packages.add(specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/"));
-      return true;
-    },
-  });
-  rmSync("dist/policy-pack", { recursive: true });
-  await bundle.write({ dir: "dist/policy-pack", chunkFileNames: "[name].js" });
-
+  const packages = (await bundle("policy-pack/index.js", { dir: "dist/policy-pack" })).add("@pulumi/pulumi");
   const read = (path) => JSON.parse(readFileSync(path, "utf8"));
   const { version, engines, dependencies, peerDependencies } = read("package.json");
   const needed = Object.entries({ ...peerDependencies, ...dependencies }).filter(([name]) => packages.has(name));

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, globSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { copyFileSync, globSync, mkdirSync, readFileSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
@@ -48,6 +48,29 @@ export class Sandbox {
       PULUMI_CONFIG_PASSPHRASE: "",
       PULUMI_SKIP_UPDATE_CHECK: "true",
     };
+  }
+
+  /** Has this project run the package in dist/, as users do, in place of the source. */
+  useBuild(): this {
+    const links = {
+      src: "dist/src",
+      "policy-pack": "dist/policy-pack",
+      "bin/nsjoin": "dist/src/cli/main.js",
+      "bin/pulumi-resource-nsjoin": "dist/src/pulumi/provider/main.js",
+    };
+    for (const name of ["src", "policy-pack"]) unlinkSync(join(this.folder, name));
+    mkdirSync(join(this.folder, "bin"));
+    for (const [name, target] of Object.entries(links)) {
+      symlinkSync(join(ROOT, target), join(this.folder, name));
+    }
+    writeFileSync(join(this.folder, "program.js"), 'export { applyStack as default } from "./src/index.js";\n');
+    const project = readFileSync(join(ROOT, "Pulumi.yaml"), "utf8");
+    const built = project.replace("src/program.ts", "program.js").replace("src/pulumi/provider", "bin");
+    writeFileSync(join(this.folder, "Pulumi.yaml"), built);
+    this.env.PATH = `${join(this.folder, "bin")}:${this.env.PATH}`;
+    // dev/run turns on Node's compile cache, which an installed nsjoin does not have.
+    this.env.NODE_COMPILE_CACHE = undefined;
+    return this;
   }
 
   start(command: string, args: readonly string[], env: NodeJS.ProcessEnv = {}, input = ""): Running {

@@ -7,30 +7,29 @@ import { columns } from "../../src/wording.ts";
 import { ROOT } from "../sandbox.ts";
 import { scratchFolder } from "../scratch-folder.ts";
 import { analyzer } from "./analyzer.ts";
-import { destroy, large, join as oneJoin, plain, up } from "./compact.ts";
+import { destroy, large, join as oneJoin, plain, up } from "./large-runs.ts";
 import { dump } from "./dump.ts";
 import { flows } from "./flows.ts";
 import { joiners } from "./joiners.ts";
 import { leftovers } from "./leftovers.ts";
-import { pack } from "./pack.ts";
 import { publish, table } from "./page.ts";
 import { prune } from "./prune.ts";
 import { report } from "./report.ts";
 import { scale } from "./scale.ts";
-import { IS_SMOKE_TEST, type Section, seconds } from "./section.ts";
-import { separate, tuned } from "./separate.ts";
+import { IS_SMOKE_TEST, type Section } from "./section.ts";
+import { size } from "./size.ts";
+import { components, preview } from "./small-runs.ts";
 import { service } from "./service.ts";
 import { startup } from "./startup.ts";
 
 const SECTIONS: Section[] = [
+  preview,
+  components,
   up,
   oneJoin,
   destroy,
   large,
   plain,
-  pack,
-  separate,
-  tuned,
   joiners,
   service,
   leftovers,
@@ -41,6 +40,7 @@ const SECTIONS: Section[] = [
   analyzer,
   prune,
   flows,
+  size,
 ];
 
 const command = new Command("npm run bench --")
@@ -56,26 +56,20 @@ console.error("Building nsjoin");
 execFileSync(process.execPath, ["dev/build.js"], { cwd: ROOT, stdio: "inherit" });
 const memory = Math.round(totalmem() / 2 ** 30);
 const machine = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()} with ${memory} GiB and Node ${process.versions.node}`;
+if (command.opts().write) publish("machine", `The figures were measured on ${machine}.`);
 
 const folder = scratchFolder("nsjoin-bench-");
 
 for (const section of wanted) {
   console.log(`\n${section.name}: ${section.description} (load average ${loadavg()[0]?.toFixed(1)})\n`);
-  const started = performance.now();
   const scratch = mkdtempSync(join(folder, `${section.name}-`));
   try {
     const figures = await section.run(scratch);
-    const took = seconds((performance.now() - started) / 1000);
     if (IS_SMOKE_TEST) {
-      console.log(
-        table(
-          figures.map(({ name, value }) => ({ name, value })),
-          `A smoke test of ${took}. These are not measurements.`,
-        ),
-      );
+      console.log(table(figures.map(({ name }) => ({ name, value: "ran" }))));
       continue;
     }
-    const text = table(figures, `\`npm run bench -- ${section.name}\` took ${took} on ${machine}.`);
+    const text = table(figures);
     console.log(text);
     if (command.opts().write) publish(section.name, text);
     if (figures.some(({ target }) => target && !target.met)) process.exitCode = 1;

@@ -2,17 +2,13 @@ import * as k8s from "@pulumi/kubernetes";
 
 // The baseline: a plain Pulumi program whose previews join `payments` with a policy at each end.
 
-const settings = process.env.TUNED ? { kubeClientSettings: { qps: 500, burst: 1000 } } : undefined;
-const options = { provider: settings && new k8s.Provider("cluster", settings) };
-
 function namespace(name: string) {
-  const { metadata } = new k8s.core.v1.Namespace(name, { metadata: { name, labels: { name } } }, options);
+  const { metadata } = new k8s.core.v1.Namespace(name, { metadata: { name, labels: { name } } });
   const add = (policy: string, peer?: k8s.types.input.networking.v1.NetworkPolicyPeer) => {
     const spec = { podSelector: {}, policyTypes: ["Ingress"], ingress: peer && [{ from: [peer] }] };
     new k8s.networking.v1.NetworkPolicy(
       `${name}/${policy}`,
       { metadata: { name: policy, namespace: metadata.name }, spec },
-      options,
     );
   };
   add("default-deny");

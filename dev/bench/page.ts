@@ -5,13 +5,13 @@ import type { Figure } from "./section.ts";
 
 const PAGE = join(ROOT, "docs/reference/benchmarks.md");
 
-/** A section's figures as the manual holds them: a table, and under it a line on how they were measured. */
-export function table(figures: readonly Figure[], caption: string): string {
+/** A section's figures as the manual holds them. */
+export function table(figures: readonly Figure[]): string {
   const rows = figures.map(({ name, value, target }) => {
     const verdict = target ? `${target.text}${target.met ? "" : ", **missed**"} ` : "";
     return `| ${name} | ${value} | ${verdict}|`;
   });
-  return ["| what | result | target |", "| --- | --- | --- |", ...rows, "", caption].join("\n");
+  return ["| what | result | target |", "| --- | --- | --- |", ...rows].join("\n");
 }
 
 /** Replaces what stands between a section's two marks in the manual. */

@@ -1,16 +1,14 @@
-import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { poll } from "../../src/cluster/read/termination.ts";
 import { NAMESPACES, namespacePath } from "../../src/kube/paths.ts";
 import { type LocalCluster, startLocalCluster } from "../local-cluster.ts";
-import { processTree, ROOT, Sandbox } from "../sandbox.ts";
+import { processTree, Sandbox } from "../sandbox.ts";
 import { TIME_LIMIT_MS } from "./section.ts";
 
 export type Form = "separate" | "compact";
 
-/** The manual's settings for a large stack in the separate form. They give up crash safety. */
-export const TUNED = { PULUMI_SKIP_CHECKPOINTS: "true", PULUMI_PARALLEL: "64" };
-export const PACK = ["--policy-pack", join(ROOT, "dist/policy-pack")];
+export const PACK = ["--policy-pack", "policy-pack"];
 export const UP = ["up", "--yes", "--skip-preview"];
 export const DESTROY = ["destroy", "--yes", "--skip-preview"];
 
@@ -28,19 +26,7 @@ export class Rig {
 
   private constructor(cluster: LocalCluster, folder: string) {
     this.cluster = cluster;
-    this.sandbox = new Sandbox(folder, cluster.kubeconfig);
-    // dev/run turns on Node's compile cache, which an installed nsjoin does not have.
-    this.sandbox.env.NODE_COMPILE_CACHE = undefined;
-    const provider = join(ROOT, "dist/src/pulumi/provider/main.js");
-    chmodSync(provider, 0o755);
-    mkdirSync(join(folder, "bin"));
-    symlinkSync(provider, join(folder, "bin/pulumi-resource-nsjoin"));
-    this.write(
-      "program.js",
-      `export { applyStack as default } from ${JSON.stringify(join(ROOT, "dist/src/index.js"))};`,
-    );
-    const project = readFileSync(join(folder, "Pulumi.yaml"), "utf8");
-    this.write("Pulumi.yaml", project.replace("src/program.ts", "program.js").replace("src/pulumi/provider", "bin"));
+    this.sandbox = new Sandbox(folder, cluster.kubeconfig).useBuild();
   }
 
   static async use<T>(scratch: string, work: (rig: Rig) => Promise<T>): Promise<T> {

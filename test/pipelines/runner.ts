@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { parse, stringify } from "yaml";
 import { type Result, ROOT, type Running, type Sandbox } from "../../dev/sandbox.ts";
@@ -171,7 +171,8 @@ export class Runner {
     const git = (...args: string[]) =>
       this.sandbox.run("git", ["-c", "user.name=T", "-c", "user.email=t@example.com", ...args]);
     await git("init", "--quiet", "--initial-branch=main");
-    await git("add", "Pulumi.yaml", "package.json", "stacks", "src", "policy-pack");
+    const files = ["Pulumi.yaml", "package.json", "program.js", "bin", "stacks", "src", "policy-pack"];
+    await git("add", ...files.filter((path) => existsSync(join(this.sandbox.folder, path))));
     await git("commit", "--quiet", "--allow-empty", "--message", "Checkout");
     return `file://${this.sandbox.folder}`;
   }

@@ -9,10 +9,16 @@ import { CustomResource, ProviderResource } from "../sdk.ts";
 /** The Kubernetes SDK is loaded only for a user who asks for its provider, because it loads all of Pulumi's SDK. */
 const require = createRequire(import.meta.url);
 
-export class NsjoinResource extends CustomResource {}
+export class NsjoinResource extends CustomResource {
+  constructor(type: string, name: string, inputs: pulumi.Inputs = {}, options?: pulumi.CustomResourceOptions) {
+    // The SDK makes an Output for each key, even for one without a value, and that is most of what a resource costs it.
+    super(type, name, Object.fromEntries(Object.entries(inputs).filter(([, value]) => value !== undefined)), options);
+  }
+}
 
 /** Any object, as the resource that the Kubernetes SDK's class of its kind would register. `laterMetadata` may hold Outputs. */
 export class KubernetesObject extends CustomResource {
+  /** Only a Rancher Project has this output. */
   declare readonly status: pulumi.Output<Record<string, string> | undefined>;
 
   constructor(
@@ -28,7 +34,7 @@ export class KubernetesObject extends CustomResource {
     super(
       type,
       name,
-      { ...object, metadata: { ...metadata, ...laterMetadata }, status: undefined },
+      { ...object, metadata: { ...metadata, ...laterMetadata }, ...(kind === "Project" && { status: undefined }) },
       { ...options, ...order },
     );
   }

@@ -42,20 +42,22 @@ export interface PinnedLogin extends Login {
 }
 
 export interface ClaimInputs extends Omit<ClaimTerms, "onRelease">, Login {
-  /** JSON text, which Pulumi saves far more cheaply than nested values. The first release's state has the values. */
-  readonly onRelease: string | ClaimTerms["onRelease"];
+  /** JSON text, which Pulumi saves far more cheaply than nested values. */
+  readonly onRelease: string;
 }
 
 export interface ClaimState extends ClaimInputs, PinnedLogin {
   readonly uid: string;
-  /** Absent from the state of nsjoin's first release, where the annotation holds the resource's id. */
-  readonly claim?: string;
+  readonly claim: string;
 }
 
 export interface RepairInputs extends Contents, Login {}
 
-/** The state of nsjoin's first release is the inputs as they are. `contents` is the same, compressed. */
-export type RepairState = RepairInputs | (PinnedLogin & { readonly contents: string; readonly claim?: string });
+export interface RepairState extends PinnedLogin {
+  /** The `Contents` that were applied, compressed. */
+  readonly contents: string;
+  readonly claim?: string;
+}
 
 export interface NamespacesInputs extends PackedNamespaces, StackSettings, Login {}
 
@@ -69,8 +71,7 @@ export interface NamespacesState extends StackSettings, PinnedLogin {
 export interface OwnershipInputs extends StackName, Login {}
 
 export interface OwnershipState extends OwnershipInputs, PinnedLogin {
-  /** Absent from the state of the releases before 0.2.0. */
-  readonly identity?: string;
+  readonly identity: string;
 }
 
 export interface TowerRuleInputs extends TowerRule, Login {

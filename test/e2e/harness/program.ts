@@ -11,7 +11,7 @@ export async function stackOfProgram(world: World, program: string): Promise<Tes
     runtime: { name: "nodejs", options: { typescript: false } },
     main: "index.js",
     stackConfigDir: "stacks",
-    plugins: { providers: [{ name: "nsjoin", path: "src/pulumi/provider" }] },
+    plugins: { providers: [{ name: "nsjoin", path: "bin" }] },
   };
   world.write("Pulumi.yaml", JSON.stringify(project), sandbox);
   world.write("index.js", `import ${JSON.stringify(join(ROOT, "test/e2e/programs", `${program}.ts`))};`, sandbox);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { type LocalCluster, type LocalClusterOptions, startLocalCluster } from "../../../dev/local-cluster.ts";
-import { type Result, ROOT, Sandbox } from "../../../dev/sandbox.ts";
+import { type Result, Sandbox } from "../../../dev/sandbox.ts";
 import { poll } from "../../../src/cluster/read/termination.ts";
 import type { KubeObject, NamespaceObject, NetworkPolicy } from "../../../src/kube/objects.ts";
 import { namespacePath, policiesPath } from "../../../src/kube/paths.ts";
@@ -35,12 +35,7 @@ export class World {
 
   /** Another Pulumi project on the same cluster. */
   newProject(name: string): Sandbox {
-    const sandbox = new Sandbox(join(this.folder, name), this.cluster.kubeconfig);
-    // Most of a small run is the start of its processes, which these settings make cheaper.
-    sandbox.env.NODE_OPTIONS = `--require ${JSON.stringify(join(ROOT, "dev/quick-start.cjs"))}`;
-    if (sandbox.env.NODE_COMPILE_CACHE) sandbox.env.NODE_COMPILE_CACHE += "-tests";
-    sandbox.env.GOGC = "400";
-    return sandbox;
+    return new Sandbox(join(this.folder, name), this.cluster.kubeconfig).useBuild();
   }
 
   async stack(name: string, sandbox = this.sandbox): Promise<TestStack> {

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { ConfigMap } from "@pulumi/kubernetes/core/v1/configMap.js";
 import { Provider } from "@pulumi/kubernetes/provider.js";
 import * as pulumi from "@pulumi/pulumi";
-import { Gate, Join, Namespace } from "../../../src/index.ts";
+import { Gate, Join, Namespace } from "nsjoin";
 
 // Someone's own program. With VARIANT set, every component has another name, and "moved" gives them another parent.
 const variant = process.env.VARIANT ?? "first";

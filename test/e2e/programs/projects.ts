@@ -1,4 +1,4 @@
-import { Cluster, Namespace } from "../../../src/index.ts";
+import { Cluster, Namespace } from "nsjoin";
 
 const cluster = new Cluster({ guard: true, projects: { shop: { role: "deploy" } } });
 new Namespace("storefront", { cluster, lifetime: "long-lived", project: "shop" });

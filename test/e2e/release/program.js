@@ -1,6 +1,6 @@
-// A user's own program, as it was written against the release. It runs in a project that has nsjoin's source in src/.
+// A user's own program, as it was written against the release.
 import { ConfigMap } from "@pulumi/kubernetes/core/v1/configMap.js";
-import { Cluster, Gate, Join, Namespace } from "./src/index.ts";
+import { Cluster, Gate, Join, Namespace } from "./nsjoin.js";
 
 const shop = new Namespace("shop", { lifetime: "long-lived" });
 new Gate("api", { namespace: shop, name: "api", pods: { app: "api" }, ports: [8080, "53/UDP"] });

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Sandbox } from "../../../dev/sandbox.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
@@ -106,6 +106,9 @@ export function layOutStacks(
     edit(`stacks/Pulumi.${name}.yaml`, (text) => text.replace(SAVED_TOWER_URL, towerUrl));
     if (name === "components") {
       cpSync(join(import.meta.dirname, "program.js"), join(folder, "program.js"));
+      // A release is recorded from its source, and the upgrade runs today's built package.
+      const entry = existsSync(join(folder, "src/index.js")) ? "./src/index.js" : "./src/index.ts";
+      world.write("nsjoin.js", `export * from "${entry}";`, stack.sandbox);
       edit("Pulumi.yaml", (text) => text.replace(/^name: .*/m, "name: shop").replace(/^main: .*/m, "main: program.js"));
     }
     return stack;

@@ -14,6 +14,7 @@ import { namespacePath } from "../../../kube/paths.ts";
 import { changedKeys } from "../../../stack/lifecycle/drift.ts";
 import { fateOnLeaving } from "../../../stack/lifecycle/leaving.ts";
 import { KEEP_NAMESPACE } from "../../../stack/model/labels.ts";
+import { migratedClaim, type SavedClaim } from "../migrations.ts";
 import type { ProviderRun } from "../provider-run.ts";
 import { PartialFailure } from "../saved-state.ts";
 import type { ClaimInputs, ClaimState, ResourceType } from "../types.ts";
@@ -24,7 +25,7 @@ let hasExplainedMove = false;
  * A stack's hold on one namespace in the separate form. It is created before the Namespace and its policies, and
  * deleted after them. It alone takes, releases and deletes the live namespace, and stays in the state until that is done.
  */
-export const claim = (run: ProviderRun): ResourceType<ClaimInputs, ClaimState> => ({
+export const claim = (run: ProviderRun): ResourceType<ClaimInputs, SavedClaim> => ({
   async check(inputs, earlier) {
     run.held.add(inputs.name);
     if (earlier) return;
@@ -39,20 +40,23 @@ export const claim = (run: ProviderRun): ResourceType<ClaimInputs, ClaimState> =
     );
   },
 
-  async read(id, state) {
+  async read(id, saved) {
+    const { state } = migratedClaim(id, saved);
     if (run.engine.config.hub) throw new Failure(hubMessage(`"${state.name}"`));
-    run.recorded.set(state.claim ?? id, "separate");
+    run.recorded.set(state.claim, "separate");
     if (state.reclaim === "delete") await warnIfHalfRemoved(run, state);
-    return state;
+    return saved;
   },
 
-  async needsUpdate(id, { uid, cluster, claim, ...earlier }, inputs) {
+  async needsUpdate(id, saved, inputs) {
+    const { state, isOutdated } = migratedClaim(id, saved);
+    const { uid, cluster, claim, ...earlier } = state;
     const client = await run.sameCluster({ ...inputs, cluster });
     const live = await client.get<NamespaceObject>(namespacePath(inputs.name));
-    const record = { claim: claim ?? id, recordedUid: uid };
+    const record = { claim, recordedUid: uid };
     const fault = live && !live.metadata.deletionTimestamp && (await stateFault(live, inputs, run, record));
     if (fault) throw new Failure(fault);
-    if (!claim || !isDeepStrictEqual(earlier, inputs)) return true;
+    if (isOutdated || !isDeepStrictEqual(earlier, inputs)) return true;
     if (live?.metadata.uid !== uid || !isHeld(live, claim, inputs.owner)) return true;
     if (hasMetadataToRemove(live, inputs.declared)) return true;
     // The Namespace resource is about to undo drift, and would remove the fields that are at risk.
@@ -64,16 +68,17 @@ export const claim = (run: ProviderRun): ResourceType<ClaimInputs, ClaimState> =
     return { id, outs: await takeAndRecord(run, id, id, inputs) };
   },
 
-  update: (id, inputs, state) => takeAndRecord(run, id, state.claim ?? id, inputs, state.uid),
+  update: (id, inputs, saved) => takeAndRecord(run, id, migratedClaim(id, saved).state.claim, inputs, saved.uid),
 
-  async delete(id, state, urn) {
+  async delete(id, saved, urn) {
+    const { state, isOutdated } = migratedClaim(id, saved);
     if (run.held.has(state.name)) return;
     const client = await run.sameCluster(state);
     const teardown = new Teardown(client, state.teardownTimeout);
-    const claimed = { ...termsOf(state), uid: state.uid, claim: state.claim ?? id };
+    const claimed = { ...termsOf(state), uid: state.uid, claim: state.claim };
     const outcome = await removeFromStack(
       client,
-      { claimed, form: "separate", needsMark: Boolean(state.claim), urn },
+      { claimed, form: "separate", needsMark: !isOutdated, urn },
       teardown,
       run,
     );
@@ -102,7 +107,7 @@ async function warnIfHalfRemoved(run: ProviderRun, state: ClaimState): Promise<v
 }
 
 function termsOf({ onRelease, ...rest }: ClaimInputs): ClaimTerms {
-  return { ...rest, onRelease: typeof onRelease === "string" ? JSON.parse(onRelease) : onRelease };
+  return { ...rest, onRelease: JSON.parse(onRelease) };
 }
 
 async function takeAndRecord(

@@ -9,15 +9,16 @@ import { Failure } from "../../../failure.ts";
 import { fateOnLeaving } from "../../../stack/lifecycle/leaving.ts";
 import { ownerOf } from "../../../stack/lifecycle/ownership.ts";
 import { someOf } from "../../../wording.ts";
+import type { SavedOwnership } from "../migrations.ts";
 import type { ProviderRun } from "../provider-run.ts";
-import type { OwnershipInputs, OwnershipState, ResourceType } from "../types.ts";
+import type { OwnershipInputs, ResourceType } from "../types.ts";
 
 /**
  * Is created before a stack's namespaces and deleted after them. It holds the state's identity, by which a later run
  * knows the namespaces that a killed run took and did not record. An update removes those that are not declared, and a
  * destroy does not report success while there are any.
  */
-export const ownership = (run: ProviderRun): ResourceType<OwnershipInputs, OwnershipState> => ({
+export const ownership = (run: ProviderRun): ResourceType<OwnershipInputs, SavedOwnership> => ({
   async needsUpdate(_id, { cluster, identity, ...earlier }, inputs) {
     const client = await run.sameCluster({ ...inputs, cluster });
     run.identity = identity;

@@ -19,6 +19,7 @@ import type { Contents } from "../../../stack/lifecycle/drift.ts";
 import { fateOnLeaving } from "../../../stack/lifecycle/leaving.ts";
 import { ownerOf } from "../../../stack/lifecycle/ownership.ts";
 import { CLAIM, OWNER } from "../../../stack/model/labels.ts";
+import { migratedRepair, type SavedRepair } from "../migrations.ts";
 import type { ProviderRun } from "../provider-run.ts";
 import type { RepairInputs, RepairState, ResourceType } from "../types.ts";
 
@@ -26,9 +27,10 @@ import type { RepairInputs, RepairState, ResourceType } from "../types.ts";
  * Runs after a namespace's other resources, and does what the Kubernetes provider cannot or may not do. That provider
  * never sees an added rule, label or policy, and is not allowed to delete anything in a namespace.
  */
-export const repair = (run: ProviderRun): ResourceType<RepairInputs, RepairState> => ({
-  async needsUpdate(_id, state, inputs) {
-    const earlier = savedContents(state);
+export const repair = (run: ProviderRun): ResourceType<RepairInputs, SavedRepair> => ({
+  async needsUpdate(_id, saved, inputs) {
+    const { state, isOutdated } = migratedRepair(saved);
+    const earlier = decompress<Contents>(state.contents);
     const live = await readContents((await run.connect(inputs)).client, inputs, earlier);
     if (!live || !hasSameOwner(live, inputs)) return true;
     const { all, repairs, deletions } = planConvergence(live, inputs, earlier, run);
@@ -38,26 +40,26 @@ export const repair = (run: ProviderRun): ResourceType<RepairInputs, RepairState
     }
     const { context, kubeconfig, ...contents } = inputs;
     const isSame = isDeepStrictEqual([state.context, state.kubeconfig, earlier], [context, kubeconfig, contents]);
-    return all.length > 0 || !isSame || !("claim" in state) || needsFinishing(live.namespace);
+    return all.length > 0 || !isSame || isOutdated || needsFinishing(live.namespace);
   },
 
   create: async (inputs) => ({ id: inputs.namespace.metadata.name, outs: await apply(run, inputs) }),
 
-  update: (_id, inputs, state) => apply(run, inputs, savedContents(state)),
+  update: (_id, inputs, saved) => apply(run, inputs, decompress<Contents>(migratedRepair(saved).state.contents)),
 
   // A Repair is deleted first, so a refusal here leaves all of the namespace's resources in the state.
-  async delete(_id, state, urn) {
-    const { name, annotations: declared } = savedContents(state).namespace.metadata;
+  async delete(_id, saved, urn) {
+    const { state, isOutdated } = migratedRepair(saved);
+    const { name, annotations: declared } = decompress<Contents>(state.contents).namespace.metadata;
     const owner = declared?.[OWNER] ?? "";
     if (run.held.has(name) || run.ejects(name)) return;
-    const client =
-      "cluster" in state ? await run.sameCluster(state) : (await run.connect(run.currentLogin(state))).client;
+    const client = await run.sameCluster(state);
     await retryOnConflict(async () => {
       const live = await client.get<NamespaceObject>(namespacePath(name));
       const { annotations = {}, resourceVersion } = live?.metadata ?? {};
       if (!live || ownerOf(live) !== owner || isFromThisRun(claimOn(live), run)) return;
       // A stack of the same name on another machine may have the namespace by now.
-      const isSameClaim = !("claim" in state) || state.claim === claimOn(live);
+      const isSameClaim = isOutdated || state.claim === claimOn(live);
       if (!isSameClaim && !(await isOwnClaim(claimOn(live), run, { owner }))) return;
       const isDeleted = fateOnLeaving(live, declared ?? {}).action === "deleted";
       const fault =
@@ -78,8 +80,4 @@ async function apply(
   const { client, cluster } = await run.connect({ context, kubeconfig });
   const claim = await converge(client, contents, { earlier }, run);
   return { context, kubeconfig, cluster, claim, contents: compress(contents) };
-}
-
-function savedContents(state: RepairState): Contents {
-  return "contents" in state ? decompress(state.contents) : { namespace: state.namespace, policies: state.policies };
 }

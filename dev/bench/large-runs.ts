@@ -1,10 +1,10 @@
 import { NAMESPACES } from "../../src/kube/paths.ts";
-import { firstUp, kubectlApply, oldWay, thousandAgainstKubectl } from "./first-up.ts";
+import { firstUp, kubectlApply, oldWay, upsOfAThousand } from "./first-up.ts";
 import { mediansInTurn } from "./measure.ts";
 import { DESTROY, PACK, previews, Rig, TARGET, UP } from "./rig.ts";
-import { atLeast, atMost, memoryUnder, number, type Section, seconds, sized } from "./section.ts";
+import { atLeast, atMost, memoryUnder, number, type Section, seconds, sized, times } from "./section.ts";
 
-/** The sections on the compact form. All run with Pulumi's default settings and with the pack. */
+/** The sections on large stacks. All run with Pulumi's default settings and with the pack. */
 
 const [TEN, HUNDRED, THOUSAND, TEN_THOUSAND] = [sized(10), sized(100), sized(1000), sized(10_000)];
 
@@ -12,13 +12,16 @@ const compactUp = (scratch: string, count: number) => Rig.use(scratch, (rig) => 
 
 export const up: Section = {
   name: "up",
-  description: "the first up of 1,000 namespaces in the compact form, against kubectl",
+  description: "the first up of 1,000 namespaces in the compact form, against the floor and a bare client, and against kubectl",
   async run(scratch) {
-    const { ours, kubectl } = await thousandAgainstKubectl(scratch);
+    const { ours, kubectl, bare, floor } = await upsOfAThousand(scratch);
     return [
       { name: `first \`up\` of ${number(THOUSAND)}, median of 3`, value: seconds(ours.seconds) },
+      { name: "the floor", value: seconds(floor.seconds) },
+      { name: "a bare client that posts the same objects on 16 connections", value: seconds(bare.seconds) },
+      atMost("ratio to those two together", ours.seconds / (floor.seconds + bare.seconds), 1.3),
       { name: "`kubectl apply --server-side` of `render`'s output", value: seconds(kubectl.seconds) },
-      atMost("ratio", ours.seconds / kubectl.seconds, 1.5),
+      atMost("ratio to kubectl", ours.seconds / kubectl.seconds, 1.5),
     ];
   },
 };
@@ -27,7 +30,7 @@ export const large: Section = {
   name: "large",
   description: "the first up of 10,000 namespaces in the compact form, against that of 1,000",
   async run(scratch) {
-    const { ours: few } = await thousandAgainstKubectl(scratch);
+    const { ours: few } = await upsOfAThousand(scratch);
     const many = await compactUp(scratch, TEN_THOUSAND);
     return [
       { name: `first \`up\` of ${number(THOUSAND)}, median of 3`, value: seconds(few.seconds) },
@@ -132,14 +135,17 @@ export const destroy: Section = {
 
 export const plain: Section = {
   name: "plain",
-  description: "the first up of 100 namespaces in the compact form, against a plain Pulumi program",
+  description: "the first up of 100 namespaces in each form, against a plain Pulumi program",
   async run(scratch) {
     const ours = await compactUp(scratch, HUNDRED);
+    const separate = await Rig.use(scratch, (rig) => firstUp(rig, "separate", HUNDRED));
     const theirs = await Rig.use(scratch, (rig) => oldWay(rig, HUNDRED));
     return [
-      { name: `first \`up\` of ${HUNDRED}, once`, value: seconds(ours.seconds) },
       { name: "the old way, without a pack, once", value: seconds(theirs.seconds) },
-      atLeast("nsjoin is faster by", theirs.seconds / ours.seconds, 3),
+      { name: "the compact form, once", value: seconds(ours.seconds) },
+      atLeast("it is faster by", theirs.seconds / ours.seconds, 3),
+      { name: "the separate form, once", value: seconds(separate.seconds) },
+      { name: "ratio to the old way", value: times(separate.seconds / theirs.seconds) },
     ];
   },
 };

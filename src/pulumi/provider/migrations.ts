@@ -1,0 +1,29 @@
+import { compress } from "../../cluster/compress.ts";
+import type { ClaimState, OwnershipState, RepairInputs, RepairState } from "./types.ts";
+
+/**
+ * The state that earlier releases saved, read as today's. Each result says whether it was saved in an earlier shape,
+ * and the next `up` then updates the resource, which saves today's shape.
+ */
+
+type Migrated<State> = { readonly state: State; readonly isOutdated: boolean };
+
+/** Format 1 has `onRelease` as values, and no `claim`: the namespace's annotation holds the resource's id. */
+export type SavedClaim = Omit<ClaimState, "claim" | "onRelease"> & { claim?: string; onRelease: string | object };
+
+export function migratedClaim(id: string, { claim, onRelease, ...rest }: SavedClaim): Migrated<ClaimState> {
+  const text = typeof onRelease === "string" ? onRelease : JSON.stringify(onRelease);
+  return { state: { ...rest, claim: claim ?? id, onRelease: text }, isOutdated: !claim };
+}
+
+/** Format 1 is the inputs as they are, with policies as the only contents. It names neither a cluster nor a claim. */
+export type SavedRepair = RepairState | RepairInputs;
+
+export function migratedRepair(saved: SavedRepair): Migrated<Omit<RepairState, "cluster"> & { cluster?: string }> {
+  if ("contents" in saved) return { state: saved, isOutdated: !saved.claim };
+  const { context, kubeconfig, namespace, policies } = saved;
+  return { state: { context, kubeconfig, contents: compress({ namespace, policies }) }, isOutdated: true };
+}
+
+/** Format 2 has no identity, and none can be made up: a claim must bear only an identity that has been saved. */
+export type SavedOwnership = Omit<OwnershipState, "identity"> & { identity?: string };
