@@ -1,14 +1,12 @@
 export type { LabelSelector, PolicySpec } from "./kube/objects.ts";
 export type { RbacRule, Subject } from "./kube/rbac.ts";
 export { applyStack } from "./pulumi/components/apply-stack.ts";
-export { Cluster } from "./pulumi/components/cluster.ts";
-export type { ClusterArgs } from "./pulumi/components/cluster-args.ts";
+export type * from "./pulumi/components/args.generated.ts";
+export { Cluster, type ClusterArgs } from "./pulumi/components/cluster.ts";
 export type { PartOptions } from "./pulumi/components/deferred.ts";
 export { Gate, type GateArgs } from "./pulumi/components/gate.ts";
 export { Join, type JoinArgs } from "./pulumi/components/join.ts";
 export { Namespace, type NamespaceArgs } from "./pulumi/components/namespace.ts";
-export type { NamespaceSettings, ProfileArgs } from "./pulumi/components/namespace-args.ts";
-export type * from "./pulumi/components/values.ts";
 export type { StackOutputs } from "./stack/model/outputs.ts";
 export type { Rancher } from "./stack/model/rancher-ids.ts";
 export type { Direction, Lifetime, Platform, Reclaim, Strategy, Tower, Waiver } from "./stack/model/stack.ts";

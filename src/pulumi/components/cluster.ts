@@ -4,13 +4,28 @@ import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
 import { Config, isMocked, RunError, resourceName, secret } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
+import type { ClusterSettings } from "./args.generated.ts";
 import { identityOf, providerAddress, resolveAddress } from "./cluster-address.ts";
-import type { ClusterArgs } from "./cluster-args.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
 import { assertPlain } from "./inputs.ts";
 import { workloadProvider } from "./kubernetes.ts";
 import { inBackground, perRun } from "./program-run.ts";
 import { declareShared, type SharedCluster } from "./shared-clusters.ts";
+
+/**
+ * A setting that is left out comes from the stack's config, such as `nsjoin:platform`. `expect` adds to the stack's list,
+ * and an entry of `profiles` or `defaults` replaces the stack's entry of the same name.
+ */
+export interface ClusterArgs extends ClusterSettings {
+  /** The context. Default: that of `kubeconfig`, or else the stack's `kubernetes:context`. Never the machine's current one. */
+  readonly context?: string;
+  /** A kubeconfig's text or path, which is kept secret. Default: the machine's own kubeconfig. */
+  readonly kubeconfig?: pulumi.Input<string>;
+  /** Sets apart the resources of each cluster in a program that has several. Default: none. */
+  readonly name?: string;
+  /** Tower's token, which is kept secret. `TOWER_OAUTH_TOKEN` comes first. Default: the stack's `nsjoin:towerToken`. */
+  readonly towerToken?: pulumi.Input<string>;
+}
 
 const run = perRun(() => ({
   default: undefined as Cluster | undefined,

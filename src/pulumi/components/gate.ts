@@ -2,10 +2,10 @@ import type * as pulumi from "@pulumi/pulumi";
 import { gateLabel } from "../../stack/model/labels.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
+import type { GateSettings } from "./args.generated.ts";
 import { Deferred, GATE_TYPE, type PartOptions, partOptions } from "./deferred.ts";
 import { assertInstance, assertPlain } from "./inputs.ts";
 import { Namespace } from "./namespace.ts";
-import type { GateSettings } from "./values.ts";
 
 export interface GateArgs extends GateSettings {
   /** The target that the gate opens. */

@@ -2,10 +2,10 @@ import type * as pulumi from "@pulumi/pulumi";
 import { splitGate } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
+import type { JoinSettings } from "./args.generated.ts";
 import { Deferred, JOIN_TYPE, type PartOptions, partOptions } from "./deferred.ts";
 import { assertInstance, assertPlain } from "./inputs.ts";
 import { Namespace } from "./namespace.ts";
-import type { JoinSettings } from "./values.ts";
 
 export interface JoinArgs extends JoinSettings {
   /** The namespace that joins. Everything that the join creates lives in it or on it. */

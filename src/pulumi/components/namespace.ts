@@ -1,11 +1,11 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
 import { output, RunError } from "../sdk.ts";
+import type { NamespaceSettings } from "./args.generated.ts";
 import { Cluster } from "./cluster.ts";
 import { Declaration } from "./declaration.ts";
 import { Deferred, NAMESPACE_TYPE } from "./deferred.ts";
 import { assertInstance, assertPlain } from "./inputs.ts";
-import type { NamespaceSettings } from "./namespace-args.ts";
 
 export interface NamespaceArgs extends NamespaceSettings {
   /** The name in Kubernetes. Default: the component's name. */
