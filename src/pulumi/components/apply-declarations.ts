@@ -13,6 +13,7 @@ import type { Declaration } from "./declaration.ts";
 import { declaredConfig } from "./declared-config.ts";
 import type { Destination } from "./destination.ts";
 import { registerDestroyNotices } from "./destroy-notices.ts";
+import { stackFileUse } from "./program-config.ts";
 import { assertProgramIsSound } from "./program-run.ts";
 import { registerNamespace, registerPrerequisites } from "./register-stack.ts";
 
@@ -56,6 +57,7 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
     for (const declaration of ready) waiting.delete(declaration);
 
     assertProgramIsSound();
+    assertOneSource(address);
     const { config, locate } = declaredConfig(declarations, settings);
     const stack = stackModel(`${getProject()}/${getStack()}`, config);
     const checked = await checkBeforeApply(waiting.size > 0 ? withoutAlways(stack) : stack, client, locate);
@@ -115,4 +117,13 @@ async function assertProviders({ name, providers }: Declaration, address: Cluste
       `The provider ${quote(resourceName(provider))} leads to another cluster than that of the namespace ${quote(name)}. Remove the provider, or give the Namespace that provider and no cluster.`,
     );
   }
+}
+
+/** Two sources would be checked apart, and the commands, which read only the stack file, would miss the components. */
+function assertOneSource(address: ClusterAddress): void {
+  const { context } = stackFileUse();
+  if (context === undefined || !address.isKnown || areDifferent(address, { context, isKnown: true })) return;
+  throw new RunError(
+    `applyStack() and the components both manage the cluster of ${quote(context)}. Declare all of its namespaces in one of the two ways, or give the components another Cluster.`,
+  );
 }

@@ -20,6 +20,7 @@ async function apply(): Promise<StackOutputs> {
   stackFileUse().isApplied = true;
   const loaded = loadStack(programFiles(), getStack(), deliveredConfig());
   const { context, config, stack, locate } = loaded;
+  if (!stack.hub) stackFileUse().context = context;
   for (const warning of loaded.warnings ?? []) log.warn(formatPlacedFinding(warning, locate));
   if (stack.hub) return applyToHub(loaded, stack.hub).then(() => stackOutputs(stack));
   const checked = await checkBeforeApply(stack, clientOf({ context, isKnown: true }), locate);

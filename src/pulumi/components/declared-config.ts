@@ -5,7 +5,7 @@ import { PulumiProject } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { splitGate } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
-import { getStack, log, RunError } from "../sdk.ts";
+import { getStack, RunError } from "../sdk.ts";
 import type { Declaration } from "./declaration.ts";
 import { deliveredConfig, programFiles, stackFileUse } from "./program-config.ts";
 import { perRun } from "./program-run.ts";
@@ -22,8 +22,7 @@ const stackSettings = perRun((): ProgramSettings => {
     const shared = Object.entries(settings.values).filter(([key]) => SHARED_WITH_APPLY_STACK.includes(key));
     return { ...settings, values: Object.fromEntries(shared) };
   }
-  for (const key of settings.unused) log.warn(`${key} has no effect, since the program does not call applyStack().`);
-  return settings;
+  return { ...settings, problems: [...settings.problems, ...settings.withoutApplyStack] };
 });
 
 export function declaredConfig(declarations: readonly Declaration[], args: Record<string, unknown>): ParsedConfig {

@@ -5,7 +5,11 @@ import { allConfig, getProject, getRootDirectory, isConfigSecret } from "../sdk.
 import { perRun } from "./program-run.ts";
 
 /** Whether the run has called `applyStack`, which then owns the namespaces, the guard and the projects of its config. */
-export const stackFileUse = perRun(() => ({ isApplied: false }));
+export const stackFileUse = perRun(() => ({
+  isApplied: false,
+  /** The context in which it makes its namespaces. A hub makes them elsewhere. */
+  context: undefined as string | undefined,
+}));
 
 export function deliveredConfig(): Delivered {
   const values = allConfig();

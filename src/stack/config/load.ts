@@ -3,7 +3,6 @@ import type { Entries } from "./entries.ts";
 import { untrustedFiles } from "./includes.ts";
 import { type Locate, type ParsedConfig, parseConfig } from "./parse.ts";
 import { ConfigError, type Place, type PlacedProblem } from "./problem.ts";
-import { programWithComponents } from "./program-file.ts";
 import { programSettings } from "./program-settings.ts";
 import { type ProjectFiles, PulumiProject } from "./project.ts";
 import { PREFIX, refuseSecrets } from "./secrets.ts";
@@ -35,6 +34,10 @@ export const COMPACT_FROM = 50;
 const CONTEXT = "kubernetes:context";
 const EMPTY =
   "The stack file is missing, cut off or has no namespaces. If the stack is to hold nothing, write nsjoin:namespaces: {}.";
+const EMPTY_IN_PAST =
+  "This version of the stack file has no nsjoin:namespaces, so it does not show what the stack held. To review a change from it, use diff --cluster.";
+const WITH_COMPONENTS =
+  "If a program declares its namespaces with the components, leave that key out: this command reads only files.";
 const USE_PREVIEW =
   "pulumi preview checks such a stack. For its access diff, run: pulumi preview --json --show-sames | nsjoin diff --preview -";
 
@@ -45,7 +48,7 @@ const USE_PREVIEW =
 export function loadStack(files: ProjectFiles, name: string, delivered?: Delivered): LoadedStack {
   const project = new PulumiProject(files);
   const written = readConfig(project, name, delivered);
-  const unseen = !delivered && whyUnseen(project, written);
+  const unseen = !delivered && whyUnseen(written);
   if (unseen) throw new ConfigError([{ ...written.home, path: "", message: `${unseen}\n${USE_PREVIEW}` }]);
 
   const { file, home, entries, shared } = written;
@@ -56,8 +59,8 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
   const misplaced = [...misplacedKeys(entries, project)];
   // Applying a file that was cut off, or the empty one that Pulumi puts in place of a missing one, would take every
   // namespace out of the stack.
-  const isEmpty = !keys.has("namespaces") && misplaced.length === 0 && !(files.isPast && keys.size > 0);
-  const empty = delivered ? EMPTY : `${EMPTY}\nIf a program declares them with the components, ${USE_PREVIEW}`;
+  const isEmpty = !keys.has("namespaces") && misplaced.length === 0;
+  const empty = delivered ? EMPTY : files.isPast ? EMPTY_IN_PAST : `${EMPTY}\n${WITH_COMPONENTS} ${USE_PREVIEW}`;
   const parsed = parseConfig(
     raw,
     locateWritten,
@@ -86,7 +89,7 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
 export function loadStackSettings(files: ProjectFiles, name: string): LoadedStack {
   const project = new PulumiProject(files);
   const written = readConfig(project, name);
-  if (hasNamespacesKey(written.entries) && !whyUnseen(project, written)) return loadStack(files, name);
+  if (hasNamespacesKey(written.entries) && !whyUnseen(written)) return loadStack(files, name);
   const { values, locate, problems } = programSettings(project, name);
   return loaded(project, name, written, parseConfig(values, locate, problems));
 }
@@ -108,14 +111,8 @@ function hasNamespacesKey(entries: Entries): boolean {
   return entries.has(`${PREFIX}namespaces`) || entries.has(`${PREFIX}include`);
 }
 
-/** Says why the files cannot show a stack's namespaces, so that no command takes the stack for empty. */
-function whyUnseen(project: PulumiProject, { entries, environments }: WrittenConfig): string | undefined {
-  const declaresSome =
-    entries.has(`${PREFIX}include`) || Object.keys(entries.get(`${PREFIX}namespaces`)?.value ?? {}).length > 0;
-  const program = !declaresSome && programWithComponents(project, hasNamespacesKey(entries));
-  if (program) {
-    return `The stack file has no namespaces, and ${program} does not simply apply it, so the program is taken to declare them with the components. This command reads only files.`;
-  }
+/** Says what only an ESC environment can have given to a stack, so that no command takes the stack for empty. */
+function whyUnseen({ entries, environments }: WrittenConfig): string | undefined {
   const missing = [
     ...(hasNamespacesKey(entries) ? [] : [`${PREFIX}namespaces`]),
     ...(entries.has(CONTEXT) ? [] : [CONTEXT]),

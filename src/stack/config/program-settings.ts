@@ -12,11 +12,14 @@ export interface ProgramSettings {
   readonly values: Record<string, unknown>;
   readonly locate: Locate;
   readonly problems: readonly PlacedProblem[];
-  /** The keys that are written, and that only `applyStack` acts on. */
-  readonly unused: readonly string[];
+  /** What else is wrong if the program does not call `applyStack`. */
+  readonly withoutApplyStack: readonly PlacedProblem[];
 }
 
+/** The commands run no code, and take a stack that has these keys for one that `applyStack` applies. So it must be one. */
 const FOR_APPLY_STACK = ["namespaces", "include", "hub"].map((key) => PREFIX + key);
+const NOT_APPLIED =
+  "Only applyStack() acts on this key, and the program declares components without calling it. Remove the key, or call applyStack() before the program's first await.";
 const KNOWN = Object.keys(stackSchema.shape);
 
 export function programSettings(project: PulumiProject, name: string, delivered?: Delivered): ProgramSettings {
@@ -31,6 +34,8 @@ export function programSettings(project: PulumiProject, name: string, delivered?
     values: Object.fromEntries([...keys].map(([key, { value }]) => [key, value])),
     locate: ([key, ...rest]) => keys.get(String(key))?.locate(rest) ?? home,
     problems: [...keys].flatMap(([key, entry]) => entry.problems([key])),
-    unused: FOR_APPLY_STACK.filter((key) => entries.has(key)),
+    withoutApplyStack: [...entries]
+      .filter(([key]) => FOR_APPLY_STACK.includes(key))
+      .map(([key, { locate }]) => ({ ...locate([]), path: key.slice(PREFIX.length), message: NOT_APPLIED })),
   };
 }

@@ -1,38 +1,47 @@
 import { expect, test } from "vitest";
+import { applyStack, Cluster, Namespace } from "../../../src/index.ts";
 import { loadStack, loadStackSettings } from "../../../src/stack/config/load.ts";
 import { FILE, HEAD, load, projectInMemory } from "../../stack/config/project.ts";
+import { mockedRun } from "./mocked-run.ts";
 
 const ONE = "  nsjoin:namespaces: { a: { lifetime: long-lived } }\n";
-const COMPONENTS = { "index.ts": 'import { Namespace } from "nsjoin";\nnew Namespace("a", {});\n' };
-const WRAPPED = { "package.json": '{ "main": "bin/main.js" }', "bin/main.js": 'import "./teams.js";\n' };
-const NESTED = {
-  "index.ts": 'import "./teams";\n',
-  "teams/index.ts": 'export * from "./shop.js";\nimport "../index";\n',
-  "teams/shop.ts": 'import { Namespace as Space } from "nsjoin";\nnew Space("a", {});\n',
-};
+const LONG = { lifetime: "long-lived" } as const;
 
-test.each([
-  ["only its context", "", COMPONENTS],
-  ["settings", "  nsjoin:platform: openshift\n", COMPONENTS],
-  ["an empty map of namespaces", "  nsjoin:namespaces: {}\n", COMPONENTS],
-  ["settings, and the components in another file", "  nsjoin:guard: true\n", WRAPPED],
-  ["an empty map of namespaces, and the components two imports away", "  nsjoin:namespaces: {}\n", NESTED],
-  ["only its context, and a program that cannot be found", "", {}],
-])("the commands refuse a component program's stack with %s", (_, text, program) => {
-  expect(() => load(HEAD + text, program)).toThrow("nsjoin diff --preview");
+test.each(["", "  nsjoin:guard: true\n"])("the commands take no stack for empty that does not say so: %j", (keys) => {
+  expect(() => load(HEAD + keys)).toThrow(/write nsjoin:namespaces: \{\}.*components.*nsjoin diff --preview/s);
+  const past = { ...projectInMemory({ [FILE]: HEAD + keys }), isPast: true };
+  expect(() => loadStack(past, "dev")).toThrow("does not show what the stack held");
+  expect(load(`${HEAD + keys}  nsjoin:namespaces: {}\n`).stack.owner).toBe("nsjoin/dev");
 });
 
-test("a stack with only a guard is read only if it says that it has no namespaces", () => {
-  const text = `${HEAD}  nsjoin:guard: true\n`;
-  const cutOff = "cut off or has no namespaces. If the stack is to hold nothing, write nsjoin:namespaces: {}.";
-  expect(() => load(text, { "index.js": 'export { applyStack as default } from "nsjoin";' })).toThrow(cutOff);
-  expect(() => load(text, { ...WRAPPED, "bin/teams.js": "await applyStack();" })).toThrow(cutOff);
-  expect(load(`${text}  nsjoin:namespaces: {}\n`, WRAPPED).stack.guard).toBeDefined();
+test.each([
+  { namespaces: {} },
+  { namespaces: { b: LONG } },
+  { include: ["teams/*.yaml"] },
+  { hub: { namespace: "policies", clusterSets: ["all"] } },
+])("the components refuse a stack with %j, which the commands would believe", async (config) => {
+  const run = mockedRun(() => new Namespace("a", LONG).cluster, { config });
+  await expect(run).rejects.toThrow(`${Object.keys(config)}\n  Only applyStack() acts on this key`);
+});
+
+test("beside applyStack, the components can have another cluster, and not the stack file's", async () => {
+  const both = (context: string) =>
+    mockedRun(
+      async () => {
+        const { cluster } = new Namespace("a", { ...LONG, cluster: new Cluster({ name: "other", context }) });
+        await Promise.all([applyStack(), cluster.checked()]);
+        return cluster;
+      },
+      { config: { namespaces: {} } },
+    );
+  const run = await both("eu");
+  expect(run.contextOf(run.get("core/v1:Namespace", "other/a"))).toBe("eu");
+  await expect(both("prod")).rejects.toThrow('applyStack() and the components both manage the cluster of "prod"');
 });
 
 test("the settings of a component program's stack can be read, whatever keys of its own it has", () => {
   const text = `${HEAD}  nsjoin:platform: openshift\n  nsjoin:databasePassword: { secure: v1:abc }\n`;
-  const { stack, context } = loadStackSettings(projectInMemory({ [FILE]: text, ...COMPONENTS }), "dev");
+  const { stack, context } = loadStackSettings(projectInMemory({ [FILE]: text }), "dev");
   expect([stack.platform, stack.namespaces, context]).toEqual(["openshift", [], "test"]);
 });
 
