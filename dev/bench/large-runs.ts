@@ -12,7 +12,8 @@ const compactUp = (scratch: string, count: number) => Rig.use(scratch, (rig) => 
 
 export const up: Section = {
   name: "up",
-  description: "the first up of 1,000 namespaces in the compact form, against the floor and a bare client, and against kubectl",
+  description:
+    "the first up of 1,000 namespaces in the compact form, against the floor and a bare client, and against kubectl",
   async run(scratch) {
     const { ours, kubectl, bare, floor } = await upsOfAThousand(scratch);
     return [

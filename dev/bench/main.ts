@@ -7,19 +7,19 @@ import { columns } from "../../src/wording.ts";
 import { ROOT } from "../sandbox.ts";
 import { scratchFolder } from "../scratch-folder.ts";
 import { analyzer } from "./analyzer.ts";
-import { destroy, large, join as oneJoin, plain, up } from "./large-runs.ts";
 import { dump } from "./dump.ts";
 import { flows } from "./flows.ts";
 import { joiners } from "./joiners.ts";
+import { destroy, large, join as oneJoin, plain, up } from "./large-runs.ts";
 import { leftovers } from "./leftovers.ts";
 import { publish, table } from "./page.ts";
 import { prune } from "./prune.ts";
 import { report } from "./report.ts";
 import { scale } from "./scale.ts";
 import { IS_SMOKE_TEST, type Section } from "./section.ts";
+import { service } from "./service.ts";
 import { size } from "./size.ts";
 import { components, preview } from "./small-runs.ts";
-import { service } from "./service.ts";
 import { startup } from "./startup.ts";
 
 const SECTIONS: Section[] = [

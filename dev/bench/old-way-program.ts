@@ -6,10 +6,10 @@ function namespace(name: string) {
   const { metadata } = new k8s.core.v1.Namespace(name, { metadata: { name, labels: { name } } });
   const add = (policy: string, peer?: k8s.types.input.networking.v1.NetworkPolicyPeer) => {
     const spec = { podSelector: {}, policyTypes: ["Ingress"], ingress: peer && [{ from: [peer] }] };
-    new k8s.networking.v1.NetworkPolicy(
-      `${name}/${policy}`,
-      { metadata: { name: policy, namespace: metadata.name }, spec },
-    );
+    new k8s.networking.v1.NetworkPolicy(`${name}/${policy}`, {
+      metadata: { name: policy, namespace: metadata.name },
+      spec,
+    });
   };
   add("default-deny");
   add("allow-from-same-namespace", { podSelector: {} });

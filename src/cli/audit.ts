@@ -15,9 +15,9 @@ import type { Finding } from "../stack/model/finding.ts";
 import { didYouMean, quote } from "../wording.ts";
 import { acrossClusters, clustersTable, mergedCaveats, withClustersInWords } from "./audit-clusters.ts";
 import { printCaveats } from "./caveats.ts";
+import type { SourceOptions } from "./command.ts";
 import { EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 interface AuditOptions extends SourceOptions {
   readonly format?: "text" | "json" | "sarif";

@@ -12,3 +12,12 @@ export function print(options: CommonOptions, result: unknown, text: () => strin
   const output = options.json ? JSON.stringify(result, null, 2) : text().trimEnd();
   if (output) process.stdout.write(`${output}\n`);
 }
+
+/** What `loadSource` takes, as the command line gives it. */
+export interface SourceOptions extends CommonOptions {
+  readonly stack?: string[];
+  readonly files?: string[];
+  readonly exclude?: string[];
+  readonly cluster?: boolean;
+  readonly context?: string;
+}

@@ -15,10 +15,10 @@ import { findingTitle } from "../stack/model/finding.ts";
 import { parsePortRange } from "../stack/model/ports.ts";
 import { printable, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
+import type { SourceOptions } from "./command.ts";
 import { print } from "./command.ts";
 import { type ExplainAnswer, explanationJson } from "./explain-json.ts";
 import { explanationText } from "./explain-text.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 interface ExplainOptions extends SourceOptions {
   readonly port?: string[];

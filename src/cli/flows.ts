@@ -2,8 +2,8 @@ import { loadFlows } from "../cluster/read/flows.ts";
 import { coverageInWords, coverageOf } from "../reach/traffic/coverage.ts";
 import { KINDS_OF_TRAFFIC, type KindOfTraffic, summaryOf } from "../reach/traffic/summary.ts";
 import { columns, printable } from "../wording.ts";
+import type { SourceOptions } from "./command.ts";
 import { print } from "./command.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 const TITLES: Record<KindOfTraffic, string> = {
   connections: "Between pods",

@@ -6,9 +6,9 @@ import type { JoinGraph } from "../review/graph/graph.ts";
 import { joinGraph } from "../review/graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
 import { printCaveats } from "./caveats.ts";
+import type { SourceOptions } from "./command.ts";
 import { print } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 interface GraphOptions extends SourceOptions {
   readonly format: "mermaid" | "dot" | "svg";

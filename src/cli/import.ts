@@ -18,10 +18,10 @@ import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
 import { counted, quote, shellWord, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
+import type { SourceOptions } from "./command.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
 import { newProjectFiles } from "./init-files.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 interface ImportOptions extends SourceOptions {
   readonly into?: string;

@@ -7,8 +7,8 @@ import { realPath, replaceFiles } from "../migration/replace-files.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStack } from "../stack/config/load.ts";
 import { printable } from "../wording.ts";
+import type { SourceOptions } from "./command.ts";
 import { EXIT_FINDINGS, print } from "./command.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 interface LearnOptions extends Omit<SourceOptions, "stack"> {
   readonly stack: string;

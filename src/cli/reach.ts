@@ -11,9 +11,9 @@ import type { ExternalJoin, Snapshot } from "../reach/snapshot/snapshot.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { columns, didYouMean, printable, quote } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
+import type { SourceOptions } from "./command.ts";
 import { print } from "./command.ts";
 import { matchesNone } from "./namespace-globs.ts";
-import type { SourceOptions } from "./source-options.ts";
 
 interface ReachOptions extends SourceOptions {
   readonly workloads?: boolean;

@@ -15,7 +15,7 @@ import { lineLinks } from "../sources/line-links.ts";
 import type { Place } from "../stack/config/problem.ts";
 import { counted, quote, someOf } from "../wording.ts";
 import { printCaveats } from "./caveats.ts";
-import type { SourceOptions } from "./source-options.ts";
+import type { SourceOptions } from "./command.ts";
 
 interface ReportOptions extends SourceOptions {
   readonly out: string;

@@ -20,8 +20,8 @@ import {
   RECLAIM,
   RELEASED,
 } from "../../stack/model/labels.ts";
+import { retryOnConflict } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import { retryOnConflict } from "../client/conflicts.ts";
 import { hasMetadataToRemove, metadataToRemove, removeBindings } from "../contents/membership.ts";
 import { nulls } from "../contents/objects.ts";
 import { settledNamespace } from "../read/termination.ts";

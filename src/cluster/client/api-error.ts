@@ -42,3 +42,14 @@ export function adviceFor(status: number, message: string): string | undefined {
       : `${what} across the cluster, with a ClusterRole and a ClusterRoleBinding`;
   return `Ask the cluster's administrators to let "${user}" ${grant}.`;
 }
+
+/** Reads, decides and writes again if someone else wrote in between. */
+export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!hasStatus(error, 409) || tries === 10) throw error;
+    }
+  }
+}

@@ -26,9 +26,8 @@ import {
 } from "../../stack/lifecycle/kept-revocations.ts";
 import { OWNER, TOWER_LABEL, TRUSTED_LABELS } from "../../stack/model/labels.ts";
 import { didYouMean, quote, someOf } from "../../wording.ts";
-import { hasStatus } from "../client/api-error.ts";
+import { hasStatus, retryOnConflict } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
-import { retryOnConflict } from "../client/conflicts.ts";
 import { annotated, changeJoiner, readNamespace } from "./joiner.ts";
 import { planSweep } from "./sweep.ts";
 

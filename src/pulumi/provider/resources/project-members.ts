@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
+import { retryOnConflict } from "../../../cluster/client/api-error.ts";
 import type { Client } from "../../../cluster/client/client.ts";
-import { retryOnConflict } from "../../../cluster/client/conflicts.ts";
 import { collectionPath, objectPath } from "../../../kube/paths.ts";
 import { RBAC_VERSION, type RoleBinding } from "../../../kube/rbac.ts";
 import { PROJECT_LABEL } from "../../../stack/model/labels.ts";

@@ -6,7 +6,7 @@ import {
   isMarkedDeletable,
   isOwnClaim,
 } from "../../../cluster/claiming/claim-id.ts";
-import { retryOnConflict } from "../../../cluster/client/conflicts.ts";
+import { retryOnConflict } from "../../../cluster/client/api-error.ts";
 import { compress, decompress } from "../../../cluster/compress.ts";
 import { converge, hasSameOwner, needsFinishing, planConvergence } from "../../../cluster/contents/converge.ts";
 import { readContents } from "../../../cluster/contents/live-contents.ts";
