@@ -49,6 +49,12 @@ test("each folder imports only those before it, types included", () => {
   expect(backwards).toEqual([]);
 });
 
+test("one file imports the inner modules of Pulumi's SDK", () => {
+  const isInner = (name: string) => /^@pulumi\/pulumi\/(?!provider\/index)/.test(name);
+  const files = globSync(["src/**/*.ts", "policy-pack/*.ts"]);
+  expect(files.filter((file) => importsOf(file, ANY_IMPORT).some(isInner))).toEqual(["src/pulumi/sdk.ts"]);
+});
+
 test("the model of a stack imports nothing of the config that it is read from", () => {
   const imports = globSync("src/stack/model/*.ts").flatMap((file) => importsOf(file, ANY_IMPORT));
   expect(imports.filter((target) => /^src\/stack\/(?!model\/)/.test(target))).toEqual([]);

@@ -21,6 +21,19 @@ export function shieldingFields(object: KubeObject): object {
 }
 
 /**
+ * Metadata for a merge patch that records a new namespace's keys as applied, and so saves the request that would apply
+ * them. The Kubernetes provider then finds nothing to write if the namespace moves to the separate form.
+ */
+export function asIfApplied(live: KubeObject, { metadata }: KubeObject): object {
+  const fields = (map = {}) => Object.fromEntries(Object.keys(map).map((key) => [`f:${key}`, {}]));
+  const fieldsV1 = {
+    "f:metadata": { "f:labels": fields(metadata.labels), "f:annotations": fields(metadata.annotations) },
+  };
+  const entry = { manager: FIELD_MANAGER, operation: "Apply", apiVersion: "v1", fieldsType: "FieldsV1", fieldsV1 };
+  return { managedFields: [...(live.metadata.managedFields ?? []), entry] };
+}
+
+/**
  * Has the Kubernetes provider apply as nsjoin's one field manager, and win over edits made by hand. The compact form
  * writes these annotations too, so that a move between the forms finds every object as it should be.
  */

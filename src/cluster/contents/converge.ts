@@ -8,7 +8,7 @@ import { isUnfinished, originalMark, ownerOf } from "../../stack/lifecycle/owner
 import { CLAIM, ORIGINAL, OWNER } from "../../stack/model/labels.ts";
 import { claimOn, isMarkedDeletable } from "../claiming/claim-id.ts";
 import type { Created } from "../claiming/create-namespace.ts";
-import { writtenKeys } from "../claiming/field-managers.ts";
+import { asIfApplied, writtenKeys } from "../claiming/field-managers.ts";
 import { retryOnConflict } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 import type { Run } from "../run.ts";
@@ -52,9 +52,7 @@ export async function converge(
     const ending = Map.groupBy(drift.strayPolicies, isJoinPolicy);
     const [failedToEnd] = await Promise.allSettled([deleteObjects(client, ending.get(true) ?? [])]);
 
-    // A new namespace is applied as well, so that its fields have the manager that the Kubernetes provider gives them.
-    const needsApply = drift.changedKeys.length > 0 || created !== undefined;
-    await writeNamespace(client, live.namespace, needsApply ? declared.namespace : undefined, drift);
+    await writeNamespace(client, live.namespace, declared.namespace, drift, live.namespace === created?.namespace);
     if (failedToEnd.status === "rejected") throw failedToEnd.reason;
     await deleteObjects(client, [...(ending.get(false) ?? []), ...drift.strayObjects]);
     // These come last, so that a quota that is refused cannot keep a join from ending.
@@ -70,13 +68,15 @@ export async function converge(
 async function writeNamespace(
   client: Client,
   live: NamespaceObject,
-  applied: NamespaceObject | undefined,
+  declared: NamespaceObject,
   drift: Drift,
+  isNew: boolean,
 ) {
   const { name, uid } = live.metadata;
   let { resourceVersion } = live.metadata;
+  const applied = drift.changedKeys.length > 0;
   if (applied) {
-    const object = { ...applied, metadata: { ...applied.metadata, uid, resourceVersion } };
+    const object = { ...declared, metadata: { ...declared.metadata, uid, resourceVersion } };
     ({ resourceVersion } = (await client.apply<NamespaceObject>(namespacePath(name), object)).metadata);
   }
   const labels = nulls(drift.strayLabels);
@@ -86,7 +86,8 @@ async function writeNamespace(
   };
   const needsCheck = !applied && drift.changedPolicies.some(isJoinPolicy);
   if (needsCheck || Object.keys({ ...labels, ...annotations }).length > 0) {
-    await client.patch(namespacePath(name), { metadata: { uid, resourceVersion, labels, annotations } });
+    const managers = isNew && !applied ? asIfApplied(live, declared) : {};
+    await client.patch(namespacePath(name), { metadata: { uid, resourceVersion, labels, annotations, ...managers } });
   }
 }
 
