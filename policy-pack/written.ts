@@ -1,9 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import type { PolicyResource } from "@pulumi/policy";
+import { type PackedNamespaces, unpackNamespaces } from "../src/cluster/compact/packed-namespaces.ts";
+import type { DeclaredNamespace } from "../src/cluster/declared-namespace.ts";
 import type { NamespaceObject, NetworkPolicy } from "../src/kube/objects.ts";
 import type { ResourceLimit } from "../src/kube/resource-limits.ts";
 import { CLAIM_TYPE, NAMESPACES_TYPE, TOWER_RULE_TYPE } from "../src/pulumi/provider/types.ts";
 import { towerPolicy } from "../src/stack/manifests/tower.ts";
-import { compactNamespaces } from "./compact.ts";
+
 import { ifKnown } from "./known-values.ts";
 
 export type Resource = Pick<PolicyResource, "type" | "props" | "urn" | "provider">;
@@ -52,4 +55,15 @@ export function claimsOf({ type, props }: Resource): { name: string; adopts: boo
     }));
   }
   return type === CLAIM_TYPE ? (ifKnown(() => [{ name: props.name, adopts: Boolean(props.adopt) }]) ?? []) : [];
+}
+
+/** Pulumi hands each policy its own copy of a resource, one policy after another. */
+let latest: { packed: PackedNamespaces; unpacked: DeclaredNamespace[] } | undefined;
+
+/** What a compact resource writes. A value that is unknown or malformed throws, which fails the run. */
+function compactNamespaces(props: Record<string, unknown>): DeclaredNamespace[] {
+  const { namespaces, objects } = props as unknown as PackedNamespaces;
+  const packed = { namespaces, objects };
+  if (!latest || !isDeepStrictEqual(latest.packed, packed)) latest = { packed, unpacked: unpackNamespaces(packed) };
+  return latest.unpacked;
 }

@@ -36,7 +36,7 @@ export async function grant(joiner: string, gate: string, options: GrantOptions)
     ...request.parseGate(gate),
     reason: request.parseReason(options.reason),
     at: instant(now),
-    until: request.parseEnd(options.for, now, MAX_GRANT_DAYS),
+    until: request.parseEndTime(options.for, now, MAX_GRANT_DAYS),
   };
   const client = connect(options);
   const grant = { ...asked, by: await callerName(client) };
@@ -63,7 +63,8 @@ export async function revoke(joiner: string, gate: string | undefined, options: 
     ]);
   }
   const reason = request.parseReason(options.reason);
-  const until = options.for === undefined ? undefined : request.parseEnd(options.for, now, request.MAX_REVOCATION_DAYS);
+  const until =
+    options.for === undefined ? undefined : request.parseEndTime(options.for, now, request.MAX_REVOCATION_DAYS);
   const client = connect(options);
   const asked = { ...joins, reason, at: instant(now), until, by: await callerName(client) };
   const { revocation, ended, warnings } = await revokeJoins(client, asked, now);

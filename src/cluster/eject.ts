@@ -14,7 +14,7 @@ import { PROJECT_ID } from "../stack/model/rancher-ids.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { counted, quote, someOf } from "../wording.ts";
 import { readGuard } from "./checks/guard.ts";
-import { type Client, hasStatus } from "./client/client.ts";
+import { type Client, ifForbidden } from "./client/client.ts";
 import { MANAGED_SELECTOR, nulls } from "./contents/objects.ts";
 
 /** Leaving nsjoin: a stack lets go of its namespaces, and every connection that worked goes on working. */
@@ -137,10 +137,6 @@ function ownershipPatch({ metadata: { labels = {}, annotations = {} } }: KubeObj
     labels: nulls([keys.MANAGED_BY_LABEL, keys.PROJECT_LABEL].filter((key) => key in labels)),
     annotations: nulls(Object.keys(annotations).filter(isMark)),
   };
-}
-
-function ifForbidden<T>(value: T): (error: unknown) => T | Promise<never> {
-  return (error) => (hasStatus(error, 403) ? value : Promise.reject(error));
 }
 
 function nameOf({ metadata }: KubeObject): string {

@@ -3,7 +3,7 @@ import { quote } from "../wording.ts";
 
 const REQUEST_TIMEOUT_MS = 60_000;
 
-export interface Answer {
+interface Answer {
   readonly status: number;
   readonly text: string;
 }

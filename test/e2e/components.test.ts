@@ -107,6 +107,24 @@ test("without a refresh, that run restored a policy and a namespace that were de
   expect(await world.labels("scratch")).toMatchObject({ "shop.gate.nsjoin/api": "outbound" });
 });
 
+test("nsjoin:resources moves the components to the compact form and back, and workloads still wait for them", async () => {
+  const profiles = { preview: { lifetime: "short-lived" } };
+  const before = await identities();
+  await stack.write({ profiles, resources: "compact" }).up(...PACK);
+  expect(await identities()).toEqual(before);
+  const { deployment } = JSON.parse(await stack.pulumi("stack", "export"));
+  const resources: { urn: string; dependencies?: string[] }[] = deployment.resources;
+  const named = (end: RegExp) => resources.filter(({ urn }) => end.test(urn));
+  // The protected namespace keeps resources of its own.
+  expect(named(/:Claim::/).map(({ urn }) => urn.split("::").at(-1))).toEqual(["remote/edge"]);
+  const compact = named(/:Namespaces::all/).map(({ urn }) => urn);
+  expect(compact).toHaveLength(1);
+  for (const name of [/::by-output$/, /::by-option$/]) expect(named(name)[0]?.dependencies).toEqual(compact);
+
+  await stack.write({ profiles }).up();
+  expect(await identities()).toEqual(before);
+});
+
 test("after a move, destroy still deletes and releases", async () => {
   await stack.pulumi("state", "unprotect", "--all", "--yes");
   expect(await stack.destroy()).toMatch(/Notice a destroy cuts shop -> every isolated namespace \(global\)/);

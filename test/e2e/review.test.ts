@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { endLapsedJoins } from "../../src/cluster/grants/sweep.ts";
+import { endLapsedJoins } from "../../src/cluster/sweep/lapsed-joins.ts";
 import { joinRule } from "../../src/tenancy/guard/rights.ts";
 import { identity } from "./harness/identities.ts";
 import { longLived, shortLived } from "./harness/objects.ts";

@@ -1,6 +1,6 @@
 import { makeGrant } from "../../src/cluster/grants/grant.ts";
 import { liftRevocation, revokeJoins } from "../../src/cluster/grants/revoke.ts";
-import { endLapsedJoins, removeLapsedRecords } from "../../src/cluster/grants/sweep.ts";
+import { endLapsedJoins, removeLapsedRecords } from "../../src/cluster/sweep/lapsed-joins.ts";
 import type { NamespaceObject, NetworkPolicy } from "../../src/kube/objects.ts";
 import { Pruning } from "../../src/migration/prune/execute.ts";
 import { planPrune } from "../../src/migration/prune/plan.ts";

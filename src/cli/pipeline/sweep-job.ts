@@ -1,9 +1,9 @@
 import { text } from "node:stream/consumers";
 import { Client } from "../../cluster/client/client.ts";
 import { forgetLapsedRevocations } from "../../cluster/grants/revoke.ts";
-import { endLapsedJoins, removeLapsedRecords } from "../../cluster/grants/sweep.ts";
-import { deleteExpiredUnowned } from "../../cluster/grants/unowned-previews.ts";
 import { cancelDrain, Teardown } from "../../cluster/removal/teardown.ts";
+import { endLapsedJoins, removeLapsedRecords } from "../../cluster/sweep/lapsed-joins.ts";
+import { deleteExpiredUnowned } from "../../cluster/sweep/lapsed-previews.ts";
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { describeLapsedJoin } from "../../stack/lifecycle/expired.ts";

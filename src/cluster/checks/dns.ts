@@ -4,7 +4,7 @@ import type { Problem } from "../../stack/config/problem.ts";
 import { DNS } from "../../stack/manifests/egress.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { someOf } from "../../wording.ts";
-import { type Client, hasStatus } from "../client/client.ts";
+import { type Client, ifForbidden } from "../client/client.ts";
 
 /** Refuses restricted egress whose DNS rule is for another platform. A stack without such egress makes no request. */
 export async function dnsProblems(stack: Stack, client: Client): Promise<Problem[]> {
@@ -15,9 +15,7 @@ export async function dnsProblems(stack: Stack, client: Client): Promise<Problem
   );
   // Pods that ask a listed server, such as a node's cache, do not need the platform's DNS pods.
   if (restricted.length === 0 || (dnsCidrs.length > 0 && platform === "openshift")) return [];
-  const found = await client
-    .get<NamespaceObject>(namespacePath(DNS.openshift.namespace))
-    .catch((error) => (hasStatus(error, 403) ? null : Promise.reject(error)));
+  const found = await client.get<NamespaceObject>(namespacePath(DNS.openshift.namespace)).catch(ifForbidden(null));
   if (found === null || (found !== undefined) === (platform === "openshift")) return [];
   const cut = `Restricted egress would cut ${someOf(
     restricted.map(({ name }) => name),

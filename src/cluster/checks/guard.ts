@@ -21,7 +21,7 @@ import { ApiError, hasStatus, NOT_SERVED } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 
 /** What a login can find out about a cluster's guard. */
-export type LiveGuard =
+type LiveGuard =
   | { readonly state: "absent" | "unknown" }
   | { readonly state: "denies" | "warns"; readonly owner?: string; readonly announcement?: GuardAnnouncement };
 

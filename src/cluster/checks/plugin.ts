@@ -2,7 +2,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import { namespacePath } from "../../kube/paths.ts";
 import { finding } from "../../rules/catalogue.ts";
 import type { Finding } from "../../stack/model/finding.ts";
-import { hasStatus } from "../client/api-error.ts";
+import { ifForbidden } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 
 /** Whether a cluster's network plugin is known to ignore policies, going by its DaemonSets and their settings. */
@@ -91,5 +91,5 @@ function flag({ command = [], args = [] }: Container, name: string): boolean | u
 }
 
 function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  return reading.catch(ifForbidden(undefined));
 }

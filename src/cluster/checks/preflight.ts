@@ -7,17 +7,15 @@ import type { Client } from "../client/client.ts";
 import { withApiServer } from "../read/api-server.ts";
 import { readOutsiders } from "../read/outsiders.ts";
 import { consentPreflight } from "./consent.ts";
-import { cutWarnings } from "./cut.ts";
 import { dnsProblems } from "./dns.ts";
 import { guardPreflight } from "./guard.ts";
 import { readLiveCluster } from "./live-cluster.ts";
 import { pluginWarning } from "./plugin.ts";
-import { rancherUserProblems } from "./rancher-user.ts";
-import { tenancyPreflight } from "./tenancy-preflight.ts";
-import { applyWarnings } from "./warnings.ts";
+import { rancherUserProblems, tenancyPreflight } from "./tenancy-preflight.ts";
+import { applyWarnings, cutWarnings } from "./warnings.ts";
 
 /** What the checks before an apply have read of a stack's cluster, and what those that make their own requests found. */
-export interface Preflight {
+interface Preflight {
   /** The stack, with what only the cluster knows: where its API server listens, and the marks of its targets. */
   readonly stack: Stack;
   readonly cluster: LiveCluster;

@@ -12,7 +12,7 @@ import { type ProjectRecord, projectRecord, recordOf } from "../../tenancy/proje
 import { profileFault } from "../../tenancy/projects/required-profile.ts";
 import { joinsRoleName } from "../../tenancy/projects/roles.ts";
 import { quote, someOf } from "../../wording.ts";
-import { type Client, hasStatus } from "../client/client.ts";
+import { type Client, ifForbidden } from "../client/client.ts";
 
 export const CLUSTER_ROLES = collectionPath({ apiVersion: RBAC_VERSION, kind: "ClusterRole" });
 
@@ -53,9 +53,7 @@ export async function membersPreflight(stack: Stack, client: Client) {
 async function readProject(project: Project, stack: Stack, client: Client): Promise<Declared> {
   // `previews` may read only the roles that it may bind, so it gets a 403 for a misspelt name too.
   const read = (role: string) =>
-    client
-      .get<ClusterRole>(`${CLUSTER_ROLES}/${role}`)
-      .catch((error) => (hasStatus(error, 403) ? ("forbidden" as const) : Promise.reject(error)));
+    client.get<ClusterRole>(`${CLUSTER_ROLES}/${role}`).catch(ifForbidden("forbidden" as const));
   const [name, role] = [quote(project.name), projectObjectName(project.name)];
   const [live, joinsRole] = await Promise.all([read(role), read(joinsRoleName(project.name))]);
   if (live === "forbidden") {

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import type { KubeObject, NamespaceObject } from "../../kube/objects.ts";
-import { NAMESPACES, objectPath } from "../../kube/paths.ts";
+import { collectionPath, NAMESPACES, objectPath } from "../../kube/paths.ts";
 import type { KeyPath, Problem } from "../../stack/config/problem.ts";
 import { isCopy } from "../../stack/lifecycle/ownership.ts";
 import { overlap } from "../../stack/model/glob-overlap.ts";
@@ -10,9 +10,9 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts";
 import { recordOf, rightsManifests } from "../../tenancy/projects/manifests.ts";
 import { holdsPodsBack } from "../../tenancy/projects/required-profile.ts";
-import { rancherProjects } from "../../tenancy/rancher/manifests.ts";
+import { rancherManifests, rancherProjects } from "../../tenancy/rancher/manifests.ts";
 import { quote, someOf } from "../../wording.ts";
-import { Client } from "../client/client.ts";
+import { ApiError, Client } from "../client/client.ts";
 import { CLUSTER_ROLES, membersPreflight } from "./project-members-preflight.ts";
 
 /** Holds a stack's guard and projects against its clusters. A stack with neither makes no request. */
@@ -119,4 +119,31 @@ async function takesOverRestore({ namespaces }: Stack, holder: string, client: C
   const all = await client.list<NamespaceObject>(NAMESPACES, { labelSelector: LIFETIME_LABEL });
   const marked = all.filter(({ metadata }) => metadata.annotations?.[OWNER] === holder);
   return marked.length > 0 && marked.every(isCopy);
+}
+
+/** The words of Rancher's webhook. */
+const REFUSAL = "for disabled local provider";
+
+const MESSAGE = [
+  "Rancher refuses this project's CI user, because its feature hide-local-auth-provider forbids new local users.",
+  "List a user or group of your own identity provider in its place, such as:",
+  '  subjects: [{ kind: Group, name: "okta_group://ci" }]',
+].join("\n");
+
+/** The projects whose CI user Rancher would refuse to create. It asks in a dry run. */
+export async function rancherUserProblems(stack: Stack): Promise<Problem[]> {
+  const users = rancherManifests(stack).filter(({ kind }) => kind === "User");
+  if (users.length === 0) return [];
+  const client = new Client(stack.rancher?.context);
+  const problems: Problem[] = [];
+  for (const user of users) {
+    if (await client.get(`${collectionPath(user)}/${user.metadata.name}`)) continue;
+    await client.request("POST", collectionPath(user), { body: user, query: { dryRun: "All" } }).catch((error) => {
+      if (!(error instanceof ApiError)) throw error;
+      // Any other refusal, such as that of a login which may only read, says nothing about the run itself.
+      if (!error.message.includes(REFUSAL)) return;
+      problems.push({ path: ["projects", user.metadata.labels?.[PROJECT_LABEL] ?? ""], message: MESSAGE });
+    });
+  }
+  return problems;
 }

@@ -32,7 +32,7 @@ import type { ClaimTerms } from "./claim-terms.ts";
 import { type Created, type CreateOptions, createNamespace } from "./create-namespace.ts";
 import { hasFieldsAtRisk, shieldingFields } from "./field-managers.ts";
 
-export interface Taken {
+interface Taken {
   readonly uid: string;
   readonly claim: string;
   /** Present if the namespace did not exist. */

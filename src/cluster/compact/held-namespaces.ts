@@ -4,8 +4,8 @@ import { isOriginal, ownerOf } from "../../stack/lifecycle/ownership.ts";
 import { OWNER, RECLAIM } from "../../stack/model/labels.ts";
 import type { Reclaim } from "../../stack/model/stack.ts";
 import { claimOn } from "../claiming/claim-id.ts";
-import { compress, decompress } from "../compress.ts";
 import type { DeclaredNamespace } from "../declared-namespace.ts";
+import { compress, decompress } from "./compress.ts";
 import { type PackedNamespaces, packNamespaces, unpackNamespaces } from "./packed-namespaces.ts";
 
 /** What the state records of one namespace. */

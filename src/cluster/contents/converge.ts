@@ -109,7 +109,7 @@ export function hasSameOwner(live: Contents, declared: Contents): boolean {
   return ownerOf(live.namespace) === declared.namespace.metadata.annotations?.[OWNER];
 }
 
-export interface Plan {
+interface Plan {
   /** One sentence for each thing that `converge` would do. */
   readonly all: string[];
   /** Those that undo a change that was made by hand, or by a run that stopped half way. */

@@ -9,7 +9,7 @@ import { deleteObjects, MANAGED_SELECTOR } from "./objects.ts";
 type Metadata = Pick<ObjectMeta, "labels" | "annotations">;
 
 /** What a namespace must lose for the sake of its project, or of having left one. */
-export interface MetadataToRemove {
+interface MetadataToRemove {
   readonly labels: string[];
   readonly annotations: string[];
 }

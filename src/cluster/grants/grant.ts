@@ -8,13 +8,13 @@ import type { Grant } from "../../stack/lifecycle/grants.ts";
 import { withKeptRevocations } from "../../stack/lifecycle/kept-revocations.ts";
 import { OWNER } from "../../stack/model/labels.ts";
 import { gatePolicyName } from "../../stack/model/names.ts";
-import { type Client, hasStatus } from "../client/client.ts";
+import { type Client, ifForbidden } from "../client/client.ts";
 import { bindingStacks } from "./binding-stacks.ts";
 import { changeJoiner, readNamespace } from "./joiner.ts";
 import { planGrant, revocationFault } from "./plan-grant.ts";
 import { readKeeper } from "./revoke.ts";
 
-export interface GrantOutcome {
+interface GrantOutcome {
   /** Undefined if the caller may not read the gate's policy. */
   readonly ports?: PortSet;
   readonly warnings: readonly string[];
@@ -27,7 +27,7 @@ export async function makeGrant(client: Client, grant: Grant, files: ProjectFile
     readNamespace(client, grant.target),
     client
       .get<NetworkPolicy>(policyPath({ namespace: grant.target, name: gatePolicyName(grant.gate) }))
-      .catch((error) => (hasStatus(error, 403) ? ("hidden" as const) : Promise.reject(error))),
+      .catch(ifForbidden("hidden" as const)),
   ]);
   const { ports, warnings } = await changeJoiner(client, grant.joiner, (live) => {
     const remembered = withKeptRevocations(grant.joiner, live.namespace, keeper) ?? live.namespace;

@@ -34,13 +34,13 @@ import { DEFAULT_DENY, gatePolicyName } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
 import { annotated } from "./joiner.ts";
 
-export interface GrantTarget {
+interface GrantTarget {
   readonly namespace: NamespaceObject;
   /** `hidden` if the caller may not read the gate's policy, and undefined if the target has none. */
   readonly gatePolicy: NetworkPolicy | "hidden" | undefined;
 }
 
-export interface GrantPlan {
+interface GrantPlan {
   readonly wanted: Contents;
   /** The ports that the grant opens. Undefined if the gate's policy is hidden. */
   readonly ports?: PortSet;

@@ -35,7 +35,7 @@ export function parseReason(text = ""): string {
 }
 
 /** The instant that lies the duration `text` after `now`. */
-export function parseEnd(text: string, now: number, maxDays: number): string {
+export function parseEndTime(text: string, now: number, maxDays: number): string {
   const length = durationMs(checked(duration, "--for", text)) ?? 0;
   if (length > maxDays * DAY_MS) {
     throw new Failure(`--for ${quote(text)} is over the limit of ${maxDays} days. For longer, edit the stack's joins.`);

@@ -26,12 +26,12 @@ import {
 } from "../../stack/lifecycle/kept-revocations.ts";
 import { OWNER, TOWER_LABEL, TRUSTED_LABELS } from "../../stack/model/labels.ts";
 import { didYouMean, quote, someOf } from "../../wording.ts";
-import { hasStatus, retryOnConflict } from "../client/api-error.ts";
+import { hasStatus, ifForbidden, retryOnConflict } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
+import { planSweep } from "../sweep/lapsed-joins.ts";
 import { annotated, changeJoiner, readNamespace } from "./joiner.ts";
-import { planSweep } from "./sweep.ts";
 
-export interface RevocationPlan {
+interface RevocationPlan {
   readonly wanted: Contents;
   /** The revocation that is on record afterwards. An earlier one stays if it lasts at least as long. */
   readonly revocation: Revocation;
@@ -80,9 +80,7 @@ export async function liftRevocation(client: Client, joiner: string, gate: Parti
 
 /** Undefined if the login may not read it. */
 export function readKeeper(client: Client): Promise<NamespaceObject | undefined> {
-  return client
-    .get<NamespaceObject>(namespacePath(KEEPER))
-    .catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  return client.get<NamespaceObject>(namespacePath(KEEPER)).catch(ifForbidden(undefined));
 }
 
 /** Removes the kept copies that have run out, if the login may. */

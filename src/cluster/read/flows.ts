@@ -4,7 +4,7 @@ import type { Recording } from "../../reach/traffic/recording.ts";
 import { readFlows } from "../../sources/flows/read.ts";
 import { loadSource, type SourceRequest } from "./source.ts";
 
-export interface FlowsRequest extends SourceRequest {
+interface FlowsRequest extends SourceRequest {
   readonly flows: readonly string[];
 }
 

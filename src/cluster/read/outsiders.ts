@@ -6,7 +6,7 @@ import { Inventory } from "../../sources/inventory.ts";
 import { LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { nameFilter } from "../../stack/model/name-filter.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { type Client, hasStatus } from "../client/client.ts";
+import { type Client, ifForbidden } from "../client/client.ts";
 import { listPath, servedPolicyKinds } from "./object-reader.ts";
 
 /**
@@ -39,9 +39,7 @@ export async function readOutsiders(stack: Stack, client: Client): Promise<Snaps
 async function readOtherPolicies(client: Client): Promise<SnapshotParts> {
   const inventory = new Inventory({});
   for (const kind of await servedPolicyKinds(client)) {
-    const objects = await client
-      .list(listPath(kind))
-      .catch((error) => (hasStatus(error, 403) ? [] : Promise.reject(error)));
+    const objects = await client.list(listPath(kind)).catch(ifForbidden([]));
     inventory.add(objects, `context ${client.context} ${kind.plural}`);
   }
   const { otherPolicies, plugin, calico } = inventory.parts();

@@ -14,7 +14,7 @@ import { release } from "./release.ts";
 import type { Teardown } from "./teardown.ts";
 
 /** With `delete`, the namespace is terminating, and the caller waits for it to go. */
-export type Outcome = RemovalDecision & { readonly terminating?: NamespaceObject };
+type Outcome = RemovalDecision & { readonly terminating?: NamespaceObject };
 
 /** Takes one namespace out of its stack, in either form. This is the only way in which a stack deletes a namespace. */
 export async function removeFromStack(

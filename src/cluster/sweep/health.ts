@@ -64,7 +64,7 @@ export async function sweepFindings(
   ];
 }
 
-export interface RealEnd {
+interface RealEnd {
   /** Absent if no sweep is known to be alive. */
   readonly endsBy?: string;
   readonly sentence: string;

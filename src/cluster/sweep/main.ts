@@ -1,6 +1,6 @@
 import { describeLapsedJoin } from "../../stack/lifecycle/expired.ts";
 import { printable } from "../../wording.ts";
-import { endLapsedJoins } from "../grants/sweep.ts";
+import { endLapsedJoins } from "./lapsed-joins.ts";
 import { podClient } from "./pod-client.ts";
 
 /** The program of the sweep's CronJob. `npm run generate` bundles it, and it may use no package. */

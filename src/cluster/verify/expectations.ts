@@ -16,11 +16,19 @@ import type { Snapshot, Workload } from "../../reach/snapshot/snapshot.ts";
 import type { Expectation } from "../../stack/model/stack.ts";
 import { OPEN } from "./probe-pod.ts";
 import type { Port } from "./probe-script.ts";
-import { type Connection, describeConnection, endOf, type Judgement, predict, probeWorkload, worst } from "./result.ts";
+import {
+  describeConnection,
+  endOf,
+  type Judgement,
+  predict,
+  probeWorkload,
+  type TriedConnection,
+  worst,
+} from "./result.ts";
 
 /** Which connections test an `expect` entry between two namespaces, and what their outcomes say of it. */
 
-export interface Service {
+export interface LiveService {
   readonly metadata: { readonly name: string };
   readonly spec: {
     readonly selector?: Labels;
@@ -33,24 +41,24 @@ export interface Service {
 export interface Inhabitants {
   readonly name: string;
   readonly pods: readonly Workload[];
-  readonly services: readonly Service[];
+  readonly services: readonly LiveService[];
 }
 
 /** A probe pod that stands for the pods of a namespace that policies cannot tell apart. */
-export interface Source {
+interface ProbeSource {
   readonly pod: Workload;
   /** Why it may not be started. */
   readonly obstacle?: string;
 }
 
 export interface Attempt {
-  readonly source: Source;
+  readonly source: ProbeSource;
   readonly target: Workload;
   readonly port: Port;
-  readonly predicted: Connection["predicted"];
+  readonly predicted: TriedConnection["predicted"];
 }
 
-export interface Trial extends Attempt {
+export interface ExpectationTrial extends Attempt {
   /** The same port, tried from where the policies allow it. It shows whether anything listens there. */
   readonly witness?: Attempt;
   /** Trials of one group answer one question, which one telling trial settles. */
@@ -58,7 +66,7 @@ export interface Trial extends Attempt {
 }
 
 /** What an attempt found, or why it could not be made. */
-export type Sighting = { readonly outcome: string } | { readonly cause: string };
+export type ProbeOutcome = { readonly outcome: string } | { readonly cause: string };
 
 export const TCP = [wholeProtocol("TCP")];
 /** A `never` is tried against so many pods. Each port of an `always` is tried. */
@@ -66,7 +74,7 @@ const MOST_GROUPS = 6;
 const MOST_IN_GROUP = 3;
 
 /** The sources of a namespace. They bear only the labels that some policy reads, so that little else selects them. */
-export function sourcesIn({ name, pods, services }: Inhabitants, snapshot: Snapshot): Source[] {
+export function sourcesIn({ name, pods, services }: Inhabitants, snapshot: Snapshot): ProbeSource[] {
   const keys = keysRead(snapshot, name);
   const labelSets = pods.map(({ labels }) => Object.entries(labels).filter(([key]) => keys.has(key)));
   const distinct = new Map((pods.length > 0 ? labelSets : [[]]).map((labels) => [String(labels.sort()), labels]));
@@ -89,17 +97,22 @@ function keysRead({ policies, otherPolicies }: Snapshot, namespace: string): Set
   return new Set([...selectors.flatMap(requirements), ...others].map(({ key }) => key));
 }
 
-function selects({ spec: { selector } }: Service, pod: Workload): boolean {
+function selects({ spec: { selector } }: LiveService, pod: Workload): boolean {
   return Object.keys(selector ?? {}).length > 0 && matches({ matchLabels: selector }, pod.labels);
 }
 
 /** The connections that best test an entry from one namespace to another. Only TCP shows that a stranger's port is open. */
-export function planTrials(evaluator: Evaluator, entry: Expectation, from: Inhabitants, to: Inhabitants): Trial[] {
+export function planTrials(
+  evaluator: Evaluator,
+  entry: Expectation,
+  from: Inhabitants,
+  to: Inhabitants,
+): ExpectationTrial[] {
   const { snapshot } = evaluator;
   const asked = intersect(entry.ports ? portSet(entry.ports) : ALL_PORTS, TCP);
   const sources = sourcesIn(from, snapshot);
   const targets = [...new Map(to.pods.map((pod) => [pod.name, pod])).values()];
-  const attempt = (source: Source, target: Workload, port: Port): Attempt => ({
+  const attempt = (source: ProbeSource, target: Workload, port: Port): Attempt => ({
     source,
     target,
     port,
@@ -112,7 +125,7 @@ export function planTrials(evaluator: Evaluator, entry: Expectation, from: Inhab
     .filter((range) => targets.every((target) => portsOf(target, to, [range]).length === 0))
     .flatMap(({ first }) => targets.map((target) => ({ target, port: `TCP/${first}` as Port })));
   // An `always` must not pass on one port of a range while the policies close another.
-  const allowed = (source: Source, target: Workload) =>
+  const allowed = (source: ProbeSource, target: Workload) =>
     evaluator.access(endOf(evaluator, source.pod), endOf(evaluator, target), asked).ports;
   if (entry.reach === "always" && entry.ports) {
     const open = sources.flatMap((source) => targets.map((target) => allowed(source, target))).reduce(union, []);
@@ -142,7 +155,7 @@ export function planTrials(evaluator: Evaluator, entry: Expectation, from: Inhab
   const witnessOf = ({ source, target, port }: Attempt) =>
     inside
       .values()
-      .filter((other: Source) => other !== source && !other.obstacle)
+      .filter((other: ProbeSource) => other !== source && !other.obstacle)
       .map((other) => attempt(other, target, port))
       .find(({ predicted }) => predicted === "open");
   return [
@@ -174,7 +187,7 @@ function portsOf(pod: Workload, { services }: Inhabitants, asked: PortSet): Port
   return [...new Set(numbers)].map((port): Port => `TCP/${port}`);
 }
 
-export function connectionOf({ source, target, port, predicted }: Attempt, sighting?: Sighting): Connection {
+export function connectionOf({ source, target, port, predicted }: Attempt, sighting?: ProbeOutcome): TriedConnection {
   const labels = Object.entries(source.pod.labels).map((label) => label.join("="));
   return {
     from: source.pod.namespace + (labels.length > 0 ? ` (${labels.join(",")})` : ""),
@@ -188,10 +201,10 @@ export function connectionOf({ source, target, port, predicted }: Attempt, sight
 /** The first thing that keeps these trials from bearing an entry out. Undefined if they do. */
 export function judgeTrials(
   { reach }: Expectation,
-  trials: readonly Trial[],
-  sightingOf: (attempt: Attempt) => Sighting,
+  trials: readonly ExpectationTrial[],
+  sightingOf: (attempt: Attempt) => ProbeOutcome,
 ): Judgement | undefined {
-  const judge = (trial: Trial): Judgement & { isDown?: boolean } => {
+  const judge = (trial: ExpectationTrial): Judgement & { isDown?: boolean } => {
     const sighting = sightingOf(trial);
     if ("cause" in sighting) return { result: "unknown", detail: sighting.cause };
     const { predicted, witness } = trial;

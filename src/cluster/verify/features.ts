@@ -10,13 +10,13 @@ import type { Port } from "./probe-script.ts";
  * plugin that ignores one feature fails that one alone.
  */
 
-export const ROLES = ["target", "joiner", "stranger", "restricted"] as const;
-export type Role = (typeof ROLES)[number];
+const ROLES = ["target", "joiner", "stranger", "restricted"] as const;
+type Role = (typeof ROLES)[number];
 
 /** `role/pod`. A pod has the label `app` with its name. */
 export type PodName = `${Role}/${string}`;
 
-export interface Trial {
+export interface FeatureTrial {
   readonly from: PodName;
   readonly to: PodName | "DNS";
   readonly port: Port;
@@ -25,7 +25,7 @@ export interface Trial {
 
 export interface Feature {
   readonly name: string;
-  readonly trials: readonly Trial[];
+  readonly trials: readonly FeatureTrial[];
   /** Present if the feature is tried only for a stack that has such a port. */
   readonly isUsedBy?: (port: PolicyPort) => boolean;
 }
@@ -34,8 +34,8 @@ export interface Feature {
 export const [DATABASE, NEIGHBOUR]: [PodName, PodName] = ["target/db", "stranger/neighbour"];
 export const NAMED_PORT = { name: "named", port: "TCP/7020" } as const;
 
-const open = (from: PodName, to: Trial["to"], port: Port): Trial => ({ from, to, port, isOpen: true });
-const closed = (from: PodName, to: Trial["to"], port: Port): Trial => ({ from, to, port, isOpen: false });
+const open = (from: PodName, to: FeatureTrial["to"], port: Port): FeatureTrial => ({ from, to, port, isOpen: true });
+const closed = (from: PodName, to: FeatureTrial["to"], port: Port): FeatureTrial => ({ from, to, port, isOpen: false });
 
 export const FEATURES: readonly Feature[] = [
   {

@@ -5,9 +5,9 @@ import { parseQuantity } from "../../kube/quantity.ts";
 import type { LimitRange, ResourceList } from "../../kube/resource-limits.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 import { CONTAINER, nodePod } from "../../tenancy/sweep/node-pod.ts";
-import { hasStatus } from "../client/client.ts";
+import { hasStatus, ifForbidden } from "../client/client.ts";
 import { type Port, probeScript, type Round, type Target } from "./probe-script.ts";
-import { RUN_LABEL, type Run } from "./run.ts";
+import { RUN_LABEL, type VerifyRun } from "./verify-run.ts";
 
 /** Starting probe pods, and reading from their logs what they see. */
 
@@ -27,7 +27,7 @@ export interface PodSettings {
   readonly platform: Platform;
 }
 
-export interface ProbeRequest extends PodSettings {
+interface ProbeRequest extends PodSettings {
   readonly namespace: string;
   /** It is made unique with the run's id. */
   readonly name: string;
@@ -46,11 +46,9 @@ const PASSING_REFUSAL = /service ?account|quota|uid-range/i;
 const HOPELESS = /ErrImage|ImagePullBackOff|InvalidImageName|CreateContainer|RunContainerError/;
 
 /** Creates a probe pod, and waits until it runs. Throws a Failure with the cause if it will not. */
-export async function startProbe(run: Run, request: ProbeRequest): Promise<Pod> {
+export async function startProbe(run: VerifyRun, request: ProbeRequest): Promise<Pod> {
   const limits = await run.ask((client) =>
-    client
-      .list<LimitRange>(`${namespacePath(request.namespace)}/limitranges`)
-      .catch((error) => (hasStatus(error, 403) ? [] : Promise.reject(error))),
+    client.list<LimitRange>(`${namespacePath(request.namespace)}/limitranges`).catch(ifForbidden([])),
   );
   const manifest = probeManifest(run, request, resourcesWithin(limits));
   const giveUp = Date.now() + run.patienceMs / 2;
@@ -80,7 +78,7 @@ export async function startProbe(run: Run, request: ProbeRequest): Promise<Pod> 
   );
 }
 
-function probeManifest(run: Run, request: ProbeRequest, resources: ResourceList): Pod {
+function probeManifest(run: VerifyRun, request: ProbeRequest, resources: ResourceList): Pod {
   const { namespace, name, labels, listen = [], targets = [], placement, image, platform } = request;
   const seconds = Math.ceil((run.deadline - Date.now()) / 1000) + 10;
   const ports = listen.map(({ port, name }) => ({
@@ -154,7 +152,7 @@ function podName({ metadata }: KubeObject): string {
 }
 
 /** Throws unless the pod still runs. A pod that has ended refuses connections just as a policy does. */
-export async function assertRunning(run: Run, pod: Pod): Promise<void> {
+export async function assertRunning(run: VerifyRun, pod: Pod): Promise<void> {
   const live = await run.ask((client) => client.get<Pod>(objectPath(pod)));
   if (live?.status?.phase === "Running" && !live.metadata.deletionTimestamp) return;
   throw new Failure(`The probe pod ${podName(pod)} ended early. ${whyNotRunning(live) || "It is being deleted"}.`);
@@ -168,7 +166,7 @@ const STEADY = 3;
  * until the outcomes are steadily as `predicted`, where true is open, or until the patience is used up.
  */
 export async function observe(
-  run: Run,
+  run: VerifyRun,
   pod: Pod,
   predicted: readonly (boolean | undefined)[],
   patienceMs = run.patienceMs,

@@ -5,7 +5,7 @@ export type Port = `${"TCP" | "UDP"}/${number}`;
 /** A port of an address, or a query to the pod's own DNS server. */
 export type Target = { readonly address: string; readonly port: Port } | "DNS";
 
-export interface ProbeJob {
+interface ProbeJob {
   readonly listen: readonly Port[];
   readonly targets: readonly Target[];
   /** After this long the program ends, even if nothing deletes its pod. */

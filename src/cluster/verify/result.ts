@@ -11,13 +11,13 @@ export interface Check {
   readonly result: Result;
   /** For anything but a pass, the cause. */
   readonly detail: string;
-  readonly connections: readonly Connection[];
+  readonly connections: readonly TriedConnection[];
 }
 
 export type Result = "pass" | "fail" | "unknown";
 export type Judgement = Pick<Check, "result" | "detail">;
 
-export interface Connection {
+export interface TriedConnection {
   readonly from: string;
   readonly to: string;
   readonly port: string;
@@ -38,7 +38,7 @@ export function causeOf(error: unknown): string {
   return error.message.replaceAll("\n", " ");
 }
 
-export function describeConnection({ from, to, port }: Connection): string {
+export function describeConnection({ from, to, port }: TriedConnection): string {
   return `${from} to ${to} on ${port}`;
 }
 
@@ -47,7 +47,7 @@ export function probeWorkload(namespace: string, labels: Labels = {}): Workload 
   return { namespace, name: "probe", kind: "Pod", labels, namedPorts: [], hostNetwork: false };
 }
 
-export function predict(evaluator: Evaluator, from: Workload, to: Workload, port: Port): Connection["predicted"] {
+export function predict(evaluator: Evaluator, from: Workload, to: Workload, port: Port): TriedConnection["predicted"] {
   const number = Number(port.slice(4));
   const asked = [{ protocol: port.slice(0, 3) as Protocol, first: number, last: number }];
   const { ports, unknown } = evaluator.access(endOf(evaluator, from), endOf(evaluator, to), asked);

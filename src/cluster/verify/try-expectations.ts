@@ -12,17 +12,17 @@ import { counted } from "../../wording.ts";
 import {
   type Attempt,
   connectionOf,
+  type ExpectationTrial,
   type Inhabitants,
   judgeTrials,
+  type LiveService,
+  type ProbeOutcome,
   planTrials,
-  type Service,
-  type Sighting,
   TCP,
-  type Trial,
 } from "./expectations.ts";
 import { observe, type Pod, type PodSettings, startProbe } from "./probe-pod.ts";
 import { type Check, causeOf, type Judgement, worst } from "./result.ts";
-import { RUN_LABEL, type Run } from "./run.ts";
+import { RUN_LABEL, type VerifyRun } from "./verify-run.ts";
 
 /** A glob can stand for thousands of pairs. So many are tried, after looking at no more than so many. */
 const [MOST_PAIRS, MOST_LOOKED_AT] = [5, 50];
@@ -31,7 +31,7 @@ const NAMESPACES_AT_ONCE = 12;
 interface Plan {
   readonly entry: Expectation;
   /** The trials of each pair of namespaces that is tried. */
-  readonly pairs: readonly (readonly Trial[])[];
+  readonly pairs: readonly (readonly ExpectationTrial[])[];
   readonly allPairs: number;
   /** Why the entry cannot pass, whatever those trials find. */
   readonly doubt?: string;
@@ -39,7 +39,7 @@ interface Plan {
 
 /** Tries `expect` entries from probe pods in their real source namespaces. Nothing else is written there. */
 export async function tryExpectations(
-  run: Run,
+  run: VerifyRun,
   entries: readonly Expectation[],
   cluster: Snapshot,
   settings: PodSettings,
@@ -54,7 +54,7 @@ export async function tryExpectations(
   const attempts = plans.flatMap(({ pairs }) => pairs.flat()).flatMap((it) => (it.witness ? [it, it.witness] : [it]));
   run.say(`Trying ${counted(entries.length, "expect entry", "expect entries")} from their own namespaces`);
   const sightings = await makeAttempts(run, attempts, settings);
-  const sightingOf = (attempt: Attempt) => sightings.get(keyOf(attempt)) as Sighting;
+  const sightingOf = (attempt: Attempt) => sightings.get(keyOf(attempt)) as ProbeOutcome;
 
   return plans.map(({ entry, pairs, allPairs, doubt }) => {
     const connections = pairs.flat().map((trial) => connectionOf(trial, sightingOf(trial)));
@@ -67,12 +67,12 @@ export async function tryExpectations(
 }
 
 class Planner {
-  readonly #run: Run;
+  readonly #run: VerifyRun;
   readonly #ofNamespaces: Evaluator;
   readonly #ofPods: Evaluator;
   readonly #read = new Map<string, Promise<Inhabitants>>();
 
-  constructor(run: Run, cluster: Snapshot) {
+  constructor(run: VerifyRun, cluster: Snapshot) {
     this.#run = run;
     this.#ofNamespaces = new Evaluator(cluster);
     this.#ofPods = new Evaluator(cluster, "workloads");
@@ -85,7 +85,7 @@ class Planner {
     const isEnd = namesOf(entry);
     const [sources, targets] = [new Set(names.filter(isEnd.from)), new Set(names.filter(isEnd.to))];
     const allPairs = sources.size * targets.size - sources.intersection(targets).size;
-    const pairs: Trial[][] = [];
+    const pairs: ExpectationTrial[][] = [];
     const seen = new Set<string>();
     let whyNone = "No two namespaces of this cluster match it.";
     let doubt: string | undefined;
@@ -152,7 +152,7 @@ class Planner {
           pods.filter((pod) => pod.status?.phase === "Running" && !pod.metadata.deletionTimestamp),
           name,
         );
-        const services = await client.list<Service & KubeObject>(`${namespacePath(name)}/services`);
+        const services = await client.list<LiveService & KubeObject>(`${namespacePath(name)}/services`);
         // Policies do not apply to a pod on its node's network.
         const isOrdinary = (pod: Inhabitants["pods"][number]) => !pod.hostNetwork && pod.instance?.addresses.length;
         return { name, pods: inventory.parts().workloads?.filter(isOrdinary) ?? [], services };
@@ -167,10 +167,14 @@ const addressOf = ({ target }: Attempt) => target.instance?.addresses[0] ?? "";
 const keyOf = (attempt: Attempt) => `${sourceKey(attempt)} ${addressOf(attempt)} ${attempt.port}`;
 
 /** A namespace with a quota gets one probe pod at a time, so that the probes need room for just one. */
-async function makeAttempts(run: Run, attempts: Attempt[], settings: PodSettings): Promise<Map<string, Sighting>> {
-  const sightings = new Map<string, Sighting>();
+async function makeAttempts(
+  run: VerifyRun,
+  attempts: Attempt[],
+  settings: PodSettings,
+): Promise<Map<string, ProbeOutcome>> {
+  const sightings = new Map<string, ProbeOutcome>();
   let count = 0;
-  const probe = async (own: Attempt[]): Promise<Sighting[]> => {
+  const probe = async (own: Attempt[]): Promise<ProbeOutcome[]> => {
     const {
       pod: { namespace, labels },
       obstacle,
@@ -188,7 +192,7 @@ async function makeAttempts(run: Run, attempts: Attempt[], settings: PodSettings
     const inTurn = pLimit((await quotas.then(({ length }) => length > 0).catch(() => true)) ? 1 : 4);
     await inTurn.map(Map.groupBy(all, sourceKey).values(), async (own) => {
       const found = await probe(own).catch((error) => own.map(() => ({ cause: causeOf(error) })));
-      for (const [index, attempt] of own.entries()) sightings.set(keyOf(attempt), found[index] as Sighting);
+      for (const [index, attempt] of own.entries()) sightings.set(keyOf(attempt), found[index] as ProbeOutcome);
     });
   };
   const distinct = new Map(attempts.map((attempt) => [keyOf(attempt), attempt])).values();

@@ -10,12 +10,28 @@ import { stackManifests } from "../../stack/manifests/stack.ts";
 import { LIFETIME_LABEL, MANAGED_BY_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { counted, someOf } from "../../wording.ts";
-import { hasStatus } from "../client/client.ts";
-import { DATABASE, END_OF_JOIN, type Feature, NAMED_PORT, NEIGHBOUR, type PodName, type Trial } from "./features.ts";
+import { ifForbidden } from "../client/client.ts";
+import {
+  DATABASE,
+  END_OF_JOIN,
+  type Feature,
+  type FeatureTrial,
+  NAMED_PORT,
+  NEIGHBOUR,
+  type PodName,
+} from "./features.ts";
 import { assertRunning, OPEN, observe, type Pod, type PodSettings, startProbe } from "./probe-pod.ts";
 import type { Target } from "./probe-script.ts";
-import { type Check, type Connection, causeOf, describeConnection, predict, probeWorkload, worst } from "./result.ts";
-import type { Run } from "./run.ts";
+import {
+  type Check,
+  causeOf,
+  describeConnection,
+  predict,
+  probeWorkload,
+  type TriedConnection,
+  worst,
+} from "./result.ts";
+import type { VerifyRun } from "./verify-run.ts";
 
 interface Node extends KubeObject {
   readonly spec?: { readonly unschedulable?: boolean; readonly taints?: readonly { readonly effect: string }[] };
@@ -24,10 +40,10 @@ interface Node extends KubeObject {
 /** The outcome of each trial, by `keyOf`. */
 type Outcomes = ReadonlyMap<string, string>;
 
-const keyOf = ({ from, to, port }: Trial) => `${from} ${to} ${port}`;
+const keyOf = ({ from, to, port }: FeatureTrial) => `${from} ${to} ${port}`;
 
 /** Creates the scratch stack's namespaces, with the labels of its joins. They have no owner and no lifetime. */
-export async function createScratchNamespaces(run: Run, scratch: Stack): Promise<NamespaceObject[]> {
+export async function createScratchNamespaces(run: VerifyRun, scratch: Stack): Promise<NamespaceObject[]> {
   const created: NamespaceObject[] = [];
   for (const { metadata } of stackManifests(scratch).filter(({ kind }) => kind === "Namespace")) {
     const { [LIFETIME_LABEL]: _lifetime, [MANAGED_BY_LABEL]: _manager, ...labels } = metadata.labels ?? {};
@@ -36,7 +52,7 @@ export async function createScratchNamespaces(run: Run, scratch: Stack): Promise
   return created;
 }
 
-export interface Scratch extends PodSettings {
+interface Scratch extends PodSettings {
   readonly stack: Stack;
   readonly namespaces: readonly NamespaceObject[];
   /** The cluster's policies of other APIs may reach into the scratch namespaces. */
@@ -44,7 +60,7 @@ export interface Scratch extends PodSettings {
 }
 
 /** Tries every connection without policies, then with them, and then after a join has ended. */
-export async function tryFeatures(run: Run, scratch: Scratch, features: readonly Feature[]) {
+export async function tryFeatures(run: VerifyRun, scratch: Scratch, features: readonly Feature[]) {
   const checks: Check[] = [];
   const all = [...features, END_OF_JOIN];
   const pods = new Pods(
@@ -66,8 +82,8 @@ export async function tryFeatures(run: Run, scratch: Scratch, features: readonly
     const judge = async (phase: readonly Feature[], namespaces: readonly NamespaceObject[], own: NetworkPolicy[]) => {
       const parts = { ...surroundingsOf(scratch.cluster), namespaces, policies: [...foreign, ...own] };
       const evaluator = new Evaluator(snapshotOf(parts), "workloads");
-      const predicted = (trial: Trial) => prediction(evaluator, trial, (role) => run.namespaceName(role));
-      const isTelling = (trial: Trial) =>
+      const predicted = (trial: FeatureTrial) => prediction(evaluator, trial, (role) => run.namespaceName(role));
+      const isTelling = (trial: FeatureTrial) =>
         baseline.get(keyOf(trial)) === OPEN && predicted(trial) === (trial.isOpen ? "open" : "closed");
       const outcomes = await pods.observe(phase.flatMap(({ trials }) => trials).filter(isTelling));
       for (const feature of phase) checks.push(checkOf(feature, { baseline, outcomes, predicted, hint }));
@@ -99,14 +115,14 @@ export async function tryFeatures(run: Run, scratch: Scratch, features: readonly
   return { checks, nodes: pods.nodes };
 }
 
-function removeGateLabels(run: Run, { metadata }: NamespaceObject): Promise<NamespaceObject> {
+function removeGateLabels(run: VerifyRun, { metadata }: NamespaceObject): Promise<NamespaceObject> {
   const keys = Object.keys(metadata.labels ?? {}).filter(parseGateLabel);
   const labels = Object.fromEntries(keys.map((key) => [key, null]));
   return run.ask((client) => client.patch(namespacePath(metadata.name), { metadata: { labels } }));
 }
 
 /** Where the DNS server runs is the very thing in question, so its answer is not left to the evaluator. */
-export function prediction(evaluator: Evaluator, { from, to, port }: Trial, nameOf: (role: string) => string) {
+export function prediction(evaluator: Evaluator, { from, to, port }: FeatureTrial, nameOf: (role: string) => string) {
   if (to === "DNS") return "open";
   const workload = (name: PodName) => {
     const [role = "", app = ""] = name.split("/");
@@ -119,12 +135,12 @@ export function prediction(evaluator: Evaluator, { from, to, port }: Trial, name
 interface Evidence {
   readonly baseline: Outcomes;
   readonly outcomes: Outcomes;
-  predicted(trial: Trial): Connection["predicted"];
+  predicted(trial: FeatureTrial): TriedConnection["predicted"];
   /** What else may have closed or opened a connection. */
   readonly hint: string;
 }
 
-export function checkOf({ name, trials }: Feature, { baseline, outcomes, predicted, hint }: Evidence): Check {
+function checkOf({ name, trials }: Feature, { baseline, outcomes, predicted, hint }: Evidence): Check {
   const judged = trials.map((trial) => {
     const { from, to, port, isOpen } = trial;
     const connection = { from, to, port, predicted: predicted(trial), outcome: outcomes.get(keyOf(trial)) };
@@ -147,11 +163,11 @@ export function checkOf({ name, trials }: Feature, { baseline, outcomes, predict
 
 /** The pods that some trials need. Each client tries all of its connections again and again. */
 class Pods {
-  readonly trials: readonly Trial[];
-  readonly #run: Run;
+  readonly trials: readonly FeatureTrial[];
+  readonly #run: VerifyRun;
   readonly #running = new Map<PodName, Pod>();
 
-  constructor(run: Run, trials: readonly Trial[]) {
+  constructor(run: VerifyRun, trials: readonly FeatureTrial[]) {
     this.#run = run;
     this.trials = [...new Map(trials.map((trial) => [keyOf(trial), trial])).values()];
   }
@@ -174,7 +190,7 @@ class Pods {
     });
     const [hasSeveralNodes] = await Promise.all([this.#hasSeveralNodes(), ...servers]);
     const node = this.#running.get(DATABASE)?.spec.nodeName;
-    const targetOf = ({ to, port }: Trial): Target =>
+    const targetOf = ({ to, port }: FeatureTrial): Target =>
       to === "DNS" ? to : { address: this.#running.get(to)?.status?.podIP ?? "", port };
     const clients = [...this.#byClient()].map(([pod, trials]) => {
       const placement = hasSeveralNodes && node ? { operator: pod === NEIGHBOUR ? "In" : "NotIn", node } : undefined;
@@ -184,7 +200,7 @@ class Pods {
   }
 
   /** The outcomes of these trials, once they are as each says, or the plugin has had its time. */
-  async observe(wanted: readonly Trial[]): Promise<Outcomes> {
+  async observe(wanted: readonly FeatureTrial[]): Promise<Outcomes> {
     const isOpen = new Map(wanted.map((trial) => [keyOf(trial), trial.isOpen]));
     const seen = [...this.#byClient()].map(async ([name, trials]) => {
       const [pod, keys] = [this.#running.get(name) as Pod, trials.map(keyOf)];
@@ -201,16 +217,14 @@ class Pods {
     return outcomes;
   }
 
-  #byClient(): Map<PodName, Trial[]> {
+  #byClient(): Map<PodName, FeatureTrial[]> {
     return Map.groupBy(this.trials, ({ from }) => from);
   }
 
   /** Whether a second node would take a probe pod. A login that may not list nodes leaves it to the scheduler. */
   async #hasSeveralNodes(): Promise<boolean> {
     const nodes = await this.#run.ask((client) =>
-      client
-        .list<Node>("/api/v1/nodes", { labelSelector: "kubernetes.io/os=linux" })
-        .catch((error) => (hasStatus(error, 403) ? [] : Promise.reject(error))),
+      client.list<Node>("/api/v1/nodes", { labelSelector: "kubernetes.io/os=linux" }).catch(ifForbidden([])),
     );
     const isUsable = ({ spec }: Node) =>
       !spec?.unschedulable && !spec?.taints?.some(({ effect }) => /^No/.test(effect));

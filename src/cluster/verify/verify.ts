@@ -6,9 +6,9 @@ import type { Client } from "../client/client.ts";
 import { readCluster } from "../read/snapshot.ts";
 import { featuresOf, portsIn, scratchStack } from "./features.ts";
 import { type Check, causeOf, type Result, worst } from "./result.ts";
-import { Run, type RunOptions } from "./run.ts";
 import { tryExpectations } from "./try-expectations.ts";
 import { createScratchNamespaces, tryFeatures } from "./try-features.ts";
+import { VerifyRun, type VerifyRunOptions } from "./verify-run.ts";
 
 export interface Verification {
   readonly context: string;
@@ -20,14 +20,14 @@ export interface Verification {
   readonly notes: readonly string[];
 }
 
-export interface VerifyOptions extends RunOptions {
+interface VerifyOptions extends VerifyRunOptions {
   readonly stack?: Stack;
   readonly image?: string;
 }
 
 /** Sends real packets between probe pods, and compares what happens with what the evaluator says. */
 export async function verifyCluster(client: Client, options: VerifyOptions): Promise<Verification> {
-  const run = new Run(client, options);
+  const run = new VerifyRun(client, options);
   const notes: (string | undefined)[] = [];
   const leftovers = run.removeLeftovers().then(
     (names) => (names.length > 0 ? `Removed what a killed run had left: ${someOf(names)}` : undefined),
@@ -56,7 +56,7 @@ export async function verifyCluster(client: Client, options: VerifyOptions): Pro
   };
 }
 
-async function probe(run: Run, { stack, image = stack?.sweep?.image }: VerifyOptions) {
+async function probe(run: VerifyRun, { stack, image = stack?.sweep?.image }: VerifyOptions) {
   const near = { namespaces: [], hasAddress: false };
   const [platform, parts, plugin] = await run.ask((client) =>
     Promise.all([platformOf(client), readCluster(client, { near }), pluginWarning(client)]),

@@ -1,21 +1,22 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type * as pulumi from "@pulumi/pulumi";
 import { stackModel } from "../../stack/config/stack-model.ts";
+import { destroyAftermath } from "../../stack/model/cuts.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
+import { NOTICE_TYPE } from "../provider/types.ts";
 import { countAsChild, getProject, getStack, RunError, resourceName } from "../sdk.ts";
-import { announce } from "./announcement.ts";
 import { checkBeforeApply } from "./before-apply.ts";
-import { areDifferent, type ClusterAddress, clientOf, createDestination, providerAddress } from "./cluster-address.ts";
+import { areDifferent, type ClusterAddress, clientOf, providerAddress } from "./cluster-address.ts";
 import { compactAmong, registerCompact } from "./compact.ts";
-import { registerConfigRecord } from "./config-record.ts";
 import type { Declaration } from "./declaration.ts";
 import { declaredConfig } from "./declared-config.ts";
 import type { Destination } from "./destination.ts";
-import { registerDestroyNotices } from "./destroy-notices.ts";
-import { stackFileUse } from "./program-config.ts";
-import { assertProgramIsSound } from "./program-run.ts";
-import { registerNamespace, registerPrerequisites } from "./register-stack.ts";
+import { createDestination } from "./destination.ts";
+import { NsjoinResource } from "./kubernetes.ts";
+import { assertProgramIsSound, stackFileUse } from "./program-run.ts";
+import { announce, registerNamespace, registerPrerequisites } from "./register-stack.ts";
+import { registerConfigRecord } from "./resources.ts";
 
 /** A cluster of a program, once its address is at hand. */
 export interface ResolvedCluster {
@@ -126,4 +127,22 @@ function assertOneSource(address: ClusterAddress): void {
   throw new RunError(
     `applyStack() and the components both manage the cluster of ${quote(context)}. Declare all of its namespaces in one of the two ways, or give the components another Cluster.`,
   );
+}
+
+/**
+ * The preview of a destroy runs no program, and shows only the names of resources and the stack's outputs. A program
+ * of components has outputs of its own, so here each line of the output `whenDestroyed` is the name of a resource.
+ */
+function registerDestroyNotices(stack: Stack, destination: Destination): void {
+  const { cut, stillExposed, unguarded } = destroyAftermath(stack);
+  const sentences = [
+    ...Object.entries(cut).map(([pair, cause]) => `a destroy cuts ${pair} (${cause}), and both go on running`),
+    ...Object.entries(stillExposed).map(([name, ways]) => `a destroy leaves ${name} exposed on ${ways}`),
+    ...(unguarded ? [`in a destroy, ${unguarded}`] : []),
+  ];
+  for (const sentence of sentences) {
+    // Two colons separate the parts of a URN, and an IPv6 block can have them.
+    const name = destination.resourceName(sentence.replaceAll("::", ": :"));
+    new NsjoinResource(NOTICE_TYPE, name, {}, { provider: destination.nsjoinProvider });
+  }
 }

@@ -1,9 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { Client } from "../../cluster/client/client.ts";
 import { quote } from "../../wording.ts";
-import { Config, isMocked, isUnknown, ProviderResource, RunError, resolveInput, resourceName, secret } from "../sdk.ts";
-import type { Destination } from "./destination.ts";
-import { KubernetesProvider } from "./kubernetes.ts";
+import { isMocked, isUnknown, RunError, resolveInput, resourceName, secret } from "../sdk.ts";
 
 /** How to reach a cluster. With no `kubeconfig`, the context is one of the machine's own kubeconfig. */
 export interface ClusterAddress {
@@ -73,38 +71,3 @@ export function areDifferent(a: ClusterAddress, b: ClusterAddress): boolean {
   if (!a.isKnown || !b.isKnown) return false;
   return (clientOf(a)?.server ?? identityOf(a)) !== (clientOf(b)?.server ?? identityOf(b));
 }
-
-export interface DestinationOptions {
-  readonly context: string;
-  readonly kubeconfig?: pulumi.Output<string>;
-  /** What the names of the cluster's resources start with. */
-  readonly name?: string;
-  /** Default: `name`, or else `cluster`. */
-  readonly providerName?: string;
-  readonly towerToken?: pulumi.Input<string>;
-  readonly lastResources: Destination["lastResources"];
-}
-
-/** Registers the two providers that write nsjoin's resources to a cluster. */
-export function createDestination(options: DestinationOptions): Destination {
-  const { context, kubeconfig, name, providerName = name ?? "cluster", towerToken, lastResources } = options;
-  const ownKubeconfig = kubeconfig ? { kubeconfig } : {};
-  let kubernetes: KubernetesProvider | undefined;
-  return {
-    context,
-    ...ownKubeconfig,
-    // A compact stack may never need this provider, which takes over a second to start.
-    get provider() {
-      kubernetes ??= new KubernetesProvider(providerName, context, kubeconfig);
-      return kubernetes;
-    },
-    // While a provider's config is unknown, the engine previews its resources without calling it.
-    nsjoinProvider: new NsjoinProvider("nsjoin", providerName, ownKubeconfig),
-    towerToken: towerToken ? secret(towerToken) : new Config("nsjoin").getSecret("towerToken"),
-    lastResources,
-    prerequisites: [],
-    resourceName: (object) => (name ? `${name}/${object}` : object),
-  };
-}
-
-class NsjoinProvider extends ProviderResource {}

@@ -9,7 +9,7 @@ import { NAMESPACES_TYPE } from "../provider/types.ts";
 import { secret } from "../sdk.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { NsjoinResource } from "./kubernetes.ts";
-import { stackSettings } from "./stack-settings.ts";
+import { stackSettings } from "./program-run.ts";
 
 /** The preview of a destroy shows nothing of a resource but its name, so the name says what deleting it does. */
 const NAME = "all (deleting this deletes each namespace with reclaim: delete)";

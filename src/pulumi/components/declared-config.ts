@@ -7,8 +7,7 @@ import { splitGate } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
 import { getStack, RunError } from "../sdk.ts";
 import type { Declaration } from "./declaration.ts";
-import { deliveredConfig, programFiles, stackFileUse } from "./program-config.ts";
-import { perRun } from "./program-run.ts";
+import { deliveredConfig, perRun, programFiles, stackFileUse } from "./program-run.ts";
 
 /** Puts the stack's config, a Cluster's arguments and its components together as the config of one stack file. */
 

@@ -1,4 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { Config, ProviderResource, secret } from "../sdk.ts";
+import { KubernetesProvider } from "./kubernetes.ts";
 
 /** What registering a resource needs to know about the cluster that the resource goes to. */
 export interface Destination {
@@ -20,3 +22,38 @@ export interface Destination {
 export function loginOf({ context, kubeconfig }: Destination): pulumi.Inputs {
   return { context, kubeconfig };
 }
+
+interface DestinationOptions {
+  readonly context: string;
+  readonly kubeconfig?: pulumi.Output<string>;
+  /** What the names of the cluster's resources start with. */
+  readonly name?: string;
+  /** Default: `name`, or else `cluster`. */
+  readonly providerName?: string;
+  readonly towerToken?: pulumi.Input<string>;
+  readonly lastResources: Destination["lastResources"];
+}
+
+/** Registers the two providers that write nsjoin's resources to a cluster. */
+export function createDestination(options: DestinationOptions): Destination {
+  const { context, kubeconfig, name, providerName = name ?? "cluster", towerToken, lastResources } = options;
+  const ownKubeconfig = kubeconfig ? { kubeconfig } : {};
+  let kubernetes: KubernetesProvider | undefined;
+  return {
+    context,
+    ...ownKubeconfig,
+    // A compact stack may never need this provider, which takes over a second to start.
+    get provider() {
+      kubernetes ??= new KubernetesProvider(providerName, context, kubeconfig);
+      return kubernetes;
+    },
+    // While a provider's config is unknown, the engine previews its resources without calling it.
+    nsjoinProvider: new NsjoinProvider("nsjoin", providerName, ownKubeconfig),
+    towerToken: towerToken ? secret(towerToken) : new Config("nsjoin").getSecret("towerToken"),
+    lastResources,
+    prerequisites: [],
+    resourceName: (object) => (name ? `${name}/${object}` : object),
+  };
+}
+
+class NsjoinProvider extends ProviderResource {}

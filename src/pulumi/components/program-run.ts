@@ -1,6 +1,24 @@
+import type { StackSettings } from "../../cluster/claiming/claim-terms.ts";
 import { Failure } from "../../failure.ts";
+import { projectOnDisk } from "../../sources/project-on-disk.ts";
+import type { Delivered } from "../../stack/config/load.ts";
+import type { ProjectFiles } from "../../stack/config/project.ts";
+import type { Stack } from "../../stack/model/stack.ts";
 import { REFUSAL_TYPE } from "../provider/types.ts";
-import { getMonitor, getStackResource, isMocked, log, RunError, resolveInput, rpcKeepAlive } from "../sdk.ts";
+import {
+  allConfig,
+  getMonitor,
+  getOrganization,
+  getProject,
+  getRootDirectory,
+  getStackResource,
+  isConfigSecret,
+  isMocked,
+  log,
+  RunError,
+  resolveInput,
+  rpcKeepAlive,
+} from "../sdk.ts";
 import { NsjoinResource } from "./kubernetes.ts";
 
 /** One run of a Pulumi program. With the Automation API, one process has many runs, in turn and at once. */
@@ -49,4 +67,34 @@ export function inBackground<T>(work: () => Promise<T>): Promise<T> {
     })
     .finally(release);
   return result;
+}
+
+export function stackSettings({ owner, teardownTimeout }: Stack): StackSettings {
+  // Every self-managed backend calls its one organization "organization". Mocks need not name any.
+  const organization = isMocked() ? undefined : getOrganization();
+  return { owner, teardownTimeout, organization: organization === "organization" ? undefined : organization };
+}
+
+/** Whether the run has called `applyStack`, which then owns the namespaces, the guard and the projects of its config. */
+export const stackFileUse = perRun(() => ({
+  isApplied: false,
+  /** The context in which it makes its namespaces. A hub makes them elsewhere. */
+  context: undefined as string | undefined,
+}));
+
+export function deliveredConfig(): Delivered {
+  const values = allConfig();
+  return { values, secretKeys: Object.keys(values).filter(isConfigSecret) };
+}
+
+/** The files of the running Pulumi project. An inline program or a unit test has none, and gets only its name. */
+export function programFiles(): ProjectFiles {
+  const files = projectOnDisk(getRootDirectory());
+  if (["Pulumi.yaml", "Pulumi.yml"].some((path) => files.read(path) !== undefined)) return files;
+  const project = JSON.stringify({ name: getProject() });
+  return {
+    where: "the inline program",
+    read: (path) => (path === "Pulumi.yaml" ? project : undefined),
+    glob: () => [],
+  };
 }

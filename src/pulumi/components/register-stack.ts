@@ -1,25 +1,26 @@
 import type * as pulumi from "@pulumi/pulumi";
 import pLimit from "p-limit";
 import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
+import { announcementOf } from "../../cluster/checks/checked-stack.ts";
 import type { Join } from "../../stack/model/stack.ts";
 import { towerRules } from "../../stack/model/tower-rules.ts";
-import { ComponentResource } from "../sdk.ts";
-import { announce } from "./announcement.ts";
-import { createDestination } from "./cluster-address.ts";
+import { ANNOUNCE_FUNCTION } from "../provider/types.ts";
+import { ComponentResource, invoke, isMocked } from "../sdk.ts";
 import { compactAmong, registerCompact } from "./compact.ts";
 import { GATE_TYPE, JOIN_TYPE, NAMESPACE_TYPE, partOptions } from "./deferred.ts";
 import type { Destination } from "./destination.ts";
+import { createDestination } from "./destination.ts";
 import { registerOwnership, registerResources, registerTowerRule } from "./resources.ts";
 import { registerAccounts, registerTenancy } from "./tenancy.ts";
 
 /** The components that a program made for a namespace. Joins are listed by `target/gate`. */
-export interface Components {
+interface Components {
   readonly namespace: pulumi.Resource;
   readonly gates?: ReadonlyMap<string, { readonly component: pulumi.Resource }>;
   readonly joins?: ReadonlyMap<string, { readonly component: pulumi.Resource }>;
 }
 
-export interface Registration {
+interface Registration {
   /** The resource that comes after all of the namespace's policies. */
   readonly last: pulumi.Resource;
   /** Its Tower joins, which wait for both of their ends. */
@@ -102,4 +103,16 @@ export function registerNamespace(
 
 function joinName(joiner: string, { to, gate, direction, strategy }: Join): string {
   return `${joiner} joins ${to}${strategy === "tower" ? " through Tower" : `/${gate}`} (${direction})`;
+}
+
+/** Tells nsjoin's provider what the run declares, before any of the namespaces is registered. */
+export async function announce(
+  checked: CheckedStack,
+  { context, nsjoinProvider }: Destination,
+  compact: ReadonlySet<string>,
+): Promise<void> {
+  if (isMocked()) return;
+  const announcement = announcementOf(checked, context, compact);
+  // It is sent as text, because the SDK's cost grows with the number of values.
+  await invoke(ANNOUNCE_FUNCTION, { json: JSON.stringify(announcement) }, { provider: nsjoinProvider });
 }

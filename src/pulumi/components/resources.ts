@@ -4,20 +4,21 @@ import { claimTerms } from "../../cluster/claiming/claim-terms.ts";
 import { forcedContents } from "../../cluster/claiming/field-managers.ts";
 import { declaredNamespace } from "../../cluster/declared-namespace.ts";
 import type { NetworkPolicy } from "../../kube/objects.ts";
+import { CONFIG_RECORD_TYPE, type ConfigRecord } from "../../sources/pulumi-preview.ts";
 import { fateOnLeaving } from "../../stack/lifecycle/leaving.ts";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
 import { towerPolicy } from "../../stack/manifests/tower.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import { CLAIM_TYPE, NOTICE_TYPE, OWNERSHIP_TYPE, REPAIR_TYPE, TOWER_RULE_TYPE } from "../provider/types.ts";
-import { createUrn, isDryRun } from "../sdk.ts";
+import { ComponentResource, createUrn, isDryRun } from "../sdk.ts";
 import { GATE_TYPE, JOIN_TYPE } from "./deferred.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { KubernetesObject, NsjoinResource } from "./kubernetes.ts";
-import { stackSettings } from "./stack-settings.ts";
+import { stackSettings } from "./program-run.ts";
 
 /** The components that a namespace's resources appear under. */
-export interface Parents {
+interface Parents {
   /** The namespace of a project's ServiceAccount has no component. */
   readonly namespace?: pulumi.Resource;
   readonly gates: ReadonlyMap<string, pulumi.Resource>;
@@ -137,4 +138,12 @@ export async function registerTowerRule(
   const inputs = { ...rule, ...loginOf(cluster), tower, ownEnds, token: cluster.towerToken };
   const name = cluster.resourceName(`${rule.into}/${towerPolicy(rule).metadata.name}`);
   return new NsjoinResource(TOWER_RULE_TYPE, name, inputs, { parent, dependsOn, provider: cluster.nsjoinProvider });
+}
+
+/**
+ * Saves a cluster's checked config in the state, where `pulumi preview --json` shows it beside the next one. It comes
+ * after the namespaces, so that a run which fails leaves the earlier config on record.
+ */
+export function registerConfigRecord(name: string, record: ConfigRecord, dependsOn: pulumi.Resource[]): void {
+  new ComponentResource(CONFIG_RECORD_TYPE, name, record, { dependsOn });
 }

@@ -1,4 +1,4 @@
-import { compress } from "../../cluster/compress.ts";
+import { compress } from "../../cluster/compact/compress.ts";
 import type { ClaimState, OwnershipState, RepairInputs, RepairState } from "./types.ts";
 
 /**

@@ -3,7 +3,7 @@ import type { SavedState } from "../../cluster/run.ts";
 import { CLAIM_TYPE, NAMESPACES_TYPE, OWNERSHIP_TYPE } from "./types.ts";
 
 /** A resource as `pulumi stack export` prints it. */
-export interface SavedResource {
+interface SavedResource {
   readonly type: string;
   readonly id?: string;
   readonly outputs?: { readonly claim?: string; readonly held?: string; readonly identity?: string };

@@ -3,8 +3,7 @@ import { main, type Provider } from "@pulumi/pulumi/provider/index.js";
 import { Failure } from "../../failure.ts";
 import { sendLogsTo } from "../sdk.ts";
 import { exitIfOrphaned, openClient, pulumiEngine } from "./engine.ts";
-import { ProviderRun } from "./provider-run.ts";
-import { withoutUndefined } from "./saved-state.ts";
+import { ProviderRun, withoutUndefined } from "./provider-run.ts";
 import * as tokens from "./types.ts";
 
 const run = new ProviderRun(pulumiEngine, openClient);

@@ -25,7 +25,7 @@ export const PROJECT_HOLD_TYPE = "nsjoin:index:ProjectHold";
 export const ANNOUNCE_FUNCTION = "nsjoin:index:announce";
 
 /** A secret, in the envelope that keeps it one when it goes back into the state. */
-export interface Secret {
+interface Secret {
   readonly value: string;
 }
 

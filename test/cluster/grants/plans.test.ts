@@ -2,9 +2,9 @@ import { describe, expect, test } from "vitest";
 import { bindingStacks } from "../../../src/cluster/grants/binding-stacks.ts";
 import { annotated } from "../../../src/cluster/grants/joiner.ts";
 import { planGrant } from "../../../src/cluster/grants/plan-grant.ts";
-import { parseEnd, parseGate, parseJoiner, parseReason } from "../../../src/cluster/grants/requests.ts";
+import { parseEndTime, parseGate, parseJoiner, parseReason } from "../../../src/cluster/grants/requests.ts";
 import { planLift, planRevocation } from "../../../src/cluster/grants/revoke.ts";
-import { planSweep } from "../../../src/cluster/grants/sweep.ts";
+import { planSweep } from "../../../src/cluster/sweep/lapsed-joins.ts";
 import { appliedStack } from "../../../src/reach/applied-stack.ts";
 import { neversOf } from "../../../src/reach/nevers.ts";
 import { snapshotOf } from "../../../src/reach/snapshot/snapshot.ts";
@@ -207,8 +207,8 @@ test.for<[() => unknown, RegExp]>([
   [() => parseJoiner("../pay"), /The joiner: .*not a valid name/],
   [() => parseGate("pay/db/x"), /The gate: .*payments\/postgres/],
   [() => parseReason("  "), /--reason/],
-  [() => parseEnd("2 hours", NOW, 30), /--for: /],
-  [() => parseEnd("31d", NOW, 30), /over the limit of 30 days/],
+  [() => parseEndTime("2 hours", NOW, 30), /--for: /],
+  [() => parseEndTime("31d", NOW, 30), /over the limit of 30 days/],
 ])("a bad argument is refused before any request: %#", ([attempt, cause]) => {
   expect(attempt).toThrow(cause);
 });

@@ -16,7 +16,7 @@ import { fateOnLeaving } from "../../../stack/lifecycle/leaving.ts";
 import { KEEP_NAMESPACE } from "../../../stack/model/labels.ts";
 import { migratedClaim, type SavedClaim } from "../migrations.ts";
 import type { ProviderRun } from "../provider-run.ts";
-import { PartialFailure } from "../saved-state.ts";
+import { PartialFailure } from "../provider-run.ts";
 import type { ClaimInputs, ClaimState, ResourceType } from "../types.ts";
 
 let hasExplainedMove = false;

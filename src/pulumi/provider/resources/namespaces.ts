@@ -19,7 +19,7 @@ import type { StackName } from "../../../cluster/run.ts";
 import { Failure } from "../../../failure.ts";
 import { counted } from "../../../wording.ts";
 import type { ProviderRun } from "../provider-run.ts";
-import { PartialFailure } from "../saved-state.ts";
+import { PartialFailure } from "../provider-run.ts";
 import type { NamespacesInputs, NamespacesState, ResourceType } from "../types.ts";
 
 /** The difference between the state and the inputs, and between the state and the cluster. */

@@ -7,7 +7,7 @@ import {
   isOwnClaim,
 } from "../../../cluster/claiming/claim-id.ts";
 import { retryOnConflict } from "../../../cluster/client/api-error.ts";
-import { compress, decompress } from "../../../cluster/compress.ts";
+import { compress, decompress } from "../../../cluster/compact/compress.ts";
 import { converge, hasSameOwner, needsFinishing, planConvergence } from "../../../cluster/contents/converge.ts";
 import { readContents } from "../../../cluster/contents/live-contents.ts";
 import { runFault } from "../../../cluster/removal/delete-or-release.ts";

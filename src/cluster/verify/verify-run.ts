@@ -15,7 +15,7 @@ const PULSE_MS = 2000;
 const SILENT_MS = 12_000;
 const POLL_MS = 500;
 
-export interface RunOptions {
+export interface VerifyRunOptions {
   readonly timeoutMs: number;
   /** Ends the run early. It still removes what it has made. */
   readonly interrupt: AbortSignal;
@@ -23,10 +23,10 @@ export interface RunOptions {
 }
 
 /** One run of `verify`: the time that it has, and the objects that it must remove. */
-export class Run {
+export class VerifyRun {
   readonly id = randomBytes(4).toString("hex");
   readonly client: Client;
-  readonly say: RunOptions["say"];
+  readonly say: VerifyRunOptions["say"];
   /** When the command must have ended, in epoch milliseconds. */
   readonly deadline: number;
   /** How long the network plugin gets to follow a change. */
@@ -39,7 +39,7 @@ export class Run {
   #first?: NamespaceObject;
   #pulse?: NodeJS.Timeout;
 
-  constructor(client: Client, { timeoutMs, interrupt, say }: RunOptions) {
+  constructor(client: Client, { timeoutMs, interrupt, say }: VerifyRunOptions) {
     this.client = client;
     this.say = say;
     this.deadline = Date.now() + timeoutMs;

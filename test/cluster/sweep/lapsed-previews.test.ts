@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Client } from "../../../src/cluster/client/client.ts";
-import { deleteExpiredUnowned } from "../../../src/cluster/grants/unowned-previews.ts";
+import { deleteExpiredUnowned } from "../../../src/cluster/sweep/lapsed-previews.ts";
 import { Failure } from "../../../src/failure.ts";
 import type { NamespaceObject } from "../../../src/kube/objects.ts";
 

@@ -5,7 +5,7 @@ import { NAMESPACES, namespacePath } from "../../kube/paths.ts";
 import { findExpired } from "../../stack/lifecycle/expired.ts";
 import { type Client, hasStatus } from "../client/client.ts";
 
-export interface SweptPreviews {
+interface SweptPreviews {
   readonly deleted: string[];
   /** The expired previews that were not wanted. */
   readonly passedOver: string[];

@@ -6,10 +6,10 @@ import type { LapsedJoin } from "../../stack/lifecycle/expired.ts";
 import { lapsedJoins, lapsedRecordKeys } from "../../stack/lifecycle/expired.ts";
 import { withoutJoins, withoutRevokedJoins } from "../../stack/lifecycle/granted-contents.ts";
 import { grantKey, revocationsInForce } from "../../stack/lifecycle/grants.ts";
-import type { JoinerClient } from "./joiner.ts";
-import { annotated, changeJoiner, isEnforcedByHub } from "./joiner.ts";
+import type { JoinerClient } from "../grants/joiner.ts";
+import { annotated, changeJoiner, isEnforcedByHub } from "../grants/joiner.ts";
 
-export interface SweptJoins {
+interface SweptJoins {
   readonly ended: LapsedJoin[];
   readonly failed: { readonly namespace: string; readonly reason: string }[];
 }
