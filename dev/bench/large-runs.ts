@@ -34,9 +34,8 @@ export const large: Section = {
     const { ours: few } = await upsOfAThousand(scratch);
     const many = await compactUp(scratch, TEN_THOUSAND);
     return [
-      { name: `first \`up\` of ${number(THOUSAND)}, median of 3`, value: seconds(few.seconds) },
       { name: `first \`up\` of ${number(TEN_THOUSAND)}, once`, value: seconds(many.seconds) },
-      atMost("ratio", many.seconds / few.seconds, 12),
+      atMost(`ratio to the first \`up\` of ${number(THOUSAND)}`, many.seconds / few.seconds, 12),
       memoryUnder(`the largest process at ${number(TEN_THOUSAND)}`, many.peakBytes, 2e9),
     ];
   },
