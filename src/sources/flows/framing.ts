@@ -2,6 +2,8 @@ import { Failure } from "../../failure.ts";
 
 /** The longest line or JSON value. An answer of Loki is one value, and holds 5,000 records by default. */
 const MAX_RECORD_LENGTH = 64 * 2 ** 20;
+/** V8 keeps longer strings apart from the others, and lets many dead ones pile up before it frees them. */
+const PIECE_BYTES = 2 ** 16;
 
 /** Calls `take` for each line of a stream, and once for all the lines of a JSON object that is printed over several. */
 export async function forEachRecord(
@@ -35,9 +37,9 @@ export async function forEachRecord(
     if (line.endsWith("{") && line.trimStart() === "{") open = { text: line, line: number, indent: line.length - 1 };
     else take(line, number);
   };
-  for await (const chunk of chunks) {
-    const decoded = decoder.decode(chunk, { stream: true });
-    // A chunk may end between the two characters of a CRLF.
+  const takeBytes = (bytes: Uint8Array) => {
+    const decoded = decoder.decode(bytes, { stream: true });
+    // A piece may end between the two characters of a CRLF.
     const text = endedInReturn && decoded.startsWith("\n") ? decoded.slice(1) : decoded;
     endedInReturn = decoded.endsWith("\r");
     const lines = text.split(text.includes("\r") ? /\r\n?|\n/ : "\n");
@@ -45,6 +47,9 @@ export async function forEachRecord(
     rest = lines.pop() ?? "";
     for (const line of lines) takeLine(line);
     if (rest.length > MAX_RECORD_LENGTH) throw tooLong(number + 1);
+  };
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += PIECE_BYTES) takeBytes(chunk.subarray(at, at + PIECE_BYTES));
   }
   takeLine(rest);
   if (open) take(open.text, open.line);
