@@ -5,12 +5,14 @@ import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ROOT } from "../../dev/sandbox.ts";
 import { editorSchemas } from "../../src/stack/config/json-schema.ts";
-import { blocks, PAGES } from "../docs/pages.ts";
+import { blocks, commandsOf, PAGES } from "../docs/pages.ts";
 import { DEFAULTS } from "./harness/objects.ts";
 import { useWorld } from "./harness/world.ts";
 
 const world = useWorld();
 const CONFIRMED = ["--yes", "--skip-preview", "--non-interactive"];
+const NPM_SETTINGS = ["audit=false", "fund=false", "prefer_offline=true"].map((setting) => `npm_config_${setting}`);
+const COMMITTER = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 
 /** Nothing of the checkout is on PATH, so whatever works here came with the package. */
@@ -33,10 +35,9 @@ class Folder {
   /** With Pulumi on PATH, the install script of @pulumi/kubernetes would download a plugin. */
   npm(...args: string[]) {
     const withoutPulumi = PATH.filter((folder) => !existsSync(join(folder, "pulumi")));
-    const settings = ["audit=false", "fund=false", "prefer_offline=true"].map((setting) => `npm_config_${setting}`);
     return this.run(
       `PATH=${[dirname(process.execPath), ...withoutPulumi].join(delimiter)}`,
-      ...settings,
+      ...NPM_SETTINGS,
       "npm",
       ...args,
     );
@@ -63,19 +64,29 @@ beforeAll(async () => {
   }
   await source.run("git", "init", "--quiet");
   await source.run("git", "add", ".");
-  await source.run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "Source");
+  await source.run("git", ...COMMITTER, "commit", "-qm", "Source");
 });
 
 describe("from npm pack", () => {
+  /** A clone of the project that the manual's steps made, in which `pulumi install` was the only command. */
   let app: Folder;
+  let printed: string;
 
   beforeAll(async () => {
     await source.run("ln", "-s", join(ROOT, "node_modules"), "node_modules");
     await source.npm("pack");
-    app = new Folder("from-tarball");
-    await app.npm("init", "--yes");
-    await app.npm("install", "--ignore-scripts", join(source.path, `nsjoin-${manifest.version}.tgz`));
-  });
+    app = new Folder("clone");
+    const clone = `git init -q; git add .; git ${COMMITTER.join(" ")} commit -qm Project; git clone -q . "$0"; cd "$0"`;
+    const script = commandsOf("docs/guides/install.md")
+      .map(({ line }) => line)
+      .join("\n")
+      .replace("/path/to", source.path)
+      .replace("dev-eu", "test")
+      .replace("pulumi up", "$& --yes")
+      .replace("pulumi install", (install) => `${clone}; test ! -e node_modules; ${install}`);
+    const settings = [...NPM_SETTINGS, "npm_config_ignore_scripts=true"];
+    printed = (await new Folder("from-tarball").run(...settings, "bash", "-e", "-c", script, app.path)).stdout;
+  }, 600_000);
 
   test("the package holds compiled code, the schemas and the manual, and brings no development tooling", () => {
     const files = globSync("**/*.*", { cwd: join(app.path, "node_modules/nsjoin"), exclude: ["node_modules"] });
@@ -102,17 +113,11 @@ describe("from npm pack", () => {
     expect(peers).toEqual([true, true, true]);
   });
 
-  test("the manual's steps make a project that passes check, goes up under the pack and is destroyed", async () => {
-    const before = app.read("package.json");
-    const [steps = ""] = blocks("docs/guides/install.md", "sh");
-    const script = steps.slice(steps.indexOf("export PATH")).replace("dev-eu", "test").replace("pulumi up", "$& --yes");
-    const { stdout } = await app.run("bash", "-e", "-c", script);
-    expect(stdout).toMatch(/applies to the kubeconfig context test.*nsjoin@v[\d.]+ \(local/s);
-    expect(app.read("package.json")).toBe(before);
+  test("the manual's steps make a project that goes up under the pack, and that a fresh clone previews and destroys", async () => {
+    expect(printed).toMatch(/context test.*dev: ok \(2 namespaces, 1 gate, 1 join\).*nsjoin@v[\d.]+ \(local/s);
+    await app.run("pulumi", "stack", "select", "dev");
     const schema = /\$schema=(.*)/.exec(app.read("stacks/Pulumi.dev.yaml"))?.[1] ?? "";
     expect(app.read(join("stacks", schema))).toContain("nsjoin:namespaces");
-    const checked = await app.run("npx", "--no", "nsjoin", "check", "--stack", "dev");
-    expect(checked.stdout).toBe("dev: ok (2 namespaces, 1 gate, 1 join)\n");
 
     const { output } = await app.run("node_modules/.bin/nsjoin", "pipeline", "preview", "--stack", "dev");
     expect(output).toMatch(/nsjoin@v[\d.]+ \(local: .*node_modules\/nsjoin\/dist\/policy-pack\)/);
@@ -157,6 +162,7 @@ namespace.cluster.nsjoinProvider;
     app.write({
       "index.ts": PROGRAM,
       "tsconfig.json": JSON.stringify({ compilerOptions, files: ["index.ts"] }),
+      // Projects that an earlier init wrote find the provider in this way.
       "Pulumi.yaml":
         "name: shop\nruntime: nodejs\nplugins:\n  providers: [{ name: nsjoin, path: node_modules/.bin }]\n",
       "Pulumi.dev.yaml": "config:\n  kubernetes:context: test\n  nsjoin:guard: false\n",
