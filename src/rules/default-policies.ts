@@ -1,14 +1,8 @@
-import type { NetworkPolicy, PolicySpec } from "../kube/objects.ts";
+import type { PolicySpec } from "../kube/objects.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { defaultSpecs } from "../stack/manifests/default-policies.ts";
-import { INSIDE, ISOLATE, isManaged } from "../stack/model/labels.ts";
-import {
-  ADMIT_PREFIX,
-  ALLOW_GLOBAL,
-  ALLOW_SAME_NAMESPACE,
-  ALLOW_SYSTEM,
-  DEFAULT_POLICY_NAMES,
-} from "../stack/model/names.ts";
+import { INSIDE, ISOLATE } from "../stack/model/labels.ts";
+import { ALLOW_GLOBAL, ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
 import { rule } from "./catalogue.ts";
 import type { NamespaceRule } from "./rule.ts";
 
@@ -27,15 +21,6 @@ export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
     NAMES_BY_SPEC.get(text) ?? DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name);
   NAMES_BY_SPEC.set(text, names);
   return name === undefined ? names.length > 0 : names.includes(name);
-}
-
-/** Whether a policy is one that nsjoin makes for a stack's system peers. */
-export function isOfSystemPeers(policy: NetworkPolicy): boolean {
-  return isManaged(policy) && isSystemPeersName(policy.metadata.name);
-}
-
-export function isSystemPeersName(name: string): boolean {
-  return name === ALLOW_SYSTEM || name.startsWith(ADMIT_PREFIX);
 }
 
 export const namespaceHasDefaultPolicies: NamespaceRule = {

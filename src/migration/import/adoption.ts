@@ -9,7 +9,14 @@ import { namespaceLabels, namespaceNameFault, reservedLabelFault } from "../../s
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
 import { isCopy, ownerOf as liveOwnerOf } from "../../stack/lifecycle/ownership.ts";
 import { overlap } from "../../stack/model/glob-overlap.ts";
-import { GLOBAL_LABEL, LIFETIME_LABEL, OPENSHIFT_PEER_LABELS, OWNER, RELEASED } from "../../stack/model/labels.ts";
+import {
+  GLOBAL_LABEL,
+  LIFETIME_LABEL,
+  NSJOIN_KEY,
+  OPENSHIFT_PEER_LABELS,
+  OWNER,
+  RELEASED,
+} from "../../stack/model/labels.ts";
 import { isNsjoinsOwn } from "../../stack/model/names.ts";
 import type { Lifetime } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
@@ -17,9 +24,6 @@ import { quote } from "../../wording.ts";
 import { type Note, note } from "./notes.ts";
 
 /** Decides which namespaces the stack adopts, and with which lifetime and labels. */
-
-/** The labels that the config's other keys stand for. */
-const OWN_LABEL = /^([^/]*\.)?nsjoin\//;
 
 export interface AdoptionOptions {
   readonly isLongLived?: (name: string) => boolean;
@@ -91,7 +95,7 @@ export function adopt(
   const labels: Labels = {};
   for (const [key, value] of Object.entries(namespace.labels)) {
     const isOthers = isPlatformLabel(key, namespace) && !(isToolsLabel(key) && selectedKeys.has(key));
-    if (isOthers || OWN_LABEL.test(key) || (key === GLOBAL_LABEL && isGlobal)) continue;
+    if (isOthers || NSJOIN_KEY.test(key) || (key === GLOBAL_LABEL && isGlobal)) continue;
     const fault = reservedLabelFault(key)
       ? "nsjoin reserves that key."
       : namespaceLabels.safeParse({ [key]: value }).error?.issues[0]?.message;

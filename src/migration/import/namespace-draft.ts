@@ -7,14 +7,12 @@ import { selectionKey } from "../../reach/advice/spelling.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import {
-  ALLOW_SYSTEM,
   admitPolicyName,
-  DEFAULT_POLICY_NAMES,
   egressPolicyName,
   exposePolicyName,
   gatePolicyName,
   joinPolicyName,
-  RESTRICT_EGRESS,
+  RESERVED_POLICY_NAMES,
 } from "../../stack/model/names.ts";
 import type { Direction } from "../../stack/model/stack.ts";
 import type { Adopted } from "./adoption.ts";
@@ -52,7 +50,7 @@ export class NamespaceDraft {
   readonly #admit = new Map<string, SelectionConfig & { peer: string }>();
   readonly #expose = new Map<string, [name: string, Exposure]>();
   readonly #raw = new Map<string, PolicySpec>();
-  readonly #usedPolicyNames = new Set([...DEFAULT_POLICY_NAMES, ALLOW_SYSTEM, RESTRICT_EGRESS]);
+  readonly #usedPolicyNames = new Set(RESERVED_POLICY_NAMES);
 
   constructor(name: string, adopted: Adopted, policies: readonly NetworkPolicy[]) {
     this.name = name;

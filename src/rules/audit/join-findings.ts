@@ -24,9 +24,9 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { quote, someOf } from "../../wording.ts";
 import { type AnyPolicy, findingIn, rulesFor } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
-import { isOfSystemPeers } from "../default-policies.ts";
 import type { Network } from "../network.ts";
 import { type NamespaceDirectory, naming, peersOf } from "../recognition/named-peers.ts";
+import { isOfSystemPeers } from "../recognition/own-policies.ts";
 
 /** What is wrong with the joins that gate labels stand for. Only a `complete` snapshot shows that a target is gone. */
 export function gateLabelFindings(evaluator: Evaluator, complete: boolean): Finding[] {

@@ -60,10 +60,10 @@ export function unusedAccessFindings(snapshot: Snapshot, recording: Recording): 
   }));
 }
 
-const nameOf = ({ metadata }: NetworkPolicy) => `${metadata.namespace}/${metadata.name}`;
+const namespacedName = ({ metadata }: NetworkPolicy) => `${metadata.namespace}/${metadata.name}`;
 
 function* unusedJoins({ namespaces, policies }: Snapshot, use: Use): Generator<Finding> {
-  const known = new Set(policies.map(nameOf));
+  const known = new Set(policies.map(namespacedName));
   // Where a policy is out of sight, as an external target's gate is, any traffic between the two counts.
   const isUsed = (server: string, policy: string, client: string) =>
     known.has(`${server}/${policy}`) ? use.has(`${server}/${policy}`, client) : use.has(server, client);
@@ -84,14 +84,14 @@ function* unusedJoins({ namespaces, policies }: Snapshot, use: Use): Generator<F
 
 function* unusedGates(policies: readonly NetworkPolicy[], use: Use): Generator<Finding> {
   for (const policy of policies.filter(({ metadata }) => metadata.annotations?.[PART] === "gate")) {
-    if (use.has(nameOf(policy))) yield* unusedPorts(policy, use);
+    if (use.has(namespacedName(policy))) yield* unusedPorts(policy, use);
     else yield finding("unused-gate", policy.metadata, "Nothing came in through this gate");
   }
 }
 
 function* unusedPorts(policy: NetworkPolicy, use: Use): Generator<Finding> {
   for (const [index, { ports = [] }] of (policy.spec.ingress ?? []).entries()) {
-    const used = use.ports(nameOf(policy), index);
+    const used = use.ports(namespacedName(policy), index);
     // Which number a named port has differs from pod to pod, so only numbered ones are judged.
     const numbers = (port: PolicyPort) => rulePorts([port]).ports;
     const idle = ports.map(numbers).filter((range) => range.length > 0 && intersect(range, used).length === 0);
@@ -108,9 +108,9 @@ function* unusedPeers(policies: readonly NetworkPolicy[], use: Use): Generator<F
     const rules = policy.spec.ingress ?? [];
     if (name === ALLOW_SYSTEM) {
       for (const [index, peer] of rules.map(peerOf).entries())
-        isUsed.set(peer, isUsed.get(peer) || use.has(nameOf(policy), index));
+        isUsed.set(peer, isUsed.get(peer) || use.has(namespacedName(policy), index));
     } else if (name.startsWith(ADMIT_PREFIX) && rules[0] && peerOf(rules[0])) {
-      if (use.has(nameOf(policy))) yield* unusedPorts(policy, use);
+      if (use.has(namespacedName(policy))) yield* unusedPorts(policy, use);
       else yield finding("unused-peer", policy.metadata, `The system peer "${peerOf(rules[0])}" did not come in here`);
     }
   }

@@ -8,8 +8,8 @@ import type { Service } from "../../reach/snapshot/surroundings.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, findingIn, type Party } from "../any-policy.ts";
-import { isOfSystemPeers } from "../default-policies.ts";
 import { MOST_SAMPLES, type Network } from "../network.ts";
+import { isOfSystemPeers } from "../recognition/own-policies.ts";
 import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
 import { clientsOf, containerPort, deniesAClient, type KnownPods, podsBehind, singledOut } from "./known-pods.ts";
 

@@ -7,8 +7,8 @@ import type { Service, ServicePort } from "../../reach/snapshot/surroundings.ts"
 import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, findingIn } from "../any-policy.ts";
 import type { RuleName } from "../catalogue.ts";
-import { isOfSystemPeers } from "../default-policies.ts";
 import type { Network } from "../network.ts";
+import { isOfSystemPeers } from "../recognition/own-policies.ts";
 import { TUNNELS, type Tunnel } from "./callers.ts";
 import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
 import { containerPort, deniesAClient, destinationsOf, type KnownPods, podsBehind, singledOut } from "./known-pods.ts";

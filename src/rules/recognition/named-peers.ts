@@ -7,7 +7,7 @@ import { endpoint, Population } from "../../reach/evaluator/population.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
-import { isOfSystemPeers } from "../default-policies.ts";
+import { isOfSystemPeers } from "./own-policies.ts";
 
 /** Every cluster has these, whether or not a source lists them. */
 export const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
