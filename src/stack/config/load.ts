@@ -59,7 +59,8 @@ export function loadStack(files: ProjectFiles, name: string, delivered?: Deliver
   const misplaced = [...misplacedKeys(entries, project)];
   // Applying a file that was cut off, or the empty one that Pulumi puts in place of a missing one, would take every
   // namespace out of the stack.
-  const isEmpty = !keys.has("namespaces") && misplaced.length === 0;
+  const isMisplaced = misplaced.some(({ message }) => message.includes(`${PREFIX}namespaces`));
+  const isEmpty = !keys.has("namespaces") && !isMisplaced;
   const empty = delivered ? EMPTY : files.isPast ? EMPTY_IN_PAST : `${EMPTY}\n${WITH_COMPONENTS} ${USE_PREVIEW}`;
   const parsed = parseConfig(
     raw,

@@ -14,6 +14,11 @@ test.each(["", "  nsjoin:guard: true\n"])("the commands take no stack for empty 
   expect(load(`${HEAD + keys}  nsjoin:namespaces: {}\n`).stack.owner).toBe("nsjoin/dev");
 });
 
+test("a key of the program's own does not hide why the commands refuse its stack", () => {
+  const project = { "Pulumi.yaml": "name: shop\nstackConfigDir: stacks\n" };
+  expect(() => load(`${HEAD}  shop:cluster: eu\n`, project)).toThrow("nsjoin diff --preview");
+});
+
 test.each([
   { namespaces: {} },
   { namespaces: { b: LONG } },
