@@ -85,4 +85,3 @@ export const policySpec = object({
     context.addIssue({ code: "custom", path: [type.toLowerCase()], message });
   }
 });
-export { type PodsConfig, podSelectorOf } from "../../kube/selector.ts";
