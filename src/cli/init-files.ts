@@ -69,10 +69,12 @@ config:
   return project.previews ? { ...texts, ...previewFiles(files, stack, context) } : texts;
 }
 
+export const IGNORED = ["node_modules/", "nsjoin-prune-*.json", "stacks/Pulumi.pr-*.yaml"];
+
 /** Files that a project needs, and that the folder may have for its own reasons. */
 export const SHARED_FILES: Readonly<Record<string, string>> = {
   "package.json": `${JSON.stringify({ private: true, type: "module" }, null, 2)}\n`,
-  ".gitignore": "node_modules/\nnsjoin-prune-*.json\nstacks/Pulumi.pr-*.yaml\n",
+  ".gitignore": `${IGNORED.join("\n")}\n`,
 };
 
 const PROFILE = `preview: # here, so that every stack has it

@@ -9,6 +9,7 @@ import { type PulumiProject, projectIn } from "../stack/config/project.ts";
 import { quote } from "../wording.ts";
 import { type CommonOptions, print } from "./command.ts";
 import {
+  IGNORED,
   type ModuleFormat,
   type NewProject,
   newProjectFiles,
@@ -37,7 +38,7 @@ function startProject(options: InitOptions): void {
   print(options, { name, stack, context, written, kept }, () =>
     [
       ...written.map((path) => `Wrote ${path}`),
-      ...kept.map((path) => `Kept  ${path}`),
+      ...kept.map((path) => `Kept  ${path}${path === ".gitignore" ? `, which should list ${IGNORED.join(" ")}` : ""}`),
       `\nThe stack ${stack} applies to the kubeconfig context ${context}. Replace its two example namespaces with yours, and then:`,
       ...next.map((line) => `  ${line}`),
     ].join("\n"),
@@ -68,7 +69,7 @@ function addPreviews(project: PulumiProject, options: InitOptions): void {
   print(options, { name, stack, context, written, kept: [] }, () =>
     [
       ...written.map((path) => `${path === template ? "Wrote   " : "Added to"} ${path}`),
-      "\nList the namespaces that previews may join: under the project's joins, and under the template's external and joins.",
+      "\nList what previews may join: under nsjoin:projects.previews.joins, and in the template under nsjoin:external and joins.",
       `Then apply the stack ${stack}.`,
     ].join("\n"),
   );
@@ -116,7 +117,7 @@ export function writeProject(folder: string, project: NewProject): { written: st
 
 function formatOf(packageFile: string): ModuleFormat {
   try {
-    return JSON.parse(readFileSync(packageFile, "utf8")).type === "module" ? "module" : "commonjs";
+    return JSON.parse(new TextDecoder().decode(readFileSync(packageFile))).type === "module" ? "module" : "commonjs";
   } catch (error) {
     throw new Failure(`Cannot read ${packageFile}: ${(error as Error).message}. Nothing was written.`);
   }

@@ -1,5 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, posix, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { Failure } from "../failure.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStack } from "../stack/config/load.ts";
@@ -7,14 +7,15 @@ import { PulumiProject } from "../stack/config/project.ts";
 import { fillTemplate, previewName } from "../stack/config/stack-template.ts";
 import { YamlFile } from "../stack/config/yaml-file.ts";
 import { type CommonOptions, print } from "./command.ts";
+import { templatePath } from "./init-files.ts";
 
 export function newStack(source: string, options: CommonOptions & { template?: string; prefix: string }): void {
   const files = projectOnDisk(options.cwd);
   const project = new PulumiProject(files);
-  const templatePath = options.template ?? posix.join(project.stackFolder, "preview.template.yaml");
-  const template = files.read(templatePath);
-  if (template === undefined) throw new Failure(`There is no template ${templatePath} in ${files.where}.`);
-  new YamlFile(templatePath, template);
+  const path = options.template ?? templatePath(project);
+  const template = files.read(path);
+  if (template === undefined) throw new Failure(`There is no template ${path} in ${files.where}.`);
+  new YamlFile(path, template);
 
   const stack = previewName(options.prefix, source);
   const file = project.stackPath(stack);
@@ -29,10 +30,10 @@ export function newStack(source: string, options: CommonOptions & { template?: s
   }
   const text = mark + fillTemplate(template, { name: stack, branch: source }, earlier?.replace(mark, ""));
   try {
-    loadStack({ ...files, read: (path) => (path === file ? text : files.read(path)) }, stack);
+    loadStack({ ...files, read: (other) => (other === file ? text : files.read(other)) }, stack);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    throw new Failure(`${templatePath} does not make a valid stack, so nothing was written.\n${error.message}`);
+    throw new Failure(`${path} does not make a valid stack, so nothing was written.\n${error.message}`);
   }
   const target = resolve(options.cwd, file);
   mkdirSync(dirname(target), { recursive: true });

@@ -163,7 +163,7 @@ test.each([
   ["module", "(await import(process.argv[1])).default"],
   ["commonjs", "require(process.argv[1])"],
 ])("beside a package.json of type %s, the program gives Pulumi applyStack", (type, load) => {
-  writeFileSync(join(folder, "package.json"), JSON.stringify({ type }));
+  writeFileSync(join(folder, "package.json"), `\uFEFF${JSON.stringify({ type })}`);
   writeProject(folder, PROJECT);
   mkdirSync(join(folder, "node_modules/nsjoin"), { recursive: true });
   writeFileSync(join(folder, "node_modules/nsjoin/index.js"), 'exports.applyStack = () => "applied";');
