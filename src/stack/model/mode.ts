@@ -3,7 +3,7 @@ import { requirements, satisfies } from "../../kube/selector.ts";
 
 export type Mode = "enforce" | "inform" | "off";
 
-export interface Enforcement {
+interface Enforcement {
   readonly mode: "inform" | "enforce";
   readonly placement?: LabelSelector;
   readonly enforceOn?: LabelSelector;
