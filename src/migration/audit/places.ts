@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { LineCounter, parseAllDocuments, visit } from "yaml";
 import type { Source } from "../../cluster/read/source.ts";
 import { isPolicyKind } from "../../kube/kinds.ts";
 import { subjectOf } from "../../sources/repository/collector.ts";
@@ -55,6 +55,8 @@ function objectLines(file: string): Map<string, number> {
   const lines = new Map<string, number>();
   const stats = statSync(file);
   if (!stats.isFile() || stats.size > MOST_BYTES_FOR_LINES) return lines;
+  // A dump of a cluster is too large to get here, and need not wait for the library to load.
+  const { LineCounter, parseAllDocuments, visit }: typeof import("yaml") = createRequire(import.meta.url)("yaml");
   const lineCounter = new LineCounter();
   for (const document of parseAllDocuments(readFileSync(file, "utf8"), { lineCounter })) {
     visit(document, {

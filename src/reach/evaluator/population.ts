@@ -44,6 +44,9 @@ export function selects({ namespaces, pods }: Selection, { namespace, pod }: End
   );
 }
 
+/** Most namespaces have a few policies, and trying each of them is quicker than building an index. */
+const FEWEST_TO_INDEX = 8;
+
 /** Endpoints indexed by label, so that matching costs what it finds and not endpoints times selectors. */
 export class Population {
   readonly endpoints: readonly Endpoint[];
@@ -70,7 +73,10 @@ export class Population {
   }
 
   /** The reverse of `members`: a function that gives the items whose selection takes in an endpoint. */
-  lookup<Item>(items: Iterable<Item>, selectionOf: (item: Item) => Selection): (endpoint: Endpoint) => Item[] {
+  lookup<Item>(given: Iterable<Item>, selectionOf: (item: Item) => Selection): (endpoint: Endpoint) => Item[] {
+    const items = [...given];
+    if (items.length < FEWEST_TO_INDEX)
+      return (endpoint) => items.filter((item) => selects(selectionOf(item), endpoint));
     const byFact = new Map<string, Item[]>();
     const unindexed: Item[] = [];
     for (const item of items) {

@@ -222,7 +222,7 @@ class Audit {
   }
 
   #isOfTowerJoin(policy: NetworkPolicy): boolean {
-    return this.#towerEnds.has(`${policy.metadata.namespace} ${admittedByTower(policy)}`);
+    return this.#towerEnds.size > 0 && this.#towerEnds.has(`${policy.metadata.namespace} ${admittedByTower(policy)}`);
   }
 
   #isStale(policy: AnyPolicy): boolean {

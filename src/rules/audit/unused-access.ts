@@ -1,4 +1,5 @@
 import type { IngressRule, NetworkPolicy, PolicyPort } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
 import { formatPorts, intersect, NO_PORTS, type PortSet, union } from "../../reach/connections/ports.ts";
 import { rulePorts } from "../../reach/evaluator/openings.ts";
@@ -59,8 +60,6 @@ export function unusedAccessFindings(snapshot: Snapshot, recording: Recording): 
     message: `${found.message} ${inPeriod}`,
   }));
 }
-
-const namespacedName = ({ metadata }: NetworkPolicy) => `${metadata.namespace}/${metadata.name}`;
 
 function* unusedJoins({ namespaces, policies }: Snapshot, use: Use): Generator<Finding> {
   const known = new Set(policies.map(namespacedName));

@@ -27,10 +27,10 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
     // Calico's selectors take in sets of addresses too, which then stand beside the pods.
     if (peer.isVague || (!policy.plain && rule.peers.some(({ ipBlock, isOther }) => ipBlock || isOther))) return [];
     const { namespaceSelector, podSelector } = peer;
-    const pods = `${rule.place} selects the pods ${quotedSelector(podSelector)}`;
     const unselected = unselectedNamespace(peer, network);
     if (unselected) return [findingIn(policy, "selects-nothing", `${rule.place} ${unselected}`)];
     if (requirements(podSelector).length === 0 || isSplit(peer, rule, network, known)) return [];
+    const pods = `${rule.place} selects the pods ${quotedSelector(podSelector)}`;
     if (!namespaceSelector && network.podsIn(home, podSelector).length === 0) {
       const isDns = Object.values(DNS).some((dns) => home !== dns.namespace && pinsAll(podSelector, dns.pods));
       const elsewhere = isEmptyHere(podSelector) ? network.podsAnywhere(podSelector) : [];
@@ -74,9 +74,10 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
   const isIdle = ({ namespaceSelector, podSelector, isVague }: Party) =>
     !namespaceSelector && !isVague && requirements(podSelector).length > 0 && isEmptyHere(podSelector);
   const own = policy.subjects.every(isIdle) ? policy.subjects[0]?.podSelector : undefined;
-  const message = `It selects the pods ${quotedSelector(own)}, and no workload in ${quote(home)} has those labels, so it has no effect.`;
+  const message = () =>
+    `It selects the pods ${quotedSelector(own)}, and no workload in ${quote(home)} has those labels, so it has no effect.`;
   return [
-    ...(own ? [findingIn(policy, "selects-nothing", message + lookalikes(own, [{ name: home }]))] : []),
+    ...(own ? [findingIn(policy, "selects-nothing", message() + lookalikes(own, [{ name: home }]))] : []),
     ...policy.rules.flatMap((rule) => [
       ...rule.peers.flatMap((peer) => ofPeer(peer, rule)),
       ...(policy.plain && !isManaged(policy.plain) && rule.peers.some((peer) => isSplit(peer, rule, network, known))

@@ -56,6 +56,7 @@ export class NamespaceDirectory {
   readonly #snapshot: Snapshot;
   readonly #called = new Map<string, SnapshotNamespace[]>();
   readonly #selected = new Map<string, SnapshotNamespace[]>();
+  readonly #namings = new Map<Peer, Naming | undefined>();
   #population: Population | undefined;
 
   /** Pass `namingLabels` with a snapshot that holds only a part of the cluster, since a part may suggest others. */
@@ -74,7 +75,8 @@ export class NamespaceDirectory {
   }
 
   naming(peer: Peer): Naming | undefined {
-    return namingBy(this.namingLabels, peer);
+    if (!this.#namings.has(peer)) this.#namings.set(peer, namingBy(this.namingLabels, peer));
+    return this.#namings.get(peer);
   }
 
   /** The namespaces that a peer's `namespaceSelector` selects today, by whatever labels. */
