@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { refuseByAdmission } from "./harness/admission.ts";
 import { DEFAULTS, longLived, shortLived, target } from "./harness/objects.ts";
+import { stackOfProgram } from "./harness/program.ts";
 import { PACK } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
 
@@ -79,4 +80,25 @@ test("one bad namespace fails alone, by name, and a stack of many repairs only w
   expect(second).not.toContain("many-8: ");
   expect([await world.policyNames("many-7"), await world.versions("many-8")]).toEqual([DEFAULTS, untouched]);
   expect(await world.labels("many-3")).not.toHaveProperty(["door.gate.nsjoin/default"]);
+});
+
+test("a program of components that fails half way removes no namespace, and one that succeeds removes only its leaver", async () => {
+  const stack = (await stackOfProgram(world, "unfinished")).write({ resources: "compact" });
+  const versions = () => Promise.all(["one", "two"].map((name) => world.versions(name)));
+  stack.env = { NAMES: "one two three" };
+  await stack.up();
+  const before = [await versions(), await world.versions("three")];
+
+  stack.env = { NAMES: "one", FAIL: "true" };
+  expect(await stack.refused("up")).toContain("The look-up of the other namespaces failed.");
+  // The replaced resource is still in the state, and must not be deleted by a run that has not seen its successor.
+  stack.env = { NAMES: "one two three" };
+  await stack.up("--exclude", "**:Namespaces::**");
+  expect([await versions(), await world.versions("three")]).toEqual(before);
+
+  stack.env = { NAMES: "one two" };
+  const output = await stack.up("--refresh");
+  expect(output).toMatch(/Only those listed leave.*- namespace three: deleted/s);
+  expect([await versions(), await world.namespace("three")]).toEqual([before[0], undefined]);
+  await stack.pulumi("preview", "--refresh", "--expect-no-changes");
 });

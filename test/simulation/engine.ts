@@ -96,7 +96,9 @@ export class SimulatedRun {
     const settings = { owner: stack.owner, teardownTimeout: stack.teardownTimeout };
     const declared = stack.namespaces.map((it) => declaredNamespace(it, namespaceManifests(it, stack), stack));
     await this.#register(tokens.OWNERSHIP_TYPE, "stack", { owner: stack.owner });
-    if (isCompact) await this.#register(tokens.NAMESPACES_TYPE, "all", { ...settings, ...packNamespaces(declared) });
+    // Half of the compact runs are as a program of components makes them.
+    const compact = () => ({ ...settings, ...packNamespaces(declared), removesLast: declared.length % 2 === 0 });
+    if (isCompact) await this.#register(tokens.NAMESPACES_TYPE, "all", compact());
     else await this.#together(declared.map((it) => this.#registerSeparately(it, settings)));
     await this.#deleteUnregistered();
   }
@@ -144,17 +146,23 @@ export class SimulatedRun {
     this.#registered.add(key);
     this.#run.register(inputs);
     await type.check?.(inputs, old?.outputs);
+    const change = old && (await type.needsUpdate(old.id, old.outputs, inputs));
+    const save = (resource: Resource) => {
+      this.#save(key, resource);
+      // A resource that has been replaced stays in the state until a run has deleted it.
+      if (old && change === "replace") this.#save(`${key} replaced in ${this.#run.engine.id}`, old);
+    };
     try {
-      if (!old) {
+      if (!old || change === "replace") {
         const { id, outs } = await type.create(inputs);
-        this.#save(key, { type: token, id, outputs: outs });
-      } else if ((await type.needsUpdate(old.id, old.outputs, inputs)) || old.hasFailed) {
+        save({ type: token, id, outputs: outs });
+      } else if (change || old.hasFailed) {
         const outputs = await type.update(old.id, inputs, old.outputs, this.#urn(key));
-        this.#save(key, { type: token, id: old.id, outputs });
+        save({ type: token, id: old.id, outputs });
       }
     } catch (error) {
       if (error instanceof PartialFailure)
-        this.#save(key, { type: token, id: error.id, outputs: error.properties, hasFailed: true });
+        save({ type: token, id: error.id, outputs: error.properties, hasFailed: true });
       throw error;
     }
   }

@@ -72,7 +72,7 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
     if (stack.eject) return standFor(destination.nsjoinProvider, declarations);
     if (isFirst) registerPrerequisites(checked, destination);
     if (isFirst && stack.resources === "compact") {
-      const resource = registerCompact(compact, checked, destination);
+      const resource = registerCompact(compact, checked, destination, { removesLast: true });
       const members = declarations.filter(({ name }) => compact.has(name));
       for (const component of members.flatMap((it) => it.components())) countAsChild(component, resource);
       standFor(resource, members);

@@ -75,7 +75,8 @@ const provider: Provider = {
   async diff(id, urn, state, inputs) {
     // A refresh asks for a diff too. Making one would double the reads, and warn of repairs that the run may not make.
     if (!checked.has(urn)) return { changes: "drifted" in state };
-    return { changes: await dispatch(urn, (type) => type.needsUpdate(id, state, inputs)) };
+    const answer = await dispatch(urn, (type) => type.needsUpdate(id, state, inputs));
+    return answer === "replace" ? { changes: true, replaces: ["namespaces"] } : { changes: answer };
   },
   create: async (urn, inputs) => withoutUndefined(await dispatch(urn, (type) => type.create(inputs))),
   async update(id, urn, state, inputs) {

@@ -59,7 +59,13 @@ export interface RepairState extends PinnedLogin {
   readonly claim?: string;
 }
 
-export interface NamespacesInputs extends PackedNamespaces, StackSettings, Login {}
+export interface NamespacesInputs extends PackedNamespaces, StackSettings, Login {
+  /**
+   * Set by a user's own program, which may yet fail with some of its namespaces still to declare. If any leave, the
+   * resource is replaced, because Pulumi deletes the old one, and they with it, only once the program has succeeded.
+   */
+  readonly removesLast?: boolean;
+}
 
 export interface NamespacesState extends StackSettings, PinnedLogin {
   /** The namespaces that the resource holds, compressed. */
@@ -109,13 +115,13 @@ export interface ProjectHoldState extends ProjectHoldInputs {
   readonly cluster: string;
 }
 
-/** No type asks to be replaced, but `--replace` can force that. A `delete` must therefore notice a successor. */
+/** `--replace` can have any resource replaced, so a `delete` must notice a successor. */
 export interface ResourceType<Inputs, State> {
   /** Runs for each resource that the program registers and the run targets, in a preview too. */
   check?(inputs: Inputs, earlier: Inputs | undefined): Promise<void>;
   /** Runs in a refresh, and returns the state to save. */
   read?(id: string, state: State): Promise<State>;
-  needsUpdate(id: string, state: State, inputs: Inputs): Promise<boolean>;
+  needsUpdate(id: string, state: State, inputs: Inputs): Promise<boolean | "replace">;
   create(inputs: Inputs): Promise<{ id: string; outs: State }>;
   update(id: string, inputs: Inputs, state: State, urn: string): Promise<State>;
   delete?(id: string, state: State, urn: string): Promise<void>;

@@ -32,7 +32,7 @@ interface Plan {
   readonly repairs: string[];
 }
 
-/** The refresh, the diff and the update of one run share one reading of the cluster. The key is the resource's id. */
+/** The refresh, the diff and the update of one run share one reading of the cluster. The key is the state's `held`. */
 const clusterStates = new WeakMap<ProviderRun, Map<string, ClusterState>>();
 
 function readingsOf(run: ProviderRun): Map<string, ClusterState> {
@@ -41,11 +41,17 @@ function readingsOf(run: ProviderRun): Map<string, ClusterState> {
   return readings;
 }
 
+/** The resource that a run replaces so that its namespaces leave last. Its successor carries on from it. */
+const predecessors = new WeakMap<ProviderRun, { id: string; state: NamespacesState }>();
+
+const REPLACED =
+  "This resource is replaced, so that namespaces leave only once the program has succeeded. Only those listed leave.";
+
 /** The compact form: all of a stack's namespaces as one resource. */
 export const namespaces = (run: ProviderRun): ResourceType<NamespacesInputs, NamespacesState> => ({
   async check(inputs, earlier) {
     for (const name of entriesOf(inputs).keys()) run.held.add(name);
-    if (!earlier) await previewCreation(run, inputs);
+    if (!earlier && !predecessors.has(run)) await previewCreation(run, inputs);
   },
 
   async read(id, state) {
@@ -53,7 +59,7 @@ export const namespaces = (run: ProviderRun): ResourceType<NamespacesInputs, Nam
     const { held } = loadHeld(state.held);
     for (const { claim } of [{ claim: id }, ...held.values()]) run.recorded.set(claim, "compact");
     const found = await readClusterState(await run.sameCluster(state), held);
-    readingsOf(run).set(id, found);
+    readingsOf(run).set(state.held, found);
     const drifted = [...held]
       .filter(([name, it]) => findWork(it, it.declared, found.contents.get(name), state.owner, run).hasWork)
       .map(([name]) => name);
@@ -63,12 +69,22 @@ export const namespaces = (run: ProviderRun): ResourceType<NamespacesInputs, Nam
   async needsUpdate(id, state, inputs) {
     const { held, existing, toApply, leaving, changes, repairs } = await plan(run, id, state, inputs);
     await refuseOtherStates(run, toApply, inputs, existing, held);
-    if (changes.length > 0) await run.engine.info(changes.join("\n"));
+    const isReplaced = inputs.removesLast && leaving.keys().some((name) => !run.declaredForm(name));
+    if (isReplaced) predecessors.set(run, { id, state });
+    if (changes.length > 0) await run.engine.info([...(isReplaced ? [REPLACED] : []), ...changes].join("\n"));
     if (repairs.length > 0) await run.engine.warn(repairs.join("\n"));
+    if (isReplaced) return "replace";
     return toApply.length + leaving.size > 0 || !isDeepStrictEqual(settingsOf(state), settingsOf(inputs));
   },
 
   async create(inputs) {
+    const predecessor = predecessors.get(run);
+    if (predecessor) {
+      const { id, state } = predecessor;
+      const { batch, leaving } = await applyChanges(run, id, state, inputs);
+      for (const name of leaving.keys()) batch.held.delete(name);
+      return { id, outs: stateAfter(id, batch, inputs, state.cluster) };
+    }
     const id = await newClaimId(run, inputs);
     const { client, cluster } = await run.connect(inputs);
     const batch = new NamespaceBatch(client, inputs, new Map(), run);
@@ -77,13 +93,9 @@ export const namespaces = (run: ProviderRun): ResourceType<NamespacesInputs, Nam
   },
 
   async update(id, inputs, state, urn) {
-    const { held, existing, toApply, leaving } = await plan(run, id, state, inputs);
-    const batch = new NamespaceBatch(await run.sameCluster(state), inputs, held, run);
-    await batch.apply(toApply, id, existing);
-    // A namespace that moves to the separate form is only forgotten here. Its Claim may come later in the run.
-    for (const name of leaving.keys()) if (run.declaredForm(name)) run.held.add(name);
+    const { batch, leaving } = await applyChanges(run, id, state, inputs);
     await batch.remove(leaving, urn);
-    for (const why of batch.foreign) await run.engine.warn(`${why} This stack has forgotten it.`);
+    await forgetForeign(run, batch);
     return stateAfter(id, batch, inputs, state.cluster);
   },
 
@@ -96,17 +108,32 @@ export const namespaces = (run: ProviderRun): ResourceType<NamespacesInputs, Nam
     const refusals = await batch.refusals(leaving, existing, urn);
     if (refusals.length > 0) throw new Failure([...refusals, "No namespace has been touched."].join("\n"));
     await batch.remove(leaving, urn);
+    if (run.isUpdate) await forgetForeign(run, batch);
     const advice = `Every other namespace is done. To make this stack forget the rest, run:\n  ${forgetCommand(urn)}`;
     const lines = [...batch.foreign, ...(batch.failures.length > 0 ? batch.failures : [advice])];
     if (batch.foreign.length + batch.failures.length > 0) throw new Failure(lines.join("\n"));
   },
 });
 
+/** Applies what is declared, and leaves it to the caller to remove the rest. */
+async function applyChanges(run: ProviderRun, id: string, state: NamespacesState, inputs: NamespacesInputs) {
+  const { held, existing, toApply, leaving } = await plan(run, id, state, inputs);
+  const batch = new NamespaceBatch(await run.sameCluster(state), inputs, held, run);
+  await batch.apply(toApply, id, existing);
+  // A namespace that moves to the separate form is only forgotten here. Its Claim may come later in the run.
+  for (const name of leaving.keys()) if (run.declaredForm(name)) run.held.add(name);
+  return { batch, leaving };
+}
+
+async function forgetForeign(run: ProviderRun, batch: NamespaceBatch): Promise<void> {
+  for (const why of batch.foreign.splice(0)) await run.engine.warn(`${why} This stack has forgotten it.`);
+}
+
 async function plan(run: ProviderRun, id: string, state: NamespacesState, inputs: NamespacesInputs): Promise<Plan> {
   const { held: recorded, packed } = loadHeld(state.held);
   const client = await run.sameCluster(state);
-  const found = readingsOf(run).get(id) ?? (await readClusterState(client, recorded));
-  readingsOf(run).set(id, found);
+  const found = readingsOf(run).get(state.held) ?? (await readClusterState(client, recorded));
+  readingsOf(run).set(state.held, found);
   const held = withUnrecorded(recorded, found.namespaces.values(), id, state.owner);
   const [applied, wanted] = [entriesOf(packed), entriesOf(inputs)];
   const leaving = new Map([...held].filter(([name]) => !wanted.has(name)));
