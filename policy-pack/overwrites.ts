@@ -1,5 +1,5 @@
 import type { KubeObject } from "../src/kube/objects.ts";
-import { isDefaultSpec } from "../src/rules/default-policies.ts";
+import { isDefaultSpec } from "../src/rules/recognition/own-policies.ts";
 import { LIFETIME_LABEL, TRUSTED_LABELS } from "../src/stack/model/labels.ts";
 import * as names from "../src/stack/model/names.ts";
 import { ifKnown, knownName, plainPolicy } from "./known-values.ts";

@@ -1,7 +1,7 @@
 import type { Policies, ResourceValidationPolicy } from "@pulumi/policy";
 import { NAMESPACES_TYPE } from "../src/pulumi/provider/types.ts";
 import { egressKeepsDns } from "../src/rules/egress-keeps-dns.ts";
-import { namespaceHasLifetime } from "../src/rules/lifetime.ts";
+import { namespaceHasLifetime } from "../src/rules/namespace-rules.ts";
 import { noAllowFromInLongLived } from "../src/rules/no-allow-from.ts";
 import { NAMESPACE_RULES, POLICY_RULES } from "../src/rules/pack-rules.ts";
 import type { PolicyRule } from "../src/rules/rule.ts";

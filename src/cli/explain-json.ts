@@ -1,7 +1,7 @@
+import { namespacedName } from "../kube/paths.ts";
 import { connectionsInWords } from "../reach/connections/connection-words.ts";
 import { portsJson } from "../reach/connections/ports.ts";
 import type { SideVerdict } from "../reach/evaluator/evaluator.ts";
-import { policyName } from "../reach/evaluator/openings.ts";
 import { ruleInWords } from "../reach/evaluator/tiers.ts";
 import type { Edit } from "../reach/explain/edits.ts";
 import type { Explanation } from "../reach/explain/explanation.ts";
@@ -47,9 +47,9 @@ export function explanationJson(answer: ExplainAnswer) {
 function sideJson({ ports, isolatedBy, allowedBy, decidedBy }: SideVerdict) {
   return {
     ports: portsJson(ports),
-    isolatedBy: isolatedBy.map(policyName),
+    isolatedBy: isolatedBy.map(namespacedName),
     allowedBy: allowedBy.map(({ rule, ports, passing }) => ({
-      policy: rule ? policyName(rule.policy) : null,
+      policy: rule ? namespacedName(rule.policy) : null,
       rule: rule?.index ?? null,
       ports: portsJson(ports),
       passing: portsJson(passing),

@@ -1,12 +1,12 @@
 import { dump } from "js-yaml";
 import type { Labels } from "../kube/objects.ts";
+import { namespacedName } from "../kube/paths.ts";
 import { requirements } from "../kube/selector.ts";
 import { blockLines } from "../reach/advice/printing.ts";
 import { concerning } from "../reach/connections/allowed-connections.ts";
 import { connectionsInWords, selectorInWords } from "../reach/connections/connection-words.ts";
 import { NO_PORTS, type PortSet, portsPhrase, subtract, union } from "../reach/connections/ports.ts";
 import type { SideVerdict } from "../reach/evaluator/evaluator.ts";
-import { policyName } from "../reach/evaluator/openings.ts";
 import { ANYONE_OUTSIDE, isOutside } from "../reach/evaluator/outside.ts";
 import { ruleInWords } from "../reach/evaluator/tiers.ts";
 import type { Ruling } from "../reach/evaluator/verdict.ts";
@@ -125,7 +125,7 @@ function rulingText(
 
 function isolationText(denials: readonly Ruling[], { isolatedBy, unknown }: SideVerdict, subject: string): string[] {
   const others = denials.flatMap(({ rule }) => (rule && rule.kind !== "NetworkPolicy" ? [ruleInWords(rule)] : []));
-  const policies = someOf([...isolatedBy.map(policyName), ...others], 8);
+  const policies = someOf([...isolatedBy.map(namespacedName), ...others], 8);
   return [`Isolated by ${policies}.`, `No ${unknown.length > 0 ? "other " : ""}rule there allows ${subject}.`];
 }
 

@@ -4,7 +4,7 @@ import { realPath } from "../migration/replace-files.ts";
 import { type PortSet, portSet } from "../reach/connections/ports.ts";
 import { editsOf, type StackFiles } from "../reach/explain/edits.ts";
 import { namespacesOf, writtenEnd } from "../reach/explain/ends.ts";
-import { explain as explanationOf } from "../reach/explain/explanation.ts";
+import { explain } from "../reach/explain/explanation.ts";
 import { liveDifference } from "../reach/explain/live-difference.ts";
 import { withStacksApiServer } from "../reach/snapshot/api-server-egress.ts";
 import { mistakeFindings } from "../rules/mistakes/findings.ts";
@@ -27,7 +27,7 @@ interface ExplainOptions extends SourceOptions {
 
 const MAX_MISTAKES = 5;
 
-export async function explain(from: string, to: string, options: ExplainOptions): Promise<void> {
+export async function explainCommand(from: string, to: string, options: ExplainOptions): Promise<void> {
   const ends = [from, to].map(writtenEnd);
   if (options.workloads && ends.every(({ kind }) => kind === "namespace")) {
     throw new Failure("To judge a workload, write its end as NAMESPACE/WORKLOAD.");
@@ -46,7 +46,7 @@ export async function explain(from: string, to: string, options: ExplainOptions)
   });
   const snapshot = withStacksApiServer(source.snapshot, applied);
   const expectations = applied.flatMap(({ expect }) => expect);
-  const explanation = explanationOf(snapshot, from, to, asked, {
+  const explanation = explain(snapshot, from, to, asked, {
     expectations,
     configs: source.stacks.map(({ config }) => config),
   });

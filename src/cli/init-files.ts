@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import { stringify } from "yaml";
 import { Failure } from "../failure.ts";
+import { withEntries } from "../migration/yaml-edit.ts";
 import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
 import { isMap } from "../stack/config/shapes.ts";
-import { withEntries } from "../stack/config/yaml-edit.ts";
 import type { YamlFile } from "../stack/config/yaml-file.ts";
 
 export interface NewProject {

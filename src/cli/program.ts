@@ -154,7 +154,7 @@ const explain = withSource(command("explain", "say why traffic passes or not, an
   .argument("<to>", "any of those, or a Service as NAME.NAMESPACE.svc")
   .option("-p, --port <port>", "only this port, such as 80, 8000-8010 or 53/UDP; repeatable", repeated)
   .option("-w, --workloads", "judge workloads, as names with a slash do")
-  .action(async (from, to, options) => (await import("./explain.ts")).explain(from, to, options));
+  .action(async (from, to, options) => (await import("./explain.ts")).explainCommand(from, to, options));
 
 const reach = withSource(command("reach", "list who can reach whom"))
   .option("-w, --workloads", "judge the pods and pod templates that exist, not any pod that a namespace could hold")

@@ -3,7 +3,7 @@ import { readCluster } from "../cluster/read/snapshot.ts";
 import { Failure } from "../failure.ts";
 import { replaceBackup, saveBackup } from "../migration/prune/backup.ts";
 import { Pruning } from "../migration/prune/execute.ts";
-import { type Deletion, type Kept, type Policy, planPrune } from "../migration/prune/plan.ts";
+import { type Deletion, type Kept, type Prunable, planPrune } from "../migration/prune/plan.ts";
 import { keptList, planReport, policyCount } from "../migration/prune/report.ts";
 import { sourceCaveats } from "../reach/caveats.ts";
 import { snapshotOf } from "../reach/snapshot/snapshot.ts";
@@ -104,7 +104,7 @@ async function contextOf({ cluster, stack, context, cwd }: PruneOptions): Promis
   throw new Failure(`The stack ${quote(stack)} names no cluster of its own. Write --cluster --context NAME instead.`);
 }
 
-function ageFilter(olderThan: string | undefined): (policy: Policy) => boolean {
+function ageFilter(olderThan: string | undefined): (policy: Prunable) => boolean {
   if (olderThan === undefined) return () => true;
   const age = durationMs(olderThan);
   if (!age) throw new Failure(`--older-than ${quote(olderThan)} is not a duration. Write it as 30m, 12h or 30d.`);

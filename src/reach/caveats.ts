@@ -1,5 +1,6 @@
+import { namespacedName } from "../kube/paths.ts";
 import type { Level } from "./evaluator/evaluator.ts";
-import { policyName, rulesOf } from "./evaluator/openings.ts";
+import { rulesOf } from "./evaluator/openings.ts";
 import { concerns, type Gap, type GapCause, gapInWords } from "./snapshot/gaps.ts";
 import type { Caveat, Snapshot } from "./snapshot/snapshot.ts";
 
@@ -9,7 +10,7 @@ export function caveats(snapshot: Snapshot, level: Level, concerned = (_namespac
   const withRule = (test: (rule: ReturnType<typeof rulesOf>[number]) => boolean) =>
     policies
       .filter((policy) => rulesOf(policy, "Ingress").some(test) || rulesOf(policy, "Egress").some(test))
-      .map(policyName);
+      .map(namespacedName);
   const hostPods = snapshot.workloads.filter(({ namespace, hostNetwork }) => hostNetwork && concerned(namespace));
   const names = [...snapshot.namespaces.keys()].filter(concerned);
 

@@ -1,3 +1,4 @@
+import { namespacedName } from "../kube/paths.ts";
 import type { Finding } from "../stack/model/finding.ts";
 import { hasStrayPunctuation, nameFilter } from "../stack/model/name-filter.ts";
 import { SWEEP_NAMESPACE } from "../stack/model/names.ts";
@@ -7,7 +8,6 @@ import { withBlocksCoveringPods } from "./connections/address-blocks.ts";
 import { ALL_PORTS, formatPorts, type PortSet, portSet, portsPhrase, subtract } from "./connections/ports.ts";
 import { equivalentNamespaces } from "./evaluator/equivalent-namespaces.ts";
 import { type Access, Evaluator } from "./evaluator/evaluator.ts";
-import { policyName } from "./evaluator/openings.ts";
 import { ruleInWords } from "./evaluator/tiers.ts";
 import { type Doubt, doubtInWords } from "./snapshot/ordered-policy.ts";
 import { NO_GATE, type Snapshot } from "./snapshot/snapshot.ts";
@@ -140,7 +140,7 @@ class Check {
         .ingress.decidedBy.filter(({ action, passing }) => action === "allow" && passing.length > 0)
         .map(({ rule }) => {
           if (!rule) return `pods in ${to} that no policy selects`;
-          return rule.plain ? policyName(rule.plain.policy) : ruleInWords(rule);
+          return rule.plain ? namespacedName(rule.plain.policy) : ruleInWords(rule);
         });
       const why = `is broken: ${from} reaches ${to} on ${portsPhrase(ports)}, through ${[...new Set(through)].join(", ")}.`;
       yield this.#problem("error", from, why);

@@ -1,4 +1,5 @@
 import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objects.ts";
+import { namespacedName } from "../kube/paths.ts";
 import { NAME_LABEL, requirements, satisfies } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
 import { GLOBAL_LABEL, parseGateLabel } from "../stack/model/labels.ts";
@@ -16,10 +17,10 @@ import { exampleLabels } from "./connections/pod-condition.ts";
 import { ALL_PORTS, NO_PORTS, type PortSet } from "./connections/ports.ts";
 import { type Decision, decide, sideAccess } from "./evaluator/decisions.ts";
 import { type Connection, Evaluator } from "./evaluator/evaluator.ts";
-import { isolates, policyName, portsAt, rulePorts, rulesOf, unisolatedOpening } from "./evaluator/openings.ts";
+import { isolates, portsAt, rulePorts, rulesOf, unisolatedOpening } from "./evaluator/openings.ts";
 import { ANYONE_OUTSIDE, apiServerEnd, type OutsideEnd } from "./evaluator/outside.ts";
 import { type Endpoint, endpoint, Population } from "./evaluator/population.ts";
-import { type RuleName, ruleInWords } from "./evaluator/tiers.ts";
+import { type RulePlace, ruleInWords } from "./evaluator/tiers.ts";
 import { accessOf } from "./evaluator/verdict.ts";
 import { mayLack } from "./snapshot/gaps.ts";
 import {
@@ -33,26 +34,26 @@ export const ANYWHERE = "(anywhere)";
 export const ANY_NAMESPACE = "(any namespace)";
 
 /** A far end that is none of the snapshot's namespaces. Its name is in brackets, unless it is one namespace. */
-export type Party = { readonly name: string } & (
+export type OtherParty = { readonly name: string } & (
   | { readonly kind: "anywhere" | "unfilled" | "nodes" | "api-server" }
   | { readonly kind: "addresses"; readonly blocks: AddressBlocks }
   | { readonly kind: "namespaces"; readonly selector: readonly Requirement[] }
 );
 
 export interface PartyConnection extends Connection {
-  readonly party: Party;
+  readonly party: OtherParty;
   /** What the rules that name the party allow. A decision without a rule is for pods that nothing isolates. */
   readonly allowedBy: readonly Decision[];
 }
 
 /** A rule that names a party. `allows` is known at once for a NetworkPolicy, and takes the tiers for the other APIs. */
 interface Mention {
-  readonly party: Party;
-  readonly rule?: RuleName;
+  readonly party: OtherParty;
+  readonly rule?: RulePlace;
   readonly allows?: Decision[];
 }
 
-const EVERYONE: Party = { kind: "anywhere", name: ANYWHERE };
+const EVERYONE: OtherParty = { kind: "anywhere", name: ANYWHERE };
 const NO_POLICY = sideAccess(decide([]));
 
 /**
@@ -109,7 +110,7 @@ export class OtherParties {
     });
   }
 
-  #isAbsent(party: Party): boolean {
+  #isAbsent(party: OtherParty): boolean {
     const { snapshot } = this.#evaluator;
     if (party.kind !== "namespaces" || snapshot.external.has(party.name)) return true;
     const name = party.name.startsWith("(") ? undefined : party.name;
@@ -117,7 +118,7 @@ export class OtherParties {
     return !this.#listsNamespaces || mayLack(snapshot, "Namespace", name) !== undefined;
   }
 
-  #underTiers(type: PolicyType, owns: readonly Endpoint[], party: Party, mentions: Mention[], applying: Policies) {
+  #underTiers(type: PolicyType, owns: readonly Endpoint[], party: OtherParty, mentions: Mention[], applying: Policies) {
     const naming = new Set(mentions.map(({ rule }) => rule && ruleInWords(rule)));
     let [evaluator, blocks]: [Evaluator, AddressBlocks[]] = [this.#evaluator, []];
     // An allowlist can have hundreds of blocks, and each would otherwise be judged against all of the others.
@@ -137,7 +138,7 @@ export class OtherParties {
     );
   }
 
-  #standIn(party: Party, blocksInRules: readonly AddressBlocks[]): Endpoint | OutsideEnd {
+  #standIn(party: OtherParty, blocksInRules: readonly AddressBlocks[]): Endpoint | OutsideEnd {
     const { snapshot } = this.#evaluator;
     switch (party.kind) {
       case "anywhere":
@@ -156,7 +157,7 @@ export class OtherParties {
     }
   }
 
-  #access({ name }: Party, sides: Decision[][], allowedBy: Decision[]): Pick<Connection, "ports" | "unknown"> {
+  #access({ name }: OtherParty, sides: Decision[][], allowedBy: Decision[]): Pick<Connection, "ports" | "unknown"> {
     if (this.#evaluator.snapshot.external.has(name)) return externalAccess(name, portsOf(allowedBy));
     if (sides.flat().every(({ doubts }) => doubts.length === 0)) return { ports: portsOf(allowedBy) };
     const pairs = sides.map((decisions) => ({ ingress: sideAccess(decisions), egress: NO_POLICY, labels: {} }));
@@ -170,7 +171,7 @@ function withUnfilledBlocks(row: PartyConnection): PartyConnection[] {
   const { unknown, ...known } = row;
   const isOnlyDoubt = unknown?.doubts.every(({ reason }) => reason.endsWith("in place of an address"));
   if (row.party.kind !== "anywhere" || !unknown || !isOnlyDoubt) return [row];
-  const party: Party = { kind: "unfilled", name: "(addresses not filled in)" };
+  const party: OtherParty = { kind: "unfilled", name: "(addresses not filled in)" };
   const named = (end: string) => (end === ANYWHERE ? party.name : end);
   const { sure = [], unfilled = [] } = Object.groupBy(row.allowedBy, ({ doubts }) =>
     doubts.length > 0 ? "unfilled" : "sure",
@@ -204,7 +205,7 @@ function forPod(allowed: Decision, type: PolicyType, { pod }: Endpoint): Decisio
 }
 
 function* plainMentions(policies: readonly NetworkPolicy[], type: PolicyType): Generator<Mention> {
-  const allows = (opening: Parameters<typeof connectionsAllowedBy>[0], rule?: RuleName) =>
+  const allows = (opening: Parameters<typeof connectionsAllowedBy>[0], rule?: RulePlace) =>
     connectionsAllowedBy(opening, type).map(
       (it): Decision => ({ ...it, action: "allow", rule, passedBy: [], doubts: [] }),
     );
@@ -214,7 +215,7 @@ function* plainMentions(policies: readonly NetworkPolicy[], type: PolicyType): G
     const own = { all: requirements(policy.spec.podSelector), none: [] };
     for (const [index, { peers, ports }] of rulesOf(policy, type).entries()) {
       const [place, plain] = [`${type.toLowerCase()}[${index}]`, { policy, index }];
-      const rule = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: policyName(policy), place, plain };
+      const rule = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: namespacedName(policy), place, plain };
       for (const peer of peers.length > 0 ? peers : [undefined]) {
         const opening = { own, peer: { namespaces: [], pods: requirements(peer?.podSelector) }, ...rulePorts(ports) };
         for (const party of peer ? partiesOfPeer(peer) : [EVERYONE]) {
@@ -236,14 +237,14 @@ function* orderedMentions(policies: readonly OrderedPolicy[], type: PolicyType):
   }
 }
 
-function partiesOfPeer({ ipBlock, namespaceSelector }: Peer): Party[] {
+function partiesOfPeer({ ipBlock, namespaceSelector }: Peer): OtherParty[] {
   if (ipBlock) return addressParties({ cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] });
   return namespaceSelector ? namespaceParties(requirements(namespaceSelector)) : [];
 }
 
-function partiesOfRulePeer({ pods, outside = [], blocks }: RulePeer): Party[] {
+function partiesOfRulePeer({ pods, outside = [], blocks }: RulePeer): OtherParty[] {
   if (blocks) return outside.length > 0 ? addressParties(blocks) : [];
-  const beyondPods: Party[] = outside.includes("world")
+  const beyondPods: OtherParty[] = outside.includes("world")
     ? [EVERYONE]
     : outside.map((kind) =>
         kind === "node" ? { kind: "nodes", name: "(nodes)" } : { kind: "api-server", name: "(api-server)" },
@@ -251,7 +252,7 @@ function partiesOfRulePeer({ pods, outside = [], blocks }: RulePeer): Party[] {
   return [...beyondPods, ...(pods ? namespaceParties(pods.namespaces) : [])];
 }
 
-function addressParties({ cidrs, except }: AddressBlocks): Party[] {
+function addressParties({ cidrs, except }: AddressBlocks): OtherParty[] {
   return cidrs.map((cidr) => ({
     kind: "addresses",
     name: `(addresses ${[cidr, ...except.toSorted()].join(" except ")})`,
@@ -259,7 +260,7 @@ function addressParties({ cidrs, except }: AddressBlocks): Party[] {
   }));
 }
 
-function namespaceParties(selector: readonly Requirement[]): Party[] {
+function namespaceParties(selector: readonly Requirement[]): OtherParty[] {
   const names = selector.find(({ key, operator }) => key === NAME_LABEL && operator === "In")?.values;
   if (!names) return [{ kind: "namespaces", name: namespacesInWords(selector), selector }];
   return names.map((name) => ({

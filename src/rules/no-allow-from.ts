@@ -5,10 +5,10 @@ import { parseGateLabel } from "../stack/model/labels.ts";
 import { quote, someOf } from "../wording.ts";
 import { type AnyPolicy, rulesFor } from "./any-policy.ts";
 import { rule } from "./catalogue.ts";
-import { isDefaultSpec } from "./default-policies.ts";
 import { admittedBy, gateAdvice } from "./gate-advice.ts";
 import { admitsAddresses, isPartOfEveryPort, listsPorts } from "./listed-ports.ts";
 import { isOpenEnded } from "./recognition/named-peers.ts";
+import { isDefaultSpec } from "./recognition/own-policies.ts";
 import type { PolicyRule, RuleContext } from "./rule.ts";
 
 export const DEFAULT_SYSTEM_PEERS = ["kube-system"];

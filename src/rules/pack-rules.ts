@@ -1,9 +1,8 @@
 import type { NamespaceObject, NetworkPolicy } from "../kube/objects.ts";
 import type { Finding } from "../stack/model/finding.ts";
-import { namespaceHasDefaultPolicies, namespaceIsIsolated } from "./default-policies.ts";
 import { egressKeepsDns } from "./egress-keeps-dns.ts";
 import { noForgeableSelector } from "./forgeable-selector.ts";
-import { namespaceHasLifetime } from "./lifetime.ts";
+import { namespaceHasDefaultPolicies, namespaceHasLifetime, namespaceIsIsolated } from "./namespace-rules.ts";
 import { noAllowFromInLongLived } from "./no-allow-from.ts";
 import type { NamespaceRule, PolicyRule, Rule, RuleContext } from "./rule.ts";
 

@@ -4,6 +4,8 @@ import { stackSnapshot } from "../reach/snapshot/stack-snapshot.ts";
 import { allPolicies, namespaceManifests } from "../stack/manifests/stack.ts";
 import { towerPolicy } from "../stack/manifests/tower.ts";
 import type { Finding } from "../stack/model/finding.ts";
+import { isError } from "../stack/model/finding.ts";
+import type { Mode } from "../stack/model/mode.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { stackTowerRules } from "../stack/model/tower-rules.ts";
 import { finding } from "./catalogue.ts";
@@ -64,4 +66,14 @@ function towerFindings(stack: Stack, ruleContext: RuleContext): Finding[] {
       at,
     }));
   });
+}
+
+/** What the rules' findings come to in a mode. Expectations are not rules, and hold in every mode. */
+export function underMode(findings: readonly Finding[], mode: Mode): Finding[] {
+  if (mode === "off") return [];
+  return findings.map((finding) =>
+    mode === "inform" && isError(finding)
+      ? { ...finding, severity: "warning", message: `Enforcing would refuse this. ${finding.message}` }
+      : finding,
+  );
 }

@@ -12,9 +12,9 @@ import {
   WORKLOAD_KINDS,
 } from "../kube/kinds.ts";
 import type { Labels, NamespaceObject, NetworkPolicy, PolicySpec } from "../kube/objects.ts";
+import { namespacedName } from "../kube/paths.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
-import { policyName } from "../reach/evaluator/openings.ts";
 import { selectionsIn } from "../reach/snapshot/ordered-policy.ts";
 import type { SnapshotParts } from "../reach/snapshot/snapshot.ts";
 import { printable, quote } from "../wording.ts";
@@ -154,7 +154,7 @@ export class Inventory {
       otherPolicies: [...ofOtherApis.otherPolicies, ...unseen.otherPolicies, ...this.#ownNetworks.standIns(namespaces)],
       ignoredFields: policies.flatMap((policy) => {
         const { namespace, name } = policy.metadata;
-        return this.#ignoredFields.get(policyName(policy))?.map((path) => ({ namespace, name, path })) ?? [];
+        return this.#ignoredFields.get(namespacedName(policy))?.map((path) => ({ namespace, name, path })) ?? [];
       }),
       gaps: unseen.gaps,
       namespaces,
@@ -185,7 +185,7 @@ export class Inventory {
         spec,
       };
       this.#addPolicy(policy, strict.error?.issues ?? []);
-      this.notes.checkFields(object, policyName(policy));
+      this.notes.checkFields(object, namespacedName(policy));
     } else if (WORKLOAD_KINDS.some((known) => isKind(known, apiVersion, kind))) {
       const add = () => this.#addWorkload(workloadOf(kind, read), kind, object);
       if (this.#wantsWorkloads === true) add();
@@ -242,7 +242,7 @@ export class Inventory {
   }
 
   #addPolicy(policy: NetworkPolicy, issues: z.core.$ZodIssue[]): void {
-    const name = policyName(policy);
+    const name = namespacedName(policy);
     const paths = issues.flatMap((issue) =>
       issue.code === "unrecognized_keys" ? issue.keys.map((key) => z.core.toDotPath([...issue.path, key])) : [],
     );

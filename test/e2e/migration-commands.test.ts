@@ -2,10 +2,9 @@ import pMap from "p-map";
 import { expect, test } from "vitest";
 import { readCluster } from "../../src/cluster/read/snapshot.ts";
 import { Failure } from "../../src/failure.ts";
-import { NAMESPACES, namespacePath, policiesPath, policyPath } from "../../src/kube/paths.ts";
+import { NAMESPACES, namespacedName, namespacePath, policiesPath, policyPath } from "../../src/kube/paths.ts";
 import { type PruneClient, Pruning } from "../../src/migration/prune/execute.ts";
 import { planPrune } from "../../src/migration/prune/plan.ts";
-import { policyName } from "../../src/reach/evaluator/openings.ts";
 import { snapshotOf } from "../../src/reach/snapshot/snapshot.ts";
 import { allowFrom, namespace } from "../reach/makers.ts";
 import { deadPolicies, oldNamespace, towerJoin, towerPolicy, withMetadata } from "../rules/audit/old-style.ts";
@@ -109,7 +108,7 @@ test("a namespace that appears between the recheck and the deletion is reported"
   });
   const pruning = await planned("close", racing);
   await pruning.run(() => {});
-  expect((await pruning.overtaken()).map(policyName)).toEqual(["close/allow-from-latecomer"]);
+  expect((await pruning.overtaken()).map(namespacedName)).toEqual(["close/allow-from-latecomer"]);
 });
 
 test("a run that is cut off knows what it deleted, and the next one finishes the job", async () => {

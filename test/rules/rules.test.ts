@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import type { NamespaceObject, NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../src/kube/objects.ts";
-import { namespaceHasDefaultPolicies } from "../../src/rules/default-policies.ts";
 import { egressKeepsDns } from "../../src/rules/egress-keeps-dns.ts";
 import { noForgeableSelector } from "../../src/rules/forgeable-selector.ts";
+import { namespaceHasDefaultPolicies } from "../../src/rules/namespace-rules.ts";
 import { noAllowFromInLongLived } from "../../src/rules/no-allow-from.ts";
 import { expectationFindings, stackFindings } from "../../src/rules/stack-findings.ts";
 import { defaultSpecs } from "../../src/stack/manifests/default-policies.ts";

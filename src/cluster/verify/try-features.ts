@@ -1,8 +1,7 @@
 import { Failure } from "../../failure.ts";
 import type { KubeObject, NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
-import { namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
+import { namespacedName, namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
 import { Evaluator } from "../../reach/evaluator/evaluator.ts";
-import { policyName } from "../../reach/evaluator/openings.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { surroundingsOf } from "../../reach/snapshot/surroundings.ts";
 import { isJoinPolicy } from "../../stack/lifecycle/granted-contents.ts";
@@ -76,7 +75,10 @@ export async function tryFeatures(run: VerifyRun, scratch: Scratch, features: re
       run.ask((client) => client.list<NetworkPolicy>(policiesPath(metadata.name))),
     );
     const foreign = (await Promise.all(listed)).flat();
-    const others = [...foreign.map(policyName), ...scratch.cluster.otherPolicies.map((it) => `${it.kind} ${it.name}`)];
+    const others = [
+      ...foreign.map(namespacedName),
+      ...scratch.cluster.otherPolicies.map((it) => `${it.kind} ${it.name}`),
+    ];
     const hint = others.length > 0 ? ` Policies that verify did not write may be the cause: ${someOf(others, 3)}.` : "";
 
     const judge = async (phase: readonly Feature[], namespaces: readonly NamespaceObject[], own: NetworkPolicy[]) => {

@@ -1,8 +1,8 @@
 import type { NetworkPolicy, Peer, PolicyType } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { requirements } from "../../kube/selector.ts";
 import { portsPhrase } from "../../reach/connections/ports.ts";
-import { policyName } from "../../reach/evaluator/openings.ts";
 import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
 import { doubtInWords, namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
@@ -43,16 +43,16 @@ export function accessDifferences(before: Snapshot, after: Snapshot): PolicyDiff
     }),
   );
 
-  const earlier = new Map(before.policies.map((policy) => [policyName(policy), policy]));
+  const earlier = new Map(before.policies.map((policy) => [namespacedName(policy), policy]));
   const meansTheSame = (policy: NetworkPolicy) => {
-    const old = earlier.get(policyName(policy));
+    const old = earlier.get(namespacedName(policy));
     const keys = peersOf(policy).flatMap(({ namespaceSelector }) => requirements(namespaceSelector));
     return old && (old === policy || sameSpec(old.spec, policy.spec)) && !keys.some(({ key }) => changedKeys.has(key));
   };
   const { shared = [], added = [] } = Object.groupBy(after.policies, (p) => (meansTheSame(p) ? "shared" : "added"));
-  const sharedNames = new Set(shared.map(policyName));
+  const sharedNames = new Set(shared.map(namespacedName));
   const removed = before.policies
-    .filter((policy) => !sharedNames.has(policyName(policy)))
+    .filter((policy) => !sharedNames.has(namespacedName(policy)))
     .map((policy) => onOldLabels(policy, changedKeys));
 
   const both = { ...after, namespaces, policies: [...shared, ...added, ...removed] };
@@ -124,9 +124,9 @@ function policiesOf(stack: Stack): NetworkPolicy[] {
 
 /** The policies that pulumi up overwrites, because the stack has a policy of the same name. */
 function overwrites(today: Snapshot, stack: Stack): { old: NetworkPolicy; next: NetworkPolicy }[] {
-  const existing = new Map(today.policies.map((policy) => [policyName(policy), policy]));
+  const existing = new Map(today.policies.map((policy) => [namespacedName(policy), policy]));
   return policiesOf(stack).flatMap((next) => {
-    const old = existing.get(policyName(next));
+    const old = existing.get(namespacedName(next));
     return old ? [{ old, next }] : [];
   });
 }

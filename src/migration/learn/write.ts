@@ -6,10 +6,10 @@ import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import { type ProjectFiles, PulumiProject } from "../../stack/config/project.ts";
 import { PREFIX } from "../../stack/config/secrets.ts";
 import { isMap } from "../../stack/config/shapes.ts";
-import { withAdditions } from "../../stack/config/yaml-edit.ts";
 import { stackManifests } from "../../stack/manifests/stack.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { sharedFileTest } from "../shared-files.ts";
+import { withAdditions } from "../yaml-edit.ts";
 import type { Learned } from "./plan.ts";
 
 /**

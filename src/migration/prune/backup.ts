@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { Failure } from "../../failure.ts";
 import { printable } from "../../wording.ts";
 import { replaceFiles } from "../replace-files.ts";
-import type { Policy } from "./plan.ts";
+import type { Prunable } from "./plan.ts";
 
 /** Saves policies so that `kubectl apply -f` makes them again. It never replaces a file, which may be an earlier backup. */
-export function saveBackup(file: string, policies: readonly Policy[]): void {
+export function saveBackup(file: string, policies: readonly Prunable[]): void {
   try {
     writeFileSync(file, backupText(policies), { flag: "wx", flush: true });
   } catch (error) {
@@ -16,7 +16,7 @@ export function saveBackup(file: string, policies: readonly Policy[]): void {
 }
 
 /** Replaces this run's backup in one step, so that an interruption leaves the old or the new, whole. */
-export function replaceBackup(file: string, policies: readonly Policy[]): void {
+export function replaceBackup(file: string, policies: readonly Prunable[]): void {
   try {
     replaceFiles(".", new Map([[file, backupText(policies)]]));
   } catch (error) {
@@ -25,7 +25,7 @@ export function replaceBackup(file: string, policies: readonly Policy[]): void {
   }
 }
 
-function backupText(policies: readonly Policy[]): string {
+function backupText(policies: readonly Prunable[]): string {
   const items = policies.map(({ apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec }) =>
     JSON.stringify({ apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec }),
   );

@@ -6,7 +6,7 @@ import { LABEL_VALUE, requirements } from "../../kube/selector.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { isOpenEnded, NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { isManaged } from "../../stack/model/labels.ts";
-import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Policy, planPrune, supportOf } from "./plan.ts";
+import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Prunable, planPrune, supportOf } from "./plan.ts";
 
 /** Deletions between two rechecks. */
 const BATCH = 200;
@@ -25,7 +25,7 @@ export class Pruning {
   readonly #plan: Plan;
   readonly #snapshot: Snapshot;
   readonly #directory: NamespaceDirectory;
-  readonly #support: Map<string, Policy[]>;
+  readonly #support: Map<string, Prunable[]>;
 
   constructor(client: PruneClient, snapshot: Snapshot, plan: Plan) {
     this.#client = client;
@@ -64,7 +64,7 @@ export class Pruning {
     const planned = new Set(batch.map(({ policy }) => policy));
     const support = await pMap(
       [...new Set([...planned].map(place))].flatMap((each) => this.#support.get(each) ?? []),
-      (policy) => this.#client.get<Policy>(objectPath(policy)),
+      (policy) => this.#client.get<Prunable>(objectPath(policy)),
       AT_ONCE,
     );
     const policies = [...support.flatMap((policy) => policy ?? []), ...planned];
@@ -84,7 +84,7 @@ export class Pruning {
   }
 
   /** The policies' own namespaces, and every namespace that they could select. */
-  async #namespacesBearingOn(policies: readonly Policy[]): Promise<NamespaceObject[]> {
+  async #namespacesBearingOn(policies: readonly Prunable[]): Promise<NamespaceObject[]> {
     const peers = policies.filter(isNetworkPolicy).flatMap(peersOf);
     if (peers.some(isOpenEnded)) return this.#client.list<NamespaceObject>(NAMESPACES);
     const names = [
@@ -118,7 +118,7 @@ export class Pruning {
   }
 }
 
-function place({ kind, metadata }: Policy): string {
+function place({ kind, metadata }: Prunable): string {
   return `${kind} ${metadata.namespace}`;
 }
 

@@ -12,16 +12,16 @@ import { isPlatformPolicy } from "../../rules/recognition/platforms.ts";
 import { applicationRuleTest, canCover, coveredLimits, coveredPolicies, lastingPart } from "./covered.ts";
 
 /** Kubernetes counts ResourceQuotas and LimitRanges among its policies, and so does prune. */
-export type Policy = NetworkPolicy | ResourceLimit;
+export type Prunable = NetworkPolicy | ResourceLimit;
 
 export interface Deletion {
-  readonly policy: Policy;
+  readonly policy: Prunable;
   readonly reason: "stale" | "covered";
 }
 
 /** A policy that is stale or covered, and stays all the same. */
 export interface Kept {
-  readonly policy: Policy;
+  readonly policy: Prunable;
   readonly why: string;
 }
 
@@ -37,7 +37,7 @@ export interface Plan {
  */
 export function planPrune(
   snapshot: Snapshot,
-  wanted: (policy: Policy) => boolean,
+  wanted: (policy: Prunable) => boolean,
   namingLabels?: readonly string[],
 ): Plan {
   const directory = new NamespaceDirectory(snapshot, namingLabels);
@@ -73,7 +73,7 @@ export function planPrune(
         .toReversed()
         .map((effect) => [role(effect.policy), effect]),
     );
-    const staying = new Set<Policy>([...needed.values()].map(({ policy }) => policy));
+    const staying = new Set<Prunable>([...needed.values()].map(({ policy }) => policy));
     for (const effect of needed.values()) kept.push({ policy: effect.policy, why: consequence(effect) });
     deletions = deletions.filter(({ policy }) => !staying.has(policy));
   }
@@ -88,7 +88,7 @@ function widest(effects: readonly RemovalEffect[]): RemovalEffect[] {
   });
 }
 
-export function isNetworkPolicy(policy: Policy): policy is NetworkPolicy {
+export function isNetworkPolicy(policy: Prunable): policy is NetworkPolicy {
   return policy.kind === "NetworkPolicy";
 }
 

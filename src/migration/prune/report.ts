@@ -1,5 +1,5 @@
 import { columns, counted, printable, someOf } from "../../wording.ts";
-import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Policy } from "./plan.ts";
+import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Prunable } from "./plan.ts";
 
 const ROWS = 20;
 
@@ -39,7 +39,7 @@ export function keptList(title: string, kept: readonly Kept[], all: boolean): st
   return printable(`${title}: ${policyCount(kept)}${lines.join("")}${rest(kept.length - shown.length)}`);
 }
 
-function nameOf(policy: Policy): string {
+function nameOf(policy: Prunable): string {
   return isNetworkPolicy(policy) ? policy.metadata.name : `${policy.metadata.name} (${policy.kind})`;
 }
 

@@ -1,4 +1,5 @@
 import type { LabelSelector, PolicyPort } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { LABEL_VALUE, namespaceNamed, requirements } from "../../kube/selector.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import { policy } from "../../stack/manifests/policy.ts";
@@ -9,7 +10,6 @@ import { parsePort } from "../../stack/model/ports.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import type { PairChange } from "../change.ts";
 import { accessChanges } from "../change.ts";
-import { policyName } from "../evaluator/openings.ts";
 import { ANYONE_OUTSIDE } from "../evaluator/outside.ts";
 import type { SnapshotNamespace } from "../evaluator/population.ts";
 import type { Never } from "../nevers.ts";
@@ -66,7 +66,7 @@ function withAddition(snapshot: Snapshot, name: string, addition: Addition): Sna
       ...live,
       labels: { ...live.labels, ...Object.fromEntries(joinLabels) },
     }),
-    policies: [...snapshot.policies.filter((policy) => !replaced.includes(policyName(policy))), ...added],
+    policies: [...snapshot.policies.filter((policy) => !replaced.includes(namespacedName(policy))), ...added],
   };
 }
 

@@ -10,12 +10,12 @@ import {
 import { ALL_PORTS } from "../connections/ports.ts";
 import type { Doubt } from "../snapshot/ordered-policy.ts";
 import type { Unknown } from "./peer-match.ts";
-import { type MatchedRule, type Rank, type RuleName, ruleInWords } from "./tiers.ts";
+import { type MatchedRule, type Rank, type RulePlace, ruleInWords } from "./tiers.ts";
 
 /** Connections that have not been decided yet, and how they came this far. */
 interface Undecided extends AllowedConnections {
   /** The rules that passed them on to a later tier. */
-  readonly passedBy: readonly RuleName[];
+  readonly passedBy: readonly RulePlace[];
   /** What had to be taken as true for them to come this way. */
   readonly doubts: readonly Doubt[];
 }
@@ -24,7 +24,7 @@ interface Undecided extends AllowedConnections {
 export interface Decision extends Undecided {
   readonly action: "allow" | "deny";
   /** Absent for the connections that are allowed because no tier has decided. */
-  readonly rule?: RuleName;
+  readonly rule?: RulePlace;
 }
 
 /** What one side allows. The two lists are the same array if nothing is in doubt. */

@@ -39,10 +39,6 @@ export interface RuleReference {
 export const EVERY_PORT: OpenPorts = { ports: ALL_PORTS, namedPorts: [] };
 export const EVERYONE: Selection = { namespaces: [], pods: [] };
 
-export function policyName({ metadata }: NetworkPolicy): string {
-  return `${metadata.namespace}/${metadata.name}`;
-}
-
 export function isolates(policy: NetworkPolicy, type: PolicyType): boolean {
   return policyTypes(policy.spec).includes(type);
 }

@@ -1,4 +1,5 @@
 import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { requirements } from "../../kube/selector.ts";
 import type { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import { singleAddress } from "../connections/address-blocks.ts";
@@ -14,16 +15,7 @@ import {
   type Tier,
 } from "../snapshot/ordered-policy.ts";
 import type { Surroundings } from "../snapshot/surroundings.ts";
-import {
-  EVERY_PORT,
-  EVERYONE,
-  type OpenPorts,
-  policyName,
-  portsAt,
-  type RuleReference,
-  rulePorts,
-  rulesOf,
-} from "./openings.ts";
+import { EVERY_PORT, EVERYONE, type OpenPorts, portsAt, type RuleReference, rulePorts, rulesOf } from "./openings.ts";
 import { isOutside, nodeEnd } from "./outside.ts";
 import {
   type FarEnd,
@@ -39,7 +31,7 @@ import type { Endpoint } from "./population.ts";
 import type { Side } from "./side.ts";
 
 /** Names a rule of any API, or a policy's denial of whatever no rule of its tier matches. */
-export interface RuleName {
+export interface RulePlace {
   readonly tier: string;
   readonly kind: string;
   readonly policy: string;
@@ -49,13 +41,13 @@ export interface RuleName {
   readonly plain?: RuleReference;
 }
 
-export function ruleInWords({ kind, policy, place }: RuleName): string {
+export function ruleInWords({ kind, policy, place }: RulePlace): string {
   return [kind, policy, place].filter(Boolean).join(" ");
 }
 
 /** A rule with the connections that it matches between two given ends, provided that its `unknowns` are true. */
 export interface MatchedRule {
-  readonly name: RuleName;
+  readonly name: RulePlace;
   readonly action: Action;
   readonly connections: readonly AllowedConnections[];
   readonly unknowns: readonly Unknown[];
@@ -100,7 +92,7 @@ function plainLists(question: SideQuestion): RuleList[] {
   const list = (policy: NetworkPolicy, index: number | undefined, ports: OpenPorts, match: Match | undefined) => {
     const facts = ownFacts(requirements(policy.spec.podSelector));
     if (!facts || !match) return [];
-    const name = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: policyName(policy) };
+    const name = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: namespacedName(policy) };
     const connections = connectionsOn(ports, [...facts, ...match.facts], question);
     const rule: MatchedRule =
       index === undefined
@@ -253,7 +245,7 @@ function connectionsOn(ports: OpenPorts, all: readonly Requirement[], { type, ow
   return onPorts(condition, pod ? { ports: portsAt(ports, pod), namedPorts: [] } : ports);
 }
 
-function nameOf({ tier, kind, name }: OrderedPolicy): RuleName {
+function nameOf({ tier, kind, name }: OrderedPolicy): RulePlace {
   return { tier: tier.name, kind, policy: name };
 }
 

@@ -12,7 +12,7 @@ import { ALL_PORTS, intersect, NO_PORTS, type PortSet, subtract } from "../conne
 import { type Doubt, distinctDoubts, doubtInWords } from "../snapshot/ordered-policy.ts";
 import type { Decision, SideAccess } from "./decisions.ts";
 import type { RuleReference } from "./openings.ts";
-import { type RuleName, ruleInWords } from "./tiers.ts";
+import { type RulePlace, ruleInWords } from "./tiers.ts";
 
 /** What passes between two ends. Traffic is surely denied on the ports that are in neither set. */
 export interface Access {
@@ -170,7 +170,7 @@ function ruling(decision: Decision, other: SideAccess, asked: PortSet): Ruling {
 }
 
 function merged(rulings: readonly Ruling[]): Ruling[] {
-  const key = (rule: RuleName | undefined) => rule && ruleInWords(rule);
+  const key = (rule: RulePlace | undefined) => rule && ruleInWords(rule);
   const byRule = Map.groupBy(
     rulings.filter(({ ports }) => ports.length > 0),
     ({ rule }) => key(rule),

@@ -1,8 +1,9 @@
 import { Failure } from "../../failure.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { requirements } from "../../kube/selector.ts";
 import { equal, NO_PORTS, type PortSet } from "../connections/ports.ts";
-import { policyName, rulesOf } from "../evaluator/openings.ts";
+import { rulesOf } from "../evaluator/openings.ts";
 import { namespaceKeysRead } from "../snapshot/ordered-policy.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";
 import { type Explanation, judge } from "./explanation.ts";
@@ -72,7 +73,9 @@ function policyChanges(live: Snapshot, applied: Snapshot, explanations: readonly
     .flatMap(({ egress, ingress }) => [...(egress?.decidedBy ?? []), ...(ingress?.decidedBy ?? [])])
     .flatMap(({ rule }) => (rule?.kind === "NetworkPolicy" ? [rule.policy] : []));
   return [...new Set(deciding)].flatMap((name) => {
-    const [now, later] = [live, applied].map(({ policies }) => policies.find((policy) => policyName(policy) === name));
+    const [now, later] = [live, applied].map(({ policies }) =>
+      policies.find((policy) => namespacedName(policy) === name),
+    );
     if (!now) return `The policy ${name} does not exist yet.`;
     if (!later) return `The policy ${name} exists, and up removes it.`;
     return sameSpec(now.spec, later.spec) ? [] : `The policy ${name} differs from the stack's.`;

@@ -1,3 +1,4 @@
+import { namespacedName } from "../../kube/paths.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { ConfigError } from "../../stack/config/problem.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
@@ -13,7 +14,6 @@ import { joinedGate } from "../advice/spelling.ts";
 import { accessChanges, type PairChange } from "../change.ts";
 import { type PortSet, subtract } from "../connections/ports.ts";
 import { Evaluator } from "../evaluator/evaluator.ts";
-import { policyName } from "../evaluator/openings.ts";
 import { ANYONE_OUTSIDE, isOutside } from "../evaluator/outside.ts";
 import { endpoint } from "../evaluator/population.ts";
 import { neversOf } from "../nevers.ts";
@@ -82,7 +82,7 @@ export function remedy(
 function eviction({ policies }: Snapshot, joiner: SnapshotNamespace, target: SnapshotNamespace): Remedy | undefined {
   const gate = advertisedGates(annotationsOf(target)).find((gate) =>
     policies
-      .find((policy) => policyName(policy) === `${target.name}/${gatePolicyName(gate)}`)
+      .find((policy) => namespacedName(policy) === `${target.name}/${gatePolicyName(gate)}`)
       ?.spec.ingress?.flatMap(({ from = [] }) =>
         from.flatMap(({ namespaceSelector }) => requirements(namespaceSelector)),
       )

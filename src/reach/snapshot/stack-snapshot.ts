@@ -1,5 +1,6 @@
 import { Failure } from "../../failure.ts";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { isRevocable } from "../../stack/lifecycle/drift.ts";
 import { isRecordKey } from "../../stack/lifecycle/grants.ts";
 import { stackManifests } from "../../stack/manifests/stack.ts";
@@ -7,7 +8,6 @@ import { towerPolicy } from "../../stack/manifests/tower.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
-import { policyName } from "../evaluator/openings.ts";
 import { NO_GATE, type Snapshot, snapshotOf } from "./snapshot.ts";
 import { surroundingsOf } from "./surroundings.ts";
 
@@ -22,9 +22,9 @@ export function stackSnapshot(stacks: readonly Stack[], base: Snapshot = snapsho
   const manifests = stacks.flatMap(stackManifests);
   const byTower = stacks.flatMap(stackTowerRules).filter(({ into }) => owners.has(into) || base.namespaces.has(into));
   const policies = [...manifests.filter((object) => object.kind === "NetworkPolicy"), ...byTower.map(towerPolicy)];
-  const declared = new Set(policies.map(policyName));
+  const declared = new Set(policies.map(namespacedName));
   const replaced = (policy: NetworkPolicy) =>
-    declared.has(policyName(policy)) || (owners.has(policy.metadata.namespace) && isManaged(policy));
+    declared.has(namespacedName(policy)) || (owners.has(policy.metadata.namespace) && isManaged(policy));
   const limits = manifests.filter((object) => object.kind === "ResourceQuota" || object.kind === "LimitRange");
   return snapshotOf({
     ...surroundingsOf(base),

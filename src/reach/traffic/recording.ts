@@ -20,13 +20,13 @@ type NamedEnd =
   | { readonly kind: "other-cluster"; readonly namespace: string; readonly name: string; readonly cluster: string };
 
 /** `own-node` is the node that the pod at the other end runs on, which Kubernetes always lets in. */
-export interface OutsideEnd {
+export interface RecordedOutsider {
   readonly kind: "node" | "own-node" | "api-server" | "world" | "private-network" | "unknown";
   /** Set only where neither end is known, so that the address is all that there is to tell. */
   readonly address?: string;
 }
 
-export type TrafficEnd = PodEnd | NamedEnd | OutsideEnd;
+export type TrafficEnd = PodEnd | NamedEnd | RecordedOutsider;
 
 /** All the connections from one client to one port of one server. */
 export interface Traffic {

@@ -6,10 +6,9 @@ import { readOutsiders } from "../../cluster/read/outsiders.ts";
 import { readCluster } from "../../cluster/read/snapshot.ts";
 import { Failure } from "../../failure.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { collectionPath, objectPath } from "../../kube/paths.ts";
+import { collectionPath, namespacedName, objectPath } from "../../kube/paths.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { appliedStack } from "../../reach/applied-stack.ts";
-import { policyName } from "../../reach/evaluator/openings.ts";
 import { type Caveat, type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { shutOutFindings } from "../../rules/mistakes/shut-out.ts";
@@ -218,14 +217,14 @@ function unrecordedCaveats(stacks: readonly LoadedStack[], cluster: Snapshot): C
 function undeclaredTowerPolicies(stacks: readonly LoadedStack[], { namespaces, policies }: Snapshot): string[] {
   const owners = new Set(stacks.map(({ stack }) => stack.owner));
   const isOwned = (name: string) => owners.has(namespaces.get(name)?.object?.metadata.annotations?.[OWNER] ?? "");
-  const declared = new Set(stacks.flatMap(({ stack }) => stackTowerRules(stack).map(towerPolicy).map(policyName)));
+  const declared = new Set(stacks.flatMap(({ stack }) => stackTowerRules(stack).map(towerPolicy).map(namespacedName)));
   return policies
     .filter((policy) => {
       const from = policy.spec.ingress?.[0]?.from?.[0]?.namespaceSelector?.matchLabels?.[TOWER_LABEL];
       if (!from || isManaged(policy) || ![policy.metadata.namespace, from].some(isOwned)) return false;
       const towers = towerPolicy({ into: policy.metadata.namespace, from });
-      return policyName(policy) === policyName(towers) && sameSpec(policy.spec, towers.spec);
+      return namespacedName(policy) === namespacedName(towers) && sameSpec(policy.spec, towers.spec);
     })
-    .map(policyName)
+    .map(namespacedName)
     .filter((name) => !declared.has(name));
 }

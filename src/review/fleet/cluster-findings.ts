@@ -1,7 +1,7 @@
 import { appliedStack } from "../../reach/applied-stack.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { auditFindings } from "../../rules/audit/audit.ts";
-import { namespaceIsIsolated } from "../../rules/default-policies.ts";
+import { namespaceIsIsolated } from "../../rules/namespace-rules.ts";
 import { POLICY_RULES } from "../../rules/pack-rules.ts";
 import { ownershipFault } from "../../stack/lifecycle/ownership.ts";
 import { type Finding, isError } from "../../stack/model/finding.ts";

@@ -1,8 +1,9 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { matches, requirements } from "../../kube/selector.ts";
 import { selectorInWords } from "../../reach/connections/connection-words.ts";
 import { portsPhrase } from "../../reach/connections/ports.ts";
-import { policyName, rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
+import { rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
 import { advertisedConsent, type Consent } from "../../stack/model/consent.ts";
@@ -17,7 +18,7 @@ const DIRECTIONS: readonly Direction[] = ["outbound", "inbound", "both"];
 
 /** The joins that a snapshot declares. Whether traffic passes also depends on other policies, which `reach` judges. */
 export function joinGraph(snapshot: Snapshot): JoinGraph {
-  const policies = new Map(snapshot.policies.map((policy) => [policyName(policy), policy]));
+  const policies = new Map(snapshot.policies.map((policy) => [namespacedName(policy), policy]));
   const gatePolicy = (target: string, gate: string) => policies.get(`${target}/${gatePolicyName(gate)}`);
   const held = [...snapshot.namespaces.values()];
   const byPolicy = policyEdges(snapshot);

@@ -13,7 +13,7 @@ import { ALL_PORTS, type PortSet, wholeProtocol } from "../../reach/connections/
 import type { Decision } from "../../reach/evaluator/decisions.ts";
 import { type Connection, type End, Evaluator } from "../../reach/evaluator/evaluator.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
-import { type RuleName, ruleInWords } from "../../reach/evaluator/tiers.ts";
+import { type RulePlace, ruleInWords } from "../../reach/evaluator/tiers.ts";
 import { ANY_NAMESPACE, externalAccess, OtherParties, type PartyConnection } from "../../reach/other-parties.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { isManaged } from "../../stack/model/labels.ts";
@@ -180,7 +180,7 @@ export class Answers {
   }
 
   /** What stands behind a rule on the side of `own`. Without a rule, that is the lack of one. */
-  causesOf(type: PolicyType, own: string, far: string, rule: RuleName | undefined): Cause[] {
+  causesOf(type: PolicyType, own: string, far: string, rule: RulePlace | undefined): Cause[] {
     const { namespaces, causes, systemPeers } = this.environment;
     const { where, owner = "", isDeclared, unisolated } = namespaces.get(own) ?? {};
     if (!rule) {

@@ -4,7 +4,7 @@ import { ALL_PORTS, equal } from "../../reach/connections/ports.ts";
 import type { Decision } from "../../reach/evaluator/decisions.ts";
 import type { Evaluator } from "../../reach/evaluator/evaluator.ts";
 import { checkExpectations } from "../../reach/expectations.ts";
-import type { OtherParties, Party, PartyConnection } from "../../reach/other-parties.ts";
+import type { OtherParties, OtherParty, PartyConnection } from "../../reach/other-parties.ts";
 import { deadline } from "../../stack/lifecycle/expired.ts";
 import { joinedGates } from "../../stack/lifecycle/granted-contents.ts";
 import { grantsInForce } from "../../stack/lifecycle/grants.ts";
@@ -55,7 +55,7 @@ export function attentionIn(judged: Judged): Attention {
   };
 }
 
-type Allowed = Omit<PartyConnection, "party"> & { party?: Party };
+type Allowed = Omit<PartyConnection, "party"> & { party?: OtherParty };
 
 /** The certain ones come first, and among them those that `isTelling` picks. */
 function openings(connections: readonly Allowed[], isTelling: (decision: Decision) => boolean): OutsideOpening[] {
@@ -73,7 +73,7 @@ function isForEveryPodAndPort({ all, none, ports }: Decision): boolean {
 const NOT_PUBLIC = [...PRIVATE_BLOCKS, "127.0.0.0/8", "169.254.0.0/16", "fe80::/10", "::1/128"];
 
 /** A block that is still a variable may be public. */
-function isPublic(party: Party): boolean {
+function isPublic(party: OtherParty): boolean {
   if (party.kind !== "addresses") return party.kind === "anywhere" || party.kind === "unfilled";
   return party.blocks.cidrs.some((cidr) => !NOT_PUBLIC.some((block) => blockHolds(block, cidr)));
 }

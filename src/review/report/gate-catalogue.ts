@@ -1,10 +1,11 @@
 import { dump } from "js-yaml";
 import type { NetworkPolicy } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { append } from "../../multimap.ts";
 import { connectionsAllowedBy } from "../../reach/connections/allowed-connections.ts";
 import { connectionsInWords } from "../../reach/connections/connection-words.ts";
-import { policyName, policyOpenings } from "../../reach/evaluator/openings.ts";
+import { policyOpenings } from "../../reach/evaluator/openings.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { joinedGates } from "../../stack/lifecycle/granted-contents.ts";
 import { advertisedConsent } from "../../stack/model/consent.ts";
@@ -17,7 +18,7 @@ import type { GateEntry, Joiner } from "./contents.ts";
 /** The gates that a snapshot's namespaces advertise, in order. */
 export function gateCatalogue(snapshot: Snapshot, causes: Causes): GateEntry[] {
   const objects = [...snapshot.namespaces.keys()].sort().flatMap((name) => snapshot.namespaces.get(name)?.object ?? []);
-  const policies = new Map(snapshot.policies.map((policy) => [policyName(policy), policy]));
+  const policies = new Map(snapshot.policies.map((policy) => [namespacedName(policy), policy]));
   const joiners = new Map<string, Joiner[]>();
   for (const namespace of objects) {
     const { name, labels } = namespace.metadata;

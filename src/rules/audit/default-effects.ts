@@ -9,8 +9,8 @@ import type { Finding } from "../../stack/model/finding.ts";
 import { GLOBAL_LABEL, LIFETIME_LABEL } from "../../stack/model/labels.ts";
 import { ALLOW_GLOBAL, ALLOW_SAME_NAMESPACE, DEFAULT_DENY } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
-import { isDefaultSpec } from "../default-policies.ts";
 import type { Network } from "../network.ts";
+import { isDefaultSpec } from "../recognition/own-policies.ts";
 
 export const OPEN_TO_EVERYONE = "so a pod that none selects is open to everyone";
 

@@ -1,5 +1,5 @@
 import { PROTOCOLS } from "../../reach/connections/ports.ts";
-import type { OutsideEnd } from "../../reach/traffic/recording.ts";
+import type { RecordedOutsider } from "../../reach/traffic/recording.ts";
 import {
   CERTAIN,
   type JsonRecord,
@@ -12,7 +12,7 @@ import {
   workloadName,
 } from "./sighting.ts";
 
-const OUTSIDERS: Record<string, OutsideEnd["kind"]> = {
+const OUTSIDERS: Record<string, RecordedOutsider["kind"]> = {
   "PUBLIC NETWORK": "world",
   pub: "world",
   "PRIVATE NETWORK": "private-network",

@@ -1,10 +1,10 @@
-import type { OutsideEnd, TrafficEnd } from "../../reach/traffic/recording.ts";
+import type { RecordedOutsider, TrafficEnd } from "../../reach/traffic/recording.ts";
 import { type JsonRecord, labelsFrom, textOf, workloadName } from "./sighting.ts";
 
 const NAMESPACE_LABEL = "k8s:io.kubernetes.pod.namespace=";
 const CLUSTER_LABEL = "k8s:io.cilium.k8s.policy.cluster=";
 const HOST = 1;
-const RESERVED: Record<number, OutsideEnd["kind"]> = {
+const RESERVED: Record<number, RecordedOutsider["kind"]> = {
   1: "node",
   2: "world",
   6: "node",
@@ -69,7 +69,7 @@ function podLabels(all: readonly string[]) {
   return areShown ? labelsFrom(own.map((label) => label.slice("k8s:".length))) : undefined;
 }
 
-function outsideKind(identity: number, labels: readonly string[], isHost: boolean): OutsideEnd["kind"] {
+function outsideKind(identity: number, labels: readonly string[], isHost: boolean): RecordedOutsider["kind"] {
   if (!isHost && labels.includes("reserved:kube-apiserver")) return "api-server";
   if (labels.some((label) => /^reserved:(host|remote-node|ingress)$/.test(label))) return "node";
   const isWorld = labels.some((label) => /^(reserved:world|cidr:|fqdn:)/.test(label));

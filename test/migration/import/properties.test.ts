@@ -2,8 +2,8 @@ import * as fc from "fast-check";
 import ipaddr from "ipaddr.js";
 import { expect, test } from "vitest";
 import type { Labels, NetworkPolicy, Peer, PolicyPort, PolicySpec } from "../../../src/kube/objects.ts";
+import { namespacedName } from "../../../src/kube/paths.ts";
 import { applicationRuleTest } from "../../../src/migration/prune/covered.ts";
-import { policyName } from "../../../src/reach/evaluator/openings.ts";
 import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
 import { isManaged } from "../../../src/stack/model/labels.ts";
 import { namespace, peer, policy } from "../../reach/makers.ts";
@@ -80,7 +80,7 @@ const cluster = fc
         return namespace(name, { name, ...random.namespaces.get(name)?.labels, ...global });
       }),
       bases.flatMap((spec, i) => (spec ? [policy(`${OWN[i]}/base`, spec)] : [])),
-      [...new Map(usual.map((each) => [policyName(each), each])).values(), ...random.policies],
+      [...new Map(usual.map((each) => [namespacedName(each), each])).values(), ...random.policies],
     ),
   );
 
@@ -148,7 +148,7 @@ test("on random clusters, the import passes check, no verdict changes, and prune
       const left = end.policies.filter(
         (each) => !isManaged(each) && !isApplicationRule(each) && isolated.includes(each.metadata.namespace),
       );
-      expect(left.map(policyName).filter((name) => !announced.includes(name))).toEqual([]);
+      expect(left.map(namespacedName).filter((name) => !announced.includes(name))).toEqual([]);
     }),
     seeded(120),
   );

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { ResourceQuota } from "../../../src/kube/resource-limits.ts";
-import { type Policy, planPrune } from "../../../src/migration/prune/plan.ts";
+import { type Prunable, planPrune } from "../../../src/migration/prune/plan.ts";
 import type { Snapshot } from "../../../src/reach/snapshot/snapshot.ts";
 import { allowFrom, allowTo, namespace, peer, policy } from "../../reach/makers.ts";
 import {
@@ -16,9 +16,9 @@ import {
 const JOINED = { "a.gate.nsjoin/default": "outbound" };
 const joiners = { namespaceSelector: { matchLabels: JOINED } };
 
-const policyName = ({ metadata }: Policy) => `${metadata.namespace}/${metadata.name}`;
+const policyName = ({ metadata }: Prunable) => `${metadata.namespace}/${metadata.name}`;
 
-function plan(cluster: Snapshot, wanted = (_: Policy) => true) {
+function plan(cluster: Snapshot, wanted = (_: Prunable) => true) {
   const { deletions, kept } = planPrune(cluster, wanted);
   return {
     deleted: deletions.map(({ policy, reason }) => `${policyName(policy)} ${reason}`),
@@ -110,7 +110,7 @@ test("a policy outside the filter is not deleted, and still counts as isolating"
   });
 });
 
-const managed = <Kind extends Policy>(object: Kind) =>
+const managed = <Kind extends Prunable>(object: Kind) =>
   withMetadata(object, { labels: { "app.kubernetes.io/managed-by": "nsjoin" } });
 const adopted = [namespace("a"), ...defaults("a").map(managed), managed(allowFrom("a/gate-default", [joiners]))];
 const byLabel = (matchLabels: Record<string, string>) => ({ namespaceSelector: { matchLabels } });

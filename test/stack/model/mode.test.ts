@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { stackFindings } from "../../../src/rules/stack-findings.ts";
-import { underMode } from "../../../src/rules/under-mode.ts";
+import { stackFindings, underMode } from "../../../src/rules/stack-findings.ts";
 import { decideMode } from "../../../src/stack/model/mode.ts";
 import { admissionManifests } from "../../../src/tenancy/projects/cluster-manifests.ts";
 import { load, PROJECT, problemsOf } from "../config/project.ts";

@@ -17,7 +17,7 @@ import { Evaluator } from "../../../reach/evaluator/evaluator.ts";
 import { isolates, rulePorts, rulesOf, unisolatedOpening } from "../../../reach/evaluator/openings.ts";
 import { ANYONE_OUTSIDE, type OutsideEnd } from "../../../reach/evaluator/outside.ts";
 import { type Endpoint, endpoint } from "../../../reach/evaluator/population.ts";
-import type { RuleName } from "../../../reach/evaluator/tiers.ts";
+import type { RulePlace } from "../../../reach/evaluator/tiers.ts";
 import { ANYWHERE, namespacesInWords } from "../../../reach/other-parties.ts";
 import type { Snapshot } from "../../../reach/snapshot/snapshot.ts";
 import { defaultSpecs } from "../../../stack/manifests/default-policies.ts";
@@ -149,7 +149,7 @@ function involvesOtherPolicies({ decisions }: SideAccess): boolean {
 }
 
 /** Calico has a kind of the same name, whose rules are not `plain`. Either kind's denial has no place. */
-function isNetworkPolicy({ kind, plain, place }: RuleName): boolean {
+function isNetworkPolicy({ kind, plain, place }: RulePlace): boolean {
   return plain !== undefined || (kind === "NetworkPolicy" && place === undefined);
 }
 

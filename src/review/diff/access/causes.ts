@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NetworkPolicy } from "../../../kube/objects.ts";
+import { namespacedName } from "../../../kube/paths.ts";
 import { requirements } from "../../../kube/selector.ts";
-import { policyName } from "../../../reach/evaluator/openings.ts";
 import { NO_GATE, type Snapshot } from "../../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../../stack/config/load.ts";
 import type { KeyPath } from "../../../stack/config/problem.ts";
@@ -122,7 +122,7 @@ export class Declarations {
 
   constructor({ snapshot, stacks, beside = [] }: DeclaredNetwork) {
     this.#snapshot = snapshot;
-    this.policies = new Map(snapshot.policies.map((policy) => [policyName(policy), policy]));
+    this.policies = new Map(snapshot.policies.map((policy) => [namespacedName(policy), policy]));
     this.#namespaces = new Map(
       stacks.flatMap((owner) => owner.stack.namespaces.map((namespace) => [namespace.name, { namespace, owner }])),
     );
@@ -133,7 +133,7 @@ export class Declarations {
     const byTower = declared.flatMap(({ name: joiner, joins }) =>
       joins.flatMap((join) => towerRules(joiner, join).map((rule) => ({ joiner, join, rule }))),
     );
-    this.#towerJoins = Map.groupBy(byTower, ({ rule }) => policyName(towerPolicy(rule)));
+    this.#towerJoins = Map.groupBy(byTower, ({ rule }) => namespacedName(towerPolicy(rule)));
   }
 
   get hasStacks(): boolean {

@@ -1,27 +1,8 @@
-import type { PolicySpec } from "../kube/objects.ts";
-import { sameSpec } from "../kube/policy-spec.ts";
-import { defaultSpecs } from "../stack/manifests/default-policies.ts";
-import { INSIDE, ISOLATE } from "../stack/model/labels.ts";
-import { ALLOW_GLOBAL, ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
+import { INSIDE, ISOLATE, LIFETIME_LABEL, lifetimeOf, TRUSTED_LABELS } from "../stack/model/labels.ts";
+import { ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES } from "../stack/model/names.ts";
 import { rule } from "./catalogue.ts";
+import { isDefaultSpec } from "./recognition/own-policies.ts";
 import type { NamespaceRule } from "./rule.ts";
-
-const DEFAULTS = [
-  ...Object.entries(defaultSpecs("kubernetes")),
-  ...Object.entries(defaultSpecs("openshift")).filter(([name]) => name === ALLOW_GLOBAL),
-];
-
-/** By a spec's own JSON. A large cluster has thousands of copies of a few specs. */
-const NAMES_BY_SPEC = new Map<string, string[]>();
-
-/** Whether a spec is exactly that of a default policy, on either platform: the one called `name`, or any. */
-export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
-  const text = JSON.stringify(spec);
-  const names =
-    NAMES_BY_SPEC.get(text) ?? DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name);
-  NAMES_BY_SPEC.set(text, names);
-  return name === undefined ? names.length > 0 : names.includes(name);
-}
 
 export const namespaceHasDefaultPolicies: NamespaceRule = {
   ...rule("namespace-has-default-policies"),
@@ -43,4 +24,20 @@ export const namespaceIsIsolated: NamespaceRule = {
     annotations?.[ISOLATE] === "false"
       ? [{ name, message: `"${name}" has none of nsjoin's policies yet. Remove isolate: false to close it.` }]
       : [],
+};
+
+export const namespaceHasLifetime: NamespaceRule = {
+  ...rule("namespace-has-lifetime"),
+  check({ metadata: { name, labels } }) {
+    const lifetime = lifetimeOf(labels);
+    if (labels?.[LIFETIME_LABEL] !== lifetime) {
+      return [{ name, message: `"${name}" needs the label ${LIFETIME_LABEL}: long-lived or short-lived.` }];
+    }
+    return Object.entries(TRUSTED_LABELS)
+      .filter(([key, value]) => lifetime === "short-lived" && labels[key] === value)
+      .map(([key]) => ({
+        name,
+        message: `"${name}" is short-lived, and only a long-lived namespace may carry ${key}, which reaches every other.`,
+      }));
+  },
 };

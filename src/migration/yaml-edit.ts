@@ -10,16 +10,13 @@ import {
   isSeq,
   type Node,
   parseDocument,
-  stringify,
   visit,
   type YAMLMap,
   type YAMLSeq,
 } from "yaml";
-import { combine } from "./layers.ts";
-import { isMap as isPlainMap } from "./shapes.ts";
-
-/** A value that is longer than this on one line is written as a block. */
-const FLOW_WIDTH = 80;
+import { blockLines, flowText } from "../reach/advice/printing.ts";
+import { combine } from "../stack/config/layers.ts";
+import { isMap as isPlainMap } from "../stack/config/shapes.ts";
 
 interface Splice {
   readonly start: number;
@@ -230,26 +227,4 @@ function replacing(node: Node, text: string): Splice {
 function endOf(item: unknown): number {
   const node = (isPair(item) ? (item.value ?? item.key) : item) as Node;
   return isCollection(node) && !node.flow ? endOf(node.items.at(-1)) : rangeOf(node)[1];
-}
-
-/** Quoted wherever Pulumi's YAML would read a number, a date or a boolean. */
-function flowText(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(flowText).join(", ")}]`;
-  if (!isPlainMap(value))
-    return stringify([value], { version: "1.1", collectionStyle: "flow", lineWidth: 0 }).slice(2, -3);
-  const entries = Object.entries(value).map(([key, item]) => `${flowText(key)}: ${flowText(item)}`);
-  return entries.length > 0 ? `{ ${entries.join(", ")} }` : "{}";
-}
-
-/** A map or list as people write it in a stack file: an entry on each line, and a short entry on one line. */
-export function blockLines(value: object): string[] {
-  if (Array.isArray(value)) return value.map((item) => `- ${flowText(item)}`);
-  return Object.entries(value).flatMap(([key, item]) => {
-    const holdsMaps = item instanceof Object && Object.values(item).some(isPlainMap);
-    const isLeaf = !(item instanceof Object) || "ports" in item;
-    if (isLeaf || (!holdsMaps && flowText(item).length <= FLOW_WIDTH && !("joins" in item || "admit" in item))) {
-      return `${flowText(key)}: ${flowText(item)}`;
-    }
-    return [`${flowText(key)}:`, ...blockLines(item).map((line) => `  ${line}`)];
-  });
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withEntries } from "../../../src/stack/config/yaml-edit.ts";
+import { withEntries } from "../../src/migration/yaml-edit.ts";
 
 const ENTRIES = new Map([
   ["a", "a:\n  b: 1 # mine\n"],
