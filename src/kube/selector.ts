@@ -8,12 +8,10 @@ export const LABEL_VALUE = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
 
 /** A selector as one list of requirements, all of which must hold. */
 export function requirements(selector: LabelSelector | undefined): Requirement[] {
-  return [
-    ...Object.entries(selector?.matchLabels ?? {}).map(
-      ([key, value]): Requirement => ({ key, operator: "In", values: [value] }),
-    ),
-    ...(selector?.matchExpressions ?? []),
-  ];
+  const all: Requirement[] = [];
+  for (const [key, value] of Object.entries(selector?.matchLabels ?? {}))
+    all.push({ key, operator: "In", values: [value] });
+  return selector?.matchExpressions ? all.concat(selector.matchExpressions) : all;
 }
 
 export function satisfies(labels: Labels, { key, operator, values = [] }: Requirement): boolean {
