@@ -18,7 +18,7 @@ const example = (name: string, index: number) => parse(blocks(guide(name), "yaml
 const DEV = "stacks/Pulumi.dev.yaml";
 const TEMPLATE = "stacks/preview.template.yaml";
 
-/** A reader's Pulumi project, in which the checkout's source stands where the installed package would. */
+/** A reader's Pulumi project, in which the built checkout is the installed package. */
 class Project {
   readonly sandbox: Sandbox;
 
@@ -27,18 +27,11 @@ class Project {
     // A reader says yes to each preview. Saving the state after every step would only take time.
     for (const key of ["SKIP_CONFIRMATIONS", "SKIP_CHECKPOINTS"]) this.sandbox.env[`PULUMI_${key}`] = "true";
     rmSync(this.path("node_modules"));
-    this.write({
-      "package.json": '{ "type": "module" }',
-      "node_modules/nsjoin/package.json": '{ "type": "module", "exports": "./src/index.ts" }',
-    });
-    const links = {
-      ...Object.fromEntries(readdirSync(join(ROOT, "node_modules")).map((name) => [name, `node_modules/${name}`])),
-      "nsjoin/src": "src",
-      "nsjoin/docs": "docs",
-      "nsjoin/dist": ".",
-    };
-    for (const [link, to] of Object.entries(links)) symlinkSync(join(ROOT, to), this.path(`node_modules/${link}`));
-    symlinkSync(join(ROOT, "dev"), this.path("dev"));
+    this.write({ "package.json": '{ "type": "module" }' });
+    mkdirSync(this.path("node_modules"));
+    const packages = readdirSync(join(ROOT, "node_modules")).map((name) => `node_modules/${name}`);
+    for (const name of ["dev", ...packages]) symlinkSync(join(ROOT, name), this.path(name));
+    symlinkSync(ROOT, this.path("node_modules/nsjoin"));
   }
 
   path(name: string): string {
@@ -76,8 +69,8 @@ class Project {
 
   follow(page: string, before?: ReaderSteps): Promise<string> {
     const shell = (line: string) => {
-      const tools = line.startsWith("helm") ? ["--with", "helm"] : [];
-      return this.sandbox.start(join(ROOT, "dev/run"), [...tools, "bash", "-eo", "pipefail", "-c", line]).result;
+      const tools = line.startsWith("helm") ? [join(ROOT, "dev/run"), "--with", "helm"] : [];
+      return this.sandbox.start("env", [...tools, "bash", "-eo", "pipefail", "-c", line]).result;
     };
     return follow(commandsToRun(page), shell, before);
   }
@@ -105,13 +98,13 @@ beforeAll(async () => {
   await shared.create(...oldNamespace("mail"), ...deadPolicies("mail", 1));
 });
 
-/** A cluster that no stack has touched, and a project with the stack file that `nsjoin init --stack prod` writes. */
+/** A cluster that no stack has touched, and a project that `nsjoin init --stack prod` has made. */
 async function newcomer(context: string, objects: object[]): Promise<[World, Project]> {
   const world = await new World().start({ contexts: [context] });
   onTestFinished(() => world.stop());
   await world.create(...objects);
   const project = new Project(world, "newcomer");
-  await project.run("mkdir ../new; nsjoin init --stack prod --cwd ../new; cp ../new/stacks/Pulumi.prod.yaml stacks");
+  await project.run("rm Pulumi.yaml program.js; nsjoin init --stack prod");
   return [world, project];
 }
 
@@ -153,6 +146,8 @@ const SCENARIOS: Record<string, (page: string, project: Project) => Promise<void
 
   async components(page, project) {
     project.write({ "index.ts": blocks(page, "ts")[0] ?? "", [DEV]: stackFile("dev-eu", {}) });
+    project.set("Pulumi.yaml", ["plugins"], example("components", 0).plugins);
+    writeFileSync(project.path("pulumi-resource-nsjoin"), blocks(page, "js")[0] ?? "", { mode: 0o755 });
     project.set("Pulumi.yaml", ["main"], "index.ts");
     project.set("Pulumi.yaml", ["name"], "program");
     await project.run("pulumi stack init dev");

@@ -22,13 +22,25 @@ let postgresql: PostgreSql;
 let dev: TestStack;
 let jobs = 0;
 
-const [PROJECTS = "", TEMPLATE = ""] = blocks("docs/guides/pipelines.md", "yaml");
-const PLATFORM = { ...parse(PROJECTS), namespaces: { payments: target() } };
+const PLATFORM = {
+  guard: true,
+  projects: {
+    ...parse(blocks("docs/guides/pipelines.md", "yaml")[0] ?? "")["nsjoin:projects"],
+    previews: { role: "previews", namespaces: ["pr-*"], joins: ["payments"] },
+  },
+  namespaces: { payments: target() },
+};
 
-const template = (direction: string) =>
-  TEMPLATE.replace("dev-eu", "test")
-    .replace("ttl: 7d", "ttl: 1s")
-    .replace("joins: [payments]", `joins: [{ to: payments, direction: ${direction} }]`);
+const template = (direction: string) => `config:
+  kubernetes:context: test
+  nsjoin:external: [payments]
+  nsjoin:namespaces:
+    "{{name}}":
+      lifetime: short-lived
+      ttl: 1s
+      project: previews
+      joins: [{ to: payments, direction: ${direction} }]
+`;
 
 /** A checkout of the stack files as they are now. */
 function runner(): Runner {
