@@ -228,7 +228,9 @@ const SCENARIOS: Record<string, (page: string, project: Project) => Promise<void
       "pr-8": shortLived(),
     };
     project.write({ "stacks/Pulumi.prod.yaml": stackFile("prod-eu", { "nsjoin:namespaces": namespaces }) });
-    await project.run(`pulumi stack init prod; pulumi up --skip-preview; kubectl label namespace shop ${label}-`);
+    // The page has many runs, and their previews would double the time.
+    project.sandbox.env.PULUMI_OPTION_SKIP_PREVIEW = "true";
+    await project.run(`pulumi stack init prod; pulumi up; kubectl label namespace shop ${label}-`);
     // The page has `find` run in the backend's folder.
     project.sandbox.env.PULUMI_BACKEND_URL = `file://${project.path(".")}?metadata=skip`;
     await project.run("mv state/.pulumi .");
@@ -242,7 +244,7 @@ const SCENARIOS: Record<string, (page: string, project: Project) => Promise<void
       },
       async "nsjoin:eject"() {
         expect([await shared.policyNames("ledger"), await shared.policyNames("pr-8")]).toEqual([DEFAULTS, DEFAULTS]);
-        await project.run("pulumi config rm --stack prod nsjoin:closeGates; pulumi up --stack prod --skip-preview");
+        await project.run("pulumi config rm --stack prod nsjoin:closeGates; pulumi up --stack prod");
       },
     });
     expect(await shared.labels("shop")).toHaveProperty([label]);
