@@ -4,8 +4,7 @@ import type { GateAccess } from "../reach/advice/names.ts";
 import { gateKey, gateName } from "../reach/advice/names.ts";
 import { flowText } from "../reach/advice/printing.ts";
 import { sameGate } from "../reach/advice/proof.ts";
-import type { Addition } from "../reach/advice/spelling.ts";
-import { shortForm } from "../reach/advice/spelling.ts";
+import { shortJoin, withNumberedPorts } from "../reach/advice/spelling.ts";
 import { isolates } from "../reach/evaluator/openings.ts";
 import { brokenNevers, neversOf } from "../reach/nevers.ts";
 import { impliedNamespace } from "../reach/snapshot/snapshot.ts";
@@ -70,14 +69,12 @@ export function gateAdvice(
     gates.push({ name: nameFor(gate, ruleContext), gate, joiners });
   }
 
-  const entry = (namespace: string, keys: Addition) =>
-    Object.entries(shortForm(keys, { mayBeTowers: hasTower })).map(
-      ([key, value]) => `  ${flowText(namespace)}:\n    ${key}: ${flowText(value)}`,
-    );
+  const entry = (namespace: string, key: string, value: object) =>
+    `  ${flowText(namespace)}:\n    ${key}: ${flowText(value)}`;
   const joinsOf = (joiner: string) =>
     gates
       .filter(({ joiners }) => joiners.includes(joiner))
-      .map(({ name }) => ({ to: target, gate: name, direction: "outbound" as const }));
+      .map(({ name }) => shortJoin({ to: target, gate: name, direction: "outbound" }, { mayBeTowers: hasTower }));
   const restricted = joiners.filter((name) =>
     network?.policiesIn(name).some(({ metadata }) => metadata.name === RESTRICT_EGRESS),
   );
@@ -91,8 +88,8 @@ export function gateAdvice(
     ]
       .filter(Boolean)
       .join(" "),
-    ...entry(target, { gates: Object.fromEntries(gates.map(({ name, gate }) => [name, gate])) }),
-    ...joiners.flatMap((joiner) => entry(joiner, { joins: joinsOf(joiner) })),
+    entry(target, "gates", Object.fromEntries(gates.map(({ name, gate }) => [name, withNumberedPorts(gate)]))),
+    ...joiners.map((joiner) => entry(joiner, "joins", joinsOf(joiner))),
   ].join("\n");
 }
 

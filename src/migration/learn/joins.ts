@@ -1,6 +1,6 @@
 import type { LabelSelector } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
-import { freeName, gateName, nameFrom, podWords } from "../../reach/advice/names.ts";
+import { callbackGate, freeName, gateName, nameFrom, podWords } from "../../reach/advice/names.ts";
 import { portTexts } from "../../reach/advice/spelling.ts";
 import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/connections/ports.ts";
 import type { Never } from "../../reach/nevers.ts";
@@ -99,9 +99,9 @@ export class JoinPlanner {
     );
     let gate = existing?.name ?? this.#callbackGates.get(client.name);
     if (!gate) {
-      // The gate is there to be joined inbound. Port 9 is "discard", so that joining it outbound gains nothing.
-      gate = freeName(["callbacks"], client.name, this.#proposal.takenIn(client.name, "gates"));
-      this.#proposal.add(client.name, { gates: { [gate]: { ports: ["9"], reachJoiners: isRestricted || undefined } } });
+      const added = callbackGate(isRestricted, this.#proposal.takenIn(client.name, "gates"));
+      this.#proposal.add(client.name, { gates: { [added.name]: added.gate } });
+      gate = added.name;
       this.#callbackGates.set(client.name, gate);
     }
     const pods = sharedSelector(needs.map(({ to }) => to));

@@ -78,3 +78,9 @@ export function podWords(pods: PodsConfig | undefined): string[] {
 export function rawPolicyName(words: readonly string[], isTaken: (name: string) => boolean): string {
   return freeName([nameFrom(words)], words.join(), isTaken, 63);
 }
+
+/** A gate that is there to be joined inbound. Port 9 is "discard", so that joining it outbound gains nothing. */
+export function callbackGate(isEgressRestricted: boolean, isTaken: (name: string) => boolean) {
+  const gate = { ports: ["9"], ...(isEgressRestricted && { reachJoiners: true }) };
+  return { name: freeName(["callbacks"], "callbacks", isTaken), gate };
+}

@@ -7,11 +7,13 @@ const PLAIN_TEXT = /^([a-z][\w./-]*(:[a-z]+)?|\d[\d.-]*\/\w+)$/i;
 /** What YAML 1.1 or 1.2 would read as something other than text. */
 const NOT_TEXT = /^(y|n|yes|no|on|off|true|false|null|e[+-]?\d+)$/i;
 
-/** A value as YAML on one line. */
+/** A value as YAML on one line, without the keys whose value is undefined. */
 export function flowText(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(flowText).join(", ")}]`;
   if (value instanceof Object) {
-    const entries = Object.entries(value).map(([key, item]) => `${flowText(key)}: ${flowText(item)}`);
+    const entries = Object.entries(value)
+      .filter(([, item]) => item !== undefined)
+      .map(([key, item]) => `${flowText(key)}: ${flowText(item)}`);
     return entries.length > 0 ? `{ ${entries.join(", ")} }` : "{}";
   }
   return typeof value === "string" && PLAIN_TEXT.test(value) && !NOT_TEXT.test(value) ? value : JSON.stringify(value);

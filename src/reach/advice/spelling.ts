@@ -70,7 +70,7 @@ export function shortForm(keys: Addition, defaults: JoinDefaults): WrittenNamesp
   });
 }
 
-function shortJoin(join: JoinConfig, defaults: JoinDefaults) {
+export function shortJoin(join: JoinConfig, defaults: JoinDefaults) {
   const { gate = DEFAULT_GATE, direction, pods, ports, targetPods, expires } = join;
   const to = gate === DEFAULT_GATE ? join.to : joinedGate(join);
   const details = {

@@ -8,6 +8,7 @@ import { brokenNevers, neversOf } from "../nevers.ts";
 import { NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER } from "../snapshot/ordered-policy.ts";
 import type { Caveat, ExternalJoin, Snapshot } from "../snapshot/snapshot.ts";
 import { type ResolvedEnd, resolveEnd, type Translation, translate } from "./ends.ts";
+import { statedLifetime } from "./offers.ts";
 import { type Constraints, type Remedy, remedy } from "./remedy.ts";
 
 export interface Explanation extends Access {
@@ -133,8 +134,11 @@ function remarks(
   ].filter((remark) => typeof remark === "string");
 }
 
-/** Why no change to the two namespaces can help: a rule that comes before their policies denies the traffic. */
-function obstacle({ otherPolicies }: Snapshot, { egress, ingress, asked, ends }: Explanation): Remedy | undefined {
+/** Why no offer works, such as a rule that comes before the policies of the two namespaces and denies the traffic. */
+function obstacle(
+  { otherPolicies, namespaces }: Snapshot,
+  { egress, ingress, asked, ends }: Explanation,
+): Remedy | undefined {
   const comesFirst = (kind: string, name: string) =>
     otherPolicies.some(
       ({ tier, order, ...policy }) =>
@@ -156,6 +160,11 @@ function obstacle({ otherPolicies }: Snapshot, { egress, ingress, asked, ends }:
       kind: "withheld",
       reason: `${ruleInWords(rule)} comes before any join or NetworkPolicy. Only its owners can lift it.`,
     };
+  const [from, to] = [ends.from, ends.to].map(({ namespace = "" }) => namespaces.get(namespace));
+  if (from && to && !statedLifetime(from) && statedLifetime(to) === "long-lived") {
+    const reason = `Only a join opens the long-lived ${to.name}, and no stack declares ${from.name}. Adopt it with nsjoin import or, if it is part of the platform, list it under systemPeers.`;
+    return { kind: "withheld", reason };
+  }
   return !asked && ends.from.namespace === undefined
     ? { kind: "withheld", reason: "Name the port to open with --port." }
     : undefined;

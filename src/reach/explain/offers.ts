@@ -5,8 +5,7 @@ import { advertisedGates, gateLabel, LIFETIME_LABEL, OWNER } from "../../stack/m
 import { exposePolicyName, gatePolicyName } from "../../stack/model/names.ts";
 import { policyPort } from "../../stack/model/ports.ts";
 import { DEFAULT_GATE, type Direction, type Lifetime } from "../../stack/model/stack.ts";
-import type { GateAccess } from "../advice/names.ts";
-import { exposureName, gateName, rawPolicyName } from "../advice/names.ts";
+import { callbackGate, exposureName, gateName, rawPolicyName } from "../advice/names.ts";
 import { hasPolicy, isRestricted } from "../advice/proof.ts";
 import type { Addition } from "../advice/spelling.ts";
 import { portTexts } from "../advice/spelling.ts";
@@ -86,29 +85,31 @@ function joins(snapshot: Snapshot, source: Party, destination: Party, ports?: Po
     : isRestricted(snapshot, joiner)
       ? selection(source, ports)
       : {};
-  const offer = (gate: string, gates?: Addition["gates"]): ConfigOffer => {
+  const offer = (gate: string, added?: NonNullable<Addition["gates"]>[string]): ConfigOffer => {
     const wanted: Direction = inbound ? "inbound" : "outbound";
     const present = joiner.labels[gateLabel(target.name, gate)];
     const direction = (present ?? wanted) === wanted ? wanted : "both";
     const joins = [{ to: target.name, gate, direction, strategy: "native", ...narrowing } as const];
     return {
       kind: "config",
-      namespaces: { ...(gates && { [target.name]: { gates } }), [joiner.name]: { joins } },
+      namespaces: { ...(added && { [target.name]: { gates: { [gate]: added } } }), [joiner.name]: { joins } },
       ...(!sameStack && { external: target.name }),
       ...(present && { replaces: `${target.name}/${gate}` }),
     };
   };
   const existing = advertisedGates(annotationsOf(target));
-  const gate: GateAccess & { reachJoiners?: boolean } = inbound
-    ? { ...(isRestricted(snapshot, target) && { ...selection(source), reachJoiners: true }) }
-    : { ...selection(destination, ports), ...(source.pods && { from: source.pods }) };
-  const fresh = gateName(gate, (name) => existing.includes(name) || hasPolicy(snapshot, target, gatePolicyName(name)));
+  const isTaken = (name: string) => existing.includes(name) || hasPolicy(snapshot, target, gatePolicyName(name));
+  const newGate = () => {
+    if (!inbound) {
+      const gate = { ...selection(destination, ports), ...(source.pods && { from: source.pods }) };
+      return offer(gateName(gate, isTaken), gate);
+    }
+    const { name, gate } = callbackGate(isRestricted(snapshot, target), isTaken);
+    return offer(name, { ...(gate.reachJoiners && selection(source)), ...gate });
+  };
   // The default gate tends to be the widest, so a question about one port tries it last.
   const rank = (name: string) => Number((name === DEFAULT_GATE) === Boolean(ports));
-  return [
-    ...existing.toSorted((a, b) => rank(a) - rank(b)).map((name) => offer(name)),
-    offer(fresh, { [fresh]: gate }),
-  ];
+  return [...existing.toSorted((a, b) => rank(a) - rank(b)).map((name) => offer(name)), newGate()];
 }
 
 /** Plain policies, for one side and then for both. The rules let only a gate open a long-lived namespace to another. */
@@ -206,7 +207,7 @@ function configPorts(ports: PortSet): string[] {
   return portTexts(ports.map(policyPort));
 }
 
-function statedLifetime({ labels }: SnapshotNamespace): Lifetime | undefined {
+export function statedLifetime({ labels }: SnapshotNamespace): Lifetime | undefined {
   const lifetime = labels[LIFETIME_LABEL];
   return lifetime === "long-lived" || lifetime === "short-lived" ? lifetime : undefined;
 }

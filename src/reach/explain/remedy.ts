@@ -12,11 +12,12 @@ import { configWith, entryFor } from "../advice/merge.ts";
 import { newlyBroken, snapshotWith } from "../advice/proof.ts";
 import { joinedGate } from "../advice/spelling.ts";
 import { accessChanges, type PairChange } from "../change.ts";
-import { type PortSet, subtract } from "../connections/ports.ts";
+import { ALL_PORTS, equal, type PortSet, subtract } from "../connections/ports.ts";
 import { Evaluator } from "../evaluator/evaluator.ts";
 import { ANYONE_OUTSIDE, isOutside } from "../evaluator/outside.ts";
 import { endpoint } from "../evaluator/population.ts";
-import { neversOf } from "../nevers.ts";
+import type { Never } from "../nevers.ts";
+import { brokenNevers, neversOf } from "../nevers.ts";
 import type { Snapshot, SnapshotNamespace } from "../snapshot/snapshot.ts";
 import { annotationsOf, type ConfigOffer, type Members, type Offer, offers } from "./offers.ts";
 
@@ -52,6 +53,12 @@ export function remedy(
   { expectations = [], configs = [] }: Constraints = {},
 ): Remedy | undefined {
   const [from, to] = [need.from, need.to].map(([first]) => (first && !isOutside(first) ? first.namespace : undefined));
+  const nevers = neversOf({ expect: expectations });
+  // Nobody's consent would help against a `never` that leaves no port to open.
+  const [never] = (from && to ? brokenNevers(nevers, from.name, to.name, need.ports) : []).filter(
+    ({ ports }) => need.ports || equal(ports, ALL_PORTS),
+  );
+  if (never) return { kind: "withheld", reason: breaking(never) };
   const evicted = from && to && eviction(snapshot, from, to);
   if (evicted) return evicted;
 
@@ -70,7 +77,7 @@ export function remedy(
     if (refused) continue;
     const opens = accessChanges(snapshot, changed);
     const fault =
-      faultOf(opens, from?.name, to?.name, expectations) ??
+      faultOf(opens, from?.name, to?.name, nevers) ??
       (offer.kind === "config" ? configs.map((config) => configFault(config, offer)).find(Boolean) : undefined);
     if (!fault) return { ...offer, opens };
     objection ??= fault;
@@ -127,14 +134,18 @@ function faultOf(
   changes: readonly PairChange[],
   from: string | undefined,
   to: string | undefined,
-  expectations: readonly Expectation[],
+  nevers: readonly Never[],
 ) {
   const closed = changes.find(({ lost }) => lost.length > 0);
   if (closed) return `A policy that allowed it would also cut off traffic from ${closed.from} to ${closed.to}.`;
-  const [broken] = newlyBroken(changes, neversOf({ expect: expectations }));
-  if (broken) return `Allowing it would break the expectation "${broken.text}".`;
+  const [broken] = newlyBroken(changes, nevers);
+  if (broken) return breaking(broken);
   const other = changes.find((change) => change.to !== (to ?? ANYONE_OUTSIDE.name) || (from && change.from !== from));
   return other && `Allowing it would also open ${other.from} to ${other.to}.`;
+}
+
+function breaking({ text }: Never): string {
+  return `Allowing it would break the expectation "${text}".`;
 }
 
 /** What `check` would say of a stack with the offer in it, and does not say without. */

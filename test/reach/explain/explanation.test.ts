@@ -54,7 +54,7 @@ test("traffic from a long-lived namespace to a short-lived one is the short-live
     namespaces: { pr: join("payments", "default", "both") },
   });
   expect(explain(snapshot, "vault", "pr").remedy).toMatchObject({
-    namespaces: { vault: { gates: { default: { reachJoiners: true } } }, pr: join("vault", "default", "inbound") },
+    namespaces: { vault: { gates: { callbacks: { reachJoiners: true } } }, pr: join("vault", "callbacks", "inbound") },
   });
 });
 

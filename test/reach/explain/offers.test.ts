@@ -47,7 +47,7 @@ describe("an offer keeps selectors", () => {
     const { remedy } = applied(
       pair({ joins: [{ to: "b", direction: "inbound", ports: [80] }] }, { gates: { default: {} } }),
     ).ask("b", "a", tcp(81));
-    expect(remedy).toMatchObject({ namespaces: { a: { joins: [{ gate: "all", ports: ["81"] }] } } });
+    expect(remedy).toMatchObject({ namespaces: { a: { joins: [{ gate: "callbacks", ports: ["81"] }] } } });
   });
 });
 
@@ -70,6 +70,13 @@ test.each<[string, object, unknown[], string]>([
     [],
     'break the expectation "a never reaches b"',
   ],
+  [
+    "a never forbids it, whatever the gate's owners would say",
+    pair({}, { gates: { db: { allow: ["billing"] } } }, { expect: [{ from: "a", to: "b", reach: "never" }] }),
+    [],
+    'break the expectation "a never reaches b"',
+  ],
+  ["no stack declares the client", { namespaces: { b: { lifetime: "long-lived" } } }, [], "no stack declares a"],
   [
     "a higher tier denies it",
     pair({}, { gates: { db: {} } }),
@@ -185,4 +192,13 @@ test("an offer of egress keeps what the stack's default opens", () => {
     "allowed",
     "allowed",
   ]);
+});
+
+test("a gate that is added for an inbound join opens nothing of use to those who join it outbound", () => {
+  expect(applied(pair({}, { egress: "restricted" })).ask("b", "a", tcp(80)).remedy).toHaveProperty(
+    "namespaces.b.gates",
+    {
+      callbacks: { ports: ["9"], reachJoiners: true },
+    },
+  );
 });
