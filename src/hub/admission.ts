@@ -21,7 +21,7 @@ export const HUB_WRITE = "nsjoin/hub-write";
  */
 export const HUB_DELETING = "nsjoin/hub-deleting";
 
-/** The record's annotations that test the admission policy: it refuses every change of the first. */
+/** The record's annotations that test the admission policy: it refuses every change of the first. The second is also a label. */
 const [ADMITTED, TRIED] = ["nsjoin/probe-admitted", "nsjoin/probe-tried"];
 
 /** All stacks on a cluster share the policy, so rules that differ from these need another number. */
@@ -94,19 +94,29 @@ const RBAC = "rbac.authorization.k8s.io/v1";
  * Sets `$record` and `$isInForce`. The record is a ClusterRole with no rules, which needs no namespace. It holds the
  * stack's current version, and the proof that the API server has refused a write under this very admission policy.
  */
-export const READ_RECORD = `
-{{- $record := lookup "${RBAC}" "ClusterRole" "" $stack.record }}
+const readRecord = (lookup: string) => `${lookup}
 {{- $installed := "" }}
-{{- range $kind := list ${ADMISSION.map(({ kind }) => `"${kind}"`).join(" ")} }}
+{{- range $kind := ternary list (list ${ADMISSION.map(({ kind }) => `"${kind}"`).join(" ")}) (empty $record) }}
 {{- $found := lookup "${ADMISSION_GROUP}/v1" $kind "" "${NAME}" }}
 {{- $installed = printf "%s%v/%v " $installed (dig "metadata" "uid" "none" $found) (dig "metadata" "generation" 0 $found) }}
 {{- end }}
 {{- $tried := ${read("$record", "annotations", TRIED)} }}
-{{- $isInForce := and (hasPrefix $installed $tried) (ne $tried ${read("$record", "annotations", ADMITTED)}) }}`;
+{{- $isInForce := and (eq ${read("$record", "labels", TRIED)} $stack.record) (hasPrefix $installed $tried) (ne $tried ${read("$record", "annotations", ADMITTED)}) }}`;
 
-const annotateRecord = (key: string, value: string) => `
+const READ_RECORD = readRecord(`
+{{- $record := lookup "${RBAC}" "ClusterRole" "" $stack.record }}`);
+
+/**
+ * The same, but blind to a record that has never been tested. A change to anything that a template has looked up starts a
+ * pass, and a pass that starts just too early holds the next one back for five seconds.
+ */
+export const READ_TESTED_RECORD = readRecord(`
+{{- $record := dict }}
+{{- range $found := (lookup "${RBAC}" "ClusterRole" "" "" (printf "${TRIED}=%s" $stack.record)).items }}{{ if eq $found.metadata.name $stack.record }}{{ $record = $found }}{{ end }}{{ end }}`);
+
+const annotateRecord = (key: string, value: string, more = "") => `
 - complianceType: musthave
-  objectDefinition: { apiVersion: ${RBAC}, kind: ClusterRole, metadata: { name: {{ printf "%q" $stack.record }}, annotations: { ${key}: {{ printf "%q" ${value} }} } } }`;
+  objectDefinition: { apiVersion: ${RBAC}, kind: ClusterRole, metadata: { name: {{ printf "%q" $stack.record }}, ${more}annotations: { ${key}: {{ printf "%q" ${value} }} } } }`;
 
 export interface AdmissionData {
   readonly owner: string;
@@ -130,7 +140,7 @@ export const ADMISSION_PROGRAM = `
 ${ADMISSION.map((objectDefinition) => `- ${JSON.stringify({ complianceType: "mustonlyhave", metadataComplianceType: "musthave", objectDefinition })}`).join("\n")}${annotateRecord(VERSION_ANNOTATION, "$stack.version")}
 {{- if not $isInForce }}
 {{- if and $record (not (contains "none" $installed)) }}
-{{- $probe := printf "%s%d" $installed now.UnixNano }}${annotateRecord(ADMITTED, "$probe")}${annotateRecord(TRIED, "$probe")}
+{{- $probe := printf "%s%d" $installed now.UnixNano }}${annotateRecord(ADMITTED, "$probe")}${annotateRecord(TRIED, "$probe", `labels: { ${TRIED}: {{ printf "%q" $stack.record }} }, `)}
 {{- end }}${violation(`"The admission policy ${NAME} is not yet known to be in force, and the hub writes no namespace until it is"`)}
 {{- end }}
 {{- end }}${VERSION_ITEM}`;

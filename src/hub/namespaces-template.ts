@@ -1,7 +1,8 @@
 import { GATE_MARKS, OPTIONAL_ANNOTATIONS } from "../stack/lifecycle/drift.ts";
 import * as key from "../stack/model/labels.ts";
 import { LIMITS_NAME, QUOTA_NAME } from "../stack/model/names.ts";
-import { HUB_DELETING, HUB_WRITE, READ_RECORD } from "./admission.ts";
+import { HUB_DELETING, HUB_WRITE, READ_TESTED_RECORD } from "./admission.ts";
+import { AS_MEMBER, afterMember, type Batch, chooseMembers, HUB_BATCH, MEMBERS_FIRST } from "./batch.ts";
 import { isOwn, JOIN_CONFLICT, NAMESPACE_CONFLICT, originalMark } from "./conflicts-template.ts";
 import { quoted, read, yamlMap } from "./go-template.ts";
 import type { NamespaceData } from "./namespace-data.ts";
@@ -17,6 +18,7 @@ export interface NamespacesData extends NamespaceData {
   readonly owner: string;
   readonly record: string;
   readonly version: string;
+  readonly batch: Batch;
   /** The namespaces that the other parts of a large stack declare. Only the first part has this, and sees to all that leave. */
   readonly elsewhere?: Record<string, 1>;
 }
@@ -29,13 +31,13 @@ const WRITES_PER_PASS = 120;
 const NOTES_SHOWN = 8;
 
 /** The keys that go when the stack no longer declares them, beside the labels and records of joins. */
-const ENDING_LABELS = [...Object.keys(key.TRUSTED_LABELS), ...GATE_MARKS];
+const ENDING_LABELS = [...Object.keys(key.TRUSTED_LABELS), ...GATE_MARKS, HUB_BATCH];
 const ENDING_ANNOTATIONS = [...OPTIONAL_ANNOTATIONS, key.RELEASED, key.CLAIM];
 
 const deletionMark = `(printf "%s %s" $stack.owner (dig "metadata" "uid" "" $live))`;
 
 /** Sets `$lives` and `$contents`, by namespace, and `$work`: each namespace to look at, with its shape if it is declared. */
-const READ_CLUSTER = `${READ_RECORD}
+const READ_CLUSTER = `${READ_TESTED_RECORD}
 {{- $isReady := and $isInForce (eq ${read("$record", "annotations", VERSION_ANNOTATION)} $stack.version) }}
 {{- $isFirst := hasKey $stack "elsewhere" }}
 {{- $lives := dict }}{{ $contents := dict }}{{ $declared := dict }}{{ $work := $stack.namespaces }}
@@ -124,6 +126,16 @@ const LEAVE = `${KEEP_OTHERS_KEYS}
 {{- end }}
 {{- end }}`;
 
+/** The item that writes the object `$digest`, in the namespace that `place` names or else in those of the batch. */
+const objectItem = (place: string) => `
+{{- $object := get $stack.objects $digest }}
+{{- $marks := dict "${HUB_WRITE}" (printf "%s %s" $stack.owner $digest) }}
+{{- range $key, $value := $object.metadata.annotations }}{{ $_ := set $marks $key $value }}{{ end }}
+- complianceType: mustonlyhave
+  metadataComplianceType: musthave
+  recordDiff: None
+  objectDefinition: { apiVersion: {{ $object.apiVersion }}, kind: {{ $object.kind }}, metadata: { ${place}name: {{ printf "%q" $object.metadata.name }}, labels: ${yamlMap("$object.metadata.labels")}, annotations: ${yamlMap("$marks")} }, spec: {{ ${SPEC} }} }`;
+
 /**
  * A label can be removed only by listing all the others, which is safe as the write fails if any has changed. The
  * controller ignores the resourceVersion in an update, but it makes the creation fail if the namespace has gone since.
@@ -136,14 +148,7 @@ const WRITE = `
   recordDiff: None
   objectDefinition: { apiVersion: v1, kind: Namespace, metadata: { name: {{ printf "%q" $name }}, {{ if $live }}resourceVersion: {{ printf "%q" $live.metadata.resourceVersion }}, {{ end }}labels: ${yamlMap("$newLabels")}, annotations: ${yamlMap("$newAnnotations")} } }
 {{- end }}
-{{- range $digest := concat $writes $doubted }}
-{{- $object := get $stack.objects $digest }}
-{{- $marks := dict "${HUB_WRITE}" (printf "%s %s" $stack.owner $digest) }}
-{{- range $key, $value := $object.metadata.annotations }}{{ $_ := set $marks $key $value }}{{ end }}
-- complianceType: mustonlyhave
-  metadataComplianceType: musthave
-  recordDiff: None
-  objectDefinition: { apiVersion: {{ $object.apiVersion }}, kind: {{ $object.kind }}, metadata: { namespace: {{ printf "%q" $name }}, name: {{ printf "%q" $object.metadata.name }}, labels: ${yamlMap("$object.metadata.labels")}, annotations: ${yamlMap("$marks")} }, spec: {{ ${SPEC} }} }
+{{- range $digest := concat $writes $doubted }}${objectItem('namespace: {{ printf "%q" $name }}, ')}
 {{- end }}
 {{- range $found := $strays }}
 - complianceType: mustnothave
@@ -182,7 +187,7 @@ const ONE_NAMESPACE = `
 {{- else if or $state $due }}{{ $_ := set $pending (printf "%s %s" $name (default (printf "differs in %s" (join ", " $due)) $state)) true }}
 {{- end }}
 {{- $room := ternary ${2 * WRITES_PER_PASS} ${WRITES_PER_PASS} (or (not (empty $live)) (ne (dig "annotations" "${key.GATES}" "" $shape) "")) }}
-{{- if and $isReady (lt $spent $room) }}
+{{- if and $isReady (lt $spent $room) }}${AS_MEMBER}
 {{- $spent = add $spent (ternary 1 0 $isChanged) (len $writes) (len $strays) }}${WRITE}
 {{- end }}`;
 
@@ -195,9 +200,9 @@ const REPORT = `
 {{- end }}${VERSION_ITEM}`;
 
 /** Each pass starts at another namespace, so that writes which always fail cannot keep the room from the rest. */
-export const NAMESPACES_PROGRAM = `${READ_CLUSTER}
+export const NAMESPACES_PROGRAM = `${READ_CLUSTER}${chooseMembers(WRITES_PER_PASS)}
 {{- $conflicts := dict }}{{ $pending := dict }}{{ $pinned := dict }}{{ $spent := 0 }}
 {{- $start := div (mul (len $work) now.Nanosecond) 1000000000 }}
-{{- if $start }}{{ $work = concat (slice $work $start) (slice $work 0 $start) }}{{ end }}
-{{- range $entry := $work }}${ONE_NAMESPACE}
+{{- if $start }}{{ $work = concat (slice $work $start) (slice $work 0 $start) }}{{ end }}${MEMBERS_FIRST}
+{{- range $index, $entry := $work }}${ONE_NAMESPACE}${afterMember(objectItem(""))}
 {{- end }}${REPORT}`;

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../kube/objects.ts";
+import type { KubeObject, Labels } from "../kube/objects.ts";
 
 /** The parts of Open Cluster Management's objects that nsjoin writes. */
 
@@ -24,6 +24,7 @@ export interface ConfigurationPolicy extends KubeObject {
     readonly severity: "high";
     readonly pruneObjectBehavior: "None" | "DeleteIfCreated";
     readonly customMessage?: { readonly compliant: string };
+    readonly namespaceSelector?: { readonly matchLabels: Labels };
     readonly "object-templates"?: readonly ObjectTemplate[];
     readonly "object-templates-raw"?: string;
   };

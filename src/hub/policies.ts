@@ -5,6 +5,7 @@ import { MANAGED, OWNER } from "../stack/model/labels.ts";
 import type { Hub } from "../stack/model/mode.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { ADMISSION_PROGRAM, type AdmissionData } from "./admission.ts";
+import { batchOf, HUB_BATCH } from "./batch.ts";
 import { withData } from "./go-template.ts";
 import { digest, type NamespaceData, namespaceData } from "./namespace-data.ts";
 import { NAMESPACES_PROGRAM, type NamespacesData } from "./namespaces-template.ts";
@@ -52,16 +53,15 @@ export function hubPolicies(stack: Stack, { namespace }: Hub, guard: readonly Ku
     // Pruning also happens when a cluster is deselected, and whenever a template stops listing an object.
     spec: { remediationAction, severity: "high", pruneObjectBehavior: "None", customMessage: CUSTOM_MESSAGE, ...spec },
   });
-  const templated = (job: string, data: AdmissionData | NamespacesData, program: string) =>
-    configuration(job, { "object-templates-raw": withData(data, program) });
 
   // Outside the placement the guard is removed. The admission policy stays, since a pass can outlive its Policy.
   const guarding = configuration("guard", {
     pruneObjectBehavior: "DeleteIfCreated",
     "object-templates": [...guard.map(exactly), versionItem(version)],
   });
+  const admission: AdmissionData = { ...common, isEmpty: each.length === 0 };
   const head = [
-    templated(ADMISSION_JOB, { ...common, isEmpty: each.length === 0 }, ADMISSION_PROGRAM),
+    configuration(ADMISSION_JOB, { "object-templates-raw": withData(admission, ADMISSION_PROGRAM) }),
     ...(guard.length > 0 ? [guarding] : []),
   ];
   const names = stack.namespaces.map(({ name }) => name);
@@ -70,7 +70,13 @@ export function hubPolicies(stack: Stack, { namespace }: Hub, guard: readonly Ku
 
   return inParts(each, taken).map((part, index) => {
     const elsewhere = index === 0 && { elsewhere: namesOf(names.slice(part.namespaces.length)) };
-    const writer = templated(`namespaces-${index + 1}`, { ...common, ...part, ...elsewhere }, NAMESPACES_PROGRAM);
+    const job = `namespaces-${index + 1}`;
+    const batch = batchOf(configurationName(owner, namespace, job), part);
+    const data: NamespacesData = { ...common, ...part, ...elsewhere, batch };
+    const writer = configuration(job, {
+      namespaceSelector: { matchLabels: { [HUB_BATCH]: batch.label } },
+      "object-templates-raw": withData(data, NAMESPACES_PROGRAM),
+    });
     return {
       ...POLICY,
       metadata: {

@@ -2,16 +2,16 @@ import type { ConfigurationPolicy, ObjectTemplate } from "./objects.ts";
 
 /** How a ConfigurationPolicy tells the hub what is wrong, and which version of the stack it has found in place. */
 
-/** The controller reports an object that lacks its namespace by name, in either mode, and sends no request for it. */
+/** The controller puts a namespace in a path, where there can be no slash or percent sign. This sign looks like a slash. */
+const SLASH = "\u2215";
+
+/** An item that has no name is never written, in either mode. It is reported with its namespace, which is the text. */
 export const violation = (text: string) => `
 - complianceType: musthave
-  objectDefinition: { apiVersion: v1, kind: ConfigMap, metadata: { name: {{ printf "%q" ${text} }} } }`;
+  objectDefinition: { apiVersion: v1, kind: ConfigMap, metadata: { namespace: {{ printf "%q" (${text} | replace "/" "${SLASH}" | replace "%" "") }} } }`;
 
-/** What the controller puts around such a name. */
-const WRAPPING = [
-  "namespaced object ",
-  " of kind ConfigMap has no namespace specified from the policy namespaceSelector nor the object metadata",
-];
+/** What the controller puts before such a text. */
+const LEAD = "configmaps not found in namespace ";
 
 const VERSION = "nsjoin-version-";
 
@@ -45,7 +45,7 @@ export function violationsIn(message: string): string {
   const violations = message
     .split(/; (?=violation - |notification - )/)
     .filter((item) => item.startsWith("violation - "))
-    .map((item) => WRAPPING.reduce((text, wrapping) => text.replace(wrapping, ""), item.replace("violation - ", "")));
+    .map((item) => item.replace("violation - ", "").replace(LEAD, "").replaceAll(SLASH, "/"));
   // The hub cuts a long message, such as that of a pass with many writes.
   return violations.reverse().join("; ") || "A pass is writing objects";
 }

@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { HUB_WRITE } from "../../src/hub/admission.ts";
+import { HUB_BATCH } from "../../src/hub/batch.ts";
 import { hubManifests } from "../../src/hub/manifests.ts";
 import {
   MANAGED_CLUSTER,
@@ -13,7 +14,7 @@ import {
 } from "../../src/hub/objects.ts";
 import { guardProblems, hubPreflight } from "../../src/hub/preflight.ts";
 import type { NamespaceObject } from "../../src/kube/objects.ts";
-import { collectionPath, NAMESPACES, namespacePath, policyPath } from "../../src/kube/paths.ts";
+import { collectionPath, NAMESPACES, namespacePath, objectPath, policyPath } from "../../src/kube/paths.ts";
 import { matches } from "../../src/kube/selector.ts";
 import { refusals } from "../../src/stack/lifecycle/refusals.ts";
 import { advertisedConsent, consentFault } from "../../src/stack/model/consent.ts";
@@ -44,7 +45,15 @@ function definition(type: { apiVersion: string; kind: string }) {
       group,
       names: { kind: type.kind, plural },
       scope: type === MANAGED_CLUSTER ? "Cluster" : "Namespaced",
-      versions: [{ name: version, served: true, storage: true, schema }],
+      versions: [
+        {
+          name: version,
+          served: true,
+          storage: true,
+          schema,
+          ...(type === POLICY && { subresources: { status: {} } }),
+        },
+      ],
     },
   };
 }
@@ -161,15 +170,19 @@ describe("on the hub", () => {
     await world.create(
       decision("nsjoin-fleet", ...Object.keys(clusters)),
       decision("nsjoin-fleet-override", "down", "fresh", "late", "unplaced"),
-      ...Object.entries(clusters).flatMap(([name, status]) => {
+      ...Object.keys(clusters).flatMap((name) => {
         const available = { type: "ManagedClusterConditionAvailable", status: name === "down" ? "Unknown" : "True" };
         return [
           namespaceObject(name),
           { ...MANAGED_CLUSTER, metadata: { name }, status: { conditions: [available] } },
-          { ...POLICY, metadata: { namespace: name, name: "policies.nsjoin-fleet" }, status },
+          { ...POLICY, metadata: { namespace: name, name: "policies.nsjoin-fleet" }, spec: current[0]?.spec },
         ];
       }),
     );
+    for (const [namespace, status] of Object.entries(clusters)) {
+      const copy = objectPath({ ...POLICY, metadata: { namespace, name: "policies.nsjoin-fleet" } });
+      await world.client.patch(`${copy}/status`, { status });
+    }
     const result = await world.nsjoin("fleet", "--live", "--json");
     expect(result.status).toBe(1);
     expect(JSON.parse(result.stdout).stacks[0].managedClusters).toMatchObject([
@@ -232,6 +245,50 @@ describe.concurrent("under a controller that works from old copies", () => {
       expect(await Promise.all(found)).toEqual([[], HARM[index]]);
     },
   );
+
+  const previews = (prefix: string) => Object.fromEntries([1, 2, 3, 4].map((n) => [`${prefix}-${n}`, shortLived()]));
+  async function begin(cluster: ManagedCluster, owner: string, namespaces: object) {
+    await cluster.receive(policiesOf({ namespaces }, owner)).settle(/-cleanup-/);
+    return cluster.begin(/-namespaces-/);
+  }
+
+  test("a batch costs a report for each namespace and for each object that they share, and reaches no other namespace", async ({
+    expect,
+  }) => {
+    const namespaces = { ...previews("many"), "many-5": shortLived(), "many-vault": longLived({ inside: "closed" }) };
+    const cluster = new ManagedCluster(world, engine);
+    const passes = await begin(cluster, "nsjoin/many", namespaces);
+    cluster.reports = 0;
+    await finish(passes);
+    expect(await Promise.all(["many-1", "many-5", "many-vault"].map((name) => world.policyNames(name)))).toEqual([
+      DEFAULTS,
+      DEFAULTS,
+      ["allow-from-global-namespace", "default-deny"],
+    ]);
+    expect(await cluster.settle(/-namespaces-/)).toEqual([]);
+    // The namespace that is unlike the rest is written twice, and has two policies.
+    expect(cluster.reports).toBe(5 + DEFAULTS.length + 2 + 2);
+    expect(await world.labels("many-1")).not.toHaveProperty([HUB_BATCH]);
+    expect(await world.annotations("many-1")).toHaveProperty(["nsjoin/original"], expect.stringMatching(/^many-1\/./));
+  });
+
+  test("a batch leaves alone a namespace that someone creates meanwhile, and one that has since been closed", async ({
+    expect,
+  }) => {
+    const cluster = new ManagedCluster(world, engine);
+    const passes = await begin(cluster, "nsjoin/twice", previews("early"));
+    await world.create(namespaceObject("early-4"));
+    const stranger = await world.versions("early-4");
+    await finish(passes);
+
+    const closed = { ...previews("early"), "early-1": shortLived({ inside: "closed" }) };
+    const [pass] = await begin(cluster, "nsjoin/twice", { ...closed, ...previews("later") });
+    const policies = pass?.items.map((item) => item.objectDefinition).filter(({ kind }) => kind === "NetworkPolicy");
+    expect(new Set(policies?.map(({ metadata }) => metadata.namespace))).toEqual(
+      new Set(["early-1", ...Object.keys(previews("later"))]),
+    );
+    expect(await world.versions("early-4")).toEqual(stranger);
+  });
 
   test("a stack of edee5e0 upgrades in place, and both ways of its join are open after every write", async ({
     expect,

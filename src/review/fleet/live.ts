@@ -26,7 +26,7 @@ export class LiveFleet {
       const client = new Client(context);
       if (stack.hub) {
         const [managedClusters, ofHub] = await Promise.all([
-          readManagedClusters(stack, stack.hub, client),
+          readManagedClusters(stack, stack.hub, client, now),
           hubFindings(stack, stack.hub, client),
         ]);
         return { ...answered([...ofHub, ...complianceFindings(managedClusters)]), managedClusters };

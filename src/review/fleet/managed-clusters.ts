@@ -9,7 +9,7 @@ import {
   POLICY,
   type Policy,
 } from "../../hub/objects.ts";
-import { isAbout, violationsIn } from "../../hub/reporting.ts";
+import { isAbout, VERSION_ANNOTATION, violationsIn } from "../../hub/reporting.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { collectionPath, objectPath } from "../../kube/paths.ts";
 import { hubName, OVERRIDE } from "../../stack/model/hub-names.ts";
@@ -32,6 +32,7 @@ export async function readManagedClusters(
   stack: Stack,
   hub: Hub,
   client: Pick<Client, "get" | "list">,
+  now: number,
 ): Promise<ManagedCluster[]> {
   const { namespace } = hub;
   const name = hubName(stack.owner, namespace);
@@ -52,7 +53,7 @@ export async function readManagedClusters(
   const objects = hubSizeFindings(stack).length > 0 ? [] : hubManifests(stack, hub);
   const declared = objects.filter((object): object is Policy => object.kind === POLICY.kind);
   const read = async (cluster: string): Promise<ManagedCluster> => {
-    const answer = await answerOf(cluster, declared, client);
+    const answer = await answerOf(cluster, declared, client, now);
     if (first.spec.disabled) return { cluster, ...answer, mode: "off", why: "the Policy is disabled" };
     const mode = first.spec.remediationAction;
     if (mode === "enforce" || !override) return { cluster, ...answer, mode, why: `mode is ${mode}` };
@@ -64,7 +65,12 @@ export async function readManagedClusters(
 }
 
 /** A hub keeps a cluster's last answer through an outage and through a new spec, so its own summary proves nothing. */
-async function answerOf(cluster: string, declared: readonly Policy[], client: Pick<Client, "get">): Promise<Answer> {
+async function answerOf(
+  cluster: string,
+  declared: readonly Policy[],
+  client: Pick<Client, "get">,
+  now: number,
+): Promise<Answer> {
   const registration = await client.get<Registration>(objectPath({ ...MANAGED_CLUSTER, metadata: { name: cluster } }));
   const available = registration?.status?.conditions?.find(({ type }) => type === "ManagedClusterConditionAvailable");
   if (available?.status !== "True") return { compliance: "Unknown", message: "The hub does not find it available." };
@@ -74,6 +80,7 @@ async function answerOf(cluster: string, declared: readonly Policy[], client: Pi
   for (const { metadata, spec } of declared) {
     const name = `${metadata.namespace}.${metadata.name}`;
     const copy = await client.get<Policy>(objectPath({ ...POLICY, metadata: { namespace: cluster, name } }));
+    isCurrent &&= copy !== undefined && versionOf(copy) === versionOf({ spec }) && !isUnanswered(copy, now);
     for (const { objectDefinition } of spec["policy-templates"]) {
       const detail = copy?.status?.details?.find((it) => it.templateMeta?.name === objectDefinition.metadata.name);
       const message = detail?.history?.[0]?.message ?? "";
@@ -84,4 +91,22 @@ async function answerOf(cluster: string, declared: readonly Policy[], client: Pi
   if (violations.length > 0) return { compliance: "NonCompliant", message: violations.reverse().join("\n") };
   if (isCurrent) return { compliance: "Compliant" };
   return { compliance: "Pending", message: "It has not yet reported on this version of the stack." };
+}
+
+function versionOf({ spec }: Pick<Policy, "spec">): string | undefined {
+  return spec["policy-templates"][0]?.objectDefinition.metadata.annotations?.[VERSION_ANNOTATION];
+}
+
+/** By then a cluster that has not answered is no longer available, unless it has nothing new to say. */
+const ANSWER_WITHIN_MS = 10 * 60_000;
+
+/**
+ * Whether the hub has changed a cluster's copy of a Policy since the cluster last reported. After a revert, the last
+ * report has the right version although the cluster may be on the one in between. One that missed both never reports.
+ */
+function isUnanswered({ metadata }: Policy, now: number): boolean {
+  const writes: readonly { manager: string; subresource?: string; time?: string }[] = metadata.managedFields ?? [];
+  const last = (subresource?: string) =>
+    Math.max(...writes.filter((it) => it.subresource === subresource).map(({ time = "" }) => Date.parse(time) || 0));
+  return last("status") < last() && now - last() < ANSWER_WITHIN_MS;
 }

@@ -2,13 +2,15 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { isDeepStrictEqual } from "node:util";
+import pMap from "p-map";
 import { afterAll } from "vitest";
 import { ROOT } from "../../../dev/sandbox.ts";
 import { hasStatus } from "../../../src/cluster/client/client.ts";
 import type { ConfigurationPolicy, ObjectTemplate, Policy } from "../../../src/hub/objects.ts";
 import { violationsIn } from "../../../src/hub/reporting.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
-import { collectionPath, objectPath } from "../../../src/kube/paths.ts";
+import { collectionPath, NAMESPACES, objectPath } from "../../../src/kube/paths.ts";
+import { matches } from "../../../src/kube/selector.ts";
 import { eventually, type World } from "./world.ts";
 
 type Engine = <T>(request: object) => Promise<T>;
@@ -46,6 +48,8 @@ interface Delivered {
 interface Outcome {
   readonly isCompliant: boolean;
   readonly message: string;
+  /** What was wrong before a creation or an update. */
+  readonly mended?: string;
 }
 
 /** One evaluation of a ConfigurationPolicy. Its items were worked out when it began, and it has written nothing yet. */
@@ -59,17 +63,22 @@ export interface Pass {
  * - A pass works from the copies that it read when it began, and writes with no precondition.
  * - The passes of different ConfigurationPolicies overlap. Those of one name do not.
  * - A pass runs to its end, though its ConfigurationPolicy has been changed or withdrawn, or its dependency has failed.
+ * - An item with no namespace goes to those that the newest spec selects, even in a pass of an older one.
  * - A status stays until another pass replaces it, whatever has become of the spec.
  */
 export class ManagedCluster {
   mode: "inform" | "enforce" = "enforce";
   /** How many objects it has created, changed or deleted. */
   writes = 0;
-  /** Runs after each of those. */
+  /** How often it has rewritten a status in the middle of a pass, which is most of the real controller's time. */
+  reports = 0;
+  /** Runs after each write. */
   afterWrite = async () => {};
   readonly #world: World;
   readonly #engine: Engine;
   readonly #statuses = new Map<string, Outcome>();
+  /** What each status says of each item. */
+  readonly #details = new Map<string, string[]>();
   readonly #busy = new Set<string>();
   #delivered: readonly Delivered[] = [];
 
@@ -124,7 +133,14 @@ export class ManagedCluster {
     const items = (template ? await this.#engine<ObjectTemplate[]>({ template }) : spec["object-templates"]) ?? [];
     const finish = async () => {
       const outcomes: Outcome[] = [];
-      for (const item of items) outcomes.push(await this.#evaluate(item));
+      const details: string[] = [];
+      for (const [index, item] of items.entries()) {
+        const results = await pMap(await this.#placed(item, name), (one) => this.#evaluate(one), { concurrency: 1 });
+        if (results.some(({ mended }) => mended && mended !== this.#details.get(name)?.[index])) this.reports++;
+        details.push(results.map(({ message }) => message).join());
+        outcomes.push(...results);
+      }
+      this.#details.set(name, details);
       const isCompliant = outcomes.every((outcome) => outcome.isCompliant);
       const compliancyDetails = outcomes.map(({ isCompliant, message }) => ({
         Compliant: isCompliant ? "Compliant" : "NonCompliant",
@@ -142,21 +158,39 @@ export class ManagedCluster {
     return { items, finish };
   }
 
-  async #evaluate(item: ObjectTemplate): Promise<Outcome> {
+  /** An item once for each namespace that it applies to. */
+  async #placed(item: ObjectTemplate, configuration: string): Promise<ObjectTemplate[]> {
     const { kind, metadata } = item.objectDefinition;
-    if (kind === "ConfigMap" && !metadata.namespace) {
-      const message = `namespaced object ${metadata.name} of kind ${kind} has no namespace specified from the policy namespaceSelector nor the object metadata`;
-      return { isCompliant: false, message };
-    }
+    if (metadata.namespace || !/^(NetworkPolicy|ResourceQuota|LimitRange)$/.test(kind)) return [item];
+    const newest = this.#delivered.find(({ objectDefinition }) => objectDefinition.metadata.name === configuration);
+    const selector = newest?.objectDefinition.spec.namespaceSelector;
+    const namespaces = await this.#world.client.list(NAMESPACES);
+    return namespaces
+      .filter((namespace) => selector && matches(selector, namespace.metadata.labels ?? {}))
+      .map(({ metadata: { name } }) => ({
+        ...item,
+        objectDefinition: { ...item.objectDefinition, metadata: { ...metadata, namespace: name } },
+      }));
+  }
+
+  async #evaluate(item: ObjectTemplate): Promise<Outcome> {
+    const { metadata } = item.objectDefinition;
+    if (!metadata.name)
+      return { isCompliant: false, message: `configmaps not found in namespace ${metadata.namespace}` };
     try {
-      const write = await this.#writeFor(item);
-      if (write && this.mode === "inform") return { isCompliant: false, message: `[${metadata.name}] differs` };
+      const live = await this.#world.client.get<KubeObject>(objectPath(item.objectDefinition));
+      const write = await this.#writeFor(item, live);
+      const fault = `[${metadata.name}] ${live ? "differs" : "not found"}`;
+      if (write && this.mode === "inform") return { isCompliant: false, message: fault };
       if (write) {
         await write();
         this.writes++;
         await this.afterWrite();
       }
-      return { isCompliant: true, message: `[${metadata.name}] as expected` };
+      const mended = write && item.complianceType !== "mustnothave" ? fault : undefined;
+      // No item here asks for a status that its object can have.
+      const isCompliant = !("status" in item.objectDefinition);
+      return { isCompliant, message: isCompliant ? `[${metadata.name}] as expected` : fault, mended };
     } catch (error) {
       // The controller reads the object again, and writes the same item over what it finds.
       if (hasStatus(error, 409)) return this.#evaluate(item);
@@ -166,11 +200,10 @@ export class ManagedCluster {
   }
 
   /** The request that an item needs, if any. Like the controller, it asks a dry run whether an update changes anything. */
-  async #writeFor(item: ObjectTemplate): Promise<(() => Promise<unknown>) | undefined> {
+  async #writeFor(item: ObjectTemplate, live?: KubeObject): Promise<(() => Promise<unknown>) | undefined> {
     const { client } = this.#world;
     const { complianceType, metadataComplianceType = complianceType, objectDefinition: wanted } = item;
     const path = objectPath(wanted);
-    const live = await client.get<KubeObject>(path);
     if (complianceType === "mustnothave") {
       return live && !live.metadata.deletionTimestamp ? () => client.delete(path) : undefined;
     }
