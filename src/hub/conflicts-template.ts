@@ -7,12 +7,12 @@ import { NEVER_ADOPTED } from "./namespace-data.ts";
  * nsjoin's code. The hub's tests hold the two to the same tables of cases.
  */
 
-export const originalMark = (live: string) =>
+export const originalMarkOf = (live: string) =>
   `(printf "%s/%s" (dig "metadata" "name" "" ${live}) (dig "metadata" "uid" "" ${live}))`;
 
 /** Whether a live namespace bears the marks of another object, as a copy or a restore does. */
 const isCopy = (live: string) =>
-  `(not (eq ${read(live, "annotations", key.ORIGINAL)} "" (dig "metadata" "name" "" ${live}) ${originalMark(live)}))`;
+  `(not (eq ${read(live, "annotations", key.ORIGINAL)} "" (dig "metadata" "name" "" ${live}) ${originalMarkOf(live)}))`;
 
 export const isOwn = (live: string) =>
   `(and (eq ${read(live, "annotations", key.OWNER)} $stack.owner) (not ${isCopy(live)}))`;

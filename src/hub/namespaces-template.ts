@@ -3,7 +3,7 @@ import * as key from "../stack/model/labels.ts";
 import { LIMITS_NAME, QUOTA_NAME } from "../stack/model/names.ts";
 import { HUB_DELETING, HUB_WRITE, READ_TESTED_RECORD } from "./admission.ts";
 import { AS_MEMBER, afterMember, type Batch, chooseMembers, HUB_BATCH, MEMBERS_FIRST } from "./batch.ts";
-import { isOwn, JOIN_CONFLICT, NAMESPACE_CONFLICT, originalMark } from "./conflicts-template.ts";
+import { isOwn, JOIN_CONFLICT, NAMESPACE_CONFLICT, originalMarkOf } from "./conflicts-template.ts";
 import { quoted, read, yamlMap } from "./go-template.ts";
 import type { NamespaceData } from "./namespace-data.ts";
 import { VERSION_ANNOTATION, VERSION_ITEM, violation } from "./reporting.ts";
@@ -75,7 +75,7 @@ const SPEC = "(default (toRawJson $object.spec) (get $pinned $digest))";
 const DECLARE = `${KEEP_OTHERS_KEYS}
 {{- range $key, $value := $shape.labels }}{{ $_ := set $newLabels $key $value }}{{ end }}
 {{- range $key, $value := $shape.annotations }}{{ $_ := set $newAnnotations $key $value }}{{ end }}
-{{- $_ := set $newAnnotations "${key.ORIGINAL}" (ternary $name ${originalMark("$live")} (empty $live)) }}
+{{- $_ := set $newAnnotations "${key.ORIGINAL}" (ternary $name ${originalMarkOf("$live")} (empty $live)) }}
 {{- if and (hasKey $shape.labels "${key.TARGET_LABEL}") (get $labels "${key.TARGET_LABEL}") (get $annotations "${key.OWNER}") }}{{ $_ := set $newLabels "${key.TARGET_LABEL}" (get $labels "${key.TARGET_LABEL}") }}{{ end }}
 {{- $withheld := list }}
 {{- range $join := $shape.joins }}
@@ -166,7 +166,7 @@ const ONE_NAMESPACE = `
 {{- $newLabels := dict }}{{ range $key, $value := $labels }}{{ $_ := set $newLabels $key $value }}{{ end }}
 {{- $newAnnotations := dict }}{{ range $key, $value := $annotations }}{{ $_ := set $newAnnotations $key $value }}{{ end }}
 {{- $isOwn := ${isOwn("$live")} }}{{ $isTerminating := dig "metadata" "deletionTimestamp" "" $live }}
-{{- $isDeletable := and $isFirst (not $shape) (not (hasKey $stack.elsewhere $name)) $isOwn (not $isTerminating) (eq (get $annotations "${key.ORIGINAL}") ${originalMark("$live")}) (eq (get $annotations "${key.RECLAIM}") "delete") (ne (lower (get $annotations "${key.KEEP_NAMESPACE}")) "true") }}
+{{- $isDeletable := and $isFirst (not $shape) (not (hasKey $stack.elsewhere $name)) $isOwn (not $isTerminating) (eq (get $annotations "${key.ORIGINAL}") ${originalMarkOf("$live")}) (eq (get $annotations "${key.RECLAIM}") "delete") (ne (lower (get $annotations "${key.KEEP_NAMESPACE}")) "true") }}
 {{- $lastWrite := split " " (printf "%s  " (get $annotations "${HUB_WRITE}")) }}
 {{- $isOvertaken := and $isReady (eq $lastWrite._1 $record.metadata.uid) (gt (atoi $lastWrite._2) (atoi $record.metadata.resourceVersion)) }}
 {{- $conflict := "" }}{{ $state := "" }}{{ $due := list }}{{ $writes := list }}{{ $doubted := list }}{{ $strays := list }}

@@ -13,7 +13,7 @@ import { quote, someOf } from "../wording.ts";
 import { delivered } from "./embedded.ts";
 import { CLUSTER_GROUP, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "./objects.ts";
 
-export interface HubPreflight {
+interface HubPreflight {
   readonly problems: Problem[];
   readonly warnings: string[];
   /** What the stack writes: all of its objects but the set bindings that someone else has made. */

@@ -1,3 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Client } from "../../cluster/client/client.ts";
+import { objectPath } from "../../kube/paths.ts";
 import { appliedStack } from "../../reach/applied-stack.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { auditFindings } from "../../rules/audit/audit.ts";
@@ -6,7 +9,11 @@ import { POLICY_RULES } from "../../rules/pack-rules.ts";
 import { ownershipFault } from "../../stack/lifecycle/ownership.ts";
 import { type Finding, isError } from "../../stack/model/finding.ts";
 import { LIFETIME_LABEL } from "../../stack/model/labels.ts";
+import { decideMode } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
+import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
+import { guardManifests } from "../../tenancy/guard/manifests.ts";
+import { admissionManifests } from "../../tenancy/projects/cluster-manifests.ts";
 import { verdictOn } from "../verdict.ts";
 import { refusal } from "./status.ts";
 
@@ -44,4 +51,16 @@ export function clusterFindings(stack: Stack, snapshot: Snapshot, now: number): 
     (finding) => isError(finding) && BLOCKING.includes(finding.rule),
   );
   return [...conflicts, ...open, ...broken];
+}
+
+/** A label flips a stack's mode in its file, and the cluster's guard follows only at the next `pulumi up`. */
+export async function guardFindings(stack: Stack, client: Client): Promise<Finding[]> {
+  const paths = guardManifests(stack, [])
+    .filter(({ kind }) => kind.endsWith("Binding"))
+    .map(objectPath);
+  const declared = new Map(admissionManifests(stack).map((object) => [objectPath(object), object.spec]));
+  const live = await Promise.all(paths.map((path) => client.get<AdmissionObject>(path)));
+  if (paths.every((path, index) => isDeepStrictEqual(live[index]?.spec, declared.get(path)))) return [];
+  const message = `The cluster's guard is not as the mode ${decideMode(stack).mode} has it. Run pulumi up.`;
+  return [{ rule: "mode-not-applied", severity: "error", namespace: "", name: "", message }];
 }

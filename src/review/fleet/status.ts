@@ -9,7 +9,7 @@ import { verdictOn } from "../verdict.ts";
 /** Where one stack stands in the rollout. */
 export type StackStatus = InvalidStack | ValidStack;
 
-export interface InvalidStack {
+interface InvalidStack {
   readonly stack: string;
   readonly state: "invalid";
   readonly error: string;
