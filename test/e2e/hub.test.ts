@@ -93,10 +93,13 @@ describe("on the hub", () => {
   });
 
   test("someone else's objects, and a managed cluster's namespace, are refused", async () => {
-    await world.create(
-      ...[POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING, DECISION, MANAGED_CLUSTER].map(definition),
-    );
-    await world.kubectl("wait", "crd", "--all", "--for=condition=Established", "--timeout=300s");
+    const types = [POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING, DECISION, MANAGED_CLUSTER];
+    await world.create(...types.map(definition));
+    for (const type of types) {
+      await eventually(`${type.kind} is served`, () =>
+        world.client.list(collectionPath(type)).then(Boolean, () => false),
+      );
+    }
     await world.create(
       ...["policies", "eu-1"].map((name) => namespaceObject(name)),
       { ...MANAGED_CLUSTER, metadata: { name: "eu-1" } },
