@@ -7,7 +7,7 @@ import { someOf } from "../wording.ts";
 import { withBlocksCoveringPods } from "./connections/address-blocks.ts";
 import { ALL_PORTS, formatPorts, type PortSet, portSet, portsPhrase, subtract } from "./connections/ports.ts";
 import { equivalentNamespaces } from "./evaluator/equivalent-namespaces.ts";
-import { type Access, Evaluator } from "./evaluator/evaluator.ts";
+import { type Access, Evaluator, sharedEvaluator } from "./evaluator/evaluator.ts";
 import { ruleInWords } from "./evaluator/tiers.ts";
 import { type Doubt, doubtInWords } from "./snapshot/ordered-policy.ts";
 import { NO_GATE, type Snapshot } from "./snapshot/snapshot.ts";
@@ -32,7 +32,7 @@ type PartialFinding = Pick<Finding, "severity" | "namespace" | "message">;
  */
 export function checkExpectations(snapshot: Snapshot, expectations: readonly Expectation[]): ExpectationFinding[] {
   if (expectations.length === 0) return [];
-  const evaluator = new Evaluator(snapshot);
+  const evaluator = sharedEvaluator(snapshot);
   // Cilium never lets an address block match a pod.
   const widest = snapshot.plugin === "cilium" ? undefined : withBlocksCoveringPods(snapshot);
   const worstCase = widest && new Evaluator(widest);

@@ -4,7 +4,7 @@ import { matches, requirements } from "../kube/selector.ts";
 import { portsOf } from "../reach/connections/allowed-connections.ts";
 import { exampleLabels, type PodCondition } from "../reach/connections/pod-condition.ts";
 import type { PortSet } from "../reach/connections/ports.ts";
-import { Evaluator } from "../reach/evaluator/evaluator.ts";
+import { type Evaluator, sharedEvaluator } from "../reach/evaluator/evaluator.ts";
 import { selectionOf } from "../reach/evaluator/openings.ts";
 import type { OutsideEnd } from "../reach/evaluator/outside.ts";
 import { type Endpoint, endpoint, Population, selects } from "../reach/evaluator/population.ts";
@@ -46,7 +46,6 @@ export class Network {
   #admitters: Map<string, number> | undefined;
   #directory: NamespaceDirectory | undefined;
   #population: Population | undefined;
-  #evaluator: Evaluator | undefined;
   #labels: LabelsInUse | undefined;
 
   constructor(snapshot: Snapshot) {
@@ -63,8 +62,7 @@ export class Network {
   }
 
   get evaluator(): Evaluator {
-    this.#evaluator ??= new Evaluator(this.snapshot);
-    return this.#evaluator;
+    return sharedEvaluator(this.snapshot);
   }
 
   /** The labels that the source's namespaces have. */

@@ -209,6 +209,15 @@ export class Evaluator {
   }
 }
 
+const EVALUATORS = new WeakMap<Snapshot, Evaluator>();
+
+/** One evaluator of a snapshot's namespaces for all who ask, so that its indexes are built once. */
+export function sharedEvaluator(snapshot: Snapshot): Evaluator {
+  const evaluator = EVALUATORS.get(snapshot) ?? new Evaluator(snapshot);
+  EVALUATORS.set(snapshot, evaluator);
+  return evaluator;
+}
+
 function together(a: Access, b: Access | undefined): Access {
   if (!b) return a;
   const ports = union(a.ports, b.ports);

@@ -284,5 +284,5 @@ function withRenderedAsManaged(snapshot: Snapshot): Snapshot {
       ? { ...policy, metadata: { ...metadata, labels: { ...metadata.labels, ...MANAGED } } }
       : policy;
   });
-  return { ...snapshot, policies };
+  return policies.every((policy, index) => policy === snapshot.policies[index]) ? snapshot : { ...snapshot, policies };
 }
