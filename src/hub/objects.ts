@@ -5,7 +5,7 @@ import type { KubeObject, Labels } from "../kube/objects.ts";
 export const POLICY_GROUP = "policy.open-cluster-management.io";
 export const CLUSTER_GROUP = "cluster.open-cluster-management.io";
 
-export const POLICY = { apiVersion: `${POLICY_GROUP}/v1`, kind: "Policy" } as const;
+export const HUB_POLICY = { apiVersion: `${POLICY_GROUP}/v1`, kind: "Policy" } as const;
 export const CONFIGURATION_POLICY = { apiVersion: `${POLICY_GROUP}/v1`, kind: "ConfigurationPolicy" } as const;
 export const PLACEMENT_BINDING = { apiVersion: `${POLICY_GROUP}/v1`, kind: "PlacementBinding" } as const;
 export const PLACEMENT = { apiVersion: `${CLUSTER_GROUP}/v1beta1`, kind: "Placement" } as const;

@@ -12,8 +12,8 @@ import { NAMESPACES_PROGRAM, type NamespacesData } from "./namespaces-template.t
 import {
   CONFIGURATION_POLICY,
   type ConfigurationPolicy,
+  HUB_POLICY,
   type ObjectTemplate,
-  POLICY,
   POLICY_GROUP,
   type Policy,
 } from "./objects.ts";
@@ -78,7 +78,7 @@ export function hubPolicies(stack: Stack, { namespace }: Hub, guard: readonly Ku
       "object-templates-raw": withData(data, NAMESPACES_PROGRAM),
     });
     return {
-      ...POLICY,
+      ...HUB_POLICY,
       metadata: {
         name: hubName(owner, namespace, index + 1),
         namespace,

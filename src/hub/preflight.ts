@@ -11,7 +11,7 @@ import type { Stack } from "../stack/model/stack.ts";
 import { MARKS_POLICY } from "../tenancy/guard/marks.ts";
 import { quote, someOf } from "../wording.ts";
 import { delivered } from "./embedded.ts";
-import { CLUSTER_GROUP, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "./objects.ts";
+import { CLUSTER_GROUP, HUB_POLICY, PLACEMENT_BINDING, type Policy, SET_BINDING } from "./objects.ts";
 
 interface HubPreflight {
   readonly problems: Problem[];
@@ -78,7 +78,7 @@ export async function hubPreflight(
 export async function guardProblems(stack: Stack, hub: Hub, client: Client): Promise<Problem[]> {
   const findings = unguardedFindings(stack, () => []);
   if (findings.length === 0) return [];
-  const policies = await unless(client.list<Policy>(collectionPath(POLICY, hub.namespace)), NOT_SERVED);
+  const policies = await unless(client.list<Policy>(collectionPath(HUB_POLICY, hub.namespace)), NOT_SERVED);
   const others = (policies === NOT_SERVED ? [] : policies).filter(
     (policy) => isManaged(policy) && policy.metadata.annotations?.[OWNER] !== stack.owner,
   );

@@ -5,10 +5,10 @@ import { HUB_WRITE } from "../../src/hub/admission.ts";
 import { HUB_BATCH } from "../../src/hub/batch.ts";
 import { hubManifests } from "../../src/hub/manifests.ts";
 import {
+  HUB_POLICY,
   MANAGED_CLUSTER,
   PLACEMENT,
   PLACEMENT_BINDING,
-  POLICY,
   type Policy,
   SET_BINDING,
 } from "../../src/hub/objects.ts";
@@ -51,7 +51,7 @@ function definition(type: { apiVersion: string; kind: string }) {
           served: true,
           storage: true,
           schema,
-          ...(type === POLICY && { subresources: { status: {} } }),
+          ...(type === HUB_POLICY && { subresources: { status: {} } }),
         },
       ],
     },
@@ -60,7 +60,7 @@ function definition(type: { apiVersion: string; kind: string }) {
 
 function policiesOf(config: object, owner = "nsjoin/dev"): Policy[] {
   const stack = { ...load({ hub, namespaces: {}, ...config }).stack, owner };
-  return hubManifests(stack, hub).filter((object): object is Policy => object.kind === POLICY.kind);
+  return hubManifests(stack, hub).filter((object): object is Policy => object.kind === HUB_POLICY.kind);
 }
 
 async function preflightProblems(home: string) {
@@ -75,7 +75,7 @@ describe("on the hub", () => {
   const enforceOn = { matchLabels: { ready: "yes" } };
   const inHub = (name: string, metadata: object = {}) => ({ name, namespace: hub.namespace, ...metadata });
   const held = async () => {
-    const kinds = [POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING];
+    const kinds = [HUB_POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING];
     const lists = await Promise.all(kinds.map((kind) => world.client.list(collectionPath(kind, hub.namespace))));
     return lists.flat();
   };
@@ -93,7 +93,7 @@ describe("on the hub", () => {
   });
 
   test("someone else's objects, and a managed cluster's namespace, are refused", async () => {
-    const types = [POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING, DECISION, MANAGED_CLUSTER];
+    const types = [HUB_POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING, DECISION, MANAGED_CLUSTER];
     await world.create(...types.map(definition));
     for (const type of types) {
       await eventually(`${type.kind} is served`, () =>
@@ -103,7 +103,7 @@ describe("on the hub", () => {
     await world.create(
       ...["policies", "eu-1"].map((name) => namespaceObject(name)),
       { ...MANAGED_CLUSTER, metadata: { name: "eu-1" } },
-      { ...POLICY, metadata: { name: "nsjoin-dev", namespace: "eu-1", annotations: { "nsjoin/owner": "a/b" } } },
+      { ...HUB_POLICY, metadata: { name: "nsjoin-dev", namespace: "eu-1", annotations: { "nsjoin/owner": "a/b" } } },
       { ...PLACEMENT, metadata: { name: "nsjoin-dev", namespace: "eu-1" } },
       { ...SET_BINDING, metadata: inHub("shared"), spec: { clusterSet: "shared" } },
     );
@@ -135,7 +135,7 @@ describe("on the hub", () => {
       it.toJS(),
     );
     const shared = { metadata: expect.not.objectContaining({ annotations: expect.anything() }) };
-    const byKind = [POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING].flatMap(({ kind }) =>
+    const byKind = [HUB_POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING].flatMap(({ kind }) =>
       rendered.filter((object) => object.kind === kind).map((it) => (it.metadata.name === "shared" ? shared : it)),
     );
     expect(byKind).toHaveLength(7);
@@ -158,7 +158,7 @@ describe("on the hub", () => {
     });
     const cluster = new ManagedCluster(world, engine);
     const older = policiesOf({ namespaces: { payments: target() }, guard: true }, "nsjoin/fleet");
-    const current = (await held()).filter((object): object is Policy => object.kind === POLICY.kind);
+    const current = (await held()).filter((object): object is Policy => object.kind === HUB_POLICY.kind);
     cluster.mode = "inform";
     await cluster.receive(current).settle();
     const informing = cluster.status();
@@ -178,12 +178,12 @@ describe("on the hub", () => {
         return [
           namespaceObject(name),
           { ...MANAGED_CLUSTER, metadata: { name }, status: { conditions: [available] } },
-          { ...POLICY, metadata: { namespace: name, name: "policies.nsjoin-fleet" }, spec: current[0]?.spec },
+          { ...HUB_POLICY, metadata: { namespace: name, name: "policies.nsjoin-fleet" }, spec: current[0]?.spec },
         ];
       }),
     );
     for (const [namespace, status] of Object.entries(clusters)) {
-      const copy = objectPath({ ...POLICY, metadata: { namespace, name: "policies.nsjoin-fleet" } });
+      const copy = objectPath({ ...HUB_POLICY, metadata: { namespace, name: "policies.nsjoin-fleet" } });
       await world.client.patch(`${copy}/status`, { status });
     }
     const result = await world.nsjoin("fleet", "--live", "--json");

@@ -2,7 +2,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import { Client } from "../../cluster/client/client.ts";
 import { departures, isDelivered } from "../../hub/embedded.ts";
 import { hubManifests } from "../../hub/manifests.ts";
-import { PLACEMENT, PLACEMENT_BINDING, POLICY, type Policy, SET_BINDING } from "../../hub/objects.ts";
+import { HUB_POLICY, PLACEMENT, PLACEMENT_BINDING, type Policy, SET_BINDING } from "../../hub/objects.ts";
 import { guardProblems, hasOverride, hubPreflight } from "../../hub/preflight.ts";
 import type { Circumstances } from "../../review/verdict.ts";
 import { formatPlacedFinding } from "../../rules/placed-finding.ts";
@@ -48,7 +48,7 @@ async function applyToHub(loaded: LoadedStack, hub: Hub): Promise<void> {
   const objects = hubManifests(stack, hub);
   const client = new Client(context);
   const { problems, warnings, toWrite, live } = await hubPreflight(objects, { ...stack, hub }, client);
-  const policies = live.filter((object): object is Policy => object.kind === POLICY.kind);
+  const policies = live.filter((object): object is Policy => object.kind === HUB_POLICY.kind);
   // Pulumi deletes the enforcing binding last, so a run that takes enforceOn out is still enforced on those clusters.
   const isStillEnforced = !stack.enforcement?.enforceOn && (await hasOverride(stack.owner, hub, client));
   const judged = isStillEnforced ? { ...stack, enforcement: undefined } : stack;
@@ -58,7 +58,7 @@ async function applyToHub(loaded: LoadedStack, hub: Hub): Promise<void> {
   for (const warning of [...warnings, ...departures(stack, policies)]) log.warn(warning);
 
   // If the mode and the placement change in one run, the one that enforces less goes first.
-  const first = stack.enforcement?.mode === "inform" ? [POLICY, PLACEMENT] : [PLACEMENT, POLICY];
+  const first = stack.enforcement?.mode === "inform" ? [HUB_POLICY, PLACEMENT] : [PLACEMENT, HUB_POLICY];
   const provider = new KubernetesProvider("hub", context);
   const dependsOn: pulumi.Resource[] = [];
   for (const { kind } of [SET_BINDING, ...first, PLACEMENT_BINDING]) {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Client } from "../../cluster/client/client.ts";
 import { hubManifests, hubSizeFindings } from "../../hub/manifests.ts";
-import { PLACEMENT, PLACEMENT_BINDING, POLICY, SET_BINDING } from "../../hub/objects.ts";
+import { HUB_POLICY, PLACEMENT, PLACEMENT_BINDING, SET_BINDING } from "../../hub/objects.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { collectionPath } from "../../kube/paths.ts";
 import type { Finding } from "../../stack/model/finding.ts";
@@ -12,7 +12,7 @@ import type { Stack } from "../../stack/model/stack.ts";
 /** A hub's clusters comply with what the hub holds, which says nothing of a stack that has not been applied. */
 export async function hubFindings(stack: Stack, hub: Hub, client: Pick<Client, "list">): Promise<Finding[]> {
   if (hubSizeFindings(stack).length > 0) return [];
-  const lists = [POLICY, PLACEMENT, PLACEMENT_BINDING].map((type) =>
+  const lists = [HUB_POLICY, PLACEMENT, PLACEMENT_BINDING].map((type) =>
     client.list<KubeObject>(collectionPath(type, hub.namespace)),
   );
   const own = (await Promise.all(lists)).flat().filter(({ metadata }) => metadata.annotations?.[OWNER] === stack.owner);

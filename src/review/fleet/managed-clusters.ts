@@ -3,10 +3,10 @@ import type { Client } from "../../cluster/client/client.ts";
 import { hubManifests, hubSizeFindings } from "../../hub/manifests.ts";
 import {
   CLUSTER_GROUP,
+  HUB_POLICY,
   MANAGED_CLUSTER,
   PLACEMENT,
   PLACEMENT_BINDING,
-  POLICY,
   type Policy,
 } from "../../hub/objects.ts";
 import { isAbout, VERSION_ANNOTATION, violationsIn } from "../../hub/reporting.ts";
@@ -44,14 +44,14 @@ export async function readManagedClusters(
     return new Set(decisions.flatMap(({ status }) => status?.decisions ?? []).map(({ clusterName }) => clusterName));
   };
   const [first, placed, ready, override] = await Promise.all([
-    client.get<Policy>(objectPath({ ...POLICY, metadata: { namespace, name } })),
+    client.get<Policy>(objectPath({ ...HUB_POLICY, metadata: { namespace, name } })),
     selectedBy(name),
     selectedBy(name + OVERRIDE),
     client.get(objectPath({ ...PLACEMENT_BINDING, metadata: { namespace, name: name + OVERRIDE } })),
   ]);
   if (!first) return [];
   const objects = hubSizeFindings(stack).length > 0 ? [] : hubManifests(stack, hub);
-  const declared = objects.filter((object): object is Policy => object.kind === POLICY.kind);
+  const declared = objects.filter((object): object is Policy => object.kind === HUB_POLICY.kind);
   const read = async (cluster: string): Promise<ManagedCluster> => {
     const answer = await answerOf(cluster, declared, client, now);
     if (first.spec.disabled) return { cluster, ...answer, mode: "off", why: "the Policy is disabled" };
@@ -79,7 +79,7 @@ async function answerOf(
   let isCurrent = declared.length > 0;
   for (const { metadata, spec } of declared) {
     const name = `${metadata.namespace}.${metadata.name}`;
-    const copy = await client.get<Policy>(objectPath({ ...POLICY, metadata: { namespace: cluster, name } }));
+    const copy = await client.get<Policy>(objectPath({ ...HUB_POLICY, metadata: { namespace: cluster, name } }));
     isCurrent &&= copy !== undefined && versionOf(copy) === versionOf({ spec }) && !isUnanswered(copy, now);
     for (const { objectDefinition } of spec["policy-templates"]) {
       const detail = copy?.status?.details?.find((it) => it.templateMeta?.name === objectDefinition.metadata.name);

@@ -6,7 +6,7 @@ import { globSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { Sandbox } from "../../../dev/sandbox.ts";
-import { PLACEMENT, PLACEMENT_BINDING, POLICY, SET_BINDING } from "../../../src/hub/objects.ts";
+import { HUB_POLICY, PLACEMENT, PLACEMENT_BINDING, SET_BINDING } from "../../../src/hub/objects.ts";
 import { collectionPath } from "../../../src/kube/paths.ts";
 import { rancherProjectId } from "../../../src/stack/model/rancher-ids.ts";
 import { TOKEN } from "../../tower/stand-in.ts";
@@ -46,7 +46,7 @@ const release = RELEASES.find((each) => each.commit === commit);
 if (!release) throw new Error(`Add ${commit} to RELEASES, and put its stack files in a folder of that name.`);
 const prerequisites = [
   ...RANCHER_CRDS,
-  ...[POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING].map(definition),
+  ...[HUB_POLICY, SET_BINDING, PLACEMENT, PLACEMENT_BINDING].map(definition),
   ...["policies", "c-m-abcde", ...["web", "previews", "reviewers"].map(rancherProjectId)].map((it) =>
     namespaceObject(it),
   ),
