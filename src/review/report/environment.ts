@@ -1,6 +1,6 @@
 import type { Source } from "../../cluster/read/source.ts";
 import { caveats } from "../../reach/caveats.ts";
-import { Evaluator } from "../../reach/evaluator/evaluator.ts";
+import { sharedEvaluator } from "../../reach/evaluator/evaluator.ts";
 import { OtherParties } from "../../reach/other-parties.ts";
 import { gapInWords, notJudged } from "../../reach/snapshot/gaps.ts";
 import type { Recording } from "../../reach/traffic/recording.ts";
@@ -32,7 +32,7 @@ interface EnvironmentInput {
 export function environmentOf({ name, description, source, findings, recording, lines, now }: EnvironmentInput) {
   const { snapshot } = source;
   const causes = new Causes(source, lines, now);
-  const evaluator = new Evaluator(snapshot);
+  const evaluator = sharedEvaluator(snapshot);
   const objects = [...(source.observed?.namespaces.values() ?? [])].flatMap(({ object }) => object ?? []);
   const listsNamespaces = objects.length > 0;
   const isLive = objects.some(({ metadata }) => metadata.uid);
