@@ -1,6 +1,7 @@
 import ipaddr from "ipaddr.js";
 import type { Peer, PolicyType } from "../kube/objects.ts";
 import { shareOfAddresses } from "./connections/address-blocks.ts";
+import { withPeers } from "./evaluator/openings.ts";
 import type { AddressBlocks } from "./snapshot/ordered-policy.ts";
 import type { Snapshot } from "./snapshot/snapshot.ts";
 
@@ -23,20 +24,13 @@ export function withOnlyBlocksNear(
   { policies, otherPolicies }: Policies,
   type: PolicyType,
 ): Policies {
-  const near = (peers: Peer[] | undefined): Peer[] | undefined => {
-    const kept = peers?.filter(({ ipBlock }) => !ipBlock || meets(own, ipBlock.cidr));
+  const near = (peers: Peer[]): Peer[] => {
+    const kept = peers.filter(({ ipBlock }) => !ipBlock || meets(own, ipBlock.cidr));
     // A rule without peers would take in everyone, and one for its own pods takes in no address.
-    return peers?.length && !kept?.length ? [{ podSelector: {} }] : kept;
+    return kept.length > 0 ? kept : [{ podSelector: {} }];
   };
   return {
-    policies: policies.map(({ spec, ...policy }) => ({
-      ...policy,
-      spec: {
-        ...spec,
-        ingress: spec.ingress?.map((rule) => ({ ...rule, from: near(rule.from) })),
-        egress: spec.egress?.map((rule) => ({ ...rule, to: near(rule.to) })),
-      },
-    })),
+    policies: policies.map((policy) => withPeers(policy, near)),
     otherPolicies: otherPolicies.map((policy) => {
       const rules = policy.rules[type].map((rule) => ({
         ...rule,

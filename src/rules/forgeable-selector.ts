@@ -1,5 +1,6 @@
 import type { Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
+import { namespaceKeys } from "../reach/evaluator/openings.ts";
 import { quote, someOf } from "../wording.ts";
 import { rule } from "./catalogue.ts";
 import type { Network } from "./network.ts";
@@ -18,8 +19,7 @@ export const noForgeableSelector = {
 
 export function forgeableFaults(all: readonly Peer[], network?: Network): string[] {
   const peers = all.filter(({ namespaceSelector }) => !pinnedValues(namespaceSelector, NAME_LABEL));
-  const keysOf = ({ namespaceSelector }: Peer) => requirements(namespaceSelector).map(({ key }) => key);
-  return [...new Set(peers.flatMap(keysOf).filter((key) => FORGEABLE.test(key)))].map((key) => {
+  return [...new Set(peers.flatMap(namespaceKeys).filter((key) => FORGEABLE.test(key)))].map((key) => {
     const changed = network ? changedByName(peers, key, network) : [];
     const warning =
       changed.length > 0 ? ` With the same values, that changes the access of ${someOf(changed.map(quote), 5)}.` : "";

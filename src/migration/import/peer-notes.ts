@@ -1,5 +1,6 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
+import { namespaceKeys } from "../../reach/evaluator/openings.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
 import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { counted, quote } from "../../wording.ts";
@@ -48,7 +49,7 @@ export function pinnedLabelNotes(
   const uses = [...allowances.values()].flat().flatMap(({ policy, peer, end }) => {
     if (end.kind !== "namespace" || !peer || unchanged.has(peer) || isTrusted(peer)) return [];
     if (notIsolated.has(policy.metadata.namespace)) return [];
-    const keys = requirements(peer.namespaceSelector).map(({ key }) => key);
+    const keys = namespaceKeys(peer);
     return keys.filter((key) => key !== NAME_LABEL).map((key) => ({ key, policy, bearer: end.name }));
   });
   return [...Map.groupBy(uses, ({ key }) => key)]

@@ -3,6 +3,7 @@ import { namespacedName } from "../../kube/paths.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { requirements } from "../../kube/selector.ts";
 import { portsPhrase } from "../../reach/connections/ports.ts";
+import { namespaceKeys, withPeers } from "../../reach/evaluator/openings.ts";
 import { type RemovalEffect, removalEffects } from "../../reach/removal.ts";
 import { doubtInWords, namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
@@ -46,8 +47,8 @@ export function accessDifferences(before: Snapshot, after: Snapshot): PolicyDiff
   const earlier = new Map(before.policies.map((policy) => [namespacedName(policy), policy]));
   const meansTheSame = (policy: NetworkPolicy) => {
     const old = earlier.get(namespacedName(policy));
-    const keys = peersOf(policy).flatMap(({ namespaceSelector }) => requirements(namespaceSelector));
-    return old && (old === policy || sameSpec(old.spec, policy.spec)) && !keys.some(({ key }) => changedKeys.has(key));
+    const keys = peersOf(policy).flatMap(namespaceKeys);
+    return old && (old === policy || sameSpec(old.spec, policy.spec)) && !keys.some((key) => changedKeys.has(key));
   };
   const { shared = [], added = [] } = Object.groupBy(after.policies, (p) => (meansTheSame(p) ? "shared" : "added"));
   const sharedNames = new Set(shared.map(namespacedName));
@@ -70,8 +71,8 @@ export function accessDifferences(before: Snapshot, after: Snapshot): PolicyDiff
 }
 
 function onOldLabels(policy: NetworkPolicy, changedKeys: ReadonlySet<string>): NetworkPolicy {
-  const convert = (peers: Peer[] | undefined) =>
-    peers?.map((peer) => {
+  const convert = (peers: Peer[]) =>
+    peers.map((peer) => {
       if (!peer.namespaceSelector) return peer;
       const matchExpressions = requirements(peer.namespaceSelector).map((each) => ({
         ...each,
@@ -79,16 +80,7 @@ function onOldLabels(policy: NetworkPolicy, changedKeys: ReadonlySet<string>): N
       }));
       return { ...peer, namespaceSelector: { matchExpressions } };
     });
-  const { metadata, spec } = policy;
-  return {
-    ...policy,
-    metadata: { ...metadata, name: OLD + metadata.name },
-    spec: {
-      ...spec,
-      ingress: spec.ingress?.map((rule) => ({ ...rule, from: convert(rule.from) })),
-      egress: spec.egress?.map((rule) => ({ ...rule, to: convert(rule.to) })),
-    },
-  };
+  return { ...withPeers(policy, convert), metadata: { ...policy.metadata, name: OLD + policy.metadata.name } };
 }
 
 function difference(effect: RemovalEffect, change: "lost" | "gained"): PolicyDifference {

@@ -2,6 +2,7 @@ import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicySpec, Policy
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, namespaceNamed, podSelectorOf, requirements } from "../../kube/selector.ts";
 import { podsConfig } from "../../reach/advice/spelling.ts";
+import { namespaceKeys } from "../../reach/evaluator/openings.ts";
 import type { NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { policyName } from "../../stack/config/values.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
@@ -86,7 +87,7 @@ function shortPorts(ports: readonly PolicyPort[]): PolicyPort[] {
 
 /** Whether a peer selects just these namespaces, by labels that are safe to go on selecting by. */
 function canStay(peer: Peer, names: readonly string[], directory: NamespaceDirectory): boolean {
-  const keys = requirements(peer.namespaceSelector).map(({ key }) => key);
+  const keys = namespaceKeys(peer);
   const isForgeable = !keys.includes(NAME_LABEL) && keys.some((key) => directory.namingLabels.includes(key));
   return (
     names.length === directory.selected(peer).length &&

@@ -1,6 +1,6 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
-import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { namespaceKeys, rulesOf } from "../../reach/evaluator/openings.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
 import {
@@ -65,10 +65,7 @@ export interface Survey {
 export function surveyCluster(source: Snapshot, options: AdoptionOptions): Survey {
   const notes: Note[] = [];
   const adopted = new Map<string, Adopted>();
-  const selectors = source.policies
-    .flatMap(peersOf)
-    .flatMap(({ namespaceSelector }) => requirements(namespaceSelector));
-  const selectedKeys = new Set(selectors.map(({ key }) => key));
+  const selectedKeys = new Set(source.policies.flatMap(peersOf).flatMap(namespaceKeys));
   const candidates = [...source.namespaces.values()].filter(
     (namespace) =>
       !exclusion(namespace, options) && !isGroup(namespace.name, options) && !options.isLongLived?.(namespace.name),

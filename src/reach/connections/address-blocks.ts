@@ -1,5 +1,6 @@
 import ipaddr from "ipaddr.js";
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
+import { withPeers } from "../evaluator/openings.ts";
 import type { AddressBlocks } from "../snapshot/ordered-policy.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";
 
@@ -59,13 +60,7 @@ function widened(policy: NetworkPolicy): NetworkPolicy {
   if (!ingress.some(({ from }) => from?.some(mayHoldPods)) && !egress.some(({ to }) => to?.some(mayHoldPods))) {
     return policy;
   }
-  const widen = (peers?: Peer[]) => peers?.map((peer) => (mayHoldPods(peer) ? { namespaceSelector: {} } : peer));
-  const spec = {
-    ...policy.spec,
-    ingress: ingress.map((rule) => ({ ...rule, from: widen(rule.from) })),
-    egress: egress.map((rule) => ({ ...rule, to: widen(rule.to) })),
-  };
-  return { ...policy, spec };
+  return withPeers(policy, (peers) => peers.map((peer) => (mayHoldPods(peer) ? { namespaceSelector: {} } : peer)));
 }
 
 export function mayHoldPods({ ipBlock }: Peer): boolean {

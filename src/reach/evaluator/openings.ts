@@ -52,6 +52,18 @@ export function rulesOf(policy: NetworkPolicy, type: PolicyType): { peers: Peer[
     : egress.map(({ to = [], ports = [] }) => ({ peers: to, ports }));
 }
 
+/** A policy with other peers in each rule that lists any. */
+export function withPeers(policy: NetworkPolicy, change: (peers: Peer[]) => Peer[]): NetworkPolicy {
+  const ingress = policy.spec.ingress?.map((rule) => (rule.from?.length ? { ...rule, from: change(rule.from) } : rule));
+  const egress = policy.spec.egress?.map((rule) => (rule.to?.length ? { ...rule, to: change(rule.to) } : rule));
+  return { ...policy, spec: { ...policy.spec, ingress, egress } };
+}
+
+/** The labels by which a peer selects namespaces. */
+export function namespaceKeys({ namespaceSelector }: Peer): string[] {
+  return requirements(namespaceSelector).map(({ key }) => key);
+}
+
 export function hasAddressBlocks(policy: NetworkPolicy, type: PolicyType): boolean {
   return rulesOf(policy, type).some(({ peers }) => peers.some(({ ipBlock }) => ipBlock));
 }

@@ -1,9 +1,8 @@
 import { Failure } from "../../failure.ts";
 import { namespacedName } from "../../kube/paths.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
-import { requirements } from "../../kube/selector.ts";
 import { equal, NO_PORTS, type PortSet } from "../connections/ports.ts";
-import { rulesOf } from "../evaluator/openings.ts";
+import { namespaceKeys, rulesOf } from "../evaluator/openings.ts";
 import { namespaceKeysRead } from "../snapshot/ordered-policy.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";
 import { type Explanation, judge } from "./explanation.ts";
@@ -53,9 +52,7 @@ function labelChanges(live: Snapshot, applied: Snapshot, names: readonly string[
   const selected = [...live.policies, ...applied.policies]
     .filter(({ metadata }) => names.includes(metadata.namespace))
     .flatMap((policy) => [...rulesOf(policy, "Ingress"), ...rulesOf(policy, "Egress")])
-    .flatMap(({ peers }) =>
-      peers.flatMap(({ namespaceSelector }) => requirements(namespaceSelector).map(({ key }) => key)),
-    );
+    .flatMap(({ peers }) => peers.flatMap(namespaceKeys));
   const keys = [...new Set([...selected, ...namespaceKeysRead(applied.otherPolicies).keys()])];
   return names.flatMap((name) =>
     keys.flatMap((key) => {

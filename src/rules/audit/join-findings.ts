@@ -1,7 +1,7 @@
 import type { NamespaceObject, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { Evaluator, SideVerdict } from "../../reach/evaluator/evaluator.ts";
-import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { namespaceKeys, rulesOf } from "../../reach/evaluator/openings.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
@@ -89,7 +89,7 @@ export function isLeftOfJoin(policy: NetworkPolicy, namespace: NamespaceObject):
 function gateLabelsInUse({ namespaces, policies }: Snapshot): Set<string> {
   const selected = policies.flatMap((policy) =>
     peersOf(policy)
-      .flatMap(({ namespaceSelector }) => requirements(namespaceSelector).map(({ key }) => key))
+      .flatMap(namespaceKeys)
       .filter((key) => parseGateLabel(key)?.target === policy.metadata.namespace),
   );
   // A namespace with isolate: false has gates, and no policies for them yet.

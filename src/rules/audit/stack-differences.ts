@@ -1,5 +1,5 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { requirements } from "../../kube/selector.ts";
+import { namespaceKeys } from "../../reach/evaluator/openings.ts";
 import { namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import { findDrift } from "../../stack/lifecycle/drift.ts";
 import { allPolicies, namespaceManifests } from "../../stack/manifests/stack.ts";
@@ -31,7 +31,7 @@ export function stackDifferences(
     .map(({ name }) => finding("undeclared-namespace", { name }, `It belongs to ${owner}, which does not declare it.`));
 
   const selectedBy = new Set([
-    ...observed.policies.flatMap(peersOf).flatMap((peer) => requirements(peer.namespaceSelector).map(({ key }) => key)),
+    ...observed.policies.flatMap(peersOf).flatMap(namespaceKeys),
     ...namespaceKeysRead(observed.otherPolicies).keys(),
   ]);
   // Kubernetes asks every controller to give its labels a prefix. Such a label matters only if something goes by it.
