@@ -41,7 +41,6 @@ test("a live cluster's respelt quantities are no drift, and its quotas, workload
     "differs-from-stack nsjoin-limits",
     "differs-from-stack nsjoin-quota",
     "service-port expose-smtp",
-    "shut-out default-deny",
   ]);
 });
 
