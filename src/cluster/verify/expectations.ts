@@ -15,7 +15,7 @@ import { selectionsIn } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot, Workload } from "../../reach/snapshot/snapshot.ts";
 import type { Expectation } from "../../stack/model/stack.ts";
 import { OPEN } from "./probe-pod.ts";
-import type { Port } from "./probe-script.ts";
+import type { ProbedPort } from "./probe-script.ts";
 import {
   describeConnection,
   endOf,
@@ -54,7 +54,7 @@ interface ProbeSource {
 export interface Attempt {
   readonly source: ProbeSource;
   readonly target: Workload;
-  readonly port: Port;
+  readonly port: ProbedPort;
   readonly predicted: TriedConnection["predicted"];
 }
 
@@ -112,7 +112,7 @@ export function planTrials(
   const asked = intersect(entry.ports ? portSet(entry.ports) : ALL_PORTS, TCP);
   const sources = sourcesIn(from, snapshot);
   const targets = [...new Map(to.pods.map((pod) => [pod.name, pod])).values()];
-  const attempt = (source: ProbeSource, target: Workload, port: Port): Attempt => ({
+  const attempt = (source: ProbeSource, target: Workload, port: ProbedPort): Attempt => ({
     source,
     target,
     port,
@@ -123,14 +123,14 @@ export function planTrials(
   // A pod can listen on a port without saying so.
   const undeclared = (entry.ports ? asked : [])
     .filter((range) => targets.every((target) => portsOf(target, to, [range]).length === 0))
-    .flatMap(({ first }) => targets.map((target) => ({ target, port: `TCP/${first}` as Port })));
+    .flatMap(({ first }) => targets.map((target) => ({ target, port: `TCP/${first}` as ProbedPort })));
   // An `always` must not pass on one port of a range while the policies close another.
   const allowed = (source: ProbeSource, target: Workload) =>
     evaluator.access(endOf(evaluator, source.pod), endOf(evaluator, target), asked).ports;
   if (entry.reach === "always" && entry.ports) {
     const open = sources.flatMap((source) => targets.map((target) => allowed(source, target))).reduce(union, []);
     for (const { first } of subtract(asked, open)) {
-      undeclared.push(...targets.map((target) => ({ target, port: `TCP/${first}` as Port })));
+      undeclared.push(...targets.map((target) => ({ target, port: `TCP/${first}` as ProbedPort })));
     }
   }
   const attempts = sources.flatMap((source) => {
@@ -174,7 +174,7 @@ export function planTrials(
 }
 
 /** The TCP ports among `asked` that a pod declares, or that a Service sends to it. */
-function portsOf(pod: Workload, { services }: Inhabitants, asked: PortSet): Port[] {
+function portsOf(pod: Workload, { services }: Inhabitants, asked: PortSet): ProbedPort[] {
   const served = services
     .filter((service) => selects(service, pod))
     .flatMap(({ spec }) => spec.ports ?? [])
@@ -184,7 +184,7 @@ function portsOf(pod: Workload, { services }: Inhabitants, asked: PortSet): Port
       ({ protocol, port }) => protocol === "TCP" && asked.some(({ first, last }) => first <= port && port <= last),
     )
     .map(({ port }) => port);
-  return [...new Set(numbers)].map((port): Port => `TCP/${port}`);
+  return [...new Set(numbers)].map((port): ProbedPort => `TCP/${port}`);
 }
 
 export function connectionOf({ source, target, port, predicted }: Attempt, sighting?: ProbeOutcome): TriedConnection {

@@ -3,7 +3,7 @@ import type { StackConfig } from "../../stack/config/schema.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import { stackManifests } from "../../stack/manifests/stack.ts";
 import type { PolicySettings, Stack } from "../../stack/model/stack.ts";
-import type { Port } from "./probe-script.ts";
+import type { ProbedPort } from "./probe-script.ts";
 
 /**
  * What nsjoin relies on, and the small stack that shows it. Each feature has pods and ports of its own, so that a
@@ -19,7 +19,7 @@ export type PodName = `${Role}/${string}`;
 export interface FeatureTrial {
   readonly from: PodName;
   readonly to: PodName | "DNS";
-  readonly port: Port;
+  readonly port: ProbedPort;
   readonly isOpen: boolean;
 }
 
@@ -34,8 +34,18 @@ export interface Feature {
 export const [DATABASE, NEIGHBOUR]: [PodName, PodName] = ["target/db", "stranger/neighbour"];
 export const NAMED_PORT = { name: "named", port: "TCP/7020" } as const;
 
-const open = (from: PodName, to: FeatureTrial["to"], port: Port): FeatureTrial => ({ from, to, port, isOpen: true });
-const closed = (from: PodName, to: FeatureTrial["to"], port: Port): FeatureTrial => ({ from, to, port, isOpen: false });
+const open = (from: PodName, to: FeatureTrial["to"], port: ProbedPort): FeatureTrial => ({
+  from,
+  to,
+  port,
+  isOpen: true,
+});
+const closed = (from: PodName, to: FeatureTrial["to"], port: ProbedPort): FeatureTrial => ({
+  from,
+  to,
+  port,
+  isOpen: false,
+});
 
 export const FEATURES: readonly Feature[] = [
   {

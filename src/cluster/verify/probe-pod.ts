@@ -6,7 +6,7 @@ import type { LimitRange, ResourceList } from "../../kube/resource-limits.ts";
 import type { Platform } from "../../stack/model/stack.ts";
 import { CONTAINER, nodePod } from "../../tenancy/sweep/node-pod.ts";
 import { hasStatus, ifForbidden } from "../client/client.ts";
-import { type Port, probeScript, type Round, type Target } from "./probe-script.ts";
+import { type ProbedPort, probeScript, type Round, type Target } from "./probe-script.ts";
 import { RUN_LABEL, type VerifyRun } from "./verify-run.ts";
 
 /** Starting probe pods, and reading from their logs what they see. */
@@ -32,7 +32,7 @@ interface ProbeRequest extends PodSettings {
   /** It is made unique with the run's id. */
   readonly name: string;
   readonly labels?: Labels;
-  readonly listen?: readonly { readonly port: Port; readonly name?: string }[];
+  readonly listen?: readonly { readonly port: ProbedPort; readonly name?: string }[];
   readonly targets?: readonly Target[];
   /** Whether it must run on a node (`In`), or on any other (`NotIn`). Default: anywhere. */
   readonly placement?: { readonly operator: "In" | "NotIn"; readonly node: string };

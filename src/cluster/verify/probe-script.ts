@@ -1,12 +1,12 @@
 /** The program of a probe pod. Its source text is the pod's command, so it can use nothing outside itself. */
 
-export type Port = `${"TCP" | "UDP"}/${number}`;
+export type ProbedPort = `${"TCP" | "UDP"}/${number}`;
 
 /** A port of an address, or a query to the pod's own DNS server. */
-export type Target = { readonly address: string; readonly port: Port } | "DNS";
+export type Target = { readonly address: string; readonly port: ProbedPort } | "DNS";
 
 interface ProbeJob {
-  readonly listen: readonly Port[];
+  readonly listen: readonly ProbedPort[];
   readonly targets: readonly Target[];
   /** After this long the program ends, even if nothing deletes its pod. */
   readonly seconds: number;

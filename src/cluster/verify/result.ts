@@ -3,7 +3,7 @@ import type { Labels, Protocol } from "../../kube/objects.ts";
 import type { Evaluator } from "../../reach/evaluator/evaluator.ts";
 import { endpoint } from "../../reach/evaluator/population.ts";
 import { impliedNamespace, type Workload } from "../../reach/snapshot/snapshot.ts";
-import type { Port } from "./probe-script.ts";
+import type { ProbedPort } from "./probe-script.ts";
 
 /** One row of what `verify` prints: a feature, or an `expect` entry. */
 export interface Check {
@@ -47,7 +47,12 @@ export function probeWorkload(namespace: string, labels: Labels = {}): Workload 
   return { namespace, name: "probe", kind: "Pod", labels, namedPorts: [], hostNetwork: false };
 }
 
-export function predict(evaluator: Evaluator, from: Workload, to: Workload, port: Port): TriedConnection["predicted"] {
+export function predict(
+  evaluator: Evaluator,
+  from: Workload,
+  to: Workload,
+  port: ProbedPort,
+): TriedConnection["predicted"] {
   const number = Number(port.slice(4));
   const asked = [{ protocol: port.slice(0, 3) as Protocol, first: number, last: number }];
   const { ports, unknown } = evaluator.access(endOf(evaluator, from), endOf(evaluator, to), asked);

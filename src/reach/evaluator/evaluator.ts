@@ -11,7 +11,7 @@ import { type Endpoint, endpoint, Population } from "./population.ts";
 import { Side } from "./side.ts";
 import { type Access, accessOf, PairMemory, type Sides, type Verdict, verdictOf } from "./verdict.ts";
 
-export type { Access, AllowingRule, SideVerdict, Verdict } from "./verdict.ts";
+export type { Access, SideVerdict, Verdict } from "./verdict.ts";
 
 /**
  * At `workloads`, names are `namespace/workload`, and a pair is open if some pod of one reaches some pod of the other.

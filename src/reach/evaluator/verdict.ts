@@ -43,7 +43,7 @@ export interface SideVerdict {
   readonly decidedBy: readonly Ruling[];
 }
 
-export interface AllowingRule {
+interface AllowingRule {
   /** Absent where the pods are open because no policy selects them. */
   readonly rule?: RuleReference;
   readonly ports: PortSet;

@@ -35,10 +35,10 @@ function isManaged({ metadata }) {
 }
 
 function requirements(selector) {
-  return [
-    ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({ key, operator: "In", values: [value] })),
-    ...(selector?.matchExpressions ?? []),
-  ];
+  const all = [];
+  for (const [key, value] of Object.entries(selector?.matchLabels ?? {}))
+    all.push({ key, operator: "In", values: [value] });
+  return selector?.matchExpressions ? all.concat(selector.matchExpressions) : all;
 }
 function selectorKey(selector) {
   const parts = requirements(selector).map(({ key, operator, values = [] }) => [key, operator, ...values.toSorted()]);
