@@ -2,11 +2,11 @@
 // npm runs this with whatever Node it has, so it is JavaScript and does not go through dev/run.
 // With --no-types it leaves out index.d.ts, which takes most of the time.
 import { execFileSync } from "node:child_process";
-import { chmodSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { transformSync } from "esbuild";
+import { buildSync, transformSync } from "esbuild";
 import { rollup } from "rollup";
 
 const COPIED = {
@@ -16,7 +16,7 @@ const COPIED = {
 };
 
 const ZOD = dirname(fileURLToPath(import.meta.resolve("zod/package.json")));
-const ZOD_LICENCE = `/*! This file holds parts of zod.\n\n${readFileSync(join(ZOD, "LICENSE"), "utf8")}*/`;
+const ZOD_LICENCE = `/*! This file holds parts of zod.\n\n${licenceOf(ZOD)}*/`;
 
 /** By path, the source files without their types. */
 const scripts = new Map();
@@ -26,8 +26,12 @@ rmSync("dist", { recursive: true, force: true });
 await bundle("src/cli/main.ts", { dir: "dist/src", preserveModules: true, preserveModulesRoot: "src" });
 await bundleReportPage();
 // Each run of Pulumi starts these three, and Node takes longer to load many files than to run them.
-await bundle("src/index.ts", { dir: "dist/src", chunkFileNames: "pulumi/components/[name].js" });
-await bundle("src/pulumi/provider/main.ts", { dir: "dist/src/pulumi/provider" });
+const inlined = [
+  // The program must share its Pulumi SDK with the user's own code. The provider is a process of its own.
+  ...(await bundleWithPackages("src/index.ts", "dist/src", ["@pulumi/*"])),
+  ...(await bundleWithPackages("src/pulumi/provider/main.ts", "dist/src/pulumi/provider", [])),
+];
+writeFileSync("dist/LICENSES.txt", [...new Set(inlined)].sort().map(licenceOf).join("\n"));
 await bundlePack();
 for (const [from, to] of Object.entries(COPIED)) cpSync(from, to);
 for (const command of ["dist/src/cli/main.js", "dist/src/pulumi/provider/main.js"]) chmodSync(command, 0o755);
@@ -67,6 +71,32 @@ async function bundle(input, output) {
   });
   await result.write({ chunkFileNames: "[name].js", hoistTransitiveImports: false, ...output });
   return packages;
+}
+
+/** The same, with the packages inside too, many of which rollup cannot read. Returns the folders of those packages. */
+async function bundleWithPackages(input, outdir, external) {
+  await bundle(input, { dir: "dist/unfinished" });
+  const { metafile } = buildSync({
+    entryPoints: [join("dist/unfinished", `${basename(input, ".ts")}.js`)],
+    outdir,
+    external,
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    metafile: true,
+    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+  });
+  rmSync("dist/unfinished", { recursive: true });
+  return Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
+}
+
+function licenceOf(folder) {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const texts = globSync("{LICEN,licen,NOTICE}*", { cwd: folder }).map((file) =>
+    readFileSync(join(folder, file), "utf8"),
+  );
+  return [`${name} ${version} (${license})\n`, ...texts].join("\n");
 }
 
 /** File by file, the public types would pull in zod's, which do not compile with every program's settings. */

@@ -24,13 +24,13 @@ export const preview: Section = {
   run: (scratch) =>
     Rig.use(scratch, (first) =>
       Rig.use(scratch, async (second) => {
-        const { floor, compact, separate } = await mediansInTurn(7, {
+        const { floor, compact, separate } = await mediansInTurn(11, {
           floor: () => timeFloor(first, ["preview"]),
           compact: await previewOfOneJoin(first, "compact"),
           separate: await previewOfOneJoin(second, "separate"),
         });
         return [
-          { name: "the floor, median of 7", value: seconds(floor.seconds) },
+          { name: "the floor, median of 11", value: seconds(floor.seconds) },
           { name: "the compact form", value: seconds(compact.seconds) },
           atMost("ratio", compact.seconds / floor.seconds, 1.6),
           { name: "the separate form", value: seconds(separate.seconds) },

@@ -95,6 +95,7 @@ describe("from npm pack", () => {
       (path) => !/^dist\/(src|policy-pack)\/.*\.js$|^README|^CHANGELOG|^LICENSE|^docs\//.test(path),
     );
     expect(rest.sort()).toEqual([
+      "dist/LICENSES.txt",
       "dist/namespaces.schema.json",
       "dist/policy-pack/PulumiPolicy.yaml",
       "dist/policy-pack/package.json",
