@@ -68,8 +68,6 @@ export class Sandbox {
     const built = project.replace("src/program.ts", "program.js").replace("src/pulumi/provider", "bin");
     writeFileSync(join(this.folder, "Pulumi.yaml"), built);
     this.env.PATH = `${join(this.folder, "bin")}:${this.env.PATH}`;
-    // dev/run turns on Node's compile cache, which an installed nsjoin does not have.
-    this.env.NODE_COMPILE_CACHE = undefined;
     return this;
   }
 

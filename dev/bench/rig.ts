@@ -27,6 +27,8 @@ export class Rig {
   private constructor(cluster: LocalCluster, folder: string) {
     this.cluster = cluster;
     this.sandbox = new Sandbox(folder, cluster.kubeconfig).useBuild();
+    // dev/run turns on Node's compile cache, which an installed nsjoin does not have.
+    this.sandbox.env.NODE_COMPILE_CACHE = undefined;
   }
 
   static async use<T>(scratch: string, work: (rig: Rig) => Promise<T>): Promise<T> {

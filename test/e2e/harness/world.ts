@@ -35,7 +35,10 @@ export class World {
 
   /** Another Pulumi project on the same cluster. */
   newProject(name: string): Sandbox {
-    return new Sandbox(join(this.folder, name), this.cluster.kubeconfig).useBuild();
+    const sandbox = new Sandbox(join(this.folder, name), this.cluster.kubeconfig).useBuild();
+    // Most of a small run is the start of its processes. Fewer collections make that cheaper, and change no behaviour.
+    sandbox.env.GOGC = "400";
+    return sandbox;
   }
 
   async stack(name: string, sandbox = this.sandbox): Promise<TestStack> {
