@@ -1,5 +1,6 @@
-import { compress } from "../../cluster/compact/compress.ts";
-import type { ClaimState, OwnershipState, RepairInputs, RepairState } from "./types.ts";
+import { decompress } from "../../cluster/compact/compress.ts";
+import type { Contents } from "../../stack/lifecycle/drift.ts";
+import type { ClaimState, Login, OwnershipState, RepairInputs, RepairState } from "./types.ts";
 
 /**
  * The state that earlier releases saved, read as today's. Each result says whether it was saved in an earlier shape,
@@ -19,10 +20,17 @@ export function migratedClaim(id: string, { claim, onRelease, ...rest }: SavedCl
 /** Format 1 is the inputs as they are, with policies as the only contents. It names neither a cluster nor a claim. */
 export type SavedRepair = RepairState | RepairInputs;
 
-export function migratedRepair(saved: SavedRepair): Migrated<Omit<RepairState, "cluster"> & { cluster?: string }> {
-  if ("contents" in saved) return { state: saved, isOutdated: !saved.claim };
+interface AppliedRepair extends Login {
+  readonly cluster?: string;
+  readonly claim?: string;
+  readonly contents: Contents;
+}
+
+export function migratedRepair(saved: SavedRepair): Migrated<AppliedRepair> {
+  if ("contents" in saved)
+    return { state: { ...saved, contents: decompress(saved.contents) }, isOutdated: !saved.claim };
   const { context, kubeconfig, namespace, policies } = saved;
-  return { state: { context, kubeconfig, contents: compress({ namespace, policies }) }, isOutdated: true };
+  return { state: { context, kubeconfig, contents: { namespace, policies } }, isOutdated: true };
 }
 
 /** Format 2 has no identity, and none can be made up: a claim must bear only an identity that has been saved. */

@@ -46,10 +46,10 @@ export class ProviderRun extends Run {
   }
 
   /** On another cluster every namespace would look gone, and the stack would forget the namespaces that it has. */
-  async sameCluster(saved: Login & Partial<PinnedLogin>): Promise<Client> {
+  async sameCluster(saved: PinnedLogin): Promise<Client> {
     const login = this.currentLogin(saved);
     const { client, cluster } = await this.connect(login);
-    if (cluster === (saved.cluster ?? cluster)) return client;
+    if (cluster === saved.cluster) return client;
     throw new Failure(
       `The context ${quote(login.context)} leads to another cluster than the one that this stack was applied to. ` +
         "Correct the kubeconfig. If the cluster was rebuilt, start the stack afresh: " +

@@ -7,7 +7,7 @@ import {
   isOwnClaim,
 } from "../../../cluster/claiming/claim-id.ts";
 import { retryOnConflict } from "../../../cluster/client/api-error.ts";
-import { compress, decompress } from "../../../cluster/compact/compress.ts";
+import { compress } from "../../../cluster/compact/compress.ts";
 import { converge, hasSameOwner, needsFinishing, planConvergence } from "../../../cluster/contents/converge.ts";
 import { readContents } from "../../../cluster/contents/live-contents.ts";
 import { runFault } from "../../../cluster/removal/delete-or-release.ts";
@@ -30,7 +30,7 @@ import type { RepairInputs, RepairState, ResourceType } from "../types.ts";
 export const repair = (run: ProviderRun): ResourceType<RepairInputs, SavedRepair> => ({
   async needsUpdate(_id, saved, inputs) {
     const { state, isOutdated } = migratedRepair(saved);
-    const earlier = decompress<Contents>(state.contents);
+    const earlier = state.contents;
     const live = await readContents((await run.connect(inputs)).client, inputs, earlier);
     if (!live || !hasSameOwner(live, inputs)) return true;
     const { all, repairs, deletions } = planConvergence(live, inputs, earlier, run);
@@ -45,15 +45,19 @@ export const repair = (run: ProviderRun): ResourceType<RepairInputs, SavedRepair
 
   create: async (inputs) => ({ id: inputs.namespace.metadata.name, outs: await apply(run, inputs) }),
 
-  update: (_id, inputs, saved) => apply(run, inputs, decompress<Contents>(migratedRepair(saved).state.contents)),
+  update: (_id, inputs, saved) => apply(run, inputs, migratedRepair(saved).state.contents),
 
   // A Repair is deleted first, so a refusal here leaves all of the namespace's resources in the state.
   async delete(_id, saved, urn) {
     const { state, isOutdated } = migratedRepair(saved);
-    const { name, annotations: declared } = decompress<Contents>(state.contents).namespace.metadata;
+    const { name, annotations: declared } = state.contents.namespace.metadata;
     const owner = declared?.[OWNER] ?? "";
     if (run.held.has(name) || run.ejects(name)) return;
-    const client = await run.sameCluster(state);
+    const { cluster } = state;
+    const client =
+      cluster === undefined
+        ? (await run.connect(run.currentLogin(state))).client
+        : await run.sameCluster({ ...state, cluster });
     await retryOnConflict(async () => {
       const live = await client.get<NamespaceObject>(namespacePath(name));
       const { annotations = {}, resourceVersion } = live?.metadata ?? {};
