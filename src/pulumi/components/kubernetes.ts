@@ -18,7 +18,7 @@ export class NsjoinResource extends CustomResource {
 
 /** Any object, as the resource that the Kubernetes SDK's class of its kind would register. `laterMetadata` may hold Outputs. */
 export class KubernetesObject extends CustomResource {
-  /** Only a Rancher Project has this output. */
+  /** An output only if the object has the key `status`. */
   declare readonly status: pulumi.Output<Record<string, string> | undefined>;
 
   constructor(
@@ -31,12 +31,7 @@ export class KubernetesObject extends CustomResource {
     const type = `kubernetes:${apiVersion.includes("/") ? apiVersion : `core/${apiVersion}`}:${kind}`;
     // A replacement has the same name, so the usual order would write to the object and then delete it.
     const order = { deleteBeforeReplace: !options.retainOnDelete };
-    super(
-      type,
-      name,
-      { ...object, metadata: { ...metadata, ...laterMetadata }, ...(kind === "Project" && { status: undefined }) },
-      { ...options, ...order },
-    );
+    super(type, name, { ...object, metadata: { ...metadata, ...laterMetadata } }, { ...options, ...order });
   }
 }
 

@@ -74,7 +74,8 @@ function registerRancher(stack: Stack, cluster: Destination, inForce: pulumi.Res
   const provider = new KubernetesProvider(cluster.resourceName("rancher"), stack.rancher.context);
   return projects.map(({ membership, project, global, bindings }) => {
     const name = cluster.resourceName(membership.replace(":", "/"));
-    const resource = new KubernetesObject(name, project, { provider });
+    const withStatus = { ...project, status: undefined };
+    const resource = new KubernetesObject(name, withStatus, { provider });
     const others = global.map((it) => new KubernetesObject(cluster.resourceName(it.metadata.name), it, { provider }));
     // Projects that were made before Rancher 2.9.9, 2.10.5 and 2.11.1 have no such field.
     const namespace = resource.status.apply((status) => status?.backingNamespace ?? project.metadata.name);
