@@ -66,7 +66,7 @@ export function consentProblems(stack: Stack, cluster: ConsentCluster): Problem[
     const byLabel = (bearers.get(gateLabel(target.name, gate.name)) ?? [])
       .map(({ name }) => name)
       .filter((name) => isOutside(name) && !gate.deny.includes(name));
-    const byTower = policies.flatMap(admittedByTower).filter((name) => isForeign(name) && isOutside(name));
+    const byTower = policies.flatMap(namesInTowerPolicy).filter((name) => isForeign(name) && isOutside(name));
     if (byLabel.length + byTower.length === 0) return [];
     const named = (names: string[]) =>
       someOf(
@@ -138,7 +138,7 @@ function deniedNames(target: string, policies: readonly NetworkPolicy[]): { gate
 }
 
 /** The namespace that a policy admits, if the policy is one of Tower's. */
-function admittedByTower({ metadata, spec }: NetworkPolicy): string[] {
+function namesInTowerPolicy({ metadata, spec }: NetworkPolicy): string[] {
   return (spec.ingress ?? [])
     .flatMap(({ from = [] }) => from.flatMap((peer) => pinnedValues(peer.namespaceSelector, TOWER_LABEL) ?? []))
     .filter((name) => metadata.name === `allow-from-${name}`);
