@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NetworkPolicy, PolicyType, Requirement } from "../kube/objects.ts";
 import { satisfies } from "../kube/selector.ts";
+import { remembered } from "../remembered.ts";
 import { outsideConnections } from "./connections/address-rules.ts";
 import {
   type AllowedConnections,
@@ -145,9 +146,9 @@ export function differingPairs(
     const [was = [], is = []] = evaluators.map((evaluator) => sides(evaluator, from, to));
     const [earlier, later] = [was, is].map((each) => JSON.stringify(each.map(signature)));
     if (earlier === later) return [];
-    const key = `${earlier} ${later}`;
-    if (!known.has(key)) known.set(key, compareAccess(passageThrough(was), passageThrough(is)));
-    const [difference, sources] = [known.get(key), from === to ? undefined : groups?.get(from)];
+    const compare = () => compareAccess(passageThrough(was), passageThrough(is));
+    const difference = remembered(known, `${earlier} ${later}`, compare);
+    const sources = from === to ? undefined : groups?.get(from);
     return difference ? { from, to, difference, ...(sources && sources.size > 1 && { sources }) } : [];
   });
 }

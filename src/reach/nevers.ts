@@ -1,7 +1,6 @@
 import type { Locate } from "../stack/config/parse.ts";
 import type { Expectation } from "../stack/model/stack.ts";
-import type { PortSet } from "./connections/ports.ts";
-import { ALL_PORTS, intersect, portSet } from "./connections/ports.ts";
+import { ALL_PORTS, intersect, type PortSet, portSet } from "./connections/ports.ts";
 import { describeExpectation, namesOf } from "./expectations.ts";
 
 /** A `never` expectation, prepared for being asked about many pairs of namespaces. */

@@ -6,6 +6,7 @@ import { exampleLabels } from "../reach/connections/pod-condition.ts";
 import { intersect, type PortSet } from "../reach/connections/ports.ts";
 import { portsAt, rulePorts } from "../reach/evaluator/openings.ts";
 import type { Endpoint } from "../reach/evaluator/population.ts";
+import { remembered } from "../remembered.ts";
 import { DNS } from "../stack/manifests/egress.ts";
 import type { Platform } from "../stack/model/stack.ts";
 import type { AllowRule } from "./any-policy.ts";
@@ -28,10 +29,8 @@ function udp(port: number): PortSet {
 
 /** The cluster's DNS pods, or stand-ins for them. Without a sign of the platform, either platform's will do. */
 export function dnsServers(network: Network, platform?: Platform): DnsServer[] {
-  const byPlatform = FOUND.get(network) ?? new Map();
-  const servers = byPlatform.get(platform) ?? findServers(network, platform ?? platformOf(network));
-  FOUND.set(network, byPlatform.set(platform, servers));
-  return servers;
+  const byPlatform = remembered(FOUND, network, () => new Map());
+  return remembered(byPlatform, platform, () => findServers(network, platform ?? platformOf(network)));
 }
 
 function findServers(network: Network, platform: Platform | undefined): DnsServer[] {

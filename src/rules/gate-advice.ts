@@ -1,7 +1,6 @@
 import type { NetworkPolicy, Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements, selectorKey } from "../kube/selector.ts";
-import type { GateAccess } from "../reach/advice/names.ts";
-import { gateKey, gateName } from "../reach/advice/names.ts";
+import { type GateAccess, gateKey, gateName } from "../reach/advice/names.ts";
 import { flowText } from "../reach/advice/printing.ts";
 import { sameGate } from "../reach/advice/proof.ts";
 import { shortJoin, withNumberedPorts } from "../reach/advice/spelling.ts";

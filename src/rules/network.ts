@@ -12,6 +12,7 @@ import { byController } from "../reach/snapshot/controllers.ts";
 import { mayLack } from "../reach/snapshot/gaps.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace, type Workload } from "../reach/snapshot/snapshot.ts";
 import type { Backend, Service } from "../reach/snapshot/surroundings.ts";
+import { remembered } from "../remembered.ts";
 import { isManaged } from "../stack/model/labels.ts";
 import {
   type AllowRule,
@@ -138,9 +139,7 @@ export class Network {
 
   /** The Services whose addresses a block is for: it is one's address, or a range that holds no pod and no node. */
   servicesAt(cidr: string): readonly Service[] {
-    const found = this.#servicesAt.get(cidr) ?? this.#findServicesAt(cidr);
-    this.#servicesAt.set(cidr, found);
-    return found;
+    return remembered(this.#servicesAt, cidr, () => this.#findServicesAt(cidr));
   }
 
   #findServicesAt(cidr: string): Service[] {

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { relative, resolve, sep } from "node:path";
 import { Failure } from "../failure.ts";
+import { remembered } from "../remembered.ts";
 import type { Place } from "../stack/config/problem.ts";
 import { git } from "./git.ts";
 
@@ -29,12 +30,7 @@ export function lineLinks(folder: string, ref?: string, env = process.env): Line
   };
   const known = new Map<string, string | undefined>();
   return ({ file, line }) => {
-    if (!known.has(file))
-      known.set(
-        file,
-        ifPossible(() => fileLink(file)),
-      );
-    const link = known.get(file);
+    const link = remembered(known, file, () => ifPossible(() => fileLink(file)));
     return link && line !== undefined ? `${link}#L${line}` : link;
   };
 }

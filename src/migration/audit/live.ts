@@ -1,7 +1,6 @@
 import pMap from "p-map";
 import { pluginFindings } from "../../cluster/checks/plugin.ts";
-import type { Client } from "../../cluster/client/client.ts";
-import { hasStatus, NOT_SERVED } from "../../cluster/client/client.ts";
+import { type Client, hasStatus, NOT_SERVED } from "../../cluster/client/client.ts";
 import { describeBlockers } from "../../cluster/read/termination.ts";
 import { sweepFindings } from "../../cluster/sweep/health.ts";
 import { objectPath } from "../../kube/paths.ts";

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import type { Source } from "../../cluster/read/source.ts";
 import { isPolicyKind } from "../../kube/kinds.ts";
+import { remembered } from "../../remembered.ts";
 import { subjectOf } from "../../sources/repository/collector.ts";
 import { STANDARD_INPUT } from "../../sources/repository/text.ts";
 import type { Place } from "../../stack/config/problem.ts";
@@ -18,11 +19,7 @@ export function placeFinder(
 ): (finding: Pick<Finding, "namespace" | "name">) => Place | undefined {
   const root = repositoryRoot(process.cwd());
   const paths = new Map<string, string>();
-  const fromRoot = (file: string) => {
-    const path = paths.get(file) ?? relative(root, resolve(file)).replaceAll(sep, "/");
-    paths.set(file, path);
-    return path;
-  };
+  const fromRoot = (file: string) => remembered(paths, file, () => relative(root, resolve(file)).replaceAll(sep, "/"));
   const homes = new Map(stacks.flatMap(({ stack, locate }) => stack.namespaces.map(({ name }) => [name, locate])));
   const linesByFile = new Map<string, Map<string, number>>();
 
@@ -36,8 +33,7 @@ export function placeFinder(
     const subject = [`${namespace}/${name}`, namespace].find((it) => origins?.has(it)) ?? "";
     const file = origins?.get(subject);
     if (file === undefined || file === STANDARD_INPUT || fromRoot(file).startsWith("../")) return undefined;
-    const lines = linesByFile.get(file) ?? objectLines(file);
-    linesByFile.set(file, lines);
+    const lines = remembered(linesByFile, file, () => objectLines(file));
     // Flux and Argo CD give a namespace to a policy whose file names none.
     return { file: fromRoot(file), line: lines.get(subject) ?? lines.get(`default/${name}`) };
   };

@@ -1,8 +1,7 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
-import type { SelectionConfig } from "../../reach/advice/spelling.ts";
-import { podsConfig, portTexts } from "../../reach/advice/spelling.ts";
+import { podsConfig, portTexts, type SelectionConfig } from "../../reach/advice/spelling.ts";
 import { rulesOf } from "../../reach/evaluator/openings.ts";
 import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
 import { GLOBAL_LABEL } from "../../stack/model/labels.ts";

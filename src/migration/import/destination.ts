@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../failure.ts";
 import { projectEntries } from "../../stack/config/entries.ts";
-import type { ProjectFiles } from "../../stack/config/project.ts";
-import { PulumiProject } from "../../stack/config/project.ts";
+import { type ProjectFiles, PulumiProject } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { quote } from "../../wording.ts";
 import { replaceFiles } from "../replace-files.ts";

@@ -6,8 +6,7 @@ import type { NamespaceConfig, StackConfig } from "../../stack/config/schema.ts"
 import { policyName } from "../../stack/config/values.ts";
 import { fitName, withHash } from "../../stack/model/names.ts";
 import { counted } from "../../wording.ts";
-import type { Allowance } from "./allowances.ts";
-import { openedBy } from "./allowances.ts";
+import { type Allowance, openedBy } from "./allowances.ts";
 import { apiServerConfig, draftEgress, sharedDnsServers } from "./egress.ts";
 import { draftIngress } from "./ingress.ts";
 import { NamespaceDraft } from "./namespace-draft.ts";

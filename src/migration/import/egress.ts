@@ -1,8 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { PodsConfig } from "../../kube/selector.ts";
-import { selectorKey } from "../../kube/selector.ts";
-import type { SelectionConfig } from "../../reach/advice/spelling.ts";
-import { podsConfig, podsKey, selectionKey } from "../../reach/advice/spelling.ts";
+import { type PodsConfig, selectorKey } from "../../kube/selector.ts";
+import { podsConfig, podsKey, type SelectionConfig, selectionKey } from "../../reach/advice/spelling.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { DNS } from "../../stack/manifests/egress.ts";

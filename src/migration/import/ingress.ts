@@ -1,6 +1,5 @@
 import { policyTypes } from "../../kube/policy-spec.ts";
-import type { SelectionConfig } from "../../reach/advice/spelling.ts";
-import { podsConfig } from "../../reach/advice/spelling.ts";
+import { podsConfig, type SelectionConfig } from "../../reach/advice/spelling.ts";
 import { joinPolicyName } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { type Allowance, isInside, openedBy, otherNamespace } from "./allowances.ts";

@@ -1,9 +1,7 @@
 import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
 import { type PodsConfig, podSelectorOf } from "../../kube/selector.ts";
-import type { GateAccess } from "../../reach/advice/names.ts";
-import { exposureName, gateKey, gateName } from "../../reach/advice/names.ts";
-import type { SelectionConfig } from "../../reach/advice/spelling.ts";
-import { selectionKey } from "../../reach/advice/spelling.ts";
+import { exposureName, type GateAccess, gateKey, gateName } from "../../reach/advice/names.ts";
+import { type SelectionConfig, selectionKey } from "../../reach/advice/spelling.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import {

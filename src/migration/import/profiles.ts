@@ -1,6 +1,7 @@
 import { append } from "../../multimap.ts";
 import { freeName, nameFrom, podWords } from "../../reach/advice/names.ts";
 import type { SelectionConfig, WrittenNamespace } from "../../reach/advice/spelling.ts";
+import { remembered } from "../../remembered.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 
 /** Fewer namespaces than this are easier to read with their keys written out. */
@@ -112,9 +113,7 @@ function holders(names: readonly string[], traits: ReadonlyMap<string, readonly 
   for (const name of names) {
     // In a stack's own file, Pulumi takes a map whose one key is `secure` for a secret.
     for (const trait of traits.get(name)?.filter(({ id }) => !id.includes('"secure"')) ?? []) {
-      const entry = found.get(trait.id) ?? { traits: [trait], users: [] };
-      entry.users.push(name);
-      found.set(trait.id, entry);
+      remembered(found, trait.id, () => ({ traits: [trait], users: [] })).users.push(name);
     }
   }
   return [...found.values()];

@@ -1,7 +1,6 @@
 import { posix } from "node:path";
 import { Document, isScalar, Scalar, visit, type YAMLMap } from "yaml";
-import type { WrittenNamespace } from "../../reach/advice/spelling.ts";
-import { shortForm, withNumberedPorts } from "../../reach/advice/spelling.ts";
+import { shortForm, type WrittenNamespace, withNumberedPorts } from "../../reach/advice/spelling.ts";
 import { COMPACT_FROM } from "../../stack/config/load.ts";
 import { printable } from "../../wording.ts";
 import { withEntries } from "../yaml-edit.ts";

@@ -3,9 +3,9 @@ import { matches } from "../../kube/selector.ts";
 import { callbackGate, freeName, gateName, nameFrom, podWords } from "../../reach/advice/names.ts";
 import { portTexts } from "../../reach/advice/spelling.ts";
 import { ALL_PORTS, intersect, type PortSet, portSet, wholeProtocol } from "../../reach/connections/ports.ts";
-import type { Never } from "../../reach/nevers.ts";
-import { brokenNevers, neversOf } from "../../reach/nevers.ts";
+import { brokenNevers, type Never, neversOf } from "../../reach/nevers.ts";
 import type { PodEnd } from "../../reach/traffic/recording.ts";
+import { remembered } from "../../remembered.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import { consentFault } from "../../stack/model/consent.ts";
 import type { Gate, Namespace, Stack } from "../../stack/model/stack.ts";
@@ -97,13 +97,12 @@ export class JoinPlanner {
         !this.#joined.has(`${joiner.name} ${client.name}/${gate.name}`) &&
         (!isRestricted || (gate.reachJoiners && needs.every(({ from }) => selects(gate.pods, from)))),
     );
-    let gate = existing?.name ?? this.#callbackGates.get(client.name);
-    if (!gate) {
-      const added = callbackGate(isRestricted, this.#proposal.takenIn(client.name, "gates"));
-      this.#proposal.add(client.name, { gates: { [added.name]: added.gate } });
-      gate = added.name;
-      this.#callbackGates.set(client.name, gate);
-    }
+    const addGate = () => {
+      const { name, gate } = callbackGate(isRestricted, this.#proposal.takenIn(client.name, "gates"));
+      this.#proposal.add(client.name, { gates: { [name]: gate } });
+      return name;
+    };
+    const gate = existing?.name ?? remembered(this.#callbackGates, client.name, addGate);
     const pods = sharedSelector(needs.map(({ to }) => to));
     this.#join(joiner.name, client.name, gate, { direction: "inbound", pods, ports: portTexts(needs) });
   }

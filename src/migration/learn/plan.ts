@@ -1,6 +1,5 @@
 import { Failure } from "../../failure.ts";
-import type { StackAdditions } from "../../reach/advice/merge.ts";
-import { configWith } from "../../reach/advice/merge.ts";
+import { configWith, type StackAdditions } from "../../reach/advice/merge.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import { brokenNevers, neversOf } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";

@@ -1,9 +1,7 @@
 import type { Labels } from "../../kube/objects.ts";
 import { selectorKey } from "../../kube/selector.ts";
-import type { StackAdditions } from "../../reach/advice/merge.ts";
-import { entryFor, merged } from "../../reach/advice/merge.ts";
-import type { Addition, WrittenNamespace } from "../../reach/advice/spelling.ts";
-import { withNumberedPorts } from "../../reach/advice/spelling.ts";
+import { entryFor, merged, type StackAdditions } from "../../reach/advice/merge.ts";
+import { type Addition, type WrittenNamespace, withNumberedPorts } from "../../reach/advice/spelling.ts";
 import { type PodEnd, portName, type Traffic } from "../../reach/traffic/recording.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
 

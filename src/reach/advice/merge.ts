@@ -1,8 +1,7 @@
 import { combine } from "../../stack/config/layers.ts";
 import { parseConfig } from "../../stack/config/parse.ts";
 import type { StackConfig } from "../../stack/config/schema.ts";
-import type { Addition, WrittenNamespace } from "./spelling.ts";
-import { shortForm, withNumberedPorts } from "./spelling.ts";
+import { type Addition, shortForm, type WrittenNamespace, withNumberedPorts } from "./spelling.ts";
 
 /** Fits additions to the config of one stack. */
 

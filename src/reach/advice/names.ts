@@ -1,9 +1,7 @@
-import type { PodsConfig } from "../../kube/selector.ts";
-import { podSelectorOf, requirements } from "../../kube/selector.ts";
+import { type PodsConfig, podSelectorOf, requirements } from "../../kube/selector.ts";
 import { withHash } from "../../stack/model/names.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
-import type { SelectionConfig } from "./spelling.ts";
-import { podsKey, selectionKey } from "./spelling.ts";
+import { podsKey, type SelectionConfig, selectionKey } from "./spelling.ts";
 
 /** A gate's name is part of a label's key and of policies' names. */
 const LONGEST = 40;

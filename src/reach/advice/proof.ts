@@ -1,6 +1,7 @@
 import type { LabelSelector, PolicyPort } from "../../kube/objects.ts";
 import { namespacedName } from "../../kube/paths.ts";
 import { LABEL_VALUE, namespaceNamed, requirements } from "../../kube/selector.ts";
+import { remembered } from "../../remembered.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import { policy } from "../../stack/manifests/policy.ts";
 import { allPolicies, namespaceManifests } from "../../stack/manifests/stack.ts";
@@ -8,18 +9,14 @@ import { parseGateLabel, TARGET_LABEL } from "../../stack/model/labels.ts";
 import { joinPolicyName, RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { parsePort } from "../../stack/model/ports.ts";
 import { DEFAULT_GATE } from "../../stack/model/stack.ts";
-import type { PairChange } from "../change.ts";
-import { accessChanges } from "../change.ts";
+import { accessChanges, type PairChange } from "../change.ts";
 import { ANYONE_OUTSIDE } from "../evaluator/outside.ts";
 import type { SnapshotNamespace } from "../evaluator/population.ts";
-import type { Never } from "../nevers.ts";
-import { brokenNevers } from "../nevers.ts";
+import { brokenNevers, type Never } from "../nevers.ts";
 import { withApiServerEgress } from "../snapshot/api-server-egress.ts";
-import type { Snapshot } from "../snapshot/snapshot.ts";
-import { snapshotOf } from "../snapshot/snapshot.ts";
+import { type Snapshot, snapshotOf } from "../snapshot/snapshot.ts";
 import type { GateAccess } from "./names.ts";
-import type { Addition } from "./spelling.ts";
-import { podsConfig, portTexts } from "./spelling.ts";
+import { type Addition, podsConfig, portTexts } from "./spelling.ts";
 
 /** Runs advice through the evaluator, with the objects that `pulumi up` would make of it. */
 
@@ -98,10 +95,8 @@ const MOST_REMEMBERED = 1000;
 
 /** A valid gate that lets a joiner make exactly the same connections, if there is one. */
 export function sameGate(access: PeerAccess): GateAccess | undefined {
-  const key = JSON.stringify(access);
   if (PROVED.size > MOST_REMEMBERED) PROVED.clear();
-  if (!PROVED.has(key)) PROVED.set(key, provenGate(access));
-  return PROVED.get(key);
+  return remembered(PROVED, JSON.stringify(access), () => provenGate(access));
 }
 
 function provenGate({ pods, from, ports }: PeerAccess): GateAccess | undefined {

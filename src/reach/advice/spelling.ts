@@ -1,6 +1,5 @@
 import type { LabelSelector, PolicyPort } from "../../kube/objects.ts";
-import type { PodsConfig } from "../../kube/selector.ts";
-import { podSelectorOf, requirements, selectorKey } from "../../kube/selector.ts";
+import { type PodsConfig, podSelectorOf, requirements, selectorKey } from "../../kube/selector.ts";
 import type { JoinConfig } from "../../stack/config/network-schema.ts";
 import type { NamespaceConfig } from "../../stack/config/schema.ts";
 import { DEFAULT_GATE, type Direction } from "../../stack/model/stack.ts";

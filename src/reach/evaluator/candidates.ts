@@ -1,3 +1,4 @@
+import { remembered } from "../../remembered.ts";
 import type { Opening } from "./openings.ts";
 import type { Endpoint, Population, Selection } from "./population.ts";
 
@@ -49,16 +50,13 @@ export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Se
   const overlaps = new Map<OpeningGroup, Map<PeerGroup, Endpoint[]>>();
 
   function overlap(out: OpeningGroup, into: PeerGroup): Endpoint[] {
-    const known = overlaps.get(out) ?? new Map<PeerGroup, Endpoint[]>();
-    overlaps.set(out, known);
-    const shared =
-      known.get(into) ??
+    const known = remembered(overlaps, out, () => new Map());
+    return remembered(known, into, () =>
       into.groups.flatMap(({ opening, destinations }) => {
         const common = out.destinations.intersection(destinations);
         return common.size > 0 && query.compatible(out.opening, opening) ? [...common] : [];
-      });
-    known.set(into, shared);
-    return shared;
+      }),
+    );
   }
 
   return (source) => {
@@ -80,12 +78,8 @@ export function candidateFinder(query: CandidateQuery): (source: Endpoint) => Se
   };
 
   function egressGroup(opening: Opening): OpeningGroup {
-    return groupOf(egressGroups, opening, () => {
-      const peer = JSON.stringify(opening.peer);
-      const found = members.get(peer) ?? new Set(query.destinations.members(opening.peer));
-      members.set(peer, found);
-      return found;
-    });
+    const membersOf = () => new Set(query.destinations.members(opening.peer));
+    return groupOf(egressGroups, opening, () => remembered(members, JSON.stringify(opening.peer), membersOf));
   }
 }
 
@@ -95,10 +89,7 @@ function peerGroupOf(groups: OpeningGroup[]): PeerGroup[] {
 }
 
 function groupOf(groups: Map<string, OpeningGroup>, opening: Opening, destinations: () => Set<Endpoint>): OpeningGroup {
-  const key = openingKey(opening);
-  const group = groups.get(key) ?? { opening, destinations: destinations() };
-  groups.set(key, group);
-  return group;
+  return remembered(groups, openingKey(opening), () => ({ opening, destinations: destinations() }));
 }
 
 /** The same for openings that let the same traffic through, whichever policies make them. */

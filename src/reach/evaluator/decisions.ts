@@ -1,4 +1,5 @@
 import type { Requirement } from "../../kube/objects.ts";
+import { remembered } from "../../remembered.ts";
 import {
   type AllowedConnections,
   about,
@@ -85,9 +86,8 @@ function doubtsOf({ name, unknowns }: MatchedRule, isTied: boolean): Doubt[] {
 function withUnknownsAsFacts(): (rule: MatchedRule) => AllowedConnections[] {
   const numbers = new Map<Unknown["key"], number>();
   const factOf = (unknown: Unknown): Requirement => {
-    const key = unknown.key ?? unknown;
-    numbers.set(key, numbers.get(key) ?? numbers.size);
-    return { key: String(numbers.get(key)), operator: "Exists" };
+    const number = remembered(numbers, unknown.key ?? unknown, () => numbers.size);
+    return { key: String(number), operator: "Exists" };
   };
   return ({ connections, unknowns }) =>
     connections.map((each) => ({ ...each, all: [...each.all, ...about("doubt", unknowns.map(factOf))] }));

@@ -1,4 +1,5 @@
 import type { PolicyType } from "../../kube/objects.ts";
+import { remembered } from "../../remembered.ts";
 import { fitsPattern, selectionsIn } from "../snapshot/ordered-policy.ts";
 import { openingKey } from "./candidates.ts";
 import type { Evaluator } from "./evaluator.ts";
@@ -21,8 +22,7 @@ export function equivalentNamespaces(
   const idOf = (opening: Opening) => {
     // An allow-all rule differs from having no policy, because only the rule keeps the baseline tier from deciding.
     const key = `${opening.rule !== undefined} ${openingKey(opening)}`;
-    ids.set(key, ids.get(key) ?? ids.size);
-    return ids.get(key);
+    return remembered(ids, key, () => ids.size);
   };
   // Openings within one namespace are left out. They differ for each namespace, and play no part between two.
   const outward = (direction: typeof type, name: string) =>

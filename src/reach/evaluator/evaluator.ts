@@ -1,4 +1,5 @@
 import type { NetworkPolicy, PolicyType } from "../../kube/objects.ts";
+import { remembered } from "../../remembered.ts";
 import { ALL_PORTS, intersect, NO_PORTS, type PortSet, subtract, union } from "../connections/ports.ts";
 import { type Doubt, distinctDoubts } from "../snapshot/ordered-policy.ts";
 import { impliedNamespace, type Snapshot, type Workload } from "../snapshot/snapshot.ts";
@@ -213,9 +214,7 @@ const EVALUATORS = new WeakMap<Snapshot, Evaluator>();
 
 /** One evaluator of a snapshot's namespaces for all who ask, so that its indexes are built once. */
 export function sharedEvaluator(snapshot: Snapshot): Evaluator {
-  const evaluator = EVALUATORS.get(snapshot) ?? new Evaluator(snapshot);
-  EVALUATORS.set(snapshot, evaluator);
-  return evaluator;
+  return remembered(EVALUATORS, snapshot, () => new Evaluator(snapshot));
 }
 
 function together(a: Access, b: Access | undefined): Access {

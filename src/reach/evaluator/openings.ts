@@ -2,8 +2,7 @@ import type { Labels, NetworkPolicy, Peer, PolicyPort, PolicyType, Protocol, Req
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { PortRange } from "../../stack/model/ports.ts";
-import type { PodCondition } from "../connections/pod-condition.ts";
-import { exampleLabels } from "../connections/pod-condition.ts";
+import { exampleLabels, type PodCondition } from "../connections/pod-condition.ts";
 import {
   ALL_PORTS,
   intersect,

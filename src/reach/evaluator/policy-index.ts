@@ -1,5 +1,6 @@
 import type { NetworkPolicy, PolicyType, Requirement } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
+import { remembered } from "../../remembered.ts";
 import { concerning, podSubjects } from "../connections/allowed-connections.ts";
 import { negated } from "../connections/pod-condition.ts";
 import { fitsPattern, type OrderedPolicy } from "../snapshot/ordered-policy.ts";
@@ -40,13 +41,11 @@ export class PolicyIndex {
 
   /** The policies of other APIs that apply to the endpoint, or to some pod in it. None applies to a host-network pod. */
   otherPolicies(type: PolicyType, own: Endpoint): OrderedPolicy[] {
-    const found =
-      this.#others[type].get(own) ??
+    return remembered(this.#others[type], own, () =>
       [...new Set(own.pod?.hostNetwork ? [] : this.#applyingTo(own).map(({ policy }) => policy))].filter(
         ({ rules, isolates }) => rules[type].length > 0 || isolates.includes(type),
-      );
-    this.#others[type].set(own, found);
-    return found;
+      ),
+    );
   }
 
   /** The NetworkPolicies that select the endpoint, or some pod in it. */
@@ -59,10 +58,8 @@ export class PolicyIndex {
   allowed(type: PolicyType, own: Endpoint, far: FarEnd): SideAccess {
     const view = isAnyPod(far) || isOutside(far) ? undefined : this.#viewOf(type, own, far);
     if (view === undefined) return sideAccess(this.#decisions(type, own, far));
-    const byView = this.#judged[type].get(own) ?? new Map<string, SideAccess>();
-    const access = byView.get(view) ?? sideAccess(this.#decisions(type, own, far));
-    this.#judged[type].set(own, byView.set(view, access));
-    return access;
+    const byView = remembered(this.#judged[type], own, () => new Map());
+    return remembered(byView, view, () => sideAccess(this.#decisions(type, own, far)));
   }
 
   /**
@@ -84,10 +81,8 @@ export class PolicyIndex {
       }
     }
     if (readsAddresses && far.pod?.instance?.addresses.length) return undefined;
-    const openings = side.openings(own, far).map((opening) => {
-      if (!this.#openingNumbers.has(opening)) this.#openingNumbers.set(opening, this.#openingNumbers.size);
-      return this.#openingNumbers.get(opening);
-    });
+    const numbers = this.#openingNumbers;
+    const openings = side.openings(own, far).map((opening) => remembered(numbers, opening, () => numbers.size));
     return `${view} ${openings} ${far.pod ? JSON.stringify(type === "Egress" && far.pod.namedPorts) : ""}`;
   }
 

@@ -1,6 +1,7 @@
 import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../../kube/objects.ts";
 import { namespacedName } from "../../kube/paths.ts";
 import { requirements } from "../../kube/selector.ts";
+import { remembered } from "../../remembered.ts";
 import type { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import { singleAddress } from "../connections/address-blocks.ts";
 import { type AllowedConnections, onPorts, podSubjects } from "../connections/allowed-connections.ts";
@@ -140,9 +141,7 @@ function podsByAddress(peers: readonly Peer[], { apiServer }: Surroundings): Rul
     // The API server's own address is private too, and is known to be no pod's.
     if (!ipBlock || apiServer?.addresses.some((address) => singleAddress(address) === ipBlock.cidr)) return [];
     const blocks = { cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] };
-    const peer = peersOfBlocks.get(ipBlock) ?? { pods: EVERYONE, blocks };
-    peersOfBlocks.set(ipBlock, peer);
-    return peer;
+    return remembered(peersOfBlocks, ipBlock, () => ({ pods: EVERYONE, blocks }));
   });
 }
 

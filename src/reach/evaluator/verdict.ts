@@ -1,4 +1,5 @@
 import type { Labels, NetworkPolicy } from "../../kube/objects.ts";
+import { remembered } from "../../remembered.ts";
 import {
   type AllowedConnections,
   common,
@@ -109,27 +110,21 @@ export class PairMemory {
 
   access(egress: SideAccess, ingress: SideAccess, asked: PortSet): Access {
     const key = `${this.#number(egress)} ${this.#number(ingress)} ${asked === ALL_PORTS || JSON.stringify(asked)}`;
-    const passing = this.#passing.get(key) ?? passingPorts([{ egress, ingress }], asked);
-    this.#passing.set(key, passing);
+    const passing = remembered(this.#passing, key, () => passingPorts([{ egress, ingress }], asked));
     if (passing.unknown.length === 0) return { ...passing, doubts: [] };
     const at = (side: SideAccess, other: SideAccess) => {
-      const known = this.#doubts.get(side) ?? new Map<string, Doubt[]>();
-      const doubts = known.get(key) ?? doubtsAt(side, other, passing.unknown);
-      this.#doubts.set(side, known.set(key, doubts));
-      return doubts;
+      const known = remembered(this.#doubts, side, () => new Map());
+      return remembered(known, key, () => doubtsAt(side, other, passing.unknown));
     };
     return { ...passing, doubts: distinctDoubts([...at(egress, ingress), ...at(ingress, egress)]) };
   }
 
   #number(side: SideAccess): number {
-    let number = this.#numberOf.get(side);
-    if (number !== undefined) return number;
-    const bare = (sets: SideAccess["certain"]) => sets.map(({ all, none, ports }) => [all, none, ports]);
-    const text = JSON.stringify([bare(side.possible), side.certain === side.possible || bare(side.certain)]);
-    number = this.#numbers.get(text) ?? this.#numbers.size;
-    this.#numbers.set(text, number);
-    this.#numberOf.set(side, number);
-    return number;
+    return remembered(this.#numberOf, side, () => {
+      const bare = (sets: SideAccess["certain"]) => sets.map(({ all, none, ports }) => [all, none, ports]);
+      const text = JSON.stringify([bare(side.possible), side.certain === side.possible || bare(side.certain)]);
+      return remembered(this.#numbers, text, () => this.#numbers.size);
+    });
   }
 }
 

@@ -1,8 +1,7 @@
 import type { LoadedStack } from "../../stack/config/load.ts";
 import { DECLARATION } from "../../stack/config/overlays.ts";
 import { entryFor } from "../advice/merge.ts";
-import type { Addition } from "../advice/spelling.ts";
-import { joinedGate } from "../advice/spelling.ts";
+import { type Addition, joinedGate } from "../advice/spelling.ts";
 import type { ConfigOffer } from "./offers.ts";
 
 /** The part of an offer that goes into one file. */

@@ -16,8 +16,7 @@ import { ALL_PORTS, equal, type PortSet, subtract } from "../connections/ports.t
 import { Evaluator } from "../evaluator/evaluator.ts";
 import { ANYONE_OUTSIDE, isOutside } from "../evaluator/outside.ts";
 import { endpoint } from "../evaluator/population.ts";
-import type { Never } from "../nevers.ts";
-import { brokenNevers, neversOf } from "../nevers.ts";
+import { brokenNevers, type Never, neversOf } from "../nevers.ts";
 import type { Snapshot, SnapshotNamespace } from "../snapshot/snapshot.ts";
 import { annotationsOf, type ConfigOffer, type Members, type Offer, offers } from "./offers.ts";
 

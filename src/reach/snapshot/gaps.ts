@@ -1,4 +1,5 @@
 import { append } from "../../multimap.ts";
+import { remembered } from "../../remembered.ts";
 
 /** The one notion of what a snapshot lacks. Whatever concludes something from an absence asks here first. */
 
@@ -46,7 +47,7 @@ interface WithGaps {
  * Without a namespace, it asks about all of them but the platform's.
  */
 export function mayLack({ gaps }: WithGaps, kind: MissingKind, namespace?: string): Gap | undefined {
-  const { named, wide } = indexOf(gaps);
+  const { named, wide } = remembered(indexes, gaps, () => indexOf(gaps));
   const holds = (gap: Gap) => gap.kinds.includes(kind);
   if (namespace === undefined) return gaps.find((gap) => holds(gap) && gap.cause !== "platform");
   return named.get(namespace)?.find(holds) ?? wide.find((gap) => holds(gap) && concerns(gap, namespace));
@@ -84,17 +85,14 @@ export function forbiddenGap(kind: string, namespace?: string): Gap {
   };
 }
 
-const indexes = new WeakMap<readonly Gap[], { named: Map<string, Gap[]>; wide: Gap[] }>();
+const indexes = new WeakMap<readonly Gap[], ReturnType<typeof indexOf>>();
 
 /** A source can have a gap for each of thousands of namespaces, and is asked about each of them. */
 function indexOf(gaps: readonly Gap[]) {
-  let index = indexes.get(gaps);
-  if (index) return index;
-  index = { named: new Map(), wide: [] };
+  const index = { named: new Map<string, Gap[]>(), wide: [] as Gap[] };
   for (const gap of gaps) {
     if (!gap.namespaces || gap.namespaces.some((name) => name.endsWith("*"))) index.wide.push(gap);
     else for (const name of gap.namespaces) append(index.named, name, gap);
   }
-  indexes.set(gaps, index);
   return index;
 }

@@ -6,6 +6,7 @@ import { rulesOf } from "../../reach/evaluator/openings.ts";
 import { endpoint, Population } from "../../reach/evaluator/population.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../remembered.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { isOfSystemPeers } from "./own-policies.ts";
 
@@ -75,20 +76,18 @@ export class NamespaceDirectory {
   }
 
   naming(peer: Peer): Naming | undefined {
-    if (!this.#namings.has(peer)) this.#namings.set(peer, namingBy(this.namingLabels, peer));
-    return this.#namings.get(peer);
+    return remembered(this.#namings, peer, () => namingBy(this.namingLabels, peer));
   }
 
   /** The namespaces that a peer's `namespaceSelector` selects today, by whatever labels. */
   selected({ namespaceSelector }: Peer): readonly SnapshotNamespace[] {
     if (!namespaceSelector) return [];
-    this.#population ??= new Population([...this.#snapshot.namespaces.values()].map((each) => endpoint(each)));
-    const key = JSON.stringify(namespaceSelector);
-    const found =
-      this.#selected.get(key) ??
-      this.#population.members({ namespaces: requirements(namespaceSelector), pods: [] }).map((end) => end.namespace);
-    this.#selected.set(key, found);
-    return found;
+    return remembered(this.#selected, JSON.stringify(namespaceSelector), () => {
+      this.#population ??= new Population([...this.#snapshot.namespaces.values()].map((each) => endpoint(each)));
+      return this.#population
+        .members({ namespaces: requirements(namespaceSelector), pods: [] })
+        .map((end) => end.namespace);
+    });
   }
 
   /** The namespaces that a peer both names and selects. */

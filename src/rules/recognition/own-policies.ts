@@ -1,5 +1,6 @@
 import type { NetworkPolicy, PolicySpec } from "../../kube/objects.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
+import { remembered } from "../../remembered.ts";
 import { defaultSpecs } from "../../stack/manifests/default-policies.ts";
 import { isManaged } from "../../stack/model/labels.ts";
 import { ADMIT_PREFIX, ALLOW_GLOBAL, ALLOW_SYSTEM } from "../../stack/model/names.ts";
@@ -23,9 +24,8 @@ const NAMES_BY_SPEC = new Map<string, string[]>();
 
 /** Whether a spec is exactly that of a default policy, on either platform: the one called `name`, or any. */
 export function isDefaultSpec(spec: PolicySpec, name?: string): boolean {
-  const text = JSON.stringify(spec);
-  const names =
-    NAMES_BY_SPEC.get(text) ?? DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name);
-  NAMES_BY_SPEC.set(text, names);
+  const names = remembered(NAMES_BY_SPEC, JSON.stringify(spec), () =>
+    DEFAULTS.filter(([, wanted]) => sameSpec(spec, wanted)).map(([name]) => name),
+  );
   return name === undefined ? names.length > 0 : names.includes(name);
 }

@@ -1,5 +1,6 @@
 import { Failure } from "../../failure.ts";
 import { endName, portName, type Traffic, type TrafficEnd } from "../../reach/traffic/recording.ts";
+import { remembered } from "../../remembered.ts";
 import { AddressSet } from "./address-set.ts";
 import { type Conversation, socketKey } from "./conversations.ts";
 import type { EndpointDirectory } from "./endpoint-directory.ts";
@@ -100,13 +101,10 @@ export class Totals {
   }
 
   #keyOf(end: TrafficEnd): string {
-    let key = this.#endKeys.get(end);
-    if (key === undefined) {
+    return remembered(this.#endKeys, end, () => {
       const labels = end.kind === "pod" ? Object.entries(end.labels ?? {}).sort() : [];
-      key = JSON.stringify(end.kind === "pod" ? [end.namespace, labels.length > 0 ? labels : end.name] : end);
-      this.#endKeys.set(end, key);
-    }
-    return key;
+      return JSON.stringify(end.kind === "pod" ? [end.namespace, labels.length > 0 ? labels : end.name] : end);
+    });
   }
 }
 

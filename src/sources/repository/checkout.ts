@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { append } from "../../multimap.ts";
+import { remembered } from "../../remembered.ts";
 import { resolvedPath } from "./kustomizations.ts";
 import { isInFolder, readFileText } from "./text.ts";
 
@@ -104,11 +105,8 @@ export class Checkout {
     const isTooFew = paths.length < 3 && !paths.some(({ path, file }) => this.#find(path, file));
     if (isTooFew || repository === "") return undefined;
     // Many repositories have a folder such as deploy, so a few paths that fit show little.
-    const verdict =
-      this.#verdicts.get(repository) ??
-      paths.filter(({ path, file }) => this.#find(path, file)).length * 3 >= paths.length;
-    this.#verdicts.set(repository, verdict);
-    return verdict;
+    const fitting = () => paths.filter(({ path, file }) => this.#find(path, file));
+    return remembered(this.#verdicts, repository, () => fitting().length * 3 >= paths.length);
   }
 
   #find(path: string, file: string): string | undefined {

@@ -1,5 +1,6 @@
 import { basename, dirname, join, relative, sep } from "node:path";
 import { append } from "../../multimap.ts";
+import { remembered } from "../../remembered.ts";
 import { checkoutOf, foldersUpFrom, isRoot } from "./checkout.ts";
 import { EVERY_CLUSTER } from "./deliveries.ts";
 import { type FolderInputs, type Input, mayMatter } from "./inputs.ts";
@@ -230,8 +231,7 @@ function rivalDeclarers(starts: readonly Input[], traces: ReadonlyMap<Input, Tra
     ];
     return claims.flatMap(([key, steps]) => {
       const folders = [...new Set(steps.map(({ folder }) => folder))].join();
-      const earlier = first.get(key) ?? { start, folders };
-      first.set(key, earlier);
+      const earlier = remembered(first, key, () => ({ start, folders }));
       return earlier.folders === folders ? [] : [[earlier.start, start] as [Input, Input]];
     });
   });

@@ -1,9 +1,10 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import picomatch from "picomatch";
+import { remembered } from "../../remembered.ts";
 import { A_RELEASE, ANYTHING, powersOf, signsOfRemote, together } from "../unseen/signs.ts";
 import type { Unseen } from "../unseen/unseen.ts";
-import { foldersUpFrom } from "./checkout.ts";
+import { checkoutOf, foldersUpFrom } from "./checkout.ts";
 import type { Delivery } from "./deliveries.ts";
 import { buildInput, fileInput, gapInput, type Input, unreadInputs } from "./inputs.ts";
 import { type Kustomization, type Kustomizations, resolvedPath } from "./kustomizations.ts";
@@ -92,24 +93,9 @@ function plainInputs(delivery: Delivery, folder: string, listing: Listing, kusto
 
 /** Flux takes YAML files at any depth, less those that a .sourceignore names. */
 function fluxTakes(folder: string): (path: string) => boolean {
-  const rulesIn = new Map<string, { isKept: boolean; matches: (path: string) => boolean }[]>();
-  const rulesOf = (base: string) => {
-    const file = join(base, ".sourceignore");
-    const lines = rulesIn.has(base) || !existsSync(file) ? [] : readFileText(file, false).split("\n");
-    const rules =
-      rulesIn.get(base) ??
-      lines
-        .map((line) => line.trim())
-        .filter((line) => /^[^#]/.test(line) && !/^!?\/*$/.test(line))
-        .map((line) => {
-          const pattern = line.replace(/^!|\/$/g, "");
-          const glob = pattern.includes("/") ? pattern.replace(/^\//, "") : `**/${pattern}`;
-          return { isKept: line.startsWith("!"), matches: picomatch([glob, `${glob}/**`], { dot: true }) };
-        });
-    rulesIn.set(base, rules);
-    return rules;
-  };
-  const top = foldersUpFrom(folder).find((it) => existsSync(join(it, ".git")));
+  const rulesIn = new Map<string, ReturnType<typeof ignoreRules>>();
+  const rulesOf = (base: string) => remembered(rulesIn, base, () => ignoreRules(join(base, ".sourceignore")));
+  const top = checkoutOf(folder);
   return (path) => {
     const bases = foldersUpFrom(dirname(resolvedPath(path))).filter((it) => !top || isInFolder(it, top));
     const verdicts = bases
@@ -117,6 +103,18 @@ function fluxTakes(folder: string): (path: string) => boolean {
       .flatMap((base) => rulesOf(base).filter((it) => it.matches(relative(base, resolvedPath(path)))));
     return /(\.ya?ml|Kustomization)$/.test(path) && (verdicts.at(-1)?.isKept ?? true);
   };
+}
+
+function ignoreRules(file: string): { isKept: boolean; matches: (path: string) => boolean }[] {
+  const lines = existsSync(file) ? readFileText(file, false).split("\n") : [];
+  return lines
+    .map((line) => line.trim())
+    .filter((line) => /^[^#]/.test(line) && !/^!?\/*$/.test(line))
+    .map((line) => {
+      const pattern = line.replace(/^!|\/$/g, "");
+      const glob = pattern.includes("/") ? pattern.replace(/^\//, "") : `**/${pattern}`;
+      return { isKept: line.startsWith("!"), matches: picomatch([glob, `${glob}/**`], { dot: true }) };
+    });
 }
 
 function argoTakes({ directory = {} }: Delivery, folder: string): (path: string) => boolean {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { z } from "zod";
 import type { Labels } from "../../kube/objects.ts";
+import { remembered } from "../../remembered.ts";
 import { parseDocuments } from "../documents.ts";
 import { A_RELEASE } from "../unseen/signs.ts";
 import { type Placement, type Unseen, withPlacement } from "../unseen/unseen.ts";
@@ -37,11 +38,10 @@ export class Homes {
 
   /** `location` is the full path of a file, or of a chart's folder. */
   of(location: string): Home | undefined {
-    if (!this.#known.has(location)) {
+    return remembered(this.#known, location, () => {
       const isTop = location === dirname(location) || existsSync(join(location, ".git"));
-      this.#known.set(location, homeIn(location) ?? (isTop ? undefined : this.of(dirname(location))));
-    }
-    return this.#known.get(location);
+      return homeIn(location) ?? (isTop ? undefined : this.of(dirname(location)));
+    });
   }
 }
 

@@ -4,6 +4,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import pLimit from "p-limit";
+import { remembered } from "../../remembered.ts";
 import { ANYTHING, together } from "../unseen/signs.ts";
 import { type Unseen, withPlacement } from "../unseen/unseen.ts";
 import { type Kustomization, type Kustomizations, placementOf } from "./kustomizations.ts";
@@ -44,9 +45,7 @@ export class Builder {
 
   build(kustomization: Kustomization): Promise<Built> {
     const key = JSON.stringify([kustomization.file, kustomization.settings]);
-    const built = this.#built.get(key) ?? this.#limit(() => this.#build(kustomization));
-    this.#built.set(key, built);
-    return built;
+    return remembered(this.#built, key, () => this.#limit(() => this.#build(kustomization)));
   }
 
   /** Removes the copies. */

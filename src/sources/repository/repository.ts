@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Labels } from "../../kube/objects.ts";
+import { remembered } from "../../remembered.ts";
 import { parseDocuments } from "../documents.ts";
 import { applicationSet } from "./application-sets.ts";
 import { Checkout } from "./checkout.ts";
@@ -59,16 +60,13 @@ export class Repository {
     const { path } = input;
     if (isRegularFile(path)) return { text: readFileText(path), gaps: [] };
     // A pipe can be read only once.
-    this.#pipes.set(path, this.#pipes.get(path) ?? readText(path));
-    return { text: await (this.#pipes.get(path) as Promise<string>), gaps: [] };
+    return { text: await remembered(this.#pipes, path, () => readText(path)), gaps: [] };
   }
 
   /** The documents of those contents. Many clusters can share a build, while a file can be too large to keep. */
   documentsOf(input: Input, contents: Built, name: string): Iterable<unknown> {
     if (input.type !== "build") return parseDocuments(contents.text, name);
-    const documents = this.#parsed.get(contents) ?? [...parseDocuments(contents.text, name)];
-    this.#parsed.set(contents, documents);
-    return documents;
+    return remembered(this.#parsed, contents, () => [...parseDocuments(contents.text, name)]);
   }
 
   /** Lets the deliveries in these files, as they are written, show which repository this is. */
@@ -114,12 +112,9 @@ export class Repository {
     const checkout = this.#checkoutOf(declarer);
     if (!folder && !obstacle && !path.includes("$") && checkout.isWhole && checkout.isNamed(repository))
       return [lostInput(delivery)];
-    const key = JSON.stringify([delivery, folder]);
-    const inputs =
-      this.#delivered.get(key) ??
-      deliveredInputs(delivery, folder, this.kustomizations, (path) => this.#isExcluded(path));
-    this.#delivered.set(key, inputs);
-    return inputs;
+    return remembered(this.#delivered, JSON.stringify([delivery, folder]), () =>
+      deliveredInputs(delivery, folder, this.kustomizations, (path) => this.#isExcluded(path)),
+    );
   }
 
   #isExcluded(path: string): boolean {
@@ -173,22 +168,15 @@ export class Repository {
       return found;
     };
     if (input.type === "gap") return Promise.resolve({ objects: [], count: 0 });
-    const found = this.#deployers.get(key) ?? read();
-    this.#deployers.set(key, found);
-    return found;
+    return remembered(this.#deployers, key, read);
   }
 
   /** Most Kustomizations need not be built to see that they deploy nothing further. */
   #mayDeploy(input: Input): boolean {
     if (input.type !== "build") return true;
-    const mentions = (file: string) => {
-      const found =
-        this.#mentions.get(file) ??
-        (MANIFEST.test(file) && isRegularFile(file) && DEPLOYER.test(readFileText(file, false)));
-      this.#mentions.set(file, found);
-      return found;
-    };
-    return input.kustomization.uses.values().some(mentions);
+    const mentions = (file: string) =>
+      MANIFEST.test(file) && isRegularFile(file) && DEPLOYER.test(readFileText(file, false));
+    return input.kustomization.uses.values().some((file) => remembered(this.#mentions, file, () => mentions(file)));
   }
 }
 
