@@ -14,8 +14,8 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from "yaml";
+import { layered } from "../reach/advice/merge.ts";
 import { blockLines, flowText } from "../reach/advice/printing.ts";
-import { combine } from "../stack/config/layers.ts";
 import { isMap as isPlainMap } from "../stack/config/shapes.ts";
 
 interface Splice {
@@ -204,10 +204,6 @@ class Editor {
   #valueOf(node: Node) {
     return node.toJS(this.#document, { maxAliasCount: -1 });
   }
-}
-
-function layered(earlier: unknown, later: unknown): unknown {
-  return combine([earlier, later].map((value) => ({ value, path: [] })));
 }
 
 function rangeOf({ range }: Node): [start: number, end: number] {

@@ -1,6 +1,5 @@
-import ipaddr from "ipaddr.js";
 import type { Peer, PolicyType } from "../kube/objects.ts";
-import { shareOfAddresses } from "./connections/address-blocks.ts";
+import { blocksOverlap, edgesOf, shareOfAddresses } from "./connections/address-blocks.ts";
 import { withPeers } from "./evaluator/openings.ts";
 import type { AddressBlocks } from "./snapshot/ordered-policy.ts";
 import type { Snapshot } from "./snapshot/snapshot.ts";
@@ -14,7 +13,7 @@ export function tellingAddresses(own: AddressBlocks, others: readonly AddressBlo
   const edges = [own, ...others]
     .flatMap(({ cidrs, except }) => [...cidrs, ...except])
     .filter((block) => meets(own, block))
-    .flatMap(edgesOf);
+    .flatMap((block) => [...edgesOf(block), ...edgesOf(block, 1n)]);
   return [...new Set(edges)].filter((address) => shareOfAddresses(own, [address]) === "all");
 }
 
@@ -45,36 +44,6 @@ export function withOnlyBlocksNear(
   };
 }
 
-interface Range {
-  readonly bytes: number;
-  readonly first: bigint;
-  readonly last: bigint;
-}
-
-/** Parsing a block is slow, and each is compared with many others. */
-const ranges = new Map<string, Range>();
-
-function rangeOf(block: string): Range {
-  const known = ranges.get(block);
-  if (known) return known;
-  const [address, length] = ipaddr.parseCIDR(block);
-  const bytes = address.toByteArray();
-  const size = 1n << BigInt(bytes.length * 8 - length);
-  const first = (bytes.reduce((sum, byte) => sum * 256n + BigInt(byte), 0n) / size) * size;
-  const range = { bytes: bytes.length, first, last: first + size - 1n };
-  ranges.set(block, range);
-  return range;
-}
-
 function meets({ cidrs }: AddressBlocks, block: string): boolean {
-  const { bytes, first, last } = rangeOf(block);
-  return cidrs.map(rangeOf).some((own) => own.bytes === bytes && own.first <= last && first <= own.last);
-}
-
-/** The first and the last address of a block, and their neighbours outside it. */
-function edgesOf(block: string): string[] {
-  const { bytes, first, last } = rangeOf(block);
-  const bytesOf = (number: bigint) =>
-    Array.from({ length: bytes }, (_, index) => Number((number >> BigInt(8 * (bytes - 1 - index))) & 255n));
-  return [first - 1n, first, last, last + 1n].map((number) => String(ipaddr.fromByteArray(bytesOf(number))));
+  return cidrs.some((own) => blocksOverlap(own, block));
 }

@@ -1,16 +1,14 @@
 import { namespacedName } from "../kube/paths.ts";
 import type { Level } from "./evaluator/evaluator.ts";
-import { rulesOf } from "./evaluator/openings.ts";
+import { rulesInForce } from "./evaluator/openings.ts";
 import { concerns, type Gap, type GapCause, gapInWords } from "./snapshot/gaps.ts";
 import type { Caveat, Snapshot } from "./snapshot/snapshot.ts";
 
 /** Every reason why the real network may differ from the evaluator's answer, for all namespaces or those `concerned`. */
 export function caveats(snapshot: Snapshot, level: Level, concerned = (_namespace: string) => true): Caveat[] {
   const policies = snapshot.policies.filter(({ metadata }) => concerned(metadata.namespace));
-  const withRule = (test: (rule: ReturnType<typeof rulesOf>[number]) => boolean) =>
-    policies
-      .filter((policy) => rulesOf(policy, "Ingress").some(test) || rulesOf(policy, "Egress").some(test))
-      .map(namespacedName);
+  const withRule = (test: (rule: ReturnType<typeof rulesInForce>[number]) => boolean) =>
+    policies.filter((policy) => rulesInForce(policy).some(test)).map(namespacedName);
   const hostPods = snapshot.workloads.filter(({ namespace, hostNetwork }) => hostNetwork && concerned(namespace));
   const names = [...snapshot.namespaces.keys()].filter(concerned);
 

@@ -23,6 +23,10 @@ interface ExpectationFinding extends Finding {
   readonly index: number;
 }
 
+/** The pairs and ports that an entry speaks of. */
+type Scope = ReturnType<typeof namesOf> & { readonly ports?: PortSet };
+
+/** Its message follows the words that name the entry. */
 type PartialFinding = Pick<Finding, "severity" | "namespace" | "message">;
 
 /**
@@ -37,11 +41,13 @@ export function checkExpectations(snapshot: Snapshot, expectations: readonly Exp
   const widest = snapshot.plugin === "cilium" ? undefined : withBlocksCoveringPods(snapshot);
   const worstCase = widest && new Evaluator(widest);
   return expectations.flatMap((expectation, index) => {
-    const problems = new Check(evaluator, expectation).problems(worstCase);
-    return problems.map((problem) => ({
+    const name = describeExpectation(expectation);
+    const ports = expectation.ports && portSet(expectation.ports);
+    return problemsOf(expectation, { ...namesOf(expectation), ports }, evaluator, worstCase).map((problem) => ({
       ...problem,
+      message: `The expectation "${name}" ${problem.message}`,
       rule: "expectation",
-      name: describeExpectation(expectation),
+      name,
       index,
     }));
   });
@@ -63,139 +69,138 @@ export function describeExpectation({ from, to, reach, ports }: Expectation): st
   return `${from} ${reach} reaches ${to}${ports ? ` on ${formatPorts(portSet(ports))}` : ""}`;
 }
 
-class Check {
-  readonly #evaluator: Evaluator;
-  readonly #expectation: Expectation;
-  readonly #from: (name: string) => boolean;
-  readonly #to: (name: string) => boolean;
-  readonly #ports: PortSet | undefined;
+function problemsOf(
+  expectation: Expectation,
+  scope: Scope,
+  evaluator: Evaluator,
+  worstCase?: Evaluator,
+): PartialFinding[] {
+  const stray = [expectation.from, expectation.to].find(hasStrayPunctuation);
+  if (stray)
+    return [problemWith("error", "", `checks nothing: no name can match "${stray}". Write *, ?, [a-z] or {a,b}.`)];
 
-  constructor(evaluator: Evaluator, expectation: Expectation) {
-    this.#evaluator = evaluator;
-    this.#expectation = expectation;
-    ({ from: this.#from, to: this.#to } = namesOf(expectation));
-    this.#ports = expectation.ports && portSet(expectation.ports);
+  const { external } = evaluator.snapshot;
+  const names = [...evaluator.names, ...external];
+  const [sources, destinations] = [names.filter(scope.from), names.filter(scope.to)];
+  const hasOther = (among: string[]) => (name: string) => among.some((other) => other !== name);
+  if (!sources.some(hasOther(destinations))) {
+    const why = "matches no pair of different namespaces, so it checks nothing.";
+    return expectation.reach === "always" ? [problemWith("error", "", why)] : [];
   }
 
-  problems(worstCase: Evaluator | undefined): PartialFinding[] {
-    const stray = [this.#expectation.from, this.#expectation.to].find(hasStrayPunctuation);
-    if (stray)
-      return [this.#problem("error", "", `checks nothing: no name can match "${stray}". Write *, ?, [a-z] or {a,b}.`)];
+  const known = (name: string) => !external.has(name);
+  const found =
+    expectation.reach === "never"
+      ? openPairs(scope, evaluator)
+      : closedPairs(sources.filter(known), destinations.filter(known), scope, evaluator);
+  const { broken, unknown } = firstOfEach(found);
+  const unseen = [...sources.filter(hasOther(destinations)), ...destinations.filter(hasOther(sources))];
+  const unjudged = [...new Set(unseen.filter((name) => !known(name)))].map((name) =>
+    problemWith("warning", name, `cannot be judged for ${name}, which is external and not in this source.`),
+  );
+  const holdsAsNever = expectation.reach === "never" && broken.length + unknown.length === 0;
+  const doubts = worstCase && holdsAsNever ? addressDoubts(scope, worstCase) : [];
+  return [...broken, ...unknown, ...unjudged, ...doubts];
+}
 
-    const { external } = this.#evaluator.snapshot;
-    const names = [...this.#evaluator.names, ...external];
-    const [sources, destinations] = [names.filter(this.#from), names.filter(this.#to)];
-    const hasOther = (among: string[]) => (name: string) => among.some((other) => other !== name);
-    if (!sources.some(hasOther(destinations))) {
-      const why = "matches no pair of different namespaces, so it checks nothing.";
-      return this.#expectation.reach === "always" ? [this.#problem("error", "", why)] : [];
+/** The search goes on past the unknown pairs that are reported, since a broken one may follow. */
+function firstOfEach(problems: Iterable<PartialFinding>): Record<"broken" | "unknown", PartialFinding[]> {
+  const [broken, unknown]: [PartialFinding[], PartialFinding[]] = [[], []];
+  let count = 0;
+  for (const problem of problems) {
+    const [list, fate] = problem.severity === "error" ? [broken, "is broken by"] : [unknown, "cannot be judged for"];
+    if (list.length < MAX_PAIRS) list.push(problem);
+    else list[MAX_PAIRS] ??= problemWith(problem.severity, "", `${fate} more pairs than these ${MAX_PAIRS}.`);
+    if (broken.length > MAX_PAIRS || ++count > MAX_UNKNOWN_PAIRS) break;
+  }
+  return { broken, unknown };
+}
+
+function addressDoubts(scope: Scope, worstCase: Evaluator): PartialFinding[] {
+  const [pair] = worstCase.reach(scope);
+  if (!pair) return [];
+  const why =
+    "holds only if address blocks cover no pods, which is up to the network plugin. " +
+    `Otherwise ${pair.from} reaches ${pair.to} on ${portsPhrase(pair.ports.length > 0 ? pair.ports : (pair.unknown?.ports ?? []))}.`;
+  return [problemWith("warning", pair.from, why)];
+}
+
+function* openPairs(scope: Scope, evaluator: Evaluator): Generator<PartialFinding> {
+  for (const { from, to, ports, unknown } of evaluator.reach(scope)) {
+    if (unknown && ports.length === 0) {
+      yield unjudgedPair(from, to, unknown.ports, unknown.doubts);
+      continue;
     }
-
-    const known = (name: string) => !external.has(name);
-    const found =
-      this.#expectation.reach === "never"
-        ? this.#openPairs()
-        : this.#closedPairs(sources.filter(known), destinations.filter(known));
-    const { broken, unknown } = this.#firstOfEach(found);
-    const unseen = [...sources.filter(hasOther(destinations)), ...destinations.filter(hasOther(sources))];
-    const unjudged = [...new Set(unseen.filter((name) => !known(name)))].map((name) =>
-      this.#problem("warning", name, `cannot be judged for ${name}, which is external and not in this source.`),
-    );
-    const doubts = worstCase && broken.length + unknown.length === 0 ? this.#addressDoubts(worstCase) : [];
-    return [...broken, ...unknown, ...unjudged, ...doubts];
+    const through = evaluator
+      .verdict(from, to, ports)
+      .ingress.decidedBy.filter(({ action, passing }) => action === "allow" && passing.length > 0)
+      .map(({ rule }) => {
+        if (!rule) return `pods in ${to} that no policy selects`;
+        return rule.plain ? namespacedName(rule.plain.policy) : ruleInWords(rule);
+      });
+    const why = `is broken: ${from} reaches ${to} on ${portsPhrase(ports)}, through ${[...new Set(through)].join(", ")}.`;
+    yield problemWith("error", from, why);
   }
-
-  /** The search goes on past the unknown pairs that are reported, since a broken one may follow. */
-  #firstOfEach(problems: Iterable<PartialFinding>): Record<"broken" | "unknown", PartialFinding[]> {
-    const [broken, unknown]: [PartialFinding[], PartialFinding[]] = [[], []];
-    let count = 0;
-    for (const problem of problems) {
-      const [list, fate] = problem.severity === "error" ? [broken, "is broken by"] : [unknown, "cannot be judged for"];
-      if (list.length < MAX_PAIRS) list.push(problem);
-      else list[MAX_PAIRS] ??= this.#problem(problem.severity, "", `${fate} more pairs than these ${MAX_PAIRS}.`);
-      if (broken.length > MAX_PAIRS || ++count > MAX_UNKNOWN_PAIRS) break;
-    }
-    return { broken, unknown };
-  }
-
-  #addressDoubts(worstCase: Evaluator): PartialFinding[] {
-    if (this.#expectation.reach !== "never") return [];
-    const [pair] = worstCase.reach({ from: this.#from, to: this.#to, ports: this.#ports });
-    if (!pair) return [];
-    const why =
-      "holds only if address blocks cover no pods, which is up to the network plugin. " +
-      `Otherwise ${pair.from} reaches ${pair.to} on ${portsPhrase(pair.ports.length > 0 ? pair.ports : (pair.unknown?.ports ?? []))}.`;
-    return [this.#problem("warning", pair.from, why)];
-  }
-
-  *#openPairs(): Generator<PartialFinding> {
-    const open = this.#evaluator.reach({ from: this.#from, to: this.#to, ports: this.#ports });
-    for (const { from, to, ports, unknown } of open) {
-      if (unknown && ports.length === 0) {
-        yield this.#unknown(from, to, unknown.ports, unknown.doubts);
-        continue;
-      }
-      const through = this.#evaluator
-        .verdict(from, to, ports)
-        .ingress.decidedBy.filter(({ action, passing }) => action === "allow" && passing.length > 0)
-        .map(({ rule }) => {
-          if (!rule) return `pods in ${to} that no policy selects`;
-          return rule.plain ? namespacedName(rule.plain.policy) : ruleInWords(rule);
-        });
-      const why = `is broken: ${from} reaches ${to} on ${portsPhrase(ports)}, through ${[...new Set(through)].join(", ")}.`;
-      yield this.#problem("error", from, why);
-    }
-    // An external target's gate surely opens some port, but which is unknown, so an outbound join breaks only a `never`
-    // of every port. An inbound join and a Tower join open every port.
-    for (const { joiner, target, gate, direction } of this.#evaluator.snapshot.externalJoins) {
-      const asksForPorts = !this.#ports || gate === NO_GATE;
-      const outbound = direction !== "inbound" && asksForPorts && this.#from(joiner) && this.#to(target);
-      const inbound = direction !== "outbound" && this.#from(target) && this.#to(joiner);
-      if (outbound || inbound) {
-        yield this.#problem("error", joiner, `is broken: ${joiner} joins ${target} (gate ${gate}, ${direction}).`);
-      }
+  // An external target's gate surely opens some port, but which is unknown, so an outbound join breaks only a `never`
+  // of every port. An inbound join and a Tower join open every port.
+  for (const { joiner, target, gate, direction } of evaluator.snapshot.externalJoins) {
+    const asksForPorts = !scope.ports || gate === NO_GATE;
+    const outbound = direction !== "inbound" && asksForPorts && scope.from(joiner) && scope.to(target);
+    const inbound = direction !== "outbound" && scope.from(target) && scope.to(joiner);
+    if (outbound || inbound) {
+      yield problemWith("error", joiner, `is broken: ${joiner} joins ${target} (gate ${gate}, ${direction}).`);
     }
   }
+}
 
-  *#closedPairs(sources: string[], destinations: string[]): Generator<PartialFinding> {
-    const destinationClasses = equivalentNamespaces(this.#evaluator, destinations, "Ingress", sources);
-    for (const sourceClass of equivalentNamespaces(this.#evaluator, sources, "Egress", destinations)) {
-      for (const destinationClass of destinationClasses) {
-        let access: Access | undefined;
-        for (const [from, to] of pairs(sourceClass, destinationClass)) {
-          access ??= this.#evaluator.access(from, to, this.#ports);
-          const shortfall = this.#shortfall(from, to, access);
-          if (!shortfall) break;
-          yield shortfall;
-        }
+function* closedPairs(
+  sources: string[],
+  destinations: string[],
+  scope: Scope,
+  evaluator: Evaluator,
+): Generator<PartialFinding> {
+  const destinationClasses = equivalentNamespaces(evaluator, destinations, "Ingress", sources);
+  for (const sourceClass of equivalentNamespaces(evaluator, sources, "Egress", destinations)) {
+    for (const destinationClass of destinationClasses) {
+      let access: Access | undefined;
+      for (const [from, to] of pairs(sourceClass, destinationClass)) {
+        access ??= evaluator.access(from, to, scope.ports);
+        const shortfall = shortfallOf(from, to, access, scope.ports);
+        if (!shortfall) break;
+        yield shortfall;
       }
     }
   }
+}
 
-  #shortfall(from: string, to: string, { ports, unknown, doubts }: Access): PartialFinding | undefined {
-    const unsure = subtract(this.#ports ?? ALL_PORTS, ports);
-    if (this.#ports ? unsure.length === 0 : ports.length > 0) return undefined;
-    const denied = subtract(unsure, unknown);
-    if (this.#ports ? denied.length === 0 : unknown.length > 0) return this.#unknown(from, to, unknown, doubts);
-    return this.#problem(
-      "error",
-      from,
-      `is broken: ${from} cannot reach ${to}${this.#ports ? ` on ${portsPhrase(denied)}` : ""}.`,
-    );
-  }
+function shortfallOf(
+  from: string,
+  to: string,
+  { ports, unknown, doubts }: Access,
+  asked?: PortSet,
+): PartialFinding | undefined {
+  const unsure = subtract(asked ?? ALL_PORTS, ports);
+  if (asked ? unsure.length === 0 : ports.length > 0) return undefined;
+  const denied = subtract(unsure, unknown);
+  if (asked ? denied.length === 0 : unknown.length > 0) return unjudgedPair(from, to, unknown, doubts);
+  return problemWith(
+    "error",
+    from,
+    `is broken: ${from} cannot reach ${to}${asked ? ` on ${portsPhrase(denied)}` : ""}.`,
+  );
+}
 
-  #unknown(from: string, to: string, ports: PortSet, doubts: readonly Doubt[]): PartialFinding {
-    const why = someOf(doubts.map(doubtInWords), 3);
-    return this.#problem(
-      "warning",
-      from,
-      `cannot be judged: whether ${from} reaches ${to} on ${portsPhrase(ports)} is unknown, because ${why}.`,
-    );
-  }
+function unjudgedPair(from: string, to: string, ports: PortSet, doubts: readonly Doubt[]): PartialFinding {
+  const why = someOf(doubts.map(doubtInWords), 3);
+  return problemWith(
+    "warning",
+    from,
+    `cannot be judged: whether ${from} reaches ${to} on ${portsPhrase(ports)} is unknown, because ${why}.`,
+  );
+}
 
-  #problem(severity: PartialFinding["severity"], namespace: string, predicate: string): PartialFinding {
-    return { severity, namespace, message: `The expectation "${describeExpectation(this.#expectation)}" ${predicate}` };
-  }
+function problemWith(severity: PartialFinding["severity"], namespace: string, message: string): PartialFinding {
+  return { severity, namespace, message };
 }
 
 function* pairs(sources: string[], destinations: string[]): Generator<[string, string]> {

@@ -1,9 +1,9 @@
 import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objects.ts";
-import { namespacedName } from "../kube/paths.ts";
 import { NAME_LABEL, requirements, satisfies } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
 import { GLOBAL_LABEL, parseGateLabel } from "../stack/model/labels.ts";
 import { type Policies, tellingAddresses, withOnlyBlocksNear } from "./block-as-end.ts";
+import { blocksOf } from "./connections/address-blocks.ts";
 import {
   about,
   concerning,
@@ -15,20 +15,15 @@ import {
 import { selectorInWords } from "./connections/connection-words.ts";
 import { exampleLabels } from "./connections/pod-condition.ts";
 import { ALL_PORTS, NO_PORTS, type PortSet } from "./connections/ports.ts";
-import { type Decision, decide, sideAccess } from "./evaluator/decisions.ts";
+import { type Decision, NO_POLICY, sideAccess } from "./evaluator/decisions.ts";
 import { type Connection, Evaluator } from "./evaluator/evaluator.ts";
 import { isolates, portsAt, rulePorts, rulesOf, unisolatedOpening } from "./evaluator/openings.ts";
 import { ANYONE_OUTSIDE, apiServerEnd, type OutsideEnd } from "./evaluator/outside.ts";
-import { type Endpoint, endpoint, Population } from "./evaluator/population.ts";
-import { type RulePlace, ruleInWords } from "./evaluator/tiers.ts";
+import { type Endpoint, endpoint, policyFinder } from "./evaluator/population.ts";
+import { plainPlace, type RulePlace, ruleInWords } from "./evaluator/tiers.ts";
 import { accessOf } from "./evaluator/verdict.ts";
 import { mayLack } from "./snapshot/gaps.ts";
-import {
-  type AddressBlocks,
-  NETWORK_POLICY_TIER,
-  type OrderedPolicy,
-  type RulePeer,
-} from "./snapshot/ordered-policy.ts";
+import { type AddressBlocks, FOR_AN_ADDRESS, type OrderedPolicy, type RulePeer } from "./snapshot/ordered-policy.ts";
 
 export const ANYWHERE = "(anywhere)";
 export const ANY_NAMESPACE = "(any namespace)";
@@ -54,7 +49,6 @@ interface Mention {
 }
 
 const EVERYONE: OtherParty = { kind: "anywhere", name: ANYWHERE };
-const NO_POLICY = sideAccess(decide([]));
 
 /**
  * The access between a snapshot's namespaces and what it does not hold: addresses, system peers, and the namespaces of
@@ -65,7 +59,7 @@ export class OtherParties {
   readonly #evaluator: Evaluator;
   readonly #listsNamespaces: boolean;
   readonly #policies: Map<string, NetworkPolicy[]>;
-  readonly #applyingTo: (own: Endpoint) => { policy: OrderedPolicy }[];
+  readonly #applyingTo: (own: Endpoint) => OrderedPolicy[];
 
   /** In a source that lists its cluster's namespaces, one that is absent does not exist, and is no party. */
   constructor(evaluator: Evaluator, listsNamespaces: boolean) {
@@ -73,16 +67,14 @@ export class OtherParties {
     this.#evaluator = evaluator;
     this.#listsNamespaces = listsNamespaces;
     this.#policies = Map.groupBy(policies, ({ metadata }) => metadata.namespace);
-    const subjects = otherPolicies.flatMap((policy) => policy.subjects.map((subject) => ({ policy, subject })));
-    const everyone = subjects.length > 0 ? [...namespaces.values()].map((namespace) => endpoint(namespace)) : [];
-    this.#applyingTo = new Population(everyone).lookup(subjects, ({ subject }) => subject);
+    this.#applyingTo = policyFinder(otherPolicies, namespaces, (subject) => subject);
   }
 
   /** The parties that reach one of the evaluator's names (`Ingress`), or that it reaches (`Egress`), sorted. */
   of(name: string, type: PolicyType): PartyConnection[] {
     const owns = this.#evaluator.endpoints(name);
     const plain = (this.#policies.get(owns[0]?.namespace.name ?? "") ?? []).filter((policy) => isolates(policy, type));
-    const ordered = [...new Set(owns.flatMap(this.#applyingTo).map(({ policy }) => policy))].filter(
+    const ordered = [...new Set(owns.flatMap(this.#applyingTo))].filter(
       ({ rules, isolates }) => rules[type].length > 0 || isolates.includes(type),
     );
     const byParty = new Map<string, Mention[]>();
@@ -169,7 +161,7 @@ export class OtherParties {
 /** Where no rule denies, a block that is still a variable is surely open. Only which addresses it holds is unknown. */
 function withUnfilledBlocks(row: PartyConnection): PartyConnection[] {
   const { unknown, ...known } = row;
-  const isOnlyDoubt = unknown?.doubts.every(({ reason }) => reason.endsWith("in place of an address"));
+  const isOnlyDoubt = unknown?.doubts.every(({ reason }) => reason.endsWith(FOR_AN_ADDRESS));
   if (row.party.kind !== "anywhere" || !unknown || !isOnlyDoubt) return [row];
   const party: OtherParty = { kind: "unfilled", name: "(addresses not filled in)" };
   const named = (end: string) => (end === ANYWHERE ? party.name : end);
@@ -214,8 +206,7 @@ function* plainMentions(policies: readonly NetworkPolicy[], type: PolicyType): G
   for (const policy of policies) {
     const own = { all: requirements(policy.spec.podSelector), none: [] };
     for (const [index, { peers, ports }] of rulesOf(policy, type).entries()) {
-      const [place, plain] = [`${type.toLowerCase()}[${index}]`, { policy, index }];
-      const rule = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: namespacedName(policy), place, plain };
+      const rule = plainPlace(policy, type, index);
       for (const peer of peers.length > 0 ? peers : [undefined]) {
         const opening = { own, peer: { namespaces: [], pods: requirements(peer?.podSelector) }, ...rulePorts(ports) };
         for (const party of peer ? partiesOfPeer(peer) : [EVERYONE]) {
@@ -238,7 +229,7 @@ function* orderedMentions(policies: readonly OrderedPolicy[], type: PolicyType):
 }
 
 function partiesOfPeer({ ipBlock, namespaceSelector }: Peer): OtherParty[] {
-  if (ipBlock) return addressParties({ cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] });
+  if (ipBlock) return addressParties(blocksOf(ipBlock));
   return namespaceSelector ? namespaceParties(requirements(namespaceSelector)) : [];
 }
 

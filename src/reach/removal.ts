@@ -1,13 +1,13 @@
-import type { NetworkPolicy, PolicyType, Requirement } from "../kube/objects.ts";
+import type { NetworkPolicy, PolicyType } from "../kube/objects.ts";
 import { policyTypes } from "../kube/policy-spec.ts";
 import { requirements, selectorKey } from "../kube/selector.ts";
 import { blocksOverlap } from "./connections/address-blocks.ts";
-import { type AddressRule, addressConnections, addressRules } from "./connections/address-rules.ts";
+import { addressConnections, addressRules } from "./connections/address-rules.ts";
 import { connectionsAllowedBy, stoppedPorts } from "./connections/allowed-connections.ts";
 import { exampleLabels } from "./connections/pod-condition.ts";
 import type { PortSet } from "./connections/ports.ts";
 import { isolates, type Opening, policyOpenings } from "./evaluator/openings.ts";
-import { type Endpoint, endpoint, Population, selects } from "./evaluator/population.ts";
+import { type Endpoint, type Population, selects, wholeNamespaces } from "./evaluator/population.ts";
 import { Side } from "./evaluator/side.ts";
 import {
   type Doubt,
@@ -40,7 +40,7 @@ export type RemovalEffect = {
  * tiers and APIs say, understood or not, and none of their rules ever stands in for a policy that is deleted.
  */
 export function removalEffects(snapshot: Snapshot, removed: readonly NetworkPolicy[]): RemovalEffect[] {
-  const population = new Population([...snapshot.namespaces.values()].map((namespace) => endpoint(namespace)));
+  const population = wholeNamespaces(snapshot.namespaces);
   const byNamespace = (policies: readonly NetworkPolicy[]) =>
     Map.groupBy(policies, ({ metadata }) => metadata.namespace);
   const [all, going] = [byNamespace(snapshot.policies), byNamespace(removed)];
@@ -53,15 +53,15 @@ export function removalEffects(snapshot: Snapshot, removed: readonly NetworkPoli
     const names = new Set(leaving.map(({ metadata }) => metadata.name));
     const staying = all.get(own.name)?.filter(({ metadata }) => !names.has(metadata.name)) ?? [];
     return (["Ingress", "Egress"] as const).flatMap((direction) => {
-      const remainder = new Remainder(own, staying, direction, population);
+      const lossOf = lossFinder(own, staying, direction, population);
       const doubt = doubtAboutOrder(tied, own, direction);
-      const coveringNothing = doubt && new Remainder(own, staying.map(withoutRules), direction, population);
+      const lossIfNothingCovers = doubt && lossFinder(own, staying.map(withoutRules), direction, population);
       return leaving
         .filter((policy) => isolates(policy, direction))
         .flatMap((policy) => {
-          const effect = remainder.lacks(policy);
+          const effect = lossOf(policy);
           if (effect) return effect;
-          const feared = coveringNothing?.lacks(policy);
+          const feared = lossIfNothingCovers?.(policy);
           return feared ? { ...feared, doubt } : [];
         });
     });
@@ -89,53 +89,36 @@ function doubtAboutOrder(tied: readonly OrderedPolicy[], own: Endpoint, directio
   return undefined;
 }
 
-/** The policies that would stay on one side of one namespace. */
-class Remainder {
-  readonly #own: Endpoint;
-  readonly #direction: PolicyType;
-  readonly #population: Population;
-  readonly #side: Side;
-  readonly #selectors: Requirement[][];
-  readonly #byNamespaces: Map<string, Opening[]>;
-  readonly #addressRules: AddressRule[];
-
-  constructor(own: Endpoint, policies: readonly NetworkPolicy[], direction: PolicyType, population: Population) {
-    this.#own = own;
-    this.#direction = direction;
-    this.#population = population;
-    this.#side = new Side(policies, direction, population);
-    this.#selectors = this.#side.oneForEachSelector.map(({ spec }) => requirements(spec.podSelector));
-    this.#byNamespaces = Map.groupBy(
-      policies.flatMap((policy) => policyOpenings(policy, direction)),
-      namespacesKey,
-    );
-    this.#addressRules = policies.flatMap((policy) => addressRules(policy, direction));
-  }
-
-  lacks(policy: NetworkPolicy): RemovalEffect | undefined {
-    const where = { policy, direction: this.#direction };
+/** Tells what a policy does on one side of a namespace, and the `policies` that would stay there do not. */
+function lossFinder(own: Endpoint, policies: readonly NetworkPolicy[], direction: PolicyType, population: Population) {
+  const side = new Side(policies, direction, population);
+  const selectors = side.oneForEachSelector.map(({ spec }) => requirements(spec.podSelector));
+  const openings = policies.flatMap((policy) => policyOpenings(policy, direction));
+  const byNamespaces = Map.groupBy(openings, namespacesKey);
+  const toAddresses = policies.flatMap((policy) => addressRules(policy, direction));
+  return (policy: NetworkPolicy): RemovalEffect | undefined => {
     const pods = requirements(policy.spec.podSelector);
-    if (exampleLabels({ all: pods, none: this.#selectors })) return { ...where, kind: "unisolates" };
-    for (const opening of policyOpenings(policy, this.#direction)) {
-      const wanted = connectionsAllowedBy(opening, this.#direction);
+    if (exampleLabels({ all: pods, none: selectors })) return { policy, direction, kind: "unisolates" };
+    for (const opening of policyOpenings(policy, direction)) {
+      const wanted = connectionsAllowedBy(opening, direction);
       const uncovered = (staying: Opening[]) =>
-        stoppedPorts(wanted, [staying.flatMap((each) => connectionsAllowedBy(each, this.#direction))]);
+        stoppedPorts(wanted, [staying.flatMap((each) => connectionsAllowedBy(each, direction))]);
       // Rules for the same namespaces, or for all, often settle it without a look at each namespace.
       const keys = [...new Set([selectorKey({}), namespacesKey(opening)])];
-      if (uncovered(keys.flatMap((key) => this.#byNamespaces.get(key) ?? [])).length === 0) continue;
-      for (const peer of this.#population.members(opening.peer)) {
-        const ports = uncovered(this.#side.openings(this.#own, peer).filter(({ rule }) => rule));
-        if (ports.length > 0) return { ...where, kind: "closes", peer: peer.name, ports };
+      if (uncovered(keys.flatMap((key) => byNamespaces.get(key) ?? [])).length === 0) continue;
+      for (const peer of population.members(opening.peer)) {
+        const ports = uncovered(side.openings(own, peer).filter(({ rule }) => rule));
+        if (ports.length > 0) return { policy, direction, kind: "closes", peer: peer.name, ports };
       }
     }
-    const lost = addressRules(policy, this.#direction).find((rule) => {
-      const near = this.#addressRules.filter(
+    const lost = addressRules(policy, direction).find((rule) => {
+      const near = toAddresses.filter(
         ({ block }) => !block || (rule.block && blocksOverlap(block.cidr, rule.block.cidr)),
       );
       return stoppedPorts(addressConnections(rule), [near.flatMap(addressConnections)]).length > 0;
     });
-    return lost && { ...where, kind: "closes-addresses", cidr: lost.block?.cidr ?? "any" };
-  }
+    return lost && { policy, direction, kind: "closes-addresses", cidr: lost.block?.cidr ?? "any" };
+  };
 }
 
 function namespacesKey({ peer }: Opening): string {

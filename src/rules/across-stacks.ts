@@ -4,7 +4,7 @@ import { membersOfExternalProjects } from "../stack/model/project-joins.ts";
 import { ownProjects } from "../stack/model/projects.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { finding } from "./catalogue.ts";
-import { beyondProjectsFindings } from "./config-findings.ts";
+import { beyondProjectsFindings, joinPath } from "./config-findings.ts";
 
 /**
  * The joins of a stack that another stack's gate or project does not allow. `pulumi up` asks the cluster instead.
@@ -34,7 +34,7 @@ function refusedJoinFindings(stack: Stack, others: readonly Stack[]): Finding[] 
     joins.flatMap((join) =>
       joinConsentFaults(name, join, targets.get(join.to)?.gates ?? [], targets.get(join.to)?.contact).map((fault) => ({
         ...finding("join-without-consent", { name }, fault),
-        at: ["namespaces", name, ...(join.index === undefined ? [] : ["joins", join.index])],
+        at: joinPath({ name }, join),
       })),
     ),
   );

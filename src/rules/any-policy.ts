@@ -3,7 +3,13 @@ import { policyTypes } from "../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
 import { ALL_PORTS, equal, MAX_PORT } from "../reach/connections/ports.ts";
 import { type OpenPorts, rulesOf } from "../reach/evaluator/openings.ts";
-import type { OrderedPolicy, OrderedRule, PodChoice, RulePeer } from "../reach/snapshot/ordered-policy.ts";
+import {
+  narrowedChoice,
+  type OrderedPolicy,
+  type OrderedRule,
+  type PodChoice,
+  type RulePeer,
+} from "../reach/snapshot/ordered-policy.ts";
 import type { Finding } from "../stack/model/finding.ts";
 import { finding, type RuleName } from "./catalogue.ts";
 
@@ -40,8 +46,6 @@ export interface AllowRule {
   readonly own: readonly Party[];
   readonly peers: readonly Party[];
   readonly ports: readonly PolicyPort[];
-  /** Whether it may allow less than it says here. */
-  readonly isVague?: boolean;
 }
 
 /** As in a NetworkPolicy, pods without a `namespaceSelector` are those of the policy's own namespace. */
@@ -100,7 +104,7 @@ export function fromOrderedPolicies(all: readonly OrderedPolicy[]): AnyPolicy[] 
 function allowRule(policy: AnyPolicy, { subjects }: OrderedPolicy, type: PolicyType, rule: OrderedRule): AllowRule[] {
   if (rule.action !== "allow" || rule.ports.length + rule.namedPorts.length === 0) return [];
   const home = policy.metadata.namespace;
-  const own = subjects.flatMap((subject) => rule.own?.map((choice) => narrowed(subject, choice)) ?? [subject]);
+  const own = subjects.flatMap((subject) => rule.own?.map((choice) => narrowedChoice(subject, choice)) ?? [subject]);
   const peers = rule.peers.flatMap((peer) => partiesOf(peer, home));
   return [
     {
@@ -110,18 +114,8 @@ function allowRule(policy: AnyPolicy, { subjects }: OrderedPolicy, type: PolicyT
       own: own.map((choice) => podParty(choice, home)),
       peers: rule.peers.some(isEveryone) ? [] : peers.length > 0 ? peers : [{ isOther: true }],
       ports: portsOf(rule),
-      isVague: rule.doubt !== undefined,
     },
   ];
-}
-
-function narrowed(subject: PodChoice, by: PodChoice): PodChoice {
-  return {
-    namespaces: [...subject.namespaces, ...by.namespaces],
-    pods: [...subject.pods, ...by.pods],
-    patterns: [...(subject.patterns ?? []), ...(by.patterns ?? [])],
-    doubt: subject.doubt ?? by.doubt,
-  };
 }
 
 function isEveryPod({ pods, blocks, doubt }: RulePeer): boolean {

@@ -18,7 +18,7 @@ export function blockedJoinFindings({ namespaces }: Stack): Finding[] {
   return namespaces.flatMap((joiner) =>
     joiner.joins.flatMap((join) => {
       const message = blockage(joiner, join, own.get(join.to));
-      return message ? [{ ...finding("join-takes-effect", joiner, message), at: pathOf(joiner, join) }] : [];
+      return message ? [{ ...finding("join-takes-effect", joiner, message), at: joinPath(joiner, join) }] : [];
     }),
   );
 }
@@ -46,7 +46,7 @@ export function expiryFindings({ namespaces }: Stack, now: number): Finding[] {
     const { name, expires, joins, lapsedJoins } = namespace;
     const lapsed = [...lapsedJoins, ...joins].filter(hasPassed).map((join) => {
       const message = `The join to ${join.to}/${join.gate} lapsed on ${join.expires}, and is not applied. Remove it, or give it a later expires.`;
-      return { ...finding("lapsed-join", { name }, message), at: pathOf(namespace, join) };
+      return { ...finding("lapsed-join", { name }, message), at: joinPath(namespace, join) };
     });
     if (!hasPassed(namespace)) return lapsed;
     const message = `${quote(name)} expired on ${expires}, and keeps its joins until it is removed. Remove it, or give it a later expires.`;
@@ -68,7 +68,7 @@ export function beyondProjectsFindings(stack: Pick<Stack, "namespaces" | "projec
   }));
 }
 
-function pathOf({ name }: Namespace, { index }: Join): Finding["at"] {
+export function joinPath({ name }: Pick<Namespace, "name">, { index }: Join): Finding["at"] {
   return ["namespaces", name, ...(index === undefined ? [] : ["joins", index])];
 }
 

@@ -3,7 +3,7 @@ import type { LabelSelector, Peer } from "../kube/objects.ts";
 import { matches, NAME_LABEL, requirements } from "../kube/selector.ts";
 import { blockHolds } from "../reach/connections/address-blocks.ts";
 import { exampleLabels } from "../reach/connections/pod-condition.ts";
-import { intersect, type PortSet } from "../reach/connections/ports.ts";
+import { onePort, type PortSet, sharePort } from "../reach/connections/ports.ts";
 import { portsAt, rulePorts } from "../reach/evaluator/openings.ts";
 import type { Endpoint } from "../reach/evaluator/population.ts";
 import { remembered } from "../remembered.ts";
@@ -23,10 +23,6 @@ export interface DnsServer {
 /** Every namespace with restricted egress asks for the same servers. */
 const FOUND = new WeakMap<Network, Map<Platform | undefined, DnsServer[]>>();
 
-function udp(port: number): PortSet {
-  return [{ protocol: "UDP", first: port, last: port }];
-}
-
 /** The cluster's DNS pods, or stand-ins for them. Without a sign of the platform, either platform's will do. */
 export function dnsServers(network: Network, platform?: Platform): DnsServer[] {
   const byPlatform = remembered(FOUND, network, () => new Map());
@@ -44,7 +40,7 @@ function findServers(network: Network, platform: Platform | undefined): DnsServe
       namedPorts: [{ name: "dns", protocol: "UDP", port }],
     });
     const isAssumed = found.length === 0;
-    return (isAssumed ? [standIn] : found).map((endpoint) => ({ endpoint, port: udp(port), isAssumed }));
+    return (isAssumed ? [standIn] : found).map((endpoint) => ({ endpoint, port: onePort("UDP", port), isAssumed }));
   });
   // Real DNS pods show the platform, and the other platform's stand-in would answer to port names that they lack.
   return servers.every(({ isAssumed }) => isAssumed) ? servers : servers.filter(({ isAssumed }) => !isAssumed);
@@ -59,10 +55,10 @@ function platformOf({ snapshot: { namespaces } }: Network): Platform | undefined
 
 /** Whether an egress rule may lead to DNS by addresses or labels that the source cannot confirm. */
 export function mayLeadToDns({ policy, peers, ports }: AllowRule, server: DnsServer): boolean {
-  const opens = (port: PortSet) => intersect(portsAt(rulePorts(ports), server.endpoint.pod), port).length > 0;
+  const opens = (port: PortSet) => sharePort(portsAt(rulePorts(ports), server.endpoint.pod), port);
   // A rule that lists the port is meant for DNS, and so gets the benefit of every doubt.
   const listsPort = ports.length > 0;
-  const opensEither = opens(server.port) || opens(udp(53));
+  const opensEither = opens(server.port) || opens(onePort("UDP", 53));
   return peers.some((peer) => {
     if (peer.isOther) return opensEither && listsPort;
     if (peer.ipBlock) return opensEither && mayHoldResolver(peer.ipBlock, listsPort, policy.kind.startsWith("Cilium"));

@@ -1,7 +1,6 @@
 import type { NetworkPolicy } from "../kube/objects.ts";
 import { matches, requirements } from "../kube/selector.ts";
 import { about, throughBoth } from "../reach/connections/allowed-connections.ts";
-import { intersect } from "../reach/connections/ports.ts";
 import { isolates, selectionOf } from "../reach/evaluator/openings.ts";
 import { type Endpoint, endpoint, selects as takesIn } from "../reach/evaluator/population.ts";
 import { ruleInWords } from "../reach/evaluator/tiers.ts";
@@ -124,9 +123,7 @@ function aboutPortName(network: Network, source: Endpoint, [server]: readonly Dn
 }
 
 function dnsFault(network: Network, source: Endpoint, servers: readonly DnsServer[]): string | undefined {
-  const reachable = servers.filter(
-    ({ endpoint, port }) => intersect(network.mayAllow("Egress", source, endpoint), port).length > 0,
-  );
+  const reachable = servers.filter(({ endpoint, port }) => network.mayAllow("Egress", source, endpoint, port));
   const pods = source.pod?.name ? `the pods of ${quote(source.pod.name)}` : "the same pods";
   const [first] = reachable;
   if (!first)
@@ -135,7 +132,7 @@ function dnsFault(network: Network, source: Endpoint, servers: readonly DnsServe
   const isAdmitted = ({ endpoint, port, isAssumed }: DnsServer) =>
     isAssumed ||
     !network.showsPoliciesIn(endpoint.namespace.name) ||
-    intersect(network.mayAllow("Ingress", endpoint, source), port).length > 0;
+    network.mayAllow("Ingress", endpoint, source, port);
   return reachable.some(isAdmitted)
     ? undefined
     : `Its pods may go out to DNS, but the DNS pods in ${quote(first.endpoint.namespace.name)} do not admit them.`;

@@ -1,6 +1,6 @@
 import type { Peer } from "../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../kube/selector.ts";
-import { namespaceKeys } from "../reach/evaluator/openings.ts";
+import { namespaceKeys, writtenPeers } from "../reach/evaluator/openings.ts";
 import { quote, someOf } from "../wording.ts";
 import { rule } from "./catalogue.ts";
 import type { Network } from "./network.ts";
@@ -10,11 +10,7 @@ const FORGEABLE = /^(name|networking\/name)$/;
 
 export const noForgeableSelector = {
   ...rule("no-forgeable-selector"),
-  check: ({ spec }, ruleContext?: RuleContext) =>
-    forgeableFaults(
-      [...(spec.ingress ?? []).flatMap(({ from }) => from ?? []), ...(spec.egress ?? []).flatMap(({ to }) => to ?? [])],
-      ruleContext?.network,
-    ),
+  check: ({ spec }, ruleContext?: RuleContext) => forgeableFaults(writtenPeers(spec), ruleContext?.network),
 } satisfies PolicyRule;
 
 export function forgeableFaults(all: readonly Peer[], network?: Network): string[] {

@@ -1,16 +1,15 @@
 import ipaddr from "ipaddr.js";
 import type { LabelSelector, NetworkPolicy, Peer, PolicyType } from "../kube/objects.ts";
 import { matches, requirements } from "../kube/selector.ts";
-import { portsOf } from "../reach/connections/allowed-connections.ts";
 import { exampleLabels, type PodCondition } from "../reach/connections/pod-condition.ts";
-import type { PortSet } from "../reach/connections/ports.ts";
+import { type PortSet, sharePort } from "../reach/connections/ports.ts";
 import { type Evaluator, sharedEvaluator } from "../reach/evaluator/evaluator.ts";
 import { selectionOf } from "../reach/evaluator/openings.ts";
 import type { OutsideEnd } from "../reach/evaluator/outside.ts";
-import { type Endpoint, endpoint, Population, selects } from "../reach/evaluator/population.ts";
+import { type Endpoint, endpoint, Population, policyFinder, selects } from "../reach/evaluator/population.ts";
 import { byController } from "../reach/snapshot/controllers.ts";
 import { mayLack } from "../reach/snapshot/gaps.ts";
-import { impliedNamespace, type Snapshot, type SnapshotNamespace, type Workload } from "../reach/snapshot/snapshot.ts";
+import { namespaceIn, type Snapshot, type SnapshotNamespace, type Workload } from "../reach/snapshot/snapshot.ts";
 import type { Backend, Service } from "../reach/snapshot/surroundings.ts";
 import { remembered } from "../remembered.ts";
 import { isManaged } from "../stack/model/labels.ts";
@@ -24,6 +23,7 @@ import {
 } from "./any-policy.ts";
 import { LabelsInUse } from "./mistakes/labels-in-use.ts";
 import { NamespaceDirectory } from "./recognition/named-peers.ts";
+import { isPlatformNamespace } from "./recognition/platforms.ts";
 
 /** How many namespaces must admit one namespace before that namespace counts as a part of the platform. */
 const WIDELY = 20;
@@ -41,13 +41,14 @@ export class Network {
   readonly #backends: Map<string, Backend[]>;
   readonly #pods: Map<string, Endpoint[]>;
   #others: AnyPolicy[] | undefined;
-  #othersFor: ((own: Endpoint) => { policy: AnyPolicy }[]) | undefined;
+  #othersFor: ((own: Endpoint) => AnyPolicy[]) | undefined;
   readonly #servicesAt = new Map<string, Service[]>();
   #addresses: { services: { service: Service; address: Address }[]; pods: Address[] } | undefined;
   #admitters: Map<string, number> | undefined;
   #directory: NamespaceDirectory | undefined;
   #population: Population | undefined;
   #labels: LabelsInUse | undefined;
+  #podLabelKeys: Set<string> | undefined;
 
   constructor(snapshot: Snapshot) {
     this.snapshot = snapshot;
@@ -98,7 +99,7 @@ export class Network {
   }
 
   namespace(name: string): SnapshotNamespace {
-    return this.snapshot.namespaces.get(name) ?? impliedNamespace(name);
+    return namespaceIn(this.snapshot, name);
   }
 
   policiesIn(namespace: string): readonly NetworkPolicy[] {
@@ -113,17 +114,11 @@ export class Network {
 
   /** The policies of every API that apply to a pod, or to some pod of a namespace. */
   policiesFor(own: Endpoint): AnyPolicy[] {
-    if (!this.#othersFor) {
-      const subjects = this.otherPolicies.flatMap((policy) => policy.subjects.map((party) => ({ policy, party })));
-      const namespaces = subjects.length > 0 ? [...this.snapshot.namespaces.values()] : [];
-      this.#othersFor = new Population(namespaces.map((it) => endpoint(it))).lookup(subjects, ({ policy, party }) =>
-        selectionOf(party, policy),
-      );
-    }
+    this.#othersFor ??= policyFinder(this.otherPolicies, this.snapshot.namespaces, selectionOf);
     const plain = this.policiesIn(own.namespace.name).filter(
       ({ spec }) => !own.pod || matches(spec.podSelector, own.pod.labels),
     );
-    return [...plain.map(fromNetworkPolicy), ...new Set(this.#othersFor(own).map(({ policy }) => policy))];
+    return [...plain.map(fromNetworkPolicy), ...this.#othersFor(own)];
   }
 
   /** The rules of every API that allow something for a pod, or for some pod of a namespace. */
@@ -174,6 +169,36 @@ export class Network {
     return this.#population.members({ namespaces: [], pods: requirements(selector) });
   }
 
+  /**
+   * Whether a pod that is not in the source can be taken not to exist. A repository rarely holds the platform's own
+   * pods, and never those that an operator makes.
+   */
+  showsPodsIn(namespace: string): boolean {
+    return (
+      this.#pods.has(namespace) &&
+      !mayLack(this.snapshot, "Pod", namespace) &&
+      !isPlatformNamespace(this.namespace(namespace))
+    );
+  }
+
+  /** Whether a selector asks for a label that only some operator sets, on pods that come and go. */
+  awaitsOperator(selector: LabelSelector | undefined): boolean {
+    this.#podLabelKeys ??= new Set(this.snapshot.workloads.flatMap(({ labels }) => Object.keys(labels)));
+    return requirements(selector).some(
+      ({ key }) => key.includes("/") && !/^(app|batch)\.kubernetes\.io\//.test(key) && !this.#podLabelKeys?.has(key),
+    );
+  }
+
+  /** The pods that a peer takes in. Undefined if there may be others that the source does not show. */
+  allPodsOf(peer: Party, home: string): Endpoint[] | undefined {
+    // A selector that names no namespace can match one that the source lacks.
+    const names = peer.namespaceSelector ? this.directory.naming(peer)?.names : [home];
+    if (peer.isVague || !names) return undefined;
+    const namespaces = this.namespacesOf(peer, home);
+    const isShown = namespaces.length >= names.length && namespaces.every(({ name }) => this.showsPodsIn(name));
+    return isShown ? namespaces.flatMap(({ name }) => this.podsIn(name, peer.podSelector)) : undefined;
+  }
+
   /** The namespaces whose pods a peer of a policy in `home` can mean. An address block means none. */
   namespacesOf(peer: Party, home: string): readonly SnapshotNamespace[] {
     if (peer.ipBlock || peer.isOther) return [];
@@ -203,9 +228,9 @@ export class Network {
     return labels && podWith(namespace, { labels });
   }
 
-  /** The ports that one side allows, or may allow under a rule that the evaluator does not understand. */
-  mayAllow(type: PolicyType, own: Endpoint, peer: Endpoint | OutsideEnd): PortSet {
-    return portsOf(this.evaluator.allowed(type, own, peer).possible);
+  /** Whether one side allows any of these ports, or may under a rule that the evaluator does not understand. */
+  mayAllow(type: PolicyType, own: Endpoint, peer: Endpoint | OutsideEnd, ports: PortSet): boolean {
+    return this.evaluator.allowed(type, own, peer).possible.some((allowed) => sharePort(allowed.ports, ports));
   }
 }
 

@@ -8,6 +8,6 @@ export function formatPlacedFinding(finding: Finding, locate: Locate): string {
 }
 
 /** The config key that a finding is about. */
-export function findingPath({ namespace, name, at }: Finding): KeyPath {
+export function findingPath({ namespace, name, at }: Pick<Finding, "namespace" | "name" | "at">): KeyPath {
   return at ?? ["namespaces", namespace, ...(name === namespace ? [] : ["policies", name])];
 }

@@ -9,9 +9,18 @@ import {
 } from "../kube/kinds.ts";
 import type { Labels } from "../kube/objects.ts";
 import { matches } from "../kube/selector.ts";
-import type { Backend } from "../reach/snapshot/backend.ts";
-import type { Service } from "../reach/snapshot/surroundings.ts";
-import { labels, listOrNone, metadata, portNumber, type Read, selectorSchema, textSchema, unsetOr } from "./schemas.ts";
+import type { Backend, Service } from "../reach/snapshot/surroundings.ts";
+import {
+  labels,
+  listOrNone,
+  namedSchema,
+  numberOrName,
+  portNumber,
+  type Read,
+  selectorSchema,
+  textSchema,
+  unsetOr,
+} from "./schemas.ts";
 
 export interface LabelledService extends Service {
   readonly labels?: Labels;
@@ -29,8 +38,6 @@ interface Context {
 type Calls = (context: Context) => Call[];
 
 const KINDS = [INGRESS, ...WEBHOOK_KINDS, API_SERVICE, CUSTOM_RESOURCE_DEFINITION, ...CALLER_KINDS];
-const named = z.object({ metadata });
-const numberOrName = z.union([portNumber, textSchema]);
 
 /** Collects the objects that have something call a pod. Of two with one name, the later counts. */
 export class Callers {
@@ -40,7 +47,7 @@ export class Callers {
   /** Ignores an object of any other kind. */
   add(apiVersion: string, kind: string, read: Read): void {
     if (!KINDS.some((known) => isKind(known, apiVersion, kind))) return;
-    const { name, namespace } = read(named).metadata;
+    const { name, namespace } = read(namedSchema).metadata;
     const home = namespace || "default";
     const reader = NAMESPACED_READERS[kind];
     if (kind.endsWith("Issuer")) this.#solvers.set(issuerKey(kind, home, name), solverLabels(read));
@@ -79,7 +86,7 @@ const ingressBackend = unsetOr(
     ),
   }),
 );
-const ingressSchema = named.extend({
+const ingressSchema = namedSchema.extend({
   spec: z.object({
     defaultBackend: ingressBackend,
     tls: listOrNone(z.unknown()),

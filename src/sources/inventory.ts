@@ -15,33 +15,19 @@ import type { Labels, NamespaceObject, NetworkPolicy, PolicySpec } from "../kube
 import { namespacedName } from "../kube/paths.ts";
 import { sameSpec } from "../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../kube/selector.ts";
+import { writtenPeers } from "../reach/evaluator/openings.ts";
 import { selectionsIn } from "../reach/snapshot/ordered-policy.ts";
 import type { SnapshotParts } from "../reach/snapshot/snapshot.ts";
 import { printable, quote } from "../wording.ts";
 import { InputNotes } from "./input-notes.ts";
 import { OtherPolicies } from "./policies/other-policies.ts";
-import { homeSchema, namespaceSchema, policySchema, type Read, strictPolicySchema } from "./schemas.ts";
+import { homeSchema, namespaceSchema, policySchema, type Read, strictPolicySchema, type Unchecked } from "./schemas.ts";
 import { SurroundingObjects } from "./surrounding-objects.ts";
 import { type Generated, generatedBy } from "./unseen/generators.ts";
 import { OwnNetworks } from "./unseen/own-networks.ts";
 import { settled, type Unseen } from "./unseen/unseen.ts";
 import { operatorGap } from "./unseen/usual-gaps.ts";
 import { type DeclaredWorkload, podsOf, workloadOf } from "./workload.ts";
-
-/** Whatever a document or a list item turns out to hold. */
-interface Unchecked {
-  readonly apiVersion?: unknown;
-  readonly kind?: unknown;
-  readonly items?: unknown;
-  readonly message?: unknown;
-  readonly metadata?: { readonly name?: unknown; readonly namespace?: unknown; readonly continue?: unknown } | null;
-  readonly spec?: { readonly template?: { readonly spec?: { readonly containers?: unknown } } } | null;
-}
-
-interface TypeMeta {
-  readonly apiVersion?: unknown;
-  readonly kind?: unknown;
-}
 
 export interface ReadOptions {
   /** Whether to read pods and pod templates. With "if-allowed", a forbidden list or a faulty one is only a caveat. */
@@ -75,7 +61,7 @@ export class Inventory {
   }
 
   /** Takes an object or a list of them. The items of a typed list may leave their type to `inherited`. */
-  add(value: unknown, place: string, inherited: TypeMeta = {}): void {
+  add(value: unknown, place: string, inherited: Unchecked = {}): void {
     if (value === null) return;
     if (Array.isArray(value)) {
       for (const [index, item] of value.entries()) this.add(item, `${place}[${index}]`, inherited);
@@ -255,9 +241,8 @@ export class Inventory {
   }
 }
 
-function selectorValues({ podSelector, ingress = [], egress = [] }: PolicySpec): string[] {
-  const peers = [...ingress.flatMap(({ from = [] }) => from), ...egress.flatMap(({ to = [] }) => to)];
-  return [podSelector, ...peers.flatMap((peer) => [peer.namespaceSelector, peer.podSelector])]
+function selectorValues(spec: PolicySpec): string[] {
+  return [spec.podSelector, ...writtenPeers(spec).flatMap((peer) => [peer.namespaceSelector, peer.podSelector])]
     .flatMap(requirements)
     .flatMap(({ values = [] }) => values);
 }

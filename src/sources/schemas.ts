@@ -1,6 +1,31 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
+import type { Labels } from "../kube/objects.ts";
 import { MAX_PORT, PROTOCOLS } from "../reach/connections/ports.ts";
+
+/** Whatever a document or a list item turns out to hold, before a schema has checked it. */
+export interface Unchecked {
+  readonly apiVersion?: unknown;
+  readonly kind?: unknown;
+  readonly items?: unknown;
+  readonly message?: unknown;
+  readonly metadata?: {
+    readonly name?: unknown;
+    readonly namespace?: unknown;
+    readonly uid?: unknown;
+    readonly continue?: unknown;
+    readonly labels?: Labels;
+    readonly annotations?: Labels;
+  } | null;
+  readonly spec?: {
+    readonly selector?: unknown;
+    readonly ports?: unknown;
+    readonly template?: {
+      readonly metadata?: { readonly labels?: unknown };
+      readonly spec?: { readonly containers?: unknown };
+    };
+  } | null;
+}
 
 /** Kubernetes reads null as "not set". */
 export function unsetOr<Schema extends z.ZodType>(schema: Schema) {
@@ -33,7 +58,7 @@ const owner = z.object({
 });
 
 /** Fields that nsjoin does not read are kept, so that a policy can be saved and restored whole. */
-export const metadata = z.looseObject({
+const metadata = z.looseObject({
   name,
   namespace: unsetOr(z.literal("").or(name)),
   labels: unsetOr(labels),
@@ -42,6 +67,8 @@ export const metadata = z.looseObject({
   ownerReferences: unsetOr(z.array(owner.loose())),
 });
 
+export const namedSchema = z.object({ metadata });
+export const numberOrName = z.union([portNumber, textSchema]);
 export const namespaceSchema = z.looseObject({ metadata });
 
 function selectorSchemaOf(object: typeof z.object) {
@@ -111,7 +138,7 @@ const container = z.object({
 
 /** A Pod, or a controller's template for one. */
 export const podSchema = z.object({
-  metadata: unsetOr(z.object({ labels: unsetOr(labels) })),
+  metadata: unsetOr(z.object({ labels: unsetOr(labels), annotations: z.record(z.string(), z.unknown()).catch({}) })),
   spec: unsetOr(
     z.object({
       hostNetwork: unsetOr(z.boolean()),

@@ -8,7 +8,8 @@ import {
   cidrSchema,
   labels,
   listOrNone,
-  metadata,
+  namedSchema,
+  numberOrName,
   portNumber,
   protocol,
   type Read,
@@ -64,11 +65,8 @@ export class SurroundingObjects {
   }
 }
 
-const named = z.object({ metadata });
-const numberOrName = z.union([portNumber, textSchema]);
-
 const quantities = unsetOr(z.record(z.string(), z.union([z.string(), z.number()]).transform(String)));
-const quotaSchema = named.extend({
+const quotaSchema = namedSchema.extend({
   spec: z
     .object({ hard: quantities, scopes: unsetOr(z.array(textSchema)), scopeSelector: unsetOr(z.looseObject({})) })
     .prefault({}),
@@ -81,7 +79,7 @@ const containerLimits = z.object({
   max: quantities,
   maxLimitRequestRatio: quantities,
 });
-const limitRangeSchema = named.extend({ spec: z.object({ limits: listOrNone(containerLimits) }).prefault({}) });
+const limitRangeSchema = namedSchema.extend({ spec: z.object({ limits: listOrNone(containerLimits) }).prefault({}) });
 
 function limitOf(kind: string, read: Read): ResourceLimit {
   const object =
@@ -95,7 +93,7 @@ function limitOf(kind: string, read: Read): ResourceLimit {
   };
 }
 
-const serviceSchema = named.extend({
+const serviceSchema = namedSchema.extend({
   spec: z.object({
     type: unsetOr(textSchema),
     selector: unsetOr(labels),
@@ -133,7 +131,7 @@ function serviceOf(read: Read): LabelledService {
   };
 }
 
-const nodeSchema = named.extend({
+const nodeSchema = namedSchema.extend({
   status: unsetOr(z.object({ addresses: listOrNone(z.object({ type: textSchema, address: textSchema })) })),
 });
 
@@ -146,7 +144,7 @@ const endpointsSchema = z.object({
 
 /** Reads an EndpointSlice or its forerunner, Endpoints. */
 function apiServerOf(read: Read): Surroundings["apiServer"] {
-  const { name, namespace } = read(named).metadata;
+  const { name, namespace } = read(namedSchema).metadata;
   if (name !== "kubernetes" || (namespace || "default") !== "default") return undefined;
   const { endpoints, ports, subsets } = read(endpointsSchema);
   return {

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import type { Labels } from "../kube/objects.ts";
 import { GENERATED } from "../reach/snapshot/controllers.ts";
 import type { Workload } from "../reach/snapshot/snapshot.ts";
@@ -34,7 +33,7 @@ export function workloadOf(kind: string, read: Read): DeclaredWorkload | undefin
     namedPorts: ports.flatMap(({ name, protocol, port }) => (name ? [{ name, protocol, port }] : [])),
     ports: ports.map(({ protocol, port }) => ({ protocol, port })),
     hostNetwork,
-    ...injectionOf(kind, read),
+    ...injectionOf(pod.metadata?.annotations),
   };
   if (!spec) {
     const instance = { name, addresses: addressesOf(read), node: nodeName };
@@ -52,15 +51,7 @@ export function workloadOf(kind: string, read: Read): DeclaredWorkload | undefin
   };
 }
 
-const annotated = z.object({ annotations: z.record(z.string(), z.unknown()).catch({}) }).catch({ annotations: {} });
-const ofPod = z.object({ metadata: annotated }).transform(({ metadata }) => metadata.annotations);
-const ofController = z.object({ spec: z.object({ template: ofPod }) }).transform(({ spec }) => spec.template);
-const ofCronJob = z.object({ spec: z.object({ jobTemplate: ofController }) }).transform(({ spec }) => spec.jobTemplate);
-
-function injectionOf(kind: string, read: Read): Pick<Workload, "injection"> {
-  const annotations = read<Record<string, unknown>>(
-    kind === "Pod" ? ofPod : kind === "CronJob" ? ofCronJob : ofController,
-  );
+function injectionOf(annotations: Record<string, unknown> = {}): Pick<Workload, "injection"> {
   const [linkerd, istio] = ["linkerd.io/inject", "sidecar.istio.io/inject"].map((key) => annotations[key]?.toString());
   return linkerd || istio ? { injection: { linkerd, istio } } : {};
 }

@@ -16,11 +16,7 @@ import { guardManifests } from "../../tenancy/guard/manifests.ts";
 import { someOf } from "../../wording.ts";
 
 /** Checks of the cluster as a whole, which need objects that a snapshot does not hold. Their rules go in the catalogue. */
-const CLUSTER_CHECKS: readonly ((client: Client, snapshot: Snapshot) => Promise<Finding[]>)[] = [
-  missingGuardFindings,
-  pluginFindings,
-  sweepFindings,
-];
+const CLUSTER_CHECKS = [missingGuardFindings, pluginFindings, sweepFindings];
 
 /** Asks the cluster what its namespaces and policies alone do not say. */
 export async function liveFacts(client: Client, snapshot: Snapshot): Promise<LiveFacts> {

@@ -1,9 +1,11 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join, relative, resolve, sep } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import type { Source } from "../../cluster/read/source.ts";
 import { isPolicyKind } from "../../kube/kinds.ts";
 import { remembered } from "../../remembered.ts";
+import { findingPath } from "../../rules/placed-finding.ts";
+import { checkoutOf } from "../../sources/repository/checkout.ts";
 import { subjectOf } from "../../sources/repository/collector.ts";
 import { STANDARD_INPUT } from "../../sources/repository/text.ts";
 import type { Place } from "../../stack/config/problem.ts";
@@ -17,18 +19,14 @@ export function placeFinder(
   { stacks, origins }: Source,
   project: string,
 ): (finding: Pick<Finding, "namespace" | "name">) => Place | undefined {
-  const root = repositoryRoot(process.cwd());
+  const root = checkoutOf(".") ?? process.cwd();
   const paths = new Map<string, string>();
   const fromRoot = (file: string) => remembered(paths, file, () => relative(root, resolve(file)).replaceAll(sep, "/"));
   const homes = new Map(stacks.flatMap(({ stack, locate }) => stack.namespaces.map(({ name }) => [name, locate])));
   const linesByFile = new Map<string, Map<string, number>>();
 
   return ({ namespace, name }) => {
-    const declared = homes.get(namespace)?.([
-      "namespaces",
-      namespace,
-      ...(name === namespace ? [] : ["policies", name]),
-    ]);
+    const declared = homes.get(namespace)?.(findingPath({ namespace, name }));
     if (declared) return { ...declared, file: fromRoot(resolve(project, declared.file)) };
     const subject = [`${namespace}/${name}`, namespace].find((it) => origins?.has(it)) ?? "";
     const file = origins?.get(subject);
@@ -37,13 +35,6 @@ export function placeFinder(
     // Flux and Argo CD give a namespace to a policy whose file names none.
     return { file: fromRoot(file), line: lines.get(subject) ?? lines.get(`default/${name}`) };
   };
-}
-
-function repositoryRoot(start: string): string {
-  for (let folder = start; folder !== dirname(folder); folder = dirname(folder)) {
-    if (existsSync(join(folder, ".git"))) return folder;
-  }
-  return start;
 }
 
 /** The line on which each Namespace and policy of a file starts. */

@@ -1,9 +1,9 @@
 import type { LabelSelector, NetworkPolicy, Peer, PolicyPort, PolicyType } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
-import { podsConfig, portTexts, type SelectionConfig } from "../../reach/advice/spelling.ts";
-import { rulesOf } from "../../reach/evaluator/openings.ts";
-import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
+import { type SelectionConfig, selectionConfig } from "../../reach/advice/spelling.ts";
+import { peersOf, rulesOf } from "../../reach/evaluator/openings.ts";
+import { isOpenEnded, type NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { GLOBAL_LABEL } from "../../stack/model/labels.ts";
 
 /** What one rule of a policy lets through for one far end, however the policy spells it. */
@@ -81,6 +81,5 @@ export function otherNamespace(allowance: Allowance): string | undefined {
 
 /** The policy's own pods and the rule's ports. Undefined if a port has no number or name, which no key can say. */
 export function openedBy({ policy, ports }: Pick<Allowance, "policy" | "ports">): SelectionConfig | undefined {
-  if (ports.some(({ port }) => port === undefined)) return undefined;
-  return { pods: podsConfig(policy.spec.podSelector), ports: ports.length > 0 ? portTexts(ports) : undefined };
+  return ports.some(({ port }) => port === undefined) ? undefined : selectionConfig(policy.spec.podSelector, ports);
 }

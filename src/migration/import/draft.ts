@@ -56,9 +56,8 @@ export function draftStack(survey: Survey, { rawEgress = new Set(), notIsolated 
 
   const egress = egressToExpress(survey, drafts, rawEgress);
   const settings = { platform, dns: sharedDnsServers([...egress.values()]), apiServer: apiServerConfig(today) };
-  const gateOf = (target: string, gate: string) => drafts.get(target)?.gates.get(gate);
   for (const [draft, own] of egress) {
-    for (const allowance of draftEgress(draft, own, settings, gateOf)) expressed.add(allowance);
+    for (const allowance of draftEgress(draft, own, settings, drafts)) expressed.add(allowance);
   }
 
   const raw = [...survey.allowances].flatMap(([policy, all]) => {

@@ -25,7 +25,7 @@ export function draftEgress(
   draft: NamespaceDraft,
   allowances: readonly Allowance[],
   settings: EgressSettings,
-  gateOf: (target: string, gate: string) => GateDraft | undefined,
+  drafts: ReadonlyMap<string, NamespaceDraft>,
 ): Allowance[] {
   const { apiServer } = settings;
   const toApiServer = apiServer ? allowances.filter((each) => leadsTo(each, apiServer.cidrs, apiServer.ports)) : [];
@@ -50,14 +50,14 @@ export function draftEgress(
   const to = [...destinations.values()];
   const additions = { ...(reachesApiServer && { apiServer: true }), ...(to.length > 0 && { to }) };
   draft.restrictEgress(Object.keys(additions).length > 0 ? additions : "restricted");
-  return [...builtIn, ...toAddresses, ...narrowJoins(draft, allowances, gateOf)];
+  return [...builtIn, ...toAddresses, ...narrowJoins(draft, allowances, drafts)];
 }
 
 /** Under restricted egress, a join lets pods out to its whole target, so it gets the pods and ports of today's rule. */
 function narrowJoins(
   draft: NamespaceDraft,
   allowances: readonly Allowance[],
-  gateOf: (target: string, gate: string) => GateDraft | undefined,
+  drafts: ReadonlyMap<string, NamespaceDraft>,
 ): Set<Allowance> {
   const byTarget = Map.groupBy(allowances.filter(openedBy), otherNamespace);
   const used = new Set<Allowance>();
@@ -68,7 +68,7 @@ function narrowJoins(
         rule.ports.length === 0 && !targetPodsOf(rule) && podsKey(openedBy(rule)?.pods) === podsKey(join.pods);
       for (const rule of rules.filter(isSame)) used.add(rule);
     } else if (join.direction === "outbound") {
-      const gate = gateOf(join.to, join.gate) ?? {};
+      const gate = drafts.get(join.to)?.gates.get(join.gate) ?? {};
       const closestFirst = rules.toSorted((a, b) => likeness(b, gate) - likeness(a, gate));
       const rule = closestFirst.find((each) => !used.has(each)) ?? closestFirst[0];
       Object.assign(

@@ -1,5 +1,6 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
+import { peersOf } from "../../reach/evaluator/openings.ts";
+import type { NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { counted } from "../../wording.ts";
 import { type Note, note } from "./notes.ts";
 

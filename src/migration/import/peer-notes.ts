@@ -1,8 +1,8 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import { namespaceKeys } from "../../reach/evaluator/openings.ts";
+import { namespaceKeys, peersOf } from "../../reach/evaluator/openings.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
-import { isOpenEnded, type NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
+import { isOpenEnded, type NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { counted, quote } from "../../wording.ts";
 import type { NamespaceDraft } from "./namespace-draft.ts";
 import { type Note, note } from "./notes.ts";

@@ -105,25 +105,16 @@ function waiversFor(stack: Stack, now: number): { waivers: Waiver[]; notes: Note
   const expires = new Date(now + WAIVER_DAYS * DAY_MS).toISOString().slice(0, 10);
   const found = stackFindings(stack, now).filter(isError);
   const errors = [...new Map(found.map((error) => [`${error.rule} ${error.namespace} ${error.name}`, error])).values()];
-  const waiver = (rule: string, namespace: string, name?: string) => ({
-    rule,
-    namespace,
-    name,
-    reason: WAIVER_REASON,
-    expires,
-  });
-  const groups = (key: (error: Finding) => string) => [...Map.groupBy(errors, key).values()];
-  const rules = [...new Set(errors.map(({ rule }) => rule))];
-
-  const byPolicyName = groups(({ rule, name }) => `${rule} ${name}`).flatMap((own) =>
-    namespaceGlobs(own).map((glob) => waiver(own[0]?.rule ?? "", glob, own[0]?.name)),
-  );
-  const byRule = groups(({ rule }) => rule).flatMap((own) =>
-    namespaceGlobs(own).map((glob) => waiver(own[0]?.rule ?? "", glob)),
-  );
+  const terms = { reason: WAIVER_REASON, expires };
+  const waiversBy = (nameOf: (error: Finding) => string | undefined) =>
+    [...Map.groupBy(errors, (error) => `${error.rule} ${nameOf(error)}`).values()].flatMap((own) => {
+      const first = own[0] as Finding;
+      return namespaceGlobs(own).map((namespace) => ({ rule: first.rule, namespace, name: nameOf(first), ...terms }));
+    });
+  const [byPolicyName, byRule] = [waiversBy(({ name }) => name), waiversBy(() => undefined)];
   const waivers =
     [byPolicyName, byRule].find((choice) => JSON.stringify(choice).length <= MOST_WAIVER_BYTES) ??
-    rules.map((rule) => waiver(rule, "*"));
+    [...new Set(errors.map(({ rule }) => rule))].map((rule) => ({ rule, namespace: "*", ...terms }));
 
   const notes = errors.map((error) => note("waiver", error, `${error.rule}, until ${expires}.`));
   const tooMany = "There are too many to name, so they also let pass policies that you add later.";

@@ -1,14 +1,9 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
-import { namespaceKeys, rulesOf } from "../../reach/evaluator/openings.ts";
-import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { namespaceKeys, peersOf, rulesInForce, rulesOf } from "../../reach/evaluator/openings.ts";
+import { impliedNamespace, namespaceIn, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { missedNamespaceFindings } from "../../rules/audit/policy-findings.ts";
-import {
-  NamespaceDirectory,
-  PERMANENT_NAMESPACES,
-  peersOf,
-  rulesInForce,
-} from "../../rules/recognition/named-peers.ts";
+import { NamespaceDirectory, PERMANENT_NAMESPACES } from "../../rules/recognition/named-peers.ts";
 import { foreignOwner } from "../../rules/recognition/other-owner.ts";
 import { isPlatformNamespace, isPlatformPolicy } from "../../rules/recognition/platforms.ts";
 import { policySpec } from "../../stack/config/policy-schema.ts";
@@ -115,15 +110,14 @@ export function surveyCluster(source: Snapshot, options: AdoptionOptions): Surve
     else allowances.set(policy, own);
   }
 
-  const namespaceCalled = (name: string) => today.namespaces.get(name) ?? impliedNamespace(name);
   const lifetime = (name: string) =>
-    adopted.get(name)?.lifetime ?? likelyLifetime(namespaceCalled(name), options.isLongLived).lifetime;
+    adopted.get(name)?.lifetime ?? likelyLifetime(namespaceIn(today, name), options.isLongLived).lifetime;
   const systemPeers = findSystemPeers([...allowances.values()].flat(), today.namespaces, lifetime);
 
   // Prune leaves a stack's policies alone, so in the config such an allowance would outlive its namespace for good.
   const cannotJoin = (allowance: Allowance) => {
     const name = allowance.direction === "Ingress" ? otherNamespace(allowance) : undefined;
-    return name === undefined || adopted.has(name) || systemPeers.has(name) ? [] : [namespaceCalled(name)];
+    return name === undefined || adopted.has(name) || systemPeers.has(name) ? [] : [namespaceIn(today, name)];
   };
   const stillNeeded = new Set<NetworkPolicy>();
   for (const [policy, own] of allowances) {
@@ -184,17 +178,11 @@ function adviceOn(outsider: SnapshotNamespace, options: AdoptionOptions): string
     : `${admits}, which is left out and so cannot join.`;
 }
 
-interface Surroundings {
-  readonly today: Snapshot;
-  readonly directory: NamespaceDirectory;
-  isTrusted(peer: Peer): boolean;
-}
-
 /** Why a policy stays in the cluster as it is, and out of the config. Undefined if the config takes it in. */
 function reasonToLeave(
   policy: NetworkPolicy,
   allowances: readonly Allowance[],
-  { today: { namespaces }, directory, isTrusted }: Surroundings,
+  { today: { namespaces }, directory, isTrusted }: Pick<Survey, "today" | "directory" | "isTrusted">,
 ): Note | undefined {
   const { metadata } = policy;
   const leave = (message: string) => note("left-in-place", metadata, message);

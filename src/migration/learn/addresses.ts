@@ -1,9 +1,8 @@
-import ipaddr from "ipaddr.js";
 import { isBlockInside } from "../../kube/address-block.ts";
 import { namespaceNamed } from "../../kube/selector.ts";
 import { exposureName, rawPolicyName } from "../../reach/advice/names.ts";
 import { type Addition, portTexts, type SelectionConfig } from "../../reach/advice/spelling.ts";
-import { blocksOverlap, PRIVATE_BLOCKS, PRIVATE_IPV4 } from "../../reach/connections/address-blocks.ts";
+import { blockAround, blocksOverlap, PRIVATE_BLOCKS, PRIVATE_IPV4 } from "../../reach/connections/address-blocks.ts";
 import { portSet } from "../../reach/connections/ports.ts";
 import { brokenNevers, type Never } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
@@ -48,8 +47,7 @@ const AMONG_PODS =
 
 /** By default, Kubernetes gives each node a block of this size for its pods. */
 function nodeSubnet(address: string): string {
-  const [family, length] = address.includes(":") ? [ipaddr.IPv6, 64] : [ipaddr.IPv4, 24];
-  return `${family.networkAddressFromCIDR(`${address}/${length}`)}/${length}`;
+  return blockAround(address, address.includes(":") ? 64 : 24);
 }
 
 function privateRangesIn(blocks: readonly string[]): string[] {

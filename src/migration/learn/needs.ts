@@ -1,5 +1,5 @@
-import type { PortSet } from "../../reach/connections/ports.ts";
-import { impliedNamespace, type Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { onePort, type PortSet } from "../../reach/connections/ports.ts";
+import { namespaceIn, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { assumesNamespace, type TrafficJudge } from "../../reach/traffic/judge.ts";
 import type { PodEnd, Traffic } from "../../reach/traffic/recording.ts";
 import { OWNER } from "../../stack/model/labels.ts";
@@ -30,7 +30,7 @@ export function needOf(traffic: Traffic, judge: TrafficJudge): Need | undefined 
 }
 
 export function portSetOf({ protocol, port }: Traffic): PortSet {
-  return [{ protocol, first: port, last: port }];
+  return onePort(protocol, port);
 }
 
 export const STILL_STOPPED =
@@ -56,7 +56,7 @@ export function wayFor(need: Need, own: ReadonlyMap<string, Namespace>, stack: S
     return client.egress.kind === "restricted" ? "egressToPods" : none(STILL_STOPPED);
   }
   if (!need.needsIngress) return none(STILL_STOPPED);
-  const outsider = source.namespaces.get(from) ?? impliedNamespace(from);
+  const outsider = namespaceIn(source, from);
   // A system peer is admitted by name, which is what must not happen to a namespace that comes and goes.
   const canJoin =
     stack.external.includes(from) ||

@@ -1,6 +1,7 @@
 import { Failure } from "../../failure.ts";
 import { configWith, type StackAdditions } from "../../reach/advice/merge.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
+import { onePort } from "../../reach/connections/ports.ts";
 import { brokenNevers, neversOf } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
@@ -75,11 +76,10 @@ export function learn(loaded: LoadedStack, recording: Recording, observed: Snaps
   const { additions } = proposal;
   const stack = provenStack(loaded, additions, source);
   const after = judgeOfIsolated(stack, source);
-  const reasons = new Map(proposal.unresolved.map(({ traffic, reason }) => [traffic, reason]));
   // Everything that passed before still does, since the additions only open.
   const unresolved = needs
     .filter((need) => needOf(need, after))
-    .map((need) => ({ ...trafficRow(need), reason: reasons.get(need) ?? STILL_STOPPED }));
+    .map((need) => ({ ...trafficRow(need), reason: proposal.unresolved.get(need) ?? STILL_STOPPED }));
   const wanted = traffic.length - forbidden.length;
   const servers = recording.traffic.flatMap(({ to, outcome }) =>
     to.kind === "pod" && outcome === "passed" ? to.namespace : [],
@@ -141,7 +141,7 @@ function judgeOfIsolated(stack: Stack, source: Snapshot): TrafficJudge {
 function isolated(stack: Stack, { apiServer }: Snapshot): Stack {
   const found = apiServer && {
     cidrs: apiServer.addresses.map(singleAddress),
-    ports: apiServer.ports.map((port) => ({ protocol: "TCP" as const, first: port, last: port })),
+    ports: apiServer.ports.flatMap((port) => onePort("TCP", port)),
   };
   const namespaces = stack.namespaces.map((namespace) => ({ ...namespace, isolate: true }));
   return { ...stack, namespaces, apiServer: stack.apiServer ?? found };

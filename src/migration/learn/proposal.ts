@@ -7,7 +7,8 @@ import type { StackConfig } from "../../stack/config/schema.ts";
 
 /** Collects what to add to a stack, and the traffic that it cannot be made to pass. */
 export class Proposal {
-  readonly unresolved: { readonly traffic: Traffic; readonly reason: string }[] = [];
+  /** With the reason for each. */
+  readonly unresolved = new Map<Traffic, string>();
   readonly warnings: string[] = [];
   #stackKeys: object = {};
   readonly #namespaces = new Map<string, WrittenNamespace>();
@@ -28,7 +29,7 @@ export class Proposal {
   }
 
   giveUp(needs: readonly Traffic[], reason: string): void {
-    this.unresolved.push(...needs.map((traffic) => ({ traffic, reason })));
+    for (const need of needs) this.unresolved.set(need, reason);
   }
 
   /** Tells the names that a namespace has under `key`, or that are proposed there. */

@@ -2,11 +2,12 @@ import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { parseQuantity } from "../../kube/quantity.ts";
 import { type ResourceLimit, sameBounds, withServerDefaults } from "../../kube/resource-limits.ts";
 import { selectorKey } from "../../kube/selector.ts";
+import { peersOf, rulesInForce } from "../../reach/evaluator/openings.ts";
 import { removalEffects } from "../../reach/removal.ts";
 import { impliedNamespace, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { isApplicationPolicy, narrows } from "../../rules/audit/application-policies.ts";
 import { isGatePeer } from "../../rules/no-allow-from.ts";
-import { NamespaceDirectory, NEW_NAMESPACE, peersOf, rulesInForce } from "../../rules/recognition/named-peers.ts";
+import { NamespaceDirectory, NEW_NAMESPACE } from "../../rules/recognition/named-peers.ts";
 import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
 import { isJoinPolicy, isJoinPolicyName, joinedGates } from "../../stack/lifecycle/granted-contents.ts";
 import { type GateName, recordedGrants, recordedRevocations, revocationOf } from "../../stack/lifecycle/grants.ts";
@@ -101,10 +102,13 @@ function isOfStack(policy: NetworkPolicy): boolean {
 
 /** The old quotas and limit ranges that set no bound which nsjoin's own in the same namespace does not set. */
 export function coveredLimits({ limits }: Snapshot): ResourceLimit[] {
-  const place = ({ kind, metadata }: ResourceLimit) => `${kind} ${metadata.namespace}`;
   const lasting = limits.filter(({ metadata }) => !metadata.deletionTimestamp);
-  const managed = Map.groupBy(lasting.filter(isManaged), place);
-  return lasting.filter((old) => !isManaged(old) && managed.get(place(old))?.some((own) => isAsStrict(own, old)));
+  const managed = Map.groupBy(lasting.filter(isManaged), kindAndHome);
+  return lasting.filter((old) => !isManaged(old) && managed.get(kindAndHome(old))?.some((own) => isAsStrict(own, old)));
+}
+
+export function kindAndHome({ kind, metadata }: NetworkPolicy | ResourceLimit): string {
+  return `${kind} ${metadata.namespace}`;
 }
 
 function isAsStrict(own: ResourceLimit, old: ResourceLimit): boolean {

@@ -3,9 +3,11 @@ import { type Client, hasStatus } from "../../cluster/client/client.ts";
 import type { NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { NAMESPACES, objectPath } from "../../kube/paths.ts";
 import { LABEL_VALUE, requirements } from "../../kube/selector.ts";
+import { peersOf } from "../../reach/evaluator/openings.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
-import { isOpenEnded, NamespaceDirectory, peersOf } from "../../rules/recognition/named-peers.ts";
+import { isOpenEnded, NamespaceDirectory } from "../../rules/recognition/named-peers.ts";
 import { isManaged } from "../../stack/model/labels.ts";
+import { kindAndHome } from "./covered.ts";
 import { type Deletion, isNetworkPolicy, type Kept, type Plan, type Prunable, planPrune, supportOf } from "./plan.ts";
 
 /** Deletions between two rechecks. */
@@ -34,7 +36,7 @@ export class Pruning {
     this.#directory = new NamespaceDirectory(snapshot);
     const going = new Set(plan.deletions.map(({ policy }) => policy));
     const support = supportOf(snapshot.policies.filter((policy) => !going.has(policy)));
-    this.#support = Map.groupBy([...support, ...snapshot.limits.filter(isManaged)], place);
+    this.#support = Map.groupBy([...support, ...snapshot.limits.filter(isManaged)], kindAndHome);
   }
 
   async run(onProgress: (done: number) => void): Promise<void> {
@@ -63,7 +65,7 @@ export class Pruning {
   async #recheck(batch: readonly Deletion[]): Promise<readonly Deletion[]> {
     const planned = new Set(batch.map(({ policy }) => policy));
     const support = await pMap(
-      [...new Set([...planned].map(place))].flatMap((each) => this.#support.get(each) ?? []),
+      [...new Set([...planned].map(kindAndHome))].flatMap((each) => this.#support.get(each) ?? []),
       (policy) => this.#client.get<Prunable>(objectPath(policy)),
       AT_ONCE,
     );
@@ -116,10 +118,6 @@ export class Pruning {
       this.skipped.push({ policy, why: "It has been changed or replaced since it was read." });
     }
   }
-}
-
-function place({ kind, metadata }: Prunable): string {
-  return `${kind} ${metadata.namespace}`;
 }
 
 function chunks<Item>(items: readonly Item[], size: number): Item[][] {

@@ -27,6 +27,9 @@ export function configWith(config: StackConfig, additions: StackAdditions): Stac
 
 /** Two values as two layers of config. Keys whose value is undefined are left out. */
 export function merged(earlier: object, later: object): Record<string, unknown> {
-  const layers = [earlier, JSON.parse(JSON.stringify(later))].map((value) => ({ value, path: [] }));
-  return combine(layers) as Record<string, unknown>;
+  return layered(earlier, JSON.parse(JSON.stringify(later))) as Record<string, unknown>;
+}
+
+export function layered(earlier: unknown, later: unknown): unknown {
+  return combine([earlier, later].map((value) => ({ value, path: [] })));
 }

@@ -16,7 +16,7 @@ import { brokenNevers, type Never } from "../nevers.ts";
 import { withApiServerEgress } from "../snapshot/api-server-egress.ts";
 import { type Snapshot, snapshotOf } from "../snapshot/snapshot.ts";
 import type { GateAccess } from "./names.ts";
-import { type Addition, podsConfig, portTexts } from "./spelling.ts";
+import { type Addition, podsConfig, selectionConfig } from "./spelling.ts";
 
 /** Runs advice through the evaluator, with the objects that `pulumi up` would make of it. */
 
@@ -100,7 +100,7 @@ export function sameGate(access: PeerAccess): GateAccess | undefined {
 }
 
 function provenGate({ pods, from, ports }: PeerAccess): GateAccess | undefined {
-  const gate = { pods: podsConfig(pods), ports: ports?.length ? portTexts(ports) : undefined, from: podsConfig(from) };
+  const gate = { ...selectionConfig(pods, ports), from: podsConfig(from) };
   const values = [pods, from].flatMap(requirements).flatMap(({ values = [] }) => values);
   if (!(gate.ports ?? []).every(parsePort) || !values.every((value) => LABEL_VALUE.test(value))) return undefined;
 

@@ -47,6 +47,11 @@ export function portTexts(ports: readonly PolicyPort[]): string[] {
   return [...new Set(texts)].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 }
 
+/** The pods and ports of a policy's rule. No ports means all of them. */
+export function selectionConfig(pods: LabelSelector | undefined, ports: readonly PolicyPort[] = []): SelectionConfig {
+  return { pods: podsConfig(pods), ports: ports.length > 0 ? portTexts(ports) : undefined };
+}
+
 export function podsKey(pods: PodsConfig | undefined): string {
   return selectorKey(pods && podSelectorOf(pods));
 }

@@ -1,6 +1,7 @@
 import ipaddr from "ipaddr.js";
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
-import { withPeers } from "../evaluator/openings.ts";
+import { remembered } from "../../remembered.ts";
+import { withPeers, writtenPeers } from "../evaluator/openings.ts";
 import type { AddressBlocks } from "../snapshot/ordered-policy.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";
 
@@ -56,27 +57,53 @@ export function withBlocksCoveringPods(snapshot: Snapshot): Snapshot | undefined
 }
 
 function widened(policy: NetworkPolicy): NetworkPolicy {
-  const { ingress = [], egress = [] } = policy.spec;
-  if (!ingress.some(({ from }) => from?.some(mayHoldPods)) && !egress.some(({ to }) => to?.some(mayHoldPods))) {
-    return policy;
-  }
+  if (!writtenPeers(policy.spec).some(mayHoldPods)) return policy;
   return withPeers(policy, (peers) => peers.map((peer) => (mayHoldPods(peer) ? { namespaceSelector: {} } : peer)));
 }
 
 export function mayHoldPods({ ipBlock }: Peer): boolean {
-  return ipBlock !== undefined && shareOfPods({ cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] }) !== "none";
+  return ipBlock !== undefined && shareOfPods(blocksOf(ipBlock)) !== "none";
+}
+
+/** Parsing a block is slow, and each is compared with many others. */
+const ranges = new Map<string, { bytes: number; first: bigint; last: bigint }>();
+
+function rangeOf(block: string) {
+  return remembered(ranges, block, () => {
+    const [address, length] = ipaddr.parseCIDR(block);
+    const bytes = address.toByteArray();
+    const size = 1n << BigInt(bytes.length * 8 - length);
+    const first = (bytes.reduce((sum, byte) => sum * 256n + BigInt(byte), 0n) / size) * size;
+    return { bytes: bytes.length, first, last: first + size - 1n };
+  });
 }
 
 export function blockHolds(outer: string, inner: string): boolean {
-  const [outerAddress, outerBits] = ipaddr.parseCIDR(outer);
-  const [innerAddress, innerBits] = ipaddr.parseCIDR(inner);
-  return (
-    outerAddress.kind() === innerAddress.kind() && outerBits <= innerBits && innerAddress.match(outerAddress, outerBits)
-  );
+  const [wide, narrow] = [rangeOf(outer), rangeOf(inner)];
+  return wide.bytes === narrow.bytes && wide.first <= narrow.first && narrow.last <= wide.last;
 }
 
 export function blocksOverlap(a: string, b: string): boolean {
-  return blockHolds(a, b) || blockHolds(b, a);
+  const [one, other] = [rangeOf(a), rangeOf(b)];
+  return one.bytes === other.bytes && one.first <= other.last && other.first <= one.last;
+}
+
+/** The first and the last address of a block, or the two that lie this far `beyond` them. */
+export function edgesOf(block: string, beyond = 0n): string[] {
+  const { bytes, first, last } = rangeOf(block);
+  const bytesOf = (number: bigint) =>
+    Array.from({ length: bytes }, (_, index) => Number((number >> BigInt(8 * (bytes - 1 - index))) & 255n));
+  return [first - beyond, last + beyond].map((number) => String(ipaddr.fromByteArray(bytesOf(number))));
+}
+
+/** The block of this length that holds an address. */
+export function blockAround(address: string, length: number): string {
+  return `${edgesOf(`${address}/${length}`)[0]}/${length}`;
+}
+
+/** A NetworkPolicy's `ipBlock` in the form that the other APIs have. */
+export function blocksOf({ cidr, except = [] }: NonNullable<Peer["ipBlock"]>): AddressBlocks {
+  return { cidrs: [cidr], except };
 }
 
 export function singleAddress(address: string): string {

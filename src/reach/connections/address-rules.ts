@@ -12,7 +12,7 @@ import {
 } from "./allowed-connections.ts";
 
 /** What a NetworkPolicy's rule allows outside the cluster. Without a block, that is every address of either family. */
-export interface AddressRule extends OpenPorts {
+interface AddressRule extends OpenPorts {
   readonly pods: Requirement[];
   readonly block: Peer["ipBlock"];
 }

@@ -14,6 +14,18 @@ export function wholeProtocol(protocol: Protocol): PortRange {
   return { protocol, first: 1, last: MAX_PORT };
 }
 
+export function onePort(protocol: Protocol, port: number): PortSet {
+  return [{ protocol, first: port, last: port }];
+}
+
+export const PROTOCOL_NUMBERS: Record<string, Protocol> = { 6: "TCP", 17: "UDP", 132: "SCTP" };
+
+/** The protocol with this name, in any letter case, or with this number. */
+export function protocolCalled(written: string): Protocol | undefined {
+  const name = written.toUpperCase();
+  return PROTOCOLS.find((protocol) => protocol === name) ?? PROTOCOL_NUMBERS[name];
+}
+
 /** The set that holds these ranges, in whatever order they come. */
 export function portSet(ranges: readonly PortRange[]): PortSet {
   const merged: PortRange[] = [];
@@ -45,6 +57,10 @@ export function intersect(a: PortSet, b: PortSet): PortSet {
       .filter((y) => x.protocol === y.protocol && x.first <= y.last && y.first <= x.last)
       .map((y) => ({ protocol: x.protocol, first: Math.max(x.first, y.first), last: Math.min(x.last, y.last) })),
   );
+}
+
+export function sharePort(a: PortSet, b: PortSet): boolean {
+  return intersect(a, b).length > 0;
 }
 
 /** The ports of `a` that are not in `b`. */

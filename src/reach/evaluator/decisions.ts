@@ -103,3 +103,6 @@ function withoutUnknowns(decision: Decision): Decision {
   const none = decision.none.filter((facts) => facts.filter(isUnknown).every(({ key }) => needed.has(key)));
   return { ...decision, all: known(decision.all), none: none.map(known) };
 }
+
+/** The side of an end that no policy applies to. */
+export const NO_POLICY = sideAccess(decide([]));

@@ -1,15 +1,15 @@
-import type { NetworkPolicy, PolicyType } from "../../kube/objects.ts";
+import type { PolicyType } from "../../kube/objects.ts";
 import { remembered } from "../../remembered.ts";
 import { ALL_PORTS, intersect, NO_PORTS, type PortSet, subtract, union } from "../connections/ports.ts";
 import { type Doubt, distinctDoubts } from "../snapshot/ordered-policy.ts";
 import { impliedNamespace, type Snapshot, type Workload } from "../snapshot/snapshot.ts";
 import { candidateFinder } from "./candidates.ts";
-import { decide, type SideAccess, sideAccess } from "./decisions.ts";
+import { NO_POLICY, type SideAccess } from "./decisions.ts";
 import { hasAddressBlocks, type Opening, portsAt, portsThrough, sharedPorts, through } from "./openings.ts";
 import { isOutside, type OutsideEnd } from "./outside.ts";
 import { PolicyIndex } from "./policy-index.ts";
 import { type Endpoint, endpoint, Population } from "./population.ts";
-import { Side } from "./side.ts";
+import { type Side, sideFinder } from "./side.ts";
 import { type Access, accessOf, PairMemory, type Sides, type Verdict, verdictOf } from "./verdict.ts";
 
 export type { Access, SideVerdict, Verdict } from "./verdict.ts";
@@ -41,7 +41,6 @@ interface ReachFilter {
 }
 
 const NO_DOUBTS: readonly Doubt[] = [];
-const NO_POLICY = sideAccess(decide([]));
 
 /**
  * Judges a snapshot. Pairs that only NetworkPolicies apply to are judged from their openings, which is fast, and the
@@ -52,8 +51,7 @@ export class Evaluator {
   readonly level: Level;
   readonly #population: Population;
   readonly #named: Map<string, Endpoint[]>;
-  readonly #policies: Map<string, NetworkPolicy[]>;
-  readonly #sides = { Ingress: new Map<string, Side>(), Egress: new Map<string, Side>() };
+  readonly #side: (type: PolicyType, own: Endpoint) => Side;
   readonly #pairs = new PairMemory();
   #builtIndex: PolicyIndex | undefined;
 
@@ -63,7 +61,7 @@ export class Evaluator {
     const endpoints = endpointsOf(snapshot, level).sort(byName);
     this.#population = new Population(endpoints);
     this.#named = Map.groupBy(endpoints, ({ name }) => name);
-    this.#policies = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
+    this.#side = sideFinder(snapshot.policies, this.#population);
   }
 
   /** Whether `openings` alone tell what passes between pods. */
@@ -197,12 +195,6 @@ export class Evaluator {
     const ins = this.openings("Ingress", destination, source);
     const outs = ins.length > 0 ? this.openings("Egress", source, destination) : [];
     return { ports: intersect(portsThrough(outs, ins, destination), asked), unknown: NO_PORTS, doubts: NO_DOUBTS };
-  }
-
-  #side(type: PolicyType, { namespace: { name } }: Endpoint): Side {
-    const side = this.#sides[type].get(name) ?? new Side(this.#policies.get(name) ?? [], type, this.#population);
-    this.#sides[type].set(name, side);
-    return side;
   }
 
   #subset(wanted: ReachFilter["from"]): Population {

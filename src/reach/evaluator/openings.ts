@@ -1,4 +1,13 @@
-import type { Labels, NetworkPolicy, Peer, PolicyPort, PolicyType, Protocol, Requirement } from "../../kube/objects.ts";
+import type {
+  Labels,
+  NetworkPolicy,
+  Peer,
+  PolicyPort,
+  PolicySpec,
+  PolicyType,
+  Protocol,
+  Requirement,
+} from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { PortRange } from "../../stack/model/ports.ts";
@@ -49,6 +58,20 @@ export function rulesOf(policy: NetworkPolicy, type: PolicyType): { peers: Peer[
   return type === "Ingress"
     ? ingress.map(({ from = [], ports = [] }) => ({ peers: from, ports }))
     : egress.map(({ to = [], ports = [] }) => ({ peers: to, ports }));
+}
+
+/** The rules that are in force, in both directions. */
+export function rulesInForce(policy: NetworkPolicy) {
+  return policyTypes(policy.spec).flatMap((type) => rulesOf(policy, type));
+}
+
+export function peersOf(policy: NetworkPolicy): Peer[] {
+  return rulesInForce(policy).flatMap(({ peers }) => peers);
+}
+
+/** Every peer in a spec, even those of a direction that `policyTypes` leaves out. */
+export function writtenPeers({ ingress, egress }: PolicySpec): Peer[] {
+  return [...(ingress ?? []).flatMap(({ from }) => from ?? []), ...(egress ?? []).flatMap(({ to }) => to ?? [])];
 }
 
 /** A policy with other peers in each rule that lists any. */

@@ -9,17 +9,15 @@ import { decide, type SideAccess, sideAccess } from "./decisions.ts";
 import type { Opening } from "./openings.ts";
 import { isOutside } from "./outside.ts";
 import { type FarEnd, isAnyPod } from "./peer-match.ts";
-import { type Endpoint, endpoint, Population, selects } from "./population.ts";
-import { Side } from "./side.ts";
+import { type Endpoint, policyFinder, selects, wholeNamespaces } from "./population.ts";
+import { type Side, sideFinder } from "./side.ts";
 import { matchedTiers } from "./tiers.ts";
 
 /** The policies of every API, found by the end that they apply to. It judges one side of a connection at a time. */
 export class PolicyIndex {
   readonly #snapshot: Snapshot;
-  readonly #namespaces: Population;
-  readonly #plain: Map<string, NetworkPolicy[]>;
-  readonly #sides = { Ingress: new Map<string, Side>(), Egress: new Map<string, Side>() };
-  readonly #applyingTo: (own: Endpoint) => { policy: OrderedPolicy }[];
+  readonly #side: (type: PolicyType, own: Endpoint) => Side;
+  readonly #applyingTo: (own: Endpoint) => OrderedPolicy[];
   readonly #others = { Ingress: new Map<Endpoint, OrderedPolicy[]>(), Egress: new Map<Endpoint, OrderedPolicy[]>() };
   readonly #hasAddresses: boolean;
   readonly #judged: Record<PolicyType, WeakMap<Endpoint, Map<string, SideAccess>>> = {
@@ -30,19 +28,15 @@ export class PolicyIndex {
 
   constructor(snapshot: Snapshot) {
     this.#snapshot = snapshot;
-    this.#namespaces = new Population([...snapshot.namespaces.values()].map((namespace) => endpoint(namespace)));
-    this.#plain = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
-    const subjects = snapshot.otherPolicies.flatMap((policy) =>
-      policy.subjects.map((subject) => ({ policy, subject })),
-    );
-    this.#applyingTo = this.#namespaces.lookup(subjects, ({ subject }) => subject);
+    this.#side = sideFinder(snapshot.policies, wholeNamespaces(snapshot.namespaces));
+    this.#applyingTo = policyFinder(snapshot.otherPolicies, snapshot.namespaces, (subject) => subject);
     this.#hasAddresses = snapshot.workloads.some(({ instance }) => instance?.addresses.length);
   }
 
   /** The policies of other APIs that apply to the endpoint, or to some pod in it. None applies to a host-network pod. */
   otherPolicies(type: PolicyType, own: Endpoint): OrderedPolicy[] {
     return remembered(this.#others[type], own, () =>
-      [...new Set(own.pod?.hostNetwork ? [] : this.#applyingTo(own).map(({ policy }) => policy))].filter(
+      (own.pod?.hostNetwork ? [] : this.#applyingTo(own)).filter(
         ({ rules, isolates }) => rules[type].length > 0 || isolates.includes(type),
       ),
     );
@@ -111,11 +105,5 @@ export class PolicyIndex {
   #decisions(type: PolicyType, own: Endpoint, far: FarEnd) {
     const [side, otherPolicies] = [this.#side(type, own), this.otherPolicies(type, own)];
     return decide(matchedTiers({ type, own, far, side, otherPolicies, source: this.#snapshot }));
-  }
-
-  #side(type: PolicyType, { namespace: { name } }: Endpoint): Side {
-    const side = this.#sides[type].get(name) ?? new Side(this.#plain.get(name) ?? [], type, this.#namespaces);
-    this.#sides[type].set(name, side);
-    return side;
   }
 }

@@ -115,6 +115,27 @@ export class Population {
   }
 }
 
+type Namespaces = ReadonlyMap<string, SnapshotNamespace>;
+
+/** Each namespace as one endpoint, which stands for any pod in it. */
+export function wholeNamespaces(namespaces: Namespaces): Population {
+  return new Population([...namespaces.values()].map((namespace) => endpoint(namespace)));
+}
+
+/** A function that gives the policies of which some subject takes in an endpoint. */
+export function policyFinder<Policy extends { readonly subjects: readonly unknown[] }>(
+  policies: readonly Policy[],
+  namespaces: Namespaces,
+  selectionOf: (subject: Policy["subjects"][number], policy: Policy) => Selection,
+): (own: Endpoint) => Policy[] {
+  if (policies.length === 0) return () => [];
+  const subjects = policies.flatMap((policy) =>
+    policy.subjects.map((it) => ({ policy, pods: selectionOf(it, policy) })),
+  );
+  const takingIn = wholeNamespaces(namespaces).lookup(subjects, ({ pods }) => pods);
+  return (own) => [...new Set(takingIn(own).map(({ policy }) => policy))];
+}
+
 type Owner = "namespace" | "pod";
 
 function fact(owner: Owner, key: string, value?: string): string {

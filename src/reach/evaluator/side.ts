@@ -1,5 +1,6 @@
 import type { NetworkPolicy, PolicyType, Requirement } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
+import { remembered } from "../../remembered.ts";
 import { exampleLabels } from "../connections/pod-condition.ts";
 import { hasAddressBlocks, isolates, type Opening, policyOpenings, unisolatedOpening } from "./openings.ts";
 import type { Endpoint, Population } from "./population.ts";
@@ -54,4 +55,12 @@ export class Side {
     this.#leavesPodsOpen ??= exampleLabels(this.#unisolated.own) !== undefined;
     return this.#leavesPodsOpen;
   }
+}
+
+/** Gives the side of an endpoint's namespace, which is indexed when it is first asked for. */
+export function sideFinder(policies: readonly NetworkPolicy[], population: Population) {
+  const byNamespace = Map.groupBy(policies, ({ metadata }) => metadata.namespace);
+  const sides = { Ingress: new Map<string, Side>(), Egress: new Map<string, Side>() };
+  return (type: PolicyType, { namespace: { name } }: Endpoint): Side =>
+    remembered(sides[type], name, () => new Side(byNamespace.get(name) ?? [], type, population));
 }

@@ -3,7 +3,7 @@ import { namespacedName } from "../../kube/paths.ts";
 import { requirements } from "../../kube/selector.ts";
 import { remembered } from "../../remembered.ts";
 import type { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
-import { singleAddress } from "../connections/address-blocks.ts";
+import { blocksOf, singleAddress } from "../connections/address-blocks.ts";
 import { type AllowedConnections, onPorts, podSubjects } from "../connections/allowed-connections.ts";
 import {
   type Action,
@@ -40,6 +40,12 @@ export interface RulePlace {
   readonly place?: string;
   /** The rule itself, if it is a NetworkPolicy's. */
   readonly plain?: RuleReference;
+}
+
+/** A NetworkPolicy's rule or, without an `index`, its denial. */
+export function plainPlace(policy: NetworkPolicy, type: PolicyType, index?: number): RulePlace {
+  const name = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: namespacedName(policy) };
+  return index === undefined ? name : { ...name, place: `${type.toLowerCase()}[${index}]`, plain: { policy, index } };
 }
 
 export function ruleInWords({ kind, policy, place }: RulePlace): string {
@@ -93,17 +99,12 @@ function plainLists(question: SideQuestion): RuleList[] {
   const list = (policy: NetworkPolicy, index: number | undefined, ports: OpenPorts, match: Match | undefined) => {
     const facts = ownFacts(requirements(policy.spec.podSelector));
     if (!facts || !match) return [];
-    const name = { tier: NETWORK_POLICY_TIER.name, kind: policy.kind, policy: namespacedName(policy) };
-    const connections = connectionsOn(ports, [...facts, ...match.facts], question);
-    const rule: MatchedRule =
-      index === undefined
-        ? { name, action: "deny", connections, unknowns: [] }
-        : {
-            name: { ...name, place: `${type.toLowerCase()}[${index}]`, plain: { policy, index } },
-            action: "allow",
-            connections,
-            unknowns: match.unknowns,
-          };
+    const rule: MatchedRule = {
+      name: plainPlace(policy, type, index),
+      action: index === undefined ? "deny" : "allow",
+      connections: connectionsOn(ports, [...facts, ...match.facts], question),
+      unknowns: match.unknowns,
+    };
     return [{ tier: NETWORK_POLICY_TIER, order: index === undefined ? LAST : NETWORK_POLICY_ORDER, rules: [rule] }];
   };
 
@@ -140,8 +141,7 @@ function podsByAddress(peers: readonly Peer[], { apiServer }: Surroundings): Rul
   return peers.flatMap(({ ipBlock }) => {
     // The API server's own address is private too, and is known to be no pod's.
     if (!ipBlock || apiServer?.addresses.some((address) => singleAddress(address) === ipBlock.cidr)) return [];
-    const blocks = { cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] };
-    return remembered(peersOfBlocks, ipBlock, () => ({ pods: EVERYONE, blocks }));
+    return remembered(peersOfBlocks, ipBlock, () => ({ pods: EVERYONE, blocks: blocksOf(ipBlock) }));
   });
 }
 
@@ -152,7 +152,7 @@ function outsidePeers(peers: readonly Peer[], { plugin }: Surroundings): RulePee
     if (!ipBlock) return requirements(namespaceSelector).some(admitsOpenShiftNodes) ? [{ outside: ["node"] }] : [];
     // Cilium knows a node by its identity, and never by its address.
     const outside = plugin === "cilium" ? (["world"] as const) : EVERY_OUTSIDE_KIND;
-    return [{ outside, blocks: { cidrs: [ipBlock.cidr], except: ipBlock.except ?? [] } }];
+    return [{ outside, blocks: blocksOf(ipBlock) }];
   });
 }
 

@@ -3,12 +3,12 @@ import { Failure } from "../../failure.ts";
 import { matches } from "../../kube/selector.ts";
 import { didYouMean, quote } from "../../wording.ts";
 import { sameAddress } from "../connections/address-blocks.ts";
-import { formatPorts, intersect, type PortSet, portSet, subtract } from "../connections/ports.ts";
+import { formatPorts, intersect, onePort, type PortSet, portSet, subtract } from "../connections/ports.ts";
 import { API_SERVER, addressEnd, apiServerEnd, type OutsideEnd } from "../evaluator/outside.ts";
 import { type Endpoint, endpoint } from "../evaluator/population.ts";
 import { byController } from "../snapshot/controllers.ts";
 import { type Gap, gapInWords, mayLack } from "../snapshot/gaps.ts";
-import { impliedNamespace, type Snapshot, type Workload } from "../snapshot/snapshot.ts";
+import { namespaceIn, type Snapshot, type Workload } from "../snapshot/snapshot.ts";
 import type { Service, ServicePort } from "../snapshot/surroundings.ts";
 
 /** An end of a connection as a user writes it. */
@@ -75,11 +75,11 @@ function perhapsIn(gap: Gap | undefined): string {
 }
 
 function wholeNamespace(snapshot: Snapshot, namespace: string): ResolvedEnd {
-  return { namespace, members: [endpoint(snapshot.namespaces.get(namespace) ?? impliedNamespace(namespace))] };
+  return { namespace, members: [endpoint(namespaceIn(snapshot, namespace))] };
 }
 
 function pods(snapshot: Snapshot, namespace: string, workloads: readonly Workload[]): ResolvedEnd {
-  const home = snapshot.namespaces.get(namespace) ?? impliedNamespace(namespace);
+  const home = namespaceIn(snapshot, namespace);
   return { namespace, members: byController({ ...snapshot, workloads }).workloads.map((pod) => endpoint(home, pod)) };
 }
 
@@ -167,8 +167,8 @@ export function translate({ service, members }: ResolvedEnd, asked: PortSet | un
       typeof targetPort === "number"
         ? [targetPort]
         : declared.filter((it) => it.name === targetPort && it.protocol === protocol).map((it) => it.port);
-    const set = (list: number[]) => portSet(list.map((first) => ({ protocol, first, last: first })));
-    return { port: set([port]), targets: set(numbers), targetPort };
+    const targets = portSet(numbers.flatMap((number) => onePort(protocol, number)));
+    return { port: onePort(protocol, port), targets, targetPort };
   });
   const offered = portSet(all.flatMap(({ port }) => port));
   if (asked && subtract(asked, offered).length > 0) {

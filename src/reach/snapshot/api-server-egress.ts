@@ -1,6 +1,6 @@
 import { waitingForApiServer } from "../../stack/manifests/egress.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { portSet } from "../connections/ports.ts";
+import { onePort, portSet } from "../connections/ports.ts";
 import { EVERY_PORT, inNamespace } from "../evaluator/openings.ts";
 import { apiServerEnd } from "../evaluator/outside.ts";
 import { NETWORK_POLICY_ORDER, NETWORK_POLICY_TIER, type OrderedPolicy } from "./ordered-policy.ts";
@@ -20,7 +20,7 @@ export function withStacksApiServer(snapshot: Snapshot, stacks: readonly Stack[]
 
 /** `up` looks up the addresses for `egress.apiServer`. Until then, this rule stands for the one that `up` will write. */
 export function withApiServerEgress(snapshot: Snapshot, namespaces: readonly string[]): Snapshot {
-  const ranges = snapshot.apiServer?.ports.map((port) => ({ protocol: "TCP" as const, first: port, last: port }));
+  const ranges = snapshot.apiServer?.ports.flatMap((port) => onePort("TCP", port));
   const rule = {
     place: "egress.apiServer",
     action: "allow",

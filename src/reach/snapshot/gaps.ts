@@ -53,7 +53,7 @@ export function mayLack({ gaps }: WithGaps, kind: MissingKind, namespace?: strin
   return named.get(namespace)?.find(holds) ?? wide.find((gap) => holds(gap) && concerns(gap, namespace));
 }
 
-export function concerns({ namespaces }: Gap, namespace: string): boolean {
+export function concerns({ namespaces }: Pick<Gap, "namespaces">, namespace: string): boolean {
   return (
     namespaces?.some((it) => (it.endsWith("*") ? namespace.startsWith(it.slice(0, -1)) : it === namespace)) ?? true
   );

@@ -39,6 +39,9 @@ export const ADMIN_TIER: Tier = { name: "Admin", order: 1000 };
 export const NETWORK_POLICY_TIER: Tier = { name: "NetworkPolicy", order: 1_000_000 };
 export const BASELINE_TIER: Tier = { name: "Baseline", order: 10_000_000 };
 
+/** Nothing is known of where an unread policy stands, so it is put where it could overrule every other. */
+export const UNKNOWN_TIER: Tier = { name: "unknown", order: Number.NEGATIVE_INFINITY };
+
 /** Where Calico puts Kubernetes' NetworkPolicies among the other policies of their tier. */
 export const NETWORK_POLICY_ORDER = 1000;
 
@@ -62,6 +65,16 @@ export interface PodChoice extends Selection {
   /** Whether it may mean the pods of another cluster in a mesh, whose namespaces the source does not show. */
   readonly mayBeRemote?: boolean;
   readonly doubt?: string;
+}
+
+/** The pods that both choices take in. */
+export function narrowedChoice(subject: PodChoice, by: PodChoice): PodChoice {
+  return {
+    namespaces: [...subject.namespaces, ...by.namespaces],
+    pods: [...subject.pods, ...by.pods],
+    patterns: [...(subject.patterns ?? []), ...(by.patterns ?? [])],
+    doubt: subject.doubt ?? by.doubt,
+  };
 }
 
 export interface LabelPattern {
@@ -105,6 +118,9 @@ export interface Doubt {
   /** A clause that follows the rule's name, such as "matches domain names". */
   readonly reason: string;
 }
+
+/** How the reason ends if a rule has a variable where an address belongs. */
+export const FOR_AN_ADDRESS = "in place of an address";
 
 export function doubtInWords({ rule, reason }: Doubt): string {
   return `${rule} ${reason}`;

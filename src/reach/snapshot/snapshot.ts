@@ -59,3 +59,8 @@ export function snapshotOf(parts: SnapshotParts): Snapshot {
 export function impliedNamespace(name: string): SnapshotNamespace {
   return { name, labels: { [NAME_LABEL]: name } };
 }
+
+/** A snapshot's namespace or, if it lacks one of that name, what the name alone implies. */
+export function namespaceIn({ namespaces }: Pick<Snapshot, "namespaces">, name: string): SnapshotNamespace {
+  return namespaces.get(name) ?? impliedNamespace(name);
+}

@@ -1,11 +1,10 @@
-import type { Labels, Protocol } from "../../kube/objects.ts";
+import type { LabelSelector, Labels, Protocol } from "../../kube/objects.ts";
 import type { ResourceLimit } from "../../kube/resource-limits.ts";
-import type { Backend } from "./backend.ts";
 import type { Gap } from "./gaps.ts";
 import type { OrderedPolicy } from "./ordered-policy.ts";
 import type { Workload } from "./workload.ts";
 
-export type { Backend, Workload };
+export type { Workload };
 
 /** What a source holds beside namespaces and NetworkPolicies. A list is empty if its kind was not read. */
 export interface Surroundings {
@@ -68,6 +67,21 @@ export interface ServicePort {
   readonly port: number;
   /** The port on the pod, which is the one that policies see. */
   readonly targetPort: number | string;
+}
+
+/** Pods that some object has a caller send requests to: those of a `service`, or those that `pods` selects. */
+export interface Backend {
+  readonly caller: "ingress" | "gateway" | "router" | "acme" | "scraper" | "apiServer";
+  /** The object that asks for the traffic, such as `Ingress shop/web`. */
+  readonly declaredBy: string;
+  /** Empty for `pods` of every namespace. */
+  readonly namespace: string;
+  readonly service?: string;
+  readonly pods?: LabelSelector;
+  /** The Service's port or the pods' own, by number or by name. */
+  readonly port: number | string;
+  /** Whether the caller may run in the same namespace, as a gateway does that is declared there. */
+  readonly mayCallFromInside?: boolean;
 }
 
 export interface ClusterNode {

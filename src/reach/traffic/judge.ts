@@ -1,10 +1,11 @@
-import ipaddr from "ipaddr.js";
 import { Failure } from "../../failure.ts";
 import type { LabelSelector, Labels, NetworkPolicy } from "../../kube/objects.ts";
 import { requirements, selectorKey } from "../../kube/selector.ts";
+import { edgesOf } from "../connections/address-blocks.ts";
 import { exampleLabels } from "../connections/pod-condition.ts";
-import { type PortSet, wholeProtocol } from "../connections/ports.ts";
+import { onePort, type PortSet, wholeProtocol } from "../connections/ports.ts";
 import { type End, Evaluator } from "../evaluator/evaluator.ts";
+import { writtenPeers } from "../evaluator/openings.ts";
 import { ANYONE_OUTSIDE, addressEnd, apiServerEnd, type OutsideEnd } from "../evaluator/outside.ts";
 import { endpoint } from "../evaluator/population.ts";
 import type { Access, Verdict } from "../evaluator/verdict.ts";
@@ -55,7 +56,7 @@ export class TrafficJudge {
       [...namespaces].flatMap((it) => judge.#policies.get(it) ?? []),
     );
     // Behind a Service, the pod's port can be any.
-    const ports = [to.kind === "service" ? wholeProtocol(protocol) : { protocol, first: port, last: port }];
+    const ports = to.kind === "service" ? [wholeProtocol(protocol)] : onePort(protocol, port);
     const servers = this.#endReadings(to, traffic, policies).flatMap((server) => {
       if (!("pod" in server) || (to.kind === "pod" && to.declared)) return server;
       const namedPorts = portNames(policies).map((name) => ({ name, protocol, port }));
@@ -84,10 +85,7 @@ export class TrafficJudge {
     if (end.kind !== "pod" && end.kind !== "service") return this.#outsideReadings(end, blocks);
     const { namespace, name } = end;
     const known = end.kind === "pod" ? end : undefined;
-    const peers = policies.flatMap(({ spec }) => [
-      ...(spec.ingress ?? []).flatMap(({ from = [] }) => from),
-      ...(spec.egress ?? []).flatMap(({ to = [] }) => to),
-    ]);
+    const peers = policies.flatMap(({ spec }) => writtenPeers(spec));
     const podLabels = known?.labels
       ? [known.labels]
       : [{}, ...examples([...policies.map(({ spec }) => spec), ...peers].map((it) => it.podSelector))];
@@ -108,7 +106,7 @@ export class TrafficJudge {
 
   #outsideReadings({ kind }: TrafficEnd, blocks: readonly string[]): OutsideEnd[] {
     if (blocks.length === 0) return [kind === "api-server" ? apiServerEnd(this.snapshot) : ANYONE_OUTSIDE];
-    return [...new Set(blocks.flatMap(firstAndLast))].map((address) => {
+    return [...new Set(blocks.flatMap((block) => edgesOf(block)))].map((address) => {
       const end = addressEnd(this.snapshot, address);
       if (kind === "api-server") return { ...apiServerEnd(this.snapshot), addresses: [address] };
       return kind === "node" && !end.kinds.includes("node") ? { ...end, kinds: ["node"] } : end;
@@ -134,9 +132,4 @@ function portNames(policies: readonly NetworkPolicy[]): string[] {
     .flatMap(({ spec }) => [...(spec.ingress ?? []), ...(spec.egress ?? [])])
     .flatMap(({ ports = [] }) => ports);
   return [...new Set(ports.flatMap(({ port }) => (typeof port === "string" ? port : [])))];
-}
-
-function firstAndLast(block: string): string[] {
-  const family = block.includes(":") ? ipaddr.IPv6 : ipaddr.IPv4;
-  return [family.networkAddressFromCIDR(block), family.broadcastAddressFromCIDR(block)].map(String);
 }

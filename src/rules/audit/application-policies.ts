@@ -1,8 +1,8 @@
 import type { LabelSelector, NetworkPolicy, PolicyType } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
 import { exampleLabels } from "../../reach/connections/pod-condition.ts";
-import { ALL_PORTS, equal, intersect } from "../../reach/connections/ports.ts";
-import { isolates, rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
+import { ALL_PORTS, equal, sharePort } from "../../reach/connections/ports.ts";
+import { isolates, rulePorts, rulesInForce, rulesOf } from "../../reach/evaluator/openings.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { isManaged, PART } from "../../stack/model/labels.ts";
 import { ALLOW_SAME_NAMESPACE, DEFAULT_POLICY_NAMES, RESTRICT_EGRESS } from "../../stack/model/names.ts";
@@ -15,7 +15,7 @@ export function isApplicationPolicy(policy: NetworkPolicy): boolean {
     !isManaged(policy) &&
     !DEFAULT_POLICY_NAMES.includes(policy.metadata.name) &&
     (selectsSome || !isolates(policy, "Egress")) &&
-    [...rulesOf(policy, "Ingress"), ...rulesOf(policy, "Egress")].every(
+    rulesInForce(policy).every(
       ({ peers }) => peers.length > 0 && peers.every((peer) => !peer.namespaceSelector && !peer.ipBlock),
     )
   );
@@ -62,7 +62,7 @@ function opensTheSame(gate: NetworkPolicy, policy: NetworkPolicy): boolean {
   const sharesPort =
     opened.some((ports) => equal(ports, ALL_PORTS)) ||
     protectedPorts.length === 0 ||
-    protectedPorts.some((ports) => opened.some((other) => intersect(ports, other).length > 0));
+    protectedPorts.some((ports) => opened.some((other) => sharePort(ports, other)));
   const selectsSome = requirements(policy.spec.podSelector).length > 0;
   return selectsSome && sharesPort && takesIn(gate.spec.podSelector, policy.spec.podSelector);
 }

@@ -1,5 +1,6 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
+import { peersOf } from "../../reach/evaluator/openings.ts";
 import { checkExpectations } from "../../reach/expectations.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
@@ -7,7 +8,7 @@ import type { Recording } from "../../reach/traffic/recording.ts";
 import { isUnownedPreview } from "../../stack/lifecycle/expired.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { isManaged, LIFETIME_LABEL, lifetimeOf, MANAGED, PART } from "../../stack/model/labels.ts";
-import type { Lifetime, Stack } from "../../stack/model/stack.ts";
+import type { Expectation, Lifetime, Stack } from "../../stack/model/stack.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
 import { type AnyPolicy, findingIn, fromNetworkPolicy } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
@@ -18,14 +19,13 @@ import { namespaceHasDefaultPolicies, namespaceHasLifetime } from "../namespace-
 import { Network } from "../network.ts";
 import { DEFAULT_SYSTEM_PEERS, otherApiAllowFromFaults } from "../no-allow-from.ts";
 import { ruleFindings } from "../pack-rules.ts";
-import { peersOf } from "../recognition/named-peers.ts";
 import { isOfSystemPeers, isSystemPeersName } from "../recognition/own-policies.ts";
 import { isPlatformNamespace, isPlatformPolicy, isRancherPolicy } from "../recognition/platforms.ts";
 import type { RuleContext } from "../rule.ts";
 import { stackRuleContext } from "../stack-findings.ts";
 import { applyWaivers } from "../waivers.ts";
 import { cancelledPolicyFindings, isApplicationPolicy } from "./application-policies.ts";
-import { DefaultEffects } from "./default-effects.ts";
+import { defaultsJudge } from "./default-effects.ts";
 import { groupFindings } from "./group-findings.ts";
 import {
   admittedByTower,
@@ -42,7 +42,6 @@ import {
   missedNamespaceFindings,
   openRuleFindings,
 } from "./policy-findings.ts";
-
 import { stackDifferences } from "./stack-differences.ts";
 import { unusedAccessFindings } from "./unused-access.ts";
 
@@ -99,7 +98,8 @@ class Audit {
   readonly #isComplete: boolean;
   readonly #isAdopted: (name: string) => boolean;
   readonly #network: Network;
-  readonly #defaults: DefaultEffects;
+  readonly #expect: Expectation[];
+  readonly #judgeDefault: ReturnType<typeof defaultsJudge>;
   readonly #declared = new Map<string, Omit<RuleContext, "lifetime"> & { lifetime: Lifetime }>();
   /** `into from`, for each policy that a Tower join of a stack makes. */
   readonly #towerEnds = new Set<string>();
@@ -109,7 +109,8 @@ class Audit {
     this.#isComplete = listsNamespaces(input);
     this.#isAdopted = adoptedIn(input);
     this.#network = new Network(input.snapshot);
-    this.#defaults = new DefaultEffects(this.#network);
+    this.#expect = input.stacks.flatMap(({ expect }) => expect);
+    this.#judgeDefault = defaultsJudge(this.#network);
     for (const stack of input.stacks) {
       const shared = stackRuleContext(stack);
       for (const { name, lifetime } of stack.namespaces) this.#declared.set(name, { ...shared, lifetime });
@@ -128,11 +129,6 @@ class Audit {
     // A stale policy is to be deleted, so whatever else is wrong with it would only be noise.
     const judged = own.filter((it) => isJudged(network.namespace(it.metadata.namespace)) && !this.#isStale(it));
     const judgedIn = Map.groupBy(judged, ({ metadata }) => metadata.namespace);
-    const mistakes = mistakesIn(
-      judged,
-      network,
-      stacks.flatMap(({ expect }) => expect),
-    );
     return [
       ...(live?.findings ?? []).filter(
         ({ rule }) => rule !== "guard-missing" || !stacks.some((it) => it.acceptsNoGuard),
@@ -143,9 +139,9 @@ class Audit {
       ...[...snapshot.namespaces.values()]
         .filter(isJudged)
         .flatMap((namespace) => this.#namespaceFindings(namespace, judgedIn.get(namespace.name) ?? [])),
-      ...mistakes,
+      ...mistakesIn(judged, network, this.#expect),
       ...groupFindings(snapshot, stacks, this.#limitKinds()),
-      ...shutOutFindings(snapshot, network, mistakes),
+      ...shutOutFindings(snapshot, network, judged),
       ...gateLabelFindings(network.evaluator, this.#isComplete),
       ...consentFindings(snapshot, stacks),
       ...lifecycleFindings(snapshot, now, live?.blockers),
@@ -239,7 +235,7 @@ class Audit {
       ...(declared ?? { systemPeers: [...DEFAULT_SYSTEM_PEERS, ...this.#managedSystemPeers(policies)] }),
       network: this.#network,
       listsNamespaces: this.#isComplete,
-      expect: this.#input.stacks.flatMap(({ expect }) => expect),
+      expect: this.#expect,
       lifetime: () => this.#lifetime(namespace),
     };
   }
@@ -260,7 +256,7 @@ class Audit {
       // nsjoin cannot adopt `default`, and of a namespace that is only implied the source may show just a part.
       if (!object || name === "default") return [];
       const isOwn = declared || isManaged(object) || each.rule === namespaceHasLifetime.name;
-      return isOwn ? [each] : this.#defaults.judge(namespace, each);
+      return isOwn ? [each] : this.#judgeDefault(namespace, each);
     });
   }
 

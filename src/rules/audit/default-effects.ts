@@ -14,50 +14,44 @@ import { isDefaultSpec } from "../recognition/own-policies.ts";
 
 export const OPEN_TO_EVERYONE = "so a pod that none selects is open to everyone";
 
-/** Judges a namespace that nsjoin does not manage by what its policies do, and not by what they are called. */
-export class DefaultEffects {
-  readonly #network: Network;
-  /** Whether the cluster has global namespaces, and so expects all three default policies everywhere. */
-  readonly #usesDefaults: boolean;
-
-  constructor(network: Network) {
-    const { policies, namespaces } = network.snapshot;
-    this.#network = network;
-    this.#usesDefaults =
-      policies.some(({ metadata }) => metadata.name === ALLOW_GLOBAL) ||
-      namespaces.values().some(({ labels }) => GLOBAL_LABEL in labels);
-  }
-
-  /** What is left of a finding that a default policy is missing or altered. */
-  judge(namespace: SnapshotNamespace, found: Finding): Finding[] {
-    if (!this.#network.showsPoliciesIn(namespace.name)) return [];
-    const policies = this.#network.policiesIn(namespace.name);
-    const usesDefaults = this.#usesDefaults || LIFETIME_LABEL in namespace.labels;
+/**
+ * Judges a namespace that nsjoin does not manage by what its policies do, and not by what they are called. It returns
+ * what is left of a finding that a default policy is missing or altered.
+ */
+export function defaultsJudge(network: Network): (namespace: SnapshotNamespace, found: Finding) => Finding[] {
+  // A cluster that has global namespaces expects all three default policies everywhere.
+  const hasGlobals =
+    network.snapshot.policies.some(({ metadata }) => metadata.name === ALLOW_GLOBAL) ||
+    network.snapshot.namespaces.values().some(({ labels }) => GLOBAL_LABEL in labels);
+  return (namespace, found) => {
+    if (!network.showsPoliciesIn(namespace.name)) return [];
+    const policies = network.policiesIn(namespace.name);
+    const usesDefaults = hasGlobals || LIFETIME_LABEL in namespace.labels;
     if (usesDefaults && policies.some(({ metadata }) => metadata.name === found.name)) return [found];
     if (found.name === DEFAULT_DENY) {
       const message = `${quote(namespace.name)} has no ingress policy that selects every pod, ${OPEN_TO_EVERYONE}.`;
-      return this.#deniesByDefault(namespace) ? [] : [{ ...found, message }];
+      return deniesByDefault(namespace, network) ? [] : [{ ...found, message }];
     }
     if (!usesDefaults || policies.some(({ spec }) => isDefaultSpec(spec, found.name))) return [];
     // Rules for its own pods either do what the missing policy would, or show that it is closed inside on purpose.
-    const isOwn = (peer: Peer) => this.#network.meansOnlyHome(peer, namespace.name);
+    const isOwn = (peer: Peer) => network.meansOnlyHome(peer, namespace.name);
     const hasInsideRules = policies.flatMap((it) => rulesOf(it, "Ingress")).some(({ peers }) => peers.some(isOwn));
     return found.name === ALLOW_SAME_NAMESPACE && hasInsideRules ? [] : [found];
-  }
+  };
+}
 
-  #deniesByDefault(namespace: SnapshotNamespace): boolean {
-    const { snapshot, evaluator } = this.#network;
-    const selectsAll = this.#network
-      .policiesIn(namespace.name)
-      .some((policy) => isolates(policy, "Ingress") && requirements(policy.spec.podSelector).length === 0);
-    if (selectsAll || snapshot.otherPolicies.length === 0) return selectsAll;
-    const strangers = [ANYONE_OUTSIDE, endpoint(this.#network.namespace(""))];
-    return strangers.some((stranger) => {
-      const { decisions } = evaluator.allowed("Ingress", endpoint(namespace), stranger);
-      const undecided = decisions.filter(
-        ({ action, rule, doubts }) => action === "allow" && !rule && doubts.length === 0,
-      );
-      return portsOf(undecided).length === 0;
-    });
-  }
+function deniesByDefault(namespace: SnapshotNamespace, network: Network): boolean {
+  const { snapshot, evaluator } = network;
+  const selectsAll = network
+    .policiesIn(namespace.name)
+    .some((policy) => isolates(policy, "Ingress") && requirements(policy.spec.podSelector).length === 0);
+  if (selectsAll || snapshot.otherPolicies.length === 0) return selectsAll;
+  const strangers = [ANYONE_OUTSIDE, endpoint(network.namespace(""))];
+  return strangers.some((stranger) => {
+    const { decisions } = evaluator.allowed("Ingress", endpoint(namespace), stranger);
+    const undecided = decisions.filter(
+      ({ action, rule, doubts }) => action === "allow" && !rule && doubts.length === 0,
+    );
+    return portsOf(undecided).length === 0;
+  });
 }

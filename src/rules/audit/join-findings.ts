@@ -1,7 +1,7 @@
 import type { NamespaceObject, NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import type { Evaluator, SideVerdict } from "../../reach/evaluator/evaluator.ts";
-import { namespaceKeys, rulesOf } from "../../reach/evaluator/openings.ts";
+import { namespaceKeys, peersOf, rulesOf } from "../../reach/evaluator/openings.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
@@ -25,7 +25,7 @@ import { quote, someOf } from "../../wording.ts";
 import { type AnyPolicy, findingIn, rulesFor } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
-import { type NamespaceDirectory, naming, peersOf } from "../recognition/named-peers.ts";
+import { type NamespaceDirectory, naming } from "../recognition/named-peers.ts";
 import { isOfSystemPeers } from "../recognition/own-policies.ts";
 
 /** What is wrong with the joins that gate labels stand for. Only a `complete` snapshot shows that a target is gone. */

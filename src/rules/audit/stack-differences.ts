@@ -1,5 +1,5 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
-import { namespaceKeys } from "../../reach/evaluator/openings.ts";
+import { namespaceKeys, peersOf } from "../../reach/evaluator/openings.ts";
 import { namespaceKeysRead } from "../../reach/snapshot/ordered-policy.ts";
 import { findDrift } from "../../stack/lifecycle/drift.ts";
 import { allPolicies, namespaceManifests } from "../../stack/manifests/stack.ts";
@@ -9,7 +9,6 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import { finding } from "../catalogue.ts";
 import type { Network } from "../network.ts";
-import { peersOf } from "../recognition/named-peers.ts";
 import { isPlatformLabel } from "../recognition/platforms.ts";
 
 /**

@@ -1,7 +1,7 @@
 import type { IngressRule, NetworkPolicy, PolicyPort } from "../../kube/objects.ts";
 import { namespacedName } from "../../kube/paths.ts";
 import { NAME_LABEL, pinnedValues } from "../../kube/selector.ts";
-import { formatPorts, intersect, NO_PORTS, type PortSet, union } from "../../reach/connections/ports.ts";
+import { formatPorts, intersect, NO_PORTS, onePort, type PortSet, union } from "../../reach/connections/ports.ts";
 import { rulePorts } from "../../reach/evaluator/openings.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { coverageOf, ENOUGH_DAYS } from "../../reach/traffic/coverage.ts";
@@ -22,7 +22,7 @@ class Use {
       if (it.from.kind !== "pod" || (it.to.kind !== "pod" && it.to.kind !== "service")) continue;
       const [client, server] = [it.from.namespace, it.to.namespace];
       if (client === server) continue;
-      this.#add([server, client], [{ protocol: it.protocol, first: it.port, last: it.port }]);
+      this.#add([server, client], onePort(it.protocol, it.port));
       for (const { rule, ports } of judge.readings(it).flatMap((reading) => judge.verdict(reading).ingress.allowedBy)) {
         if (!rule) continue;
         const policy = `${server}/${rule.policy.metadata.name}`;
@@ -76,7 +76,7 @@ function* unusedJoins({ namespaces, policies }: Snapshot, use: Use): Generator<F
       ].filter(Boolean);
       const which = direction === "both" && idle.length === 1 ? `the ${idle[0]} direction of its join` : "its join";
       if (idle.length === 0) continue;
-      yield finding("unused-join", { name, namespace: name }, `"${name}" did not use ${which} to ${target}/${gate}`);
+      yield finding("unused-join", { name }, `"${name}" did not use ${which} to ${target}/${gate}`);
     }
   }
 }
@@ -114,10 +114,6 @@ function* unusedPeers(policies: readonly NetworkPolicy[], use: Use): Generator<F
     }
   }
   for (const [peer] of [...isUsed].filter(([, used]) => !used)) {
-    yield finding(
-      "unused-peer",
-      { name: peer, namespace: peer },
-      `The system peer "${peer}" reached no namespace as such`,
-    );
+    yield finding("unused-peer", { name: peer }, `The system peer "${peer}" reached no namespace as such`);
   }
 }

@@ -1,6 +1,6 @@
 import type { Labels } from "../../kube/objects.ts";
 import type { Endpoint } from "../../reach/evaluator/population.ts";
-import type { Backend } from "../../reach/snapshot/backend.ts";
+import type { Backend } from "../../reach/snapshot/surroundings.ts";
 import type { RuleName } from "../catalogue.ts";
 
 /** Whatever must reach a pod, or be reached by it, though no application's policy thinks of it. */

@@ -1,4 +1,5 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
+import { namespacedName } from "../../kube/paths.ts";
 import { neversOf } from "../../reach/nevers.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
@@ -8,7 +9,6 @@ import { finding } from "../catalogue.ts";
 import { Network } from "../network.ts";
 import { type CorrectableFinding, checkedAgainst } from "./correction.ts";
 import { deadRuleFindings } from "./dead-rules.ts";
-import { KnownPods } from "./known-pods.ts";
 import { splitPortFindings, strayDashFindings, switchedOffFindings } from "./layout.ts";
 import { portFindings } from "./ports.ts";
 import { selectorFindings } from "./selectors.ts";
@@ -30,10 +30,9 @@ export function mistakesIn(
   network: Network,
   expectations: readonly Expectation[],
 ): Finding[] {
-  const known = new KnownPods(network);
   const ignored = Map.groupBy(network.snapshot.ignoredFields, ({ namespace, name }) => `${namespace}/${name}`);
   const layoutMistakes = (policy: NetworkPolicy): CorrectableFinding[] => [
-    ...(ignored.get(`${policy.metadata.namespace}/${policy.metadata.name}`) ?? []).map(({ path }) =>
+    ...(ignored.get(namespacedName(policy)) ?? []).map(({ path }) =>
       finding("ignored-field", policy.metadata, ignoredFieldMessage(path)),
     ),
     ...switchedOffFindings(policy),
@@ -42,11 +41,8 @@ export function mistakesIn(
   ];
   const mistakesOf = (policy: AnyPolicy): CorrectableFinding[] => [
     ...(policy.plain ? layoutMistakes(policy.plain) : []),
-    ...selectorFindings(policy, network, known),
-    ...policy.rules.flatMap((rule) => [
-      ...portFindings(rule, network, known),
-      ...deadRuleFindings(rule, network, known),
-    ]),
+    ...selectorFindings(policy, network),
+    ...policy.rules.flatMap((rule) => [...portFindings(rule, network), ...deadRuleFindings(rule, network)]),
   ];
   const nevers = neversOf({ expect: expectations });
   return policies.flatMap((policy) =>

@@ -1,53 +1,11 @@
 import type { LabelSelector } from "../../kube/objects.ts";
-import { requirements } from "../../kube/selector.ts";
-import { intersect, type PortSet } from "../../reach/connections/ports.ts";
+import { matches, requirements } from "../../kube/selector.ts";
+import type { PortSet } from "../../reach/connections/ports.ts";
 import type { Endpoint } from "../../reach/evaluator/population.ts";
-import { mayLack } from "../../reach/snapshot/gaps.ts";
 import type { Service, ServicePort } from "../../reach/snapshot/surroundings.ts";
 import type { AllowRule, Party } from "../any-policy.ts";
 import { MOST_SAMPLES, type Network, podWith } from "../network.ts";
 import { isOpenEnded } from "../recognition/named-peers.ts";
-import { isPlatformNamespace } from "../recognition/platforms.ts";
-
-/** Tells where a source shows every pod, so that a pod that is not in the source can be taken not to exist. */
-export class KnownPods {
-  readonly #network: Network;
-  readonly #labelKeys: Set<string>;
-
-  constructor(network: Network) {
-    this.#network = network;
-    this.#labelKeys = new Set(network.snapshot.workloads.flatMap(({ labels }) => Object.keys(labels)));
-  }
-
-  /** A repository rarely holds the platform's own pods, and never those that an operator makes. */
-  showsAllIn(namespace: string): boolean {
-    return (
-      this.#network.podsIn(namespace).length > 0 &&
-      !mayLack(this.#network.snapshot, "Pod", namespace) &&
-      !isPlatformNamespace(this.#network.namespace(namespace))
-    );
-  }
-
-  /** Whether a selector asks for a label that only some operator sets, on pods that come and go. */
-  awaitsOperator(selector: LabelSelector | undefined): boolean {
-    return requirements(selector).some(
-      ({ key }) => key.includes("/") && !/^(app|batch)\.kubernetes\.io\//.test(key) && !this.#labelKeys.has(key),
-    );
-  }
-
-  /** The pods that a peer takes in. Undefined if there may be others that the source does not show. */
-  ofPeer(peer: Party, home: string): Endpoint[] | undefined {
-    if (peer.isVague) return undefined;
-    const network = this.#network;
-    // A selector that names no namespace can match one that the source lacks.
-    const names = peer.namespaceSelector ? network.directory.naming(peer)?.names : [home];
-    const namespaces = names ? network.namespacesOf(peer, home) : [];
-    if (!names || namespaces.length < names.length || !namespaces.every(({ name }) => this.showsAllIn(name))) {
-      return undefined;
-    }
-    return namespaces.flatMap(({ name }) => network.podsIn(name, peer.podSelector));
-  }
-}
 
 /** The pods that a rule's ports are on, as peers of the rule's policy. */
 export function destinationsOf({ type, own, peers }: AllowRule): readonly Party[] {
@@ -76,7 +34,7 @@ export function clientsOf({ policy, type, own, peers }: AllowRule, network: Netw
 export function deniesAClient(rule: AllowRule, pod: Endpoint, ports: PortSet, network: Network): boolean {
   return clientsOf(rule, network).some((client) => {
     const [own, peer] = rule.type === "Ingress" ? [pod, client] : [client, pod];
-    return intersect(network.mayAllow(rule.type, own, peer), ports).length === 0;
+    return !network.mayAllow(rule.type, own, peer, ports);
   });
 }
 
@@ -94,4 +52,13 @@ export function containerPort(
 ): number | undefined {
   if (typeof targetPort === "number") return targetPort;
   return pod?.namedPorts.find((port) => port.name === targetPort && port.protocol === protocol)?.port;
+}
+
+/** Each port of each Service in a namespace, with the pods among `selector`'s that it leads to, and their own port. */
+export function serviceRoutes(namespace: string, selector: LabelSelector | undefined, network: Network) {
+  return network.servicesIn(namespace).flatMap((service) =>
+    podsBehind(service, network)
+      .filter(({ pod }) => matches(selector, pod?.labels ?? {}))
+      .flatMap((pod) => service.ports.map((via) => ({ service, via, pod, target: containerPort(via, pod) }))),
+  );
 }

@@ -1,6 +1,6 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { matches, requirements } from "../../kube/selector.ts";
-import { intersect } from "../../reach/connections/ports.ts";
+import { sharePort } from "../../reach/connections/ports.ts";
 import { isolates, portsAt, rulePorts } from "../../reach/evaluator/openings.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { type AllowRule, fromNetworkPolicy, portsInWords } from "../any-policy.ts";
@@ -70,8 +70,7 @@ function isUsual({ peers, policy, type }: AllowRule, { ports }: AllowRule, netwo
   if (type === "Ingress") {
     return requiredIngress(network, home).some(
       ({ pod, port }) =>
-        matches(policy.plain?.spec.podSelector, pod.pod?.labels ?? {}) &&
-        intersect(portsAt(open, pod.pod), [port]).length > 0,
+        matches(policy.plain?.spec.podSelector, pod.pod?.labels ?? {}) && sharePort(portsAt(open, pod.pod), [port]),
     );
   }
   const areAmong = (usual: readonly (string | number)[]) => ports.every(({ port = "" }) => usual.includes(port));

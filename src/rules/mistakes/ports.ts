@@ -1,9 +1,6 @@
 import type { PolicyPort } from "../../kube/objects.ts";
-import { matches } from "../../kube/selector.ts";
 import { mayHoldPods } from "../../reach/connections/address-blocks.ts";
-import { intersect } from "../../reach/connections/ports.ts";
-import type { Endpoint } from "../../reach/evaluator/population.ts";
-import type { Service, ServicePort } from "../../reach/snapshot/surroundings.ts";
+import { onePort } from "../../reach/connections/ports.ts";
 import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, findingIn } from "../any-policy.ts";
 import type { RuleName } from "../catalogue.ts";
@@ -11,7 +8,7 @@ import type { Network } from "../network.ts";
 import { isOfSystemPeers } from "../recognition/own-policies.ts";
 import { TUNNELS, type Tunnel } from "./callers.ts";
 import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
-import { containerPort, deniesAClient, destinationsOf, type KnownPods, podsBehind, singledOut } from "./known-pods.ts";
+import { deniesAClient, destinationsOf, serviceRoutes, singledOut } from "./known-pods.ts";
 
 interface Fault {
   readonly message: string;
@@ -20,7 +17,7 @@ interface Fault {
 }
 
 /** The ports of a rule that lead nowhere. */
-export function portFindings(rule: AllowRule, network: Network, known: KnownPods): CorrectableFinding[] {
+export function portFindings(rule: AllowRule, network: Network): CorrectableFinding[] {
   const { policy } = rule;
   const found = (name: RuleName, fault: Fault | undefined): CorrectableFinding[] => {
     if (!fault) return [];
@@ -32,50 +29,42 @@ export function portFindings(rule: AllowRule, network: Network, known: KnownPods
   return [
     ...rule.ports.flatMap((port) => [
       ...found("service-port", servicePortFault(rule, port, network)),
-      ...found("unknown-port-name", isForEveryNamespace ? undefined : portNameFault(rule, port, network, known)),
+      ...found("unknown-port-name", isForEveryNamespace ? undefined : portNameFault(rule, port, network)),
     ]),
     ...TUNNELS.flatMap((tunnel) => found(tunnel.rule, tunnelFault(rule, tunnel, network))),
   ];
 }
 
-function servicePortFault(rule: AllowRule, { protocol = "TCP", port, endPort }: PolicyPort, network: Network) {
+function servicePortFault(rule: AllowRule, port: PolicyPort, network: Network): Fault | undefined {
+  const route = mistakenRoute(rule, port, network);
+  if (!route) return undefined;
+  const { service, via, target } = route;
+  const message = `allows ${via.protocol}/${via.port}, which is the port of the Service ${service.namespace}/${service.name}. The Service leads to ${target} on the pods, and that port is denied.`;
+  return { message, missing: [{ protocol: via.protocol, port: target }] };
+}
+
+/** The route of a Service whose own port a rule allows, while the port that it leads to is denied. */
+export function mistakenRoute(rule: AllowRule, { protocol = "TCP", port, endPort }: PolicyPort, network: Network) {
   if (typeof port !== "number" || endPort) return undefined;
-  const home = rule.policy.metadata.namespace;
   for (const destination of singledOut(rule, network)) {
-    const namespaces = network.namespacesOf(destination, home);
-    const takesIn = ({ pod }: Endpoint) => matches(destination.podSelector, pod?.labels ?? {});
+    const namespaces = network.namespacesOf(destination, rule.policy.metadata.namespace);
     const routes = namespaces
-      .flatMap(({ name }) => network.servicesIn(name))
-      .flatMap((service) =>
-        podsBehind(service, network)
-          .filter(takesIn)
-          .flatMap((pod) => service.ports.map((via) => ({ service, pod, via, target: containerPort(via, pod) }))),
-      )
+      .flatMap(({ name }) => serviceRoutes(name, destination.podSelector, network))
       .filter(({ via }) => via.protocol === protocol);
     const listens = namespaces
       .flatMap(({ name }) => network.podsIn(name, destination.podSelector))
       .some(({ pod }) => pod?.ports?.some((own) => own.port === port && own.protocol === protocol));
     if (listens || routes.some(({ target }) => target === port)) continue;
-    for (const { service, pod, via, target } of routes) {
-      if (via.port !== port || target === undefined) continue;
-      if (deniesAClient(rule, pod, [{ protocol, first: target, last: target }], network)) {
-        const message = `${allowsServicePort(service, via)} The Service leads to ${target} on the pods, and that port is denied.`;
-        return { message, missing: [{ protocol, port: target }] };
-      }
-    }
+    const denied = routes.find(
+      ({ pod, via, target }) =>
+        via.port === port && target && deniesAClient(rule, pod, onePort(protocol, target), network),
+    );
+    if (denied) return denied;
   }
   return undefined;
 }
 
-/** How a `service-port` finding begins, after the rule's place. */
-export function allowsServicePort(
-  { namespace, name }: Pick<Service, "namespace" | "name">,
-  { protocol, port }: Pick<ServicePort, "protocol" | "port">,
-): string {
-  return `allows ${protocol}/${port}, which is the port of the Service ${namespace}/${name}.`;
-}
-
-function portNameFault(rule: AllowRule, { protocol = "TCP", port }: PolicyPort, network: Network, known: KnownPods) {
+function portNameFault(rule: AllowRule, { protocol = "TCP", port }: PolicyPort, network: Network) {
   if (typeof port !== "string") return undefined;
   // Only a pod gives a port a name.
   if (
@@ -88,7 +77,7 @@ function portNameFault(rule: AllowRule, { protocol = "TCP", port }: PolicyPort, 
       missing: [],
     };
   }
-  const groups = destinationsOf(rule).map((peer) => known.ofPeer(peer, rule.policy.metadata.namespace));
+  const groups = destinationsOf(rule).map((peer) => network.allPodsOf(peer, rule.policy.metadata.namespace));
   const pods = groups.flatMap((group) => group ?? []);
   if (groups.includes(undefined) || pods.length === 0) return undefined;
   const named = pods.flatMap(({ pod }) => pod?.namedPorts ?? []).filter((own) => own.protocol === protocol);
@@ -118,10 +107,7 @@ function tunnelFault(rule: AllowRule, { mesh, port, holds }: Tunnel, network: Ne
   const own = rule.own.flatMap((party) => network.samplesOf(party, home)).filter(holds);
   // A rule for everyone is for the pod's own neighbours too.
   const others = peers.length > 0 ? peers.flatMap((peer) => network.samplesOf(peer, home)).filter(holds) : own;
-  const tunnel = [{ protocol: "TCP", first: port, last: port }] as const;
-  const cut = others.find((peer) =>
-    own.some((pod) => intersect(network.mayAllow(type, pod, peer), tunnel).length === 0),
-  );
+  const cut = others.find((peer) => own.some((pod) => !network.mayAllow(type, pod, peer, onePort("TCP", port))));
   if (!cut) return undefined;
   const message = `leaves out TCP/${port}. ${mesh} tunnels the traffic ${type === "Ingress" ? "from" : "to"} ${quote(cut.namespace.name)} through that port, so it is denied.`;
   return { message, missing: [{ port }] };

@@ -8,16 +8,15 @@ import { quote, someOf } from "../../wording.ts";
 import { type AllowRule, type AnyPolicy, findingIn, type Party } from "../any-policy.ts";
 import type { Network } from "../network.ts";
 import { type CorrectableFinding, withRuleChanged } from "./correction.ts";
-import type { KnownPods } from "./known-pods.ts";
 import { LabelsInUse } from "./labels-in-use.ts";
 
 const MOST_NAMESPACES_FOR_HINTS = 20;
 
 /** The selectors of a policy that match nothing, or that look in the wrong namespace. */
-export function selectorFindings(policy: AnyPolicy, network: Network, known: KnownPods): CorrectableFinding[] {
+export function selectorFindings(policy: AnyPolicy, network: Network): CorrectableFinding[] {
   const home = policy.metadata.namespace;
   const isEmptyHere = (selector: LabelSelector | undefined) =>
-    known.showsAllIn(home) && !known.awaitsOperator(selector) && network.podsIn(home, selector).length === 0;
+    network.showsPodsIn(home) && !network.awaitsOperator(selector) && network.podsIn(home, selector).length === 0;
   const lookalikes = (selector: LabelSelector | undefined, namespaces: readonly { name: string }[]) =>
     new LabelsInUse(namespaces.flatMap(({ name }) => network.podsIn(name).map(({ pod }) => pod?.labels ?? {}))).hint(
       selector,
@@ -29,7 +28,7 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
     const { namespaceSelector, podSelector } = peer;
     const unselected = unselectedNamespace(peer, network);
     if (unselected) return [findingIn(policy, "selects-nothing", `${rule.place} ${unselected}`)];
-    if (requirements(podSelector).length === 0 || isSplit(peer, rule, network, known)) return [];
+    if (requirements(podSelector).length === 0 || isSplit(peer, rule, network)) return [];
     const pods = `${rule.place} selects the pods ${quotedSelector(podSelector)}`;
     if (!namespaceSelector && network.podsIn(home, podSelector).length === 0) {
       const isDns = Object.values(DNS).some((dns) => home !== dns.namespace && pinsAll(podSelector, dns.pods));
@@ -52,7 +51,7 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
         findingIn(policy, "selects-nothing", `${pods}, and only namespaces have that label. Write namespaceSelector.`),
       ];
     }
-    if (known.awaitsOperator(podSelector) || isOptIn(podSelector)) return [];
+    if (network.awaitsOperator(podSelector) || isOptIn(podSelector)) return [];
     const namespaces = network.namespacesOf(peer, home);
     // Namespaces that are selected by label may include some that the source lacks, so those need a near miss.
     const isNearMiss = () =>
@@ -60,9 +59,9 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
       namespaces.every(({ name }) => network.podsIn(name, podSelector).length === 0) &&
       lookalikes(
         podSelector,
-        namespaces.filter(({ name }) => known.showsAllIn(name)),
+        namespaces.filter(({ name }) => network.showsPodsIn(name)),
       ) !== "";
-    if (known.ofPeer(peer, home)?.length !== 0 && !isNearMiss()) return [];
+    if (network.allPodsOf(peer, home)?.length !== 0 && !isNearMiss()) return [];
     const where = someOf(
       namespaces.map(({ name }) => quote(name)),
       3,
@@ -80,7 +79,7 @@ export function selectorFindings(policy: AnyPolicy, network: Network, known: Kno
     ...(own ? [findingIn(policy, "selects-nothing", message() + lookalikes(own, [{ name: home }]))] : []),
     ...policy.rules.flatMap((rule) => [
       ...rule.peers.flatMap((peer) => ofPeer(peer, rule)),
-      ...(policy.plain && !isManaged(policy.plain) && rule.peers.some((peer) => isSplit(peer, rule, network, known))
+      ...(policy.plain && !isManaged(policy.plain) && rule.peers.some((peer) => isSplit(peer, rule, network))
         ? [findingIn(policy, "split-peer", SPLIT)]
         : []),
     ]),
@@ -95,7 +94,7 @@ function isOptIn(selector: LabelSelector | undefined): boolean {
 const SPLIT = "It allows every pod of the selected namespaces, and the selected pods only of its own namespace.";
 
 /** Whether a peer of pods alone was meant to narrow the namespace beside it, and not to add the policy's own pods. */
-function isSplit(peer: Peer, { peers, policy }: AllowRule, network: Network, known: KnownPods): boolean {
+function isSplit(peer: Peer, { peers, policy }: AllowRule, network: Network): boolean {
   const { namespaceSelector, podSelector } = peer;
   const home = policy.metadata.namespace;
   // An empty pod selector beside a namespace is the usual way to say "and this namespace".
@@ -105,7 +104,7 @@ function isSplit(peer: Peer, { peers, policy }: AllowRule, network: Network, kno
   const isBeside = wholeNamespaces.some((other) =>
     network.podsAnywhere(podSelector).some(({ namespace }) => matches(other.namespaceSelector, namespace.labels)),
   );
-  if (isBeside || known.showsAllIn(home)) return isBeside || !known.awaitsOperator(podSelector);
+  if (isBeside || network.showsPodsIn(home)) return isBeside || !network.awaitsOperator(podSelector);
   // A policy or a Service for those pods shows that they are this namespace's own.
   const ownSelectors = [
     ...network.policiesIn(home).map(({ spec }) => spec.podSelector),

@@ -1,30 +1,29 @@
 import { requirements } from "../../kube/selector.ts";
-import { formatPorts, intersect, type PortSet } from "../../reach/connections/ports.ts";
+import { formatPorts, onePort, type PortSet, sharePort } from "../../reach/connections/ports.ts";
 import { portsAt, rulePorts } from "../../reach/evaluator/openings.ts";
 import { ANYONE_OUTSIDE, apiServerEnd, type OutsideEnd } from "../../reach/evaluator/outside.ts";
 import { type Endpoint, endpoint } from "../../reach/evaluator/population.ts";
-import type { Backend } from "../../reach/snapshot/backend.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import type { Backend, ServicePort } from "../../reach/snapshot/surroundings.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { grantsAccess, OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import type { PortRange } from "../../stack/model/ports.ts";
 import { quote } from "../../wording.ts";
-import { type Party, rulesFor } from "../any-policy.ts";
+import { type AnyPolicy, type Party, rulesFor } from "../any-policy.ts";
 import { finding } from "../catalogue.ts";
 import { Network, podWith } from "../network.ts";
 import { CALLERS, CONTROL_PLANES, TUNNELS } from "./callers.ts";
 import { containerPort, podsBehind } from "./known-pods.ts";
-import { allowsServicePort } from "./ports.ts";
+import { mistakenRoute } from "./ports.ts";
 
 /** A port of a pod that something outside the pod's namespace must reach. */
 interface RequiredIngress extends Pick<Backend, "declaredBy" | "mayCallFromInside"> {
   readonly caller: keyof typeof CALLERS;
   /** Such as `the pods of the Service web`. */
   readonly pods: string;
-  readonly servicePort?: number;
-  /** The words of the `service-port` finding that a rule for that port would get. */
-  readonly slip?: string;
+  /** The Service's port, if the calls come through one. */
+  readonly via?: ServicePort;
   readonly pod: Endpoint;
   readonly port: PortRange;
 }
@@ -42,11 +41,7 @@ export function requiredIngress(network: Network, namespace: string): RequiredIn
       const pods = `the pods of the Service ${service.name}`;
       return callers.flatMap((caller) =>
         podsBehind(service, network).flatMap((pod) =>
-          on(
-            { ...caller, pods, servicePort: via.port, slip: allowsServicePort(service, via), pod },
-            via.protocol,
-            containerPort(via, pod),
-          ),
+          on({ ...caller, pods, via, pod }, via.protocol, containerPort(via, pod)),
         ),
       );
     }),
@@ -73,26 +68,26 @@ function on(rest: Omit<RequiredIngress, "port">, protocol: PortRange["protocol"]
 /**
  * The pods that no rule lets their callers reach, or lets out to their mesh's control plane. A message does not depend
  * on which policy isolates the pods, so the findings of two snapshots can be compared by namespace and message.
- * A pod is left out if one of the findings that are `reported` already names the slip that shuts it out.
+ * A Service's port is left out if a rule of the `audited` policies has a `service-port` finding for it.
  */
 export function shutOutFindings(
   snapshot: Snapshot,
   network = new Network(snapshot),
-  reported: readonly Finding[] = [],
+  audited: readonly AnyPolicy[] = [],
 ): Finding[] {
-  const slips = reported.filter(({ rule, message }) => rule === "service-port" && message.startsWith("ingress"));
-  const isReported = ({ slip, pod }: RequiredIngress) =>
-    slip && slips.some(({ namespace, message }) => namespace === pod.namespace.name && message.includes(slip));
   const namespaces = [...snapshot.namespaces.keys()].filter((name) => network.showsPoliciesIn(name));
   const everyPod = network.podsAnywhere(undefined);
   const podsOf = new Map(
     Object.values(CALLERS).map((caller) => [caller, everyPod.filter(({ pod }) => caller.isPod?.(pod?.labels ?? {}))]),
   );
+  const shutOut = namespaces
+    .flatMap((namespace) => requiredIngress(network, namespace))
+    .filter((required) => !mayGetIn(required, podsOf.get(CALLERS[required.caller]) ?? [], network));
+  const rules = shutOut.length > 0 ? audited.flatMap((policy) => rulesFor(policy, "Ingress")) : [];
+  const mistaken = new Set(rules.flatMap((rule) => rule.ports.map((port) => mistakenRoute(rule, port, network)?.via)));
   const findings = [
-    ...namespaces
-      .flatMap((namespace) => requiredIngress(network, namespace))
-      .filter((required) => !isReported(required))
-      .filter((required) => !mayGetIn(required, podsOf.get(CALLERS[required.caller]) ?? [], network))
+    ...shutOut
+      .filter(({ via }) => !via || !mistaken.has(via))
       .map((required) => finding("shut-out", blamed("Ingress", required.pod, network), describe(required))),
     ...controlPlaneFindings(everyPod, network),
   ];
@@ -106,14 +101,9 @@ function blamed(type: "Ingress" | "Egress", pod: Endpoint, network: Network): { 
   return policy?.metadata ?? { name: pod.namespace.name };
 }
 
-function tcp(port: number): PortRange {
-  return { protocol: "TCP", first: port, last: port };
-}
-
 function mayGetIn(required: RequiredIngress, callers: readonly Endpoint[], network: Network): boolean {
   const { caller, pod, port } = required;
-  const admits = (end: Endpoint | OutsideEnd, ports: PortSet = [port]) =>
-    intersect(network.mayAllow("Ingress", pod, end), ports).length > 0;
+  const admits = (end: Endpoint | OutsideEnd, ports: PortSet = [port]) => network.mayAllow("Ingress", pod, end, ports);
   // Managed clusters send the API server's calls through agent pods in kube-system, whose labels vary.
   const anyAgent = endpoint(network.namespace("kube-system"));
   if (caller === "apiServer") return admits(apiServerEnd(network.snapshot)) || admits(anyAgent);
@@ -121,11 +111,11 @@ function mayGetIn(required: RequiredIngress, callers: readonly Endpoint[], netwo
   if (admits(ANYONE_OUTSIDE)) return true;
   if (caller === "loadBalancer") return false;
   // A caller in the pod's own mesh comes through its tunnel.
-  const ports = [port, ...TUNNELS.filter(({ holds }) => holds(pod)).map(({ port }) => tcp(port))];
+  const ports = [port, ...TUNNELS.filter(({ holds }) => holds(pod)).flatMap(({ port }) => onePort("TCP", port))];
   if (callers.some((end) => admits(end, ports))) return true;
   return network
     .rulesFor("Ingress", pod)
-    .filter((rule) => intersect(portsAt(rulePorts(rule.ports), pod.pod), ports).length > 0)
+    .filter((rule) => sharePort(portsAt(rulePorts(rule.ports), pod.pod), ports))
     .some(({ peers }) => peers.some((peer) => mayHoldUnseenCaller(peer, required, callers.length > 0, network)));
 }
 
@@ -147,10 +137,9 @@ function mayHoldUnseenCaller(peer: Party, required: RequiredIngress, showsCaller
   return isUnmet || mayLack(snapshot, "Namespace") !== undefined;
 }
 
-function describe({ caller, declaredBy, pods, servicePort, port }: RequiredIngress): string {
+function describe({ caller, declaredBy, pods, via, port }: RequiredIngress): string {
   const { who, remark } = CALLERS[caller];
-  const isTranslated = servicePort !== undefined && servicePort !== port.first;
-  const translation = isTranslated ? `, which is where the Service's port ${servicePort} leads` : "";
+  const translation = via && via.port !== port.first ? `, which is where the Service's port ${via.port} leads` : "";
   return `No rule admits ${who} to ${pods} on ${formatPorts([port])}${translation}, and ${declaredBy} needs that.${remark ? ` ${remark}` : ""}`;
 }
 
@@ -158,7 +147,7 @@ function controlPlaneFindings(pods: readonly Endpoint[], network: Network): Find
   return CONTROL_PLANES.flatMap(({ mesh, holds, pods: matchLabels, port }) => {
     const servers = network.podsAnywhere({ matchLabels });
     const reaches = (pod: Endpoint) =>
-      servers.some((server) => intersect(network.mayAllow("Egress", pod, server), [tcp(port)]).length > 0);
+      servers.some((server) => network.mayAllow("Egress", pod, server, onePort("TCP", port)));
     return (servers.length > 0 ? pods : [])
       .filter((pod) => holds(pod) && network.showsPoliciesIn(pod.namespace.name) && !reaches(pod))
       .map((pod) => {

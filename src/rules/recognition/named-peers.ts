@@ -1,9 +1,8 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
-import { policyTypes } from "../../kube/policy-spec.ts";
 import { matches, NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
 import { append } from "../../multimap.ts";
-import { rulesOf } from "../../reach/evaluator/openings.ts";
-import { endpoint, Population } from "../../reach/evaluator/population.ts";
+import { rulesInForce } from "../../reach/evaluator/openings.ts";
+import { type Population, wholeNamespaces } from "../../reach/evaluator/population.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
 import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { remembered } from "../../remembered.ts";
@@ -31,15 +30,6 @@ function namingBy(keys: readonly string[], { namespaceSelector }: Peer): Naming 
     if (names?.length) return { key, names };
   }
   return undefined;
-}
-
-/** The rules that are in force, in both directions. */
-export function rulesInForce(policy: NetworkPolicy) {
-  return policyTypes(policy.spec).flatMap((type) => rulesOf(policy, type));
-}
-
-export function peersOf(policy: NetworkPolicy): Peer[] {
-  return rulesInForce(policy).flatMap(({ peers }) => peers);
 }
 
 /** A namespace that nobody has made yet. No real namespace's name has a space. */
@@ -83,7 +73,7 @@ export class NamespaceDirectory {
   selected({ namespaceSelector }: Peer): readonly SnapshotNamespace[] {
     if (!namespaceSelector) return [];
     return remembered(this.#selected, JSON.stringify(namespaceSelector), () => {
-      this.#population ??= new Population([...this.#snapshot.namespaces.values()].map((each) => endpoint(each)));
+      this.#population ??= wholeNamespaces(this.#snapshot.namespaces);
       return this.#population
         .members({ namespaces: requirements(namespaceSelector), pods: [] })
         .map((end) => end.namespace);

@@ -1,10 +1,10 @@
 import type { NetworkPolicy, Peer } from "../../kube/objects.ts";
 import { NAME_LABEL, requirements } from "../../kube/selector.ts";
-import { rulesOf } from "../../reach/evaluator/openings.ts";
+import { peersOf, rulesOf } from "../../reach/evaluator/openings.ts";
 import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { OPENSHIFT_PEER_LABELS } from "../../stack/model/labels.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
-import { naming, peersOf } from "./named-peers.ts";
+import { naming } from "./named-peers.ts";
 import { isToolsLabel } from "./other-owner.ts";
 
 /** What Kubernetes, its distributions and its network plugins put in a cluster themselves. */

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { PRIVATE_BLOCKS, singleAddress } from "../../reach/connections/address-blocks.ts";
+import { blockAround, PRIVATE_BLOCKS, singleAddress } from "../../reach/connections/address-blocks.ts";
 
 /** Up to this many addresses are listed one by one. */
 const MAX_LISTED = 8;
@@ -31,9 +31,6 @@ export class AddressSet {
     if (this.#listed.size <= MAX_LISTED) {
       return [...this.#listed].sort().map(singleAddress);
     }
-    return [...this.#around.values()].map(({ sample, length }) => {
-      const family = sample.kind() === "ipv4" ? ipaddr.IPv4 : ipaddr.IPv6;
-      return `${family.networkAddressFromCIDR(`${sample}/${length}`)}/${length}`;
-    });
+    return [...this.#around.values()].map(({ sample, length }) => blockAround(String(sample), length));
   }
 }

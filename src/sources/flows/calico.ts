@@ -1,9 +1,9 @@
-import { PROTOCOLS } from "../../reach/connections/ports.ts";
+import { protocolCalled } from "../../reach/connections/ports.ts";
 import type { RecordedOutsider } from "../../reach/traffic/recording.ts";
+import type { RecordingBuilder } from "./recording-builder.ts";
 import {
   CERTAIN,
   type JsonRecord,
-  type Listener,
   labelsFrom,
   portField,
   type Socket,
@@ -32,13 +32,12 @@ function field(record: JsonRecord, name: string) {
 }
 
 /** Reads a record of Calico's Whisker or Goldmane, which sums up the connections from client to server over 15 seconds. */
-export function readCalico(record: JsonRecord, listener: Listener): void {
+export function readCalico(record: JsonRecord, builder: RecordingBuilder): void {
   const flow = record.flow ?? record;
   const key = flow.Key ?? flow.key ?? flow;
   const [first, last] = [timeOf(field(flow, "start_time")), timeOf(field(flow, "end_time"))];
-  listener.record(first, last);
-  const written = String(key.protocol ?? key.proto).toUpperCase();
-  const protocol = PROTOCOLS.find((name, index) => written === name || written === ["6", "17", "132"][index]);
+  builder.record(first, last);
+  const protocol = protocolCalled(String(key.protocol ?? key.proto));
   const port = portField(field(key, "dest_port"));
   if (!protocol || !port) return;
   // A staged policy's verdict is under policies.pending, and `action` is what really happened.
@@ -61,7 +60,7 @@ export function readCalico(record: JsonRecord, listener: Listener): void {
     };
   };
   const destination = socket("dest", port);
-  listener.see({
+  builder.see({
     source: socket("source", 0),
     destination,
     protocol,

@@ -1,7 +1,8 @@
 import ipaddr from "ipaddr.js";
 import type { Protocol } from "../../kube/objects.ts";
-import { PROTOCOL_NUMBERS } from "./netobserv.ts";
-import { CERTAIN, type Listener, MalformedRecord, portField, type Socket, TRACKED, timeOf } from "./sighting.ts";
+import { PROTOCOL_NUMBERS } from "../../reach/connections/ports.ts";
+import type { RecordingBuilder } from "./recording-builder.ts";
+import { CERTAIN, MalformedRecord, portField, type Socket, TRACKED, timeOf } from "./sighting.ts";
 
 const HEAD = /^\s*(?:\[([\d.\s]+)\]\s*)?(?:\[[A-Z]+\]\s*)?(?:ipv[46]\s+\d+\s+)?[a-z0-9]+\s+(\d+)\s[^=]*\bsrc=/;
 const TUPLE = /\bsrc=([^\s=]+) dst=([^\s=]+) sport=(\d+) dport=(\d+)/g;
@@ -29,18 +30,18 @@ interface Chain {
 
 /** Reads the output of `conntrack -L` and `conntrack -E`, and reports each connection's first client and last server. */
 export class ConntrackReader {
-  readonly #listener: Listener;
+  readonly #builder: RecordingBuilder;
   readonly #chains = new Map<string, Chain>();
 
-  constructor(listener: Listener) {
-    this.#listener = listener;
+  constructor(builder: RecordingBuilder) {
+    this.#builder = builder;
   }
 
   /** False if the line is not conntrack's. */
   read(line: string): boolean {
     const [head, stamp, number] = HEAD.exec(line) ?? [];
     if (!head) {
-      if (LOSS.test(line)) this.#listener.lost();
+      if (LOSS.test(line)) this.#builder.lost();
       return LOSS.test(line) || SUMMARY.test(line) || LOSS_ADVICE.test(line);
     }
     const protocol = PROTOCOL_NUMBERS[Number(number)];
@@ -51,7 +52,7 @@ export class ConntrackReader {
     if (protocol && !reply) throw new MalformedRecord("a conntrack entry lacks its reply tuple");
     if (another) throw new MalformedRecord("a line holds more than one conntrack entry");
     const time = timeOf(stamp);
-    this.#listener.record(time);
+    this.#builder.record(time);
     // Such an entry was picked up in mid-stream, and OVN makes one from the reply of a connection that it already has.
     if (!protocol || !original || !reply || (line.includes("ESTABLISHED ") && line.includes("[UNREPLIED]")))
       return true;
@@ -75,7 +76,7 @@ export class ConntrackReader {
     for (const chain of new Set(this.#chains.values())) {
       const { protocol, clients, servers, passedOver, sawStart, first, last } = chain;
       if (chain.sawSilence && !chain.sawReply) {
-        this.#listener.unanswered();
+        this.#builder.unanswered();
         continue;
       }
       const real = (ends: Set<string>) => {
@@ -84,7 +85,7 @@ export class ConntrackReader {
       };
       for (const source of real(clients)) {
         for (const destination of real(servers)) {
-          this.#listener.see({
+          this.#builder.see({
             source,
             destination,
             protocol,

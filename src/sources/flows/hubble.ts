@@ -2,10 +2,10 @@ import type { Protocol } from "../../kube/objects.ts";
 import { PROTOCOLS } from "../../reach/connections/ports.ts";
 import type { TrafficEnd } from "../../reach/traffic/recording.ts";
 import { Endpoints, type HubbleEndpoint } from "./hubble-endpoint.ts";
+import type { RecordingBuilder } from "./recording-builder.ts";
 import {
   CERTAIN,
   type JsonRecord,
-  type Listener,
   MalformedRecord,
   portField,
   type Socket,
@@ -34,11 +34,11 @@ function isEvent(record: JsonRecord): boolean {
 
 /** Reads Cilium Hubble's JSON, with or without the `flow` wrapper. */
 export class HubbleReader {
-  readonly #listener: Listener;
+  readonly #builder: RecordingBuilder;
   readonly #endpoints = new Endpoints();
 
-  constructor(listener: Listener) {
-    this.#listener = listener;
+  constructor(builder: RecordingBuilder) {
+    this.#builder = builder;
   }
 
   /**
@@ -56,7 +56,7 @@ export class HubbleReader {
   }
 
   read(record: JsonRecord): void {
-    if (record.lost_events) this.#listener.lost(Number(record.lost_events.num_events_lost) || undefined);
+    if (record.lost_events) this.#builder.lost(Number(record.lost_events.num_events_lost) || undefined);
     if (isEvent(record)) return;
     const endpoint = (side: string) => this.#endpoints.read(JSON.stringify((record.flow ?? record)[side] ?? {}));
     this.#readFlow(record, endpoint("source"), endpoint("destination"));
@@ -65,7 +65,7 @@ export class HubbleReader {
   #readFlow(record: JsonRecord, from: HubbleEndpoint, to: HubbleEndpoint): void {
     const flow = record.flow ?? record;
     const time = timeOf(flow.time ?? record.time);
-    this.#listener.record(time);
+    this.#builder.record(time);
     const protocol = PROTOCOLS.find((name) => flow.l4?.[name]);
     if ((from.end.kind === "pod" || to.end.kind === "pod") && lacksPorts(flow, protocol))
       throw new MalformedRecord("a pod's flow has no destination_port under l4");
@@ -79,7 +79,7 @@ export class HubbleReader {
     const node = textOf(flow.node_name ?? record.node_name);
     // In a cluster mesh, a node's name starts with that of its cluster.
     const named = node.slice(0, Math.max(node.indexOf("/"), 0));
-    if (named) this.#listener.observedIn(named);
+    if (named) this.#builder.observedIn(named);
     const cluster = named || (to.isLocal ? to : from).cluster;
     const isDelivered = flow.trace_observation_point === "TO_ENDPOINT";
     // The server's node may drop a SYN that the client's node let out, and say so far away in the logs.
@@ -91,7 +91,7 @@ export class HubbleReader {
       pod: from.pod,
       node: from.isLocal ? node : undefined,
     };
-    this.#listener.see({
+    this.#builder.see({
       // The cookie ties a call's Service address to its back end, as a client's port would.
       source: isCall ? { ...source, address: `${source.address}#${flow.socket_cookie}` } : source,
       destination: {

@@ -1,18 +1,8 @@
-import type { Protocol } from "../../kube/objects.ts";
+import { PROTOCOL_NUMBERS } from "../../reach/connections/ports.ts";
 import type { TrafficEnd } from "../../reach/traffic/recording.ts";
-import {
-  CERTAIN,
-  type JsonRecord,
-  type Listener,
-  portField,
-  type Socket,
-  TRACKED,
-  textOf,
-  timeOf,
-  workloadName,
-} from "./sighting.ts";
+import type { RecordingBuilder } from "./recording-builder.ts";
+import { CERTAIN, type JsonRecord, portField, type Socket, TRACKED, textOf, timeOf, workloadName } from "./sighting.ts";
 
-export const PROTOCOL_NUMBERS: Record<number, Protocol> = { 6: "TCP", 17: "UDP", 132: "SCTP" };
 const FLAG_BITS = { SYN: 2, ACK: 16, SYN_ACK: 256 };
 /** The causes that Open vSwitch gives when a rule drops a packet. */
 const DROPPED_BY_RULE = /^OVS_DROP_(LAST_ACTION|EXPLICIT)$/;
@@ -22,17 +12,17 @@ export function isNetObserv(record: JsonRecord): boolean {
 }
 
 /** Reads a record of OpenShift Network Observability. Each shows one direction, and none says that it is a reply. */
-export function readNetObserv(record: JsonRecord, listener: Listener): void {
+export function readNetObserv(record: JsonRecord, builder: RecordingBuilder): void {
   const first = timeOf(record.TimeFlowStartMs ?? record.TimeReceived);
   const last = timeOf(record.TimeFlowEndMs) ?? first;
-  listener.record(first, last);
-  listener.sampled(record.Sampling === undefined ? undefined : Number(record.Sampling));
-  if (record.K8S_ClusterName) listener.observedIn(textOf(record.K8S_ClusterName));
+  builder.record(first, last);
+  builder.sampled(record.Sampling === undefined ? undefined : Number(record.Sampling));
+  if (record.K8S_ClusterName) builder.observedIn(textOf(record.K8S_ClusterName));
   const protocol = PROTOCOL_NUMBERS[Number(record.Proto)];
   if (!protocol || !record.SrcPort || !record.DstPort) return;
   const [source, destination] = [socketOf(record, "Src"), socketOf(record, "Dst")];
   const backend = backendOf(record, destination);
-  listener.see({
+  builder.see({
     source,
     destination: backend ?? destination,
     protocol,

@@ -4,13 +4,13 @@ import { DAY_MS } from "../../stack/model/expiry.ts";
 import { counted, someOf } from "../../wording.ts";
 import { Conversations } from "./conversations.ts";
 import { EndpointDirectory } from "./endpoint-directory.ts";
-import type { Listener, Sighting } from "./sighting.ts";
+import type { Sighting } from "./sighting.ts";
 import { Totals } from "./totals.ts";
 
 const PLACES_NAMED = 5;
 
 /** Turns what the readers report into a recording. */
-export class RecordingBuilder implements Listener {
+export class RecordingBuilder {
   records = 0;
   readonly formats = new Set<string>();
   readonly skippedFiles: string[] = [];
@@ -34,6 +34,7 @@ export class RecordingBuilder implements Listener {
     if (sighting.destination.port) this.#conversations.add(sighting);
   }
 
+  /** Each record's time counts for the period, even if the record shows no connection. */
   record(first: number | undefined, last = first): void {
     this.records++;
     if (first === undefined || last === undefined) this.#untimed++;
@@ -44,11 +45,13 @@ export class RecordingBuilder implements Listener {
     }
   }
 
+  /** Without a number if the log says only that some were lost. */
   lost(events?: number): void {
     if (events) this.#lost.events += events;
     else this.#lost.isUncounted = true;
   }
 
+  /** A TCP connection that was tried and never answered, in a log that has no verdicts. */
   unanswered(): void {
     this.#unanswered++;
   }

@@ -36,19 +36,6 @@ export interface Sighting {
   readonly last?: number;
 }
 
-/** What a format's reader reports to. */
-export interface Listener {
-  see(sighting: Sighting): void;
-  /** Each record's time counts for the period, even if the record shows no connection. */
-  record(first: number | undefined, last?: number): void;
-  /** Without a number if the log says only that some were lost. */
-  lost(events?: number): void;
-  /** A TCP connection that was tried and never answered, in a log that has no verdicts. */
-  unanswered(): void;
-  sampled(oneIn: number | undefined): void;
-  observedIn(cluster: string): void;
-}
-
 /** Thrown for a record that is in a known format and cannot be read. */
 export class MalformedRecord extends Error {}
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Labels } from "../../kube/objects.ts";
 import { NAME_LABEL, satisfies } from "../../kube/selector.ts";
-import { EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
+import { EVERYONE } from "../../reach/evaluator/openings.ts";
 import { EVERY_OUTSIDE_KIND, fitsPattern, type PodChoice, type RulePeer } from "../../reach/snapshot/ordered-policy.ts";
 import { listOrNone, textSchema, unsetOr } from "../schemas.ts";
 import { type Alternatives, both, calicoSelector } from "./calico-selector.ts";
-import { ANY_END, BY_DOMAIN, withinBlocks, writtenBlocks } from "./rule-parts.ts";
+import { ANY_END, BY_DOMAIN, podsOfHome, withinBlocks, writtenBlocks } from "./rule-parts.ts";
 
 const ports = listOrNone(z.coerce.string());
 
@@ -34,14 +34,9 @@ export interface LabelledAddresses {
 /** The pods that an entity's selectors take in. Undefined if it has none, so that it takes in other ends too. */
 export function selectedPods(entity: Entity, home: string | undefined): Alternatives | undefined {
   const { selector, notSelector, namespaceSelector, serviceAccounts, services } = entity;
-  if (services) {
-    const namespace = services.namespace ?? home;
-    return [{ namespaces: namespace ? inNamespace(namespace) : [], pods: [], doubt: "matches a Service" }];
-  }
+  if (services) return [{ ...podsOfHome(services.namespace ?? home), doubt: "matches a Service" }];
   if (!selector && !notSelector && !namespaceSelector && !serviceAccounts) return undefined;
-  const scope = namespaceSelector
-    ? calicoSelector(namespaceSelector, "namespace")
-    : [{ namespaces: home ? inNamespace(home) : [], pods: [] }];
+  const scope = namespaceSelector ? calicoSelector(namespaceSelector, "namespace") : [podsOfHome(home)];
   const accounts = serviceAccounts ? [{ ...EVERYONE, doubt: "matches service accounts" }] : [EVERYONE];
   return [scope, labelChoices(entity), accounts].reduce(both);
 }
@@ -90,10 +85,10 @@ function otherPeers(
 
 /** A global set or a host has no namespace's labels, so a selector such as `env != 'prod'` takes it in too. */
 function holdsWithoutNamespace(namespaceSelector: string): boolean {
-  const textSchema = namespaceSelector
+  const text = namespaceSelector
     .replaceAll(/\ball\(\s*\)/g, `has(${NAME_LABEL})`)
     .replaceAll(/\bglobal\(\s*\)/g, `!has(${NAME_LABEL})`);
-  return calicoSelector(textSchema, "namespace").some(
+  return calicoSelector(text, "namespace").some(
     ({ namespaces, patterns = [], doubt }) =>
       !doubt && namespaces.every((each) => satisfies({}, each)) && patterns.every((each) => fitsPattern({}, each)),
   );

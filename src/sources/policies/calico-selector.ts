@@ -2,7 +2,7 @@ import type { Requirement } from "../../kube/objects.ts";
 import { NAME_LABEL, satisfies } from "../../kube/selector.ts";
 import { negated } from "../../reach/connections/pod-condition.ts";
 import { EVERYONE } from "../../reach/evaluator/openings.ts";
-import type { LabelPattern, PodChoice } from "../../reach/snapshot/ordered-policy.ts";
+import { type LabelPattern, narrowedChoice, type PodChoice } from "../../reach/snapshot/ordered-policy.ts";
 import { unfilledValue } from "./rule-parts.ts";
 
 /** The pods that any of these choices takes in. */
@@ -34,14 +34,7 @@ export function calicoSelector(text: string, of: LabelPattern["of"]): Alternativ
 
 /** The pods that both take in. */
 export function both(first: Alternatives, second: Alternatives): Alternatives {
-  return first.flatMap((a) =>
-    second.map((b) => ({
-      namespaces: [...a.namespaces, ...b.namespaces],
-      pods: [...a.pods, ...b.pods],
-      patterns: [...(a.patterns ?? []), ...(b.patterns ?? [])],
-      doubt: a.doubt ?? b.doubt,
-    })),
-  );
+  return first.flatMap((a) => second.map((b) => narrowedChoice(a, b)));
 }
 
 /** Each method takes whether its part must hold or fail, so that a `!` ends up at the single tests. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Labels, PolicyType, Protocol } from "../../kube/objects.ts";
-import { PROTOCOLS, portSet, subtract, wholeProtocol } from "../../reach/connections/ports.ts";
-import { EVERYONE, inNamespace, type OpenPorts } from "../../reach/evaluator/openings.ts";
+import type { Labels, PolicyType } from "../../kube/objects.ts";
+import { PROTOCOLS, portSet, protocolCalled, subtract, wholeProtocol } from "../../reach/connections/ports.ts";
+import { EVERYONE, type OpenPorts } from "../../reach/evaluator/openings.ts";
 import { NETWORK_POLICY_TIER, type OrderedPolicy, type OrderedRule } from "../../reach/snapshot/ordered-policy.ts";
 import { quote } from "../../wording.ts";
 import { cidrSchema, labels, listOrNone, textSchema, unsetOr } from "../schemas.ts";
@@ -10,6 +10,7 @@ import { both, calicoSelector } from "./calico-selector.ts";
 import {
   inBothDirections,
   type PolicyIdentity,
+  podsOfHome,
   strayField,
   unreadable,
   unreadRule,
@@ -100,9 +101,7 @@ export function calicoPolicies(
     ? `is in the tier ${JSON.stringify(tierName)}, which the source lacks`
     : spec.serviceAccountSelector && "selects its pods by service account";
   const subjects = [
-    namespace
-      ? [{ namespaces: inNamespace(namespace), pods: [] }]
-      : calicoSelector(spec.namespaceSelector ?? "", "namespace"),
+    namespace ? [podsOfHome(namespace)] : calicoSelector(spec.namespaceSelector ?? "", "namespace"),
     calicoSelector(spec.selector ?? "", "pod"),
     [{ ...EVERYONE, doubt: doubt || undefined }],
   ].reduce(both);
@@ -177,12 +176,11 @@ function doubtAbout(rule: Rule, own: Entity): string | undefined {
 
 const NUMBERED = /^(\d+)(?::(\d+))?$/;
 const isReadable = (port: string) => /^[\w.:-]+$/.test(port);
-const PROTOCOL_NUMBERS: Record<Protocol, string> = { TCP: "6", UDP: "17", SCTP: "132" };
 
 function portsOf({ protocol, notProtocol, destination: { ports, notPorts } }: Rule): OpenPorts {
-  const is = (written: string, each: Protocol) => [each, PROTOCOL_NUMBERS[each]].includes(written.toUpperCase());
+  const isKnown = protocol && isReadable(protocol);
   const protocols = PROTOCOLS.filter(
-    (each) => (!protocol || !isReadable(protocol) || is(protocol, each)) && !(notProtocol && is(notProtocol, each)),
+    (each) => (!isKnown || protocolCalled(protocol) === each) && protocolCalled(notProtocol ?? "") !== each,
   );
   const numbered = (written: string[]) =>
     portSet(

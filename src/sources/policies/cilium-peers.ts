@@ -4,7 +4,7 @@ import { NAME_LABEL, requirements } from "../../kube/selector.ts";
 import { EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
 import type { PodChoice, RulePeer } from "../../reach/snapshot/ordered-policy.ts";
 import { selectorSchema, textSchema, unsetOr } from "../schemas.ts";
-import { ANY_END, BY_DOMAIN, unfilledValue, withinBlocks, writtenBlocks } from "./rule-parts.ts";
+import { ANY_END, BY_DOMAIN, podsOfHome, unfilledValue, withinBlocks, writtenBlocks } from "./rule-parts.ts";
 
 const list = <Item extends z.ZodType>(item: Item) => unsetOr(z.array(item));
 const serviceHome = unsetOr(z.object({ namespace: unsetOr(textSchema) }));
@@ -52,8 +52,7 @@ export function ciliumPeers(fields: z.infer<typeof peerFields>, home: string | u
     ...(FQDNs.length > 0 ? [BY_DOMAIN] : []),
     ...Groups.map((): RulePeer => ({ outside: ["world"], doubt: "matches a cloud provider's groups" })),
     ...Services.map(({ k8sService, k8sServiceSelector }): RulePeer => {
-      const namespace = (k8sService ?? k8sServiceSelector)?.namespace;
-      const pods = namespace ? { namespaces: inNamespace(namespace), pods: [] } : EVERYONE;
+      const pods = podsOfHome((k8sService ?? k8sServiceSelector)?.namespace);
       return { ...ANY_END, pods, doubt: "matches Services" };
     }),
   ];

@@ -4,10 +4,11 @@ import type { LabelSelector, PolicyType, Requirement } from "../../kube/objects.
 import { requirements } from "../../kube/selector.ts";
 import { singleAddress } from "../../reach/connections/address-blocks.ts";
 import { portSet } from "../../reach/connections/ports.ts";
-import { EVERY_PORT, EVERYONE, type OpenPorts } from "../../reach/evaluator/openings.ts";
+import { EVERY_PORT, EVERYONE, inNamespace, type OpenPorts } from "../../reach/evaluator/openings.ts";
 import {
   type Action,
   EVERY_OUTSIDE_KIND,
+  FOR_AN_ADDRESS,
   type OrderedRule,
   type PodChoice,
   type RulePeer,
@@ -43,7 +44,7 @@ export function readBlocks(written: readonly string[]): { cidrs: string[]; doubt
   const unread = written.find((text) => !blockOf(text));
   return {
     cidrs: written.flatMap((text) => blockOf(text) ?? []),
-    doubt: unread === undefined ? undefined : `has ${quote(unread)} in place of an address`,
+    doubt: unread === undefined ? undefined : `has ${quote(unread)} ${FOR_AN_ADDRESS}`,
   };
 }
 
@@ -70,8 +71,13 @@ export function unreadable({ issues }: z.ZodError): string {
 }
 
 /** What stands for a rule that cannot be read: it may match anything, with any of these actions. */
-export function unreadRule(place: string, actions: readonly Action[], doubt: string): OrderedRule[] {
-  return actions.map((action) => ({ place, action, peers: [ANY_END], ...EVERY_PORT, doubt }));
+export function unreadRule(place: string, actions: readonly Action[], doubt: string, peer = ANY_END): OrderedRule[] {
+  return actions.map((action) => ({ place, action, peers: [peer], ...EVERY_PORT, doubt }));
+}
+
+/** The pods of a namespace or, without one, of all. */
+export function podsOfHome(namespace: string | undefined): PodChoice {
+  return namespace ? { namespaces: inNamespace(namespace), pods: [] } : EVERYONE;
 }
 
 export function podsIn(namespaceSelector: LabelSelector | undefined, podSelector?: LabelSelector): PodChoice {

@@ -1,19 +1,14 @@
 import { z } from "zod";
-import { EVERY_PORT, EVERYONE, inNamespace } from "../../reach/evaluator/openings.ts";
+import { EVERY_PORT } from "../../reach/evaluator/openings.ts";
 import {
   type Action,
   EVERY_OUTSIDE_KIND,
   type OrderedPolicy,
   type OrderedRule,
-  type PodChoice,
-  type RulePeer,
-  type Tier,
+  UNKNOWN_TIER,
 } from "../../reach/snapshot/ordered-policy.ts";
 import { listOrNone, selectorSchema, unsetOr } from "../schemas.ts";
-import { ANY_END, inBothDirections, type PolicyIdentity, podsIn } from "./rule-parts.ts";
-
-/** Nothing is known of where such a policy stands, so it is put where it could overrule every other. */
-const UNKNOWN_TIER: Tier = { name: "unknown", order: Number.NEGATIVE_INFINITY };
+import { ANY_END, inBothDirections, type PolicyIdentity, podsIn, podsOfHome, unreadRule } from "./rule-parts.ts";
 
 /** OpenShift's firewalls can deny what a NetworkPolicy allows, and never the reverse. */
 const FIREWALLS = ["EgressFirewall", "EgressNetworkPolicy"];
@@ -24,27 +19,13 @@ const FOR_OUTSIDE_EGRESS = ["FQDNNetworkPolicy", ...FIREWALLS];
 /** A policy that may allow or deny anything for the pods of its namespace, or for all if it has none. */
 export function unreadPolicy({ kind, name, namespace }: PolicyIdentity, doubt: string): OrderedPolicy {
   const isForOutside = FOR_OUTSIDE_EGRESS.includes(kind);
-  const peers: RulePeer[] = [isForOutside ? { outside: EVERY_OUTSIDE_KIND } : ANY_END];
+  const peer = isForOutside ? { outside: EVERY_OUTSIDE_KIND } : ANY_END;
   const actions: Action[] = FIREWALLS.includes(kind) ? ["deny"] : ["allow", "deny"];
   const rules = inBothDirections((field) =>
-    isForOutside && field === "ingress"
-      ? []
-      : actions.map((action) => ({ place: field, action, peers, ...EVERY_PORT, doubt })),
+    isForOutside && field === "ingress" ? [] : unreadRule(field, actions, doubt, peer),
   );
-  return {
-    kind,
-    name,
-    tier: UNKNOWN_TIER,
-    order: 0,
-    sortedWith: "unread",
-    subjects: [homeOf(namespace)],
-    isolates: [],
-    rules,
-  };
-}
-
-function homeOf(namespace: string | undefined): PodChoice {
-  return namespace ? { namespaces: inNamespace(namespace), pods: [] } : EVERYONE;
+  const subjects = [podsOfHome(namespace)];
+  return { kind, name, tier: UNKNOWN_TIER, order: 0, sortedWith: "unread", subjects, isolates: [], rules };
 }
 
 const appliedTo = listOrNone(

@@ -43,17 +43,8 @@ export function applicationSet(object: Head, checkout: Checkout, file: string): 
   const title = titleOf(object);
   const { data } = setSchema.safeParse(object.spec);
   const blocked = (obstacle: string, spec: unknown): Delivery[] => {
-    const [first] = application(title, spec);
-    return [
-      {
-        tool: "Argo CD",
-        title,
-        namespace: first?.namespace,
-        release: first?.release,
-        destination: EVERY_CLUSTER,
-        obstacle,
-      },
-    ];
+    const { namespace, release } = application(title, spec)[0] ?? {};
+    return [{ tool: "Argo CD", title, namespace, release, destination: EVERY_CLUSTER, obstacle }];
   };
   if (!data || object.spec.templatePatch)
     return blocked("has a template that only Argo CD can fill in", data?.template.spec);

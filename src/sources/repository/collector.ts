@@ -5,7 +5,7 @@ import { groupOf, isPolicyKind, WORKLOAD_KINDS } from "../../kube/kinds.ts";
 import type { Labels } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
 import type { Inventory } from "../inventory.ts";
-import { selectorSchema } from "../schemas.ts";
+import { selectorSchema, type Unchecked } from "../schemas.ts";
 import { signsIn, together } from "../unseen/signs.ts";
 import { type Placement, type Unseen, withPlacement } from "../unseen/unseen.ts";
 import { inOtherClusters } from "./clusters.ts";
@@ -19,21 +19,6 @@ import { isTemplate, processTemplate } from "./openshift-template.ts";
 import { itemsOf, type Repository } from "./repository.ts";
 import { displayName, faultOf, isInFolder, signsInFile } from "./text.ts";
 import { chartSigns, overlayGap, unreadableGap } from "./unread-parts.ts";
-
-/** Whatever a document turns out to hold. The inventory checks it. */
-interface Unchecked {
-  readonly apiVersion?: unknown;
-  readonly kind?: unknown;
-  readonly items?: unknown;
-  readonly metadata?: {
-    readonly name?: unknown;
-    readonly namespace?: unknown;
-    readonly uid?: unknown;
-    readonly labels?: Labels;
-    readonly annotations?: Labels;
-  } | null;
-  readonly spec?: { readonly selector?: unknown } | null;
-}
 
 /** Where an object comes from. */
 interface Origin {
@@ -159,7 +144,7 @@ export class Collector {
     const expand = (inner: unknown) => this.#expanded(inner, origin);
     if (Array.isArray(value)) return value.map(expand);
     if (typeof value !== "object" || value === null) return value;
-    const object = withLabels(asDelivered<Unchecked>(value, placement), input.delivery?.commonLabels);
+    const object = withLabels(asDelivered(value, placement), input.delivery?.commonLabels);
     const { apiVersion, kind, metadata, items } = object;
     if (typeof apiVersion !== "string" || typeof kind !== "string") return object;
     if (kind === "List" && Array.isArray(items)) return { ...object, items: expand(items) };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { groupOf } from "../../kube/kinds.ts";
 import type { Labels } from "../../kube/objects.ts";
+import type { Unchecked } from "../schemas.ts";
 import type { Placement } from "../unseen/unseen.ts";
 import { type Address, repositoryName } from "./checkout.ts";
 import type { KustomizeFields } from "./kustomizations.ts";
@@ -186,10 +187,7 @@ function present(settings: KustomizeFields): KustomizeFields | undefined {
 }
 
 /** An object in the namespace that a tool puts it in. Kustomize, which overrides namespaces, renames a Namespace. */
-export function asDelivered<Manifest extends { kind?: unknown; metadata?: { namespace?: unknown } | null }>(
-  object: Manifest,
-  { namespace, overrides }: Placement = {},
-): Manifest {
+export function asDelivered(object: Unchecked, { namespace, overrides }: Placement = {}): Unchecked {
   const { kind, metadata } = object;
   if (!namespace || !metadata) return object;
   if (kind === "Namespace") return overrides ? { ...object, metadata: { ...metadata, name: namespace } } : object;

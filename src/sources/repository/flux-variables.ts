@@ -3,6 +3,7 @@ import { isKind, POLICY } from "../../kube/kinds.ts";
 import type { Labels, Peer, PolicySpec } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { parseDocuments } from "../documents.ts";
+import type { Unchecked } from "../schemas.ts";
 import { signsIn } from "../unseen/signs.ts";
 import type { PolicyPowers, Unseen } from "../unseen/unseen.ts";
 import type { Delivery } from "./deliveries.ts";
@@ -35,30 +36,19 @@ export class FluxVariables {
   }
 }
 
-interface Filled {
-  readonly apiVersion?: unknown;
-  readonly kind?: unknown;
-  readonly metadata?: { readonly name?: unknown; readonly namespace?: unknown } | null;
-  readonly spec?: unknown;
-}
-
 const hasVariable = (value: unknown) => (JSON.stringify(value) ?? "").includes("${");
 
 /**
  * What is known of an object that still has variables, and the gap that they leave. A variable that is taken as
  * written would be a name that matches nothing. The readers of other policy APIs have their own, narrower doubts.
  */
-export function withoutUnfilled<Manifest extends Filled>(object: Manifest): { known?: Manifest; gap?: Unseen } {
+export function withoutUnfilled(object: Unchecked): { known?: Unchecked; gap?: Unseen } {
   const { apiVersion, kind, metadata, spec } = object;
   if (!hasVariable(object)) return { known: object };
   const subject = `${kind} ${[metadata?.namespace, metadata?.name].filter(Boolean).join("/")}`;
   const head = { cause: "elsewhere", subject, reason: "has a variable whose value is not among the files" } as const;
   const isPolicy = isKind(POLICY, String(apiVersion), String(kind));
-  const { selector, ports, template } = (spec ?? {}) as {
-    selector?: unknown;
-    ports?: unknown;
-    template?: { metadata?: { labels?: unknown } };
-  };
+  const { selector, ports, template } = spec ?? {};
   const plain = isPolicy ? withoutUnfilledBlocks((spec ?? {}) as PolicySpec) : undefined;
   const telling = [
     metadata?.namespace,
@@ -71,7 +61,7 @@ export function withoutUnfilled<Manifest extends Filled>(object: Manifest): { kn
 }
 
 /** A policy without the peers whose addresses are variables, and what those peers may add. */
-function withoutUnfilledBlocks(spec: PolicySpec): { spec: unknown; powers: PolicyPowers } {
+function withoutUnfilledBlocks(spec: PolicySpec): { spec: object; powers: PolicyPowers } {
   const isUnfilled = (peer: Peer) => hasVariable(peer?.ipBlock);
   const kept = <Key extends "from" | "to">(rules: unknown, key: Key) =>
     Array.isArray(rules)

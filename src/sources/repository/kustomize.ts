@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { type ExecFileException, execFile } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -119,12 +119,7 @@ export class Builder {
         const options = { maxBuffer: MAX_FILE_BYTES, timeout: BUILD_TIMEOUT_MS };
         return { text: (await promisify(execFile)(program, [verb, folder], options)).stdout };
       } catch (error) {
-        const { code, killed, stderr, message } = error as {
-          code?: unknown;
-          killed?: boolean;
-          stderr?: string;
-          message: string;
-        };
+        const { code, killed, stderr, message } = error as ExecFileException;
         if (code === "ENOENT") {
           this.#builders = this.#builders.filter((other) => other !== builder);
           continue;

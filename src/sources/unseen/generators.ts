@@ -2,6 +2,7 @@ import { z } from "zod";
 import { groupOf } from "../../kube/kinds.ts";
 import type { Labels } from "../../kube/objects.ts";
 import { matches } from "../../kube/selector.ts";
+import { concerns } from "../../reach/snapshot/gaps.ts";
 import { selectorSchema } from "../schemas.ts";
 import { signsIn } from "./signs.ts";
 import type { Unseen } from "./unseen.ts";
@@ -85,10 +86,9 @@ function ofKyverno(kind: string, spec: Spec): Made[] {
 }
 
 function filters({ any }: { any: z.infer<typeof ofNamespaces>[] }, name: string, labels: Labels): boolean {
-  const fits = (pattern: string) => (pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern);
   return any.some(
     ({ resources: { names, namespaces, selector } }) =>
-      [names, namespaces].every((patterns) => patterns?.some(fits) ?? true) && matches(selector, labels),
+      concerns({ namespaces: names }, name) && concerns({ namespaces }, name) && matches(selector, labels),
   );
 }
 

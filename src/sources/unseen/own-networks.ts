@@ -1,11 +1,9 @@
 import { z } from "zod";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { matches, NAME_LABEL } from "../../kube/selector.ts";
-import { EVERY_PORT } from "../../reach/evaluator/openings.ts";
-import type { OrderedPolicy, PodChoice } from "../../reach/snapshot/ordered-policy.ts";
-import { inBothDirections } from "../policies/rule-parts.ts";
+import { type OrderedPolicy, type PodChoice, UNKNOWN_TIER } from "../../reach/snapshot/ordered-policy.ts";
+import { inBothDirections, unreadRule } from "../policies/rule-parts.ts";
 import { selectorSchema } from "../schemas.ts";
-import { FIRST_TIER } from "./unseen.ts";
 
 /** OpenShift wants this label on a namespace that has a primary network of its own. */
 const LABEL = "k8s.ovn.org/primary-user-defined-network";
@@ -49,8 +47,15 @@ function standIn({ kind, name, members }: { kind: string; name: string; members:
     pods: [],
   });
   const doubt = "is a primary network, which may cut its namespaces off from all others";
-  const rules = inBothDirections((place) => [
-    { place, action: "deny", peers: [{ pods: pods("NotIn") }], ...EVERY_PORT, doubt },
-  ]);
-  return { kind, name, tier: FIRST_TIER, order: 0, sortedWith: "unseen", subjects: [pods("In")], isolates: [], rules };
+  const rules = inBothDirections((place) => unreadRule(place, ["deny"], doubt, { pods: pods("NotIn") }));
+  return {
+    kind,
+    name,
+    tier: UNKNOWN_TIER,
+    order: 0,
+    sortedWith: "unseen",
+    subjects: [pods("In")],
+    isolates: [],
+    rules,
+  };
 }

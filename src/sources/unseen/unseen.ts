@@ -1,5 +1,5 @@
 import { NAME_LABEL } from "../../kube/selector.ts";
-import { EVERY_PORT, EVERYONE } from "../../reach/evaluator/openings.ts";
+import { EVERYONE } from "../../reach/evaluator/openings.ts";
 import type { Gap } from "../../reach/snapshot/gaps.ts";
 import {
   type Action,
@@ -8,10 +8,11 @@ import {
   NETWORK_POLICY_TIER,
   type OrderedPolicy,
   type PodChoice,
+  UNKNOWN_TIER,
 } from "../../reach/snapshot/ordered-policy.ts";
 import type { Surroundings } from "../../reach/snapshot/surroundings.ts";
 import { printable } from "../../wording.ts";
-import { ANY_END, inBothDirections } from "../policies/rule-parts.ts";
+import { ANY_END, inBothDirections, unreadRule } from "../policies/rule-parts.ts";
 
 /** Among a gap's namespaces, this stands for the one that is given to objects that name none. */
 export const GIVEN_NAMESPACE = "";
@@ -72,10 +73,10 @@ function standIns({ subject, reason, namespaces, policy }: Unseen, others: numbe
   const home: PodChoice = namespaces
     ? { namespaces: [{ key: NAME_LABEL, operator: "In", values: [...namespaces] }], pods: [] }
     : EVERYONE;
-  const peers = [policy.isForAddresses ? { outside: EVERY_OUTSIDE_KIND } : ANY_END];
-  const rulesThat = (action: Action & Power) =>
+  const peer = policy.isForAddresses ? { outside: EVERY_OUTSIDE_KIND } : ANY_END;
+  const rulesThat = (...actions: (Action & Power)[]) =>
     inBothDirections((place) =>
-      policy[place].includes(action) ? [{ place, action, peers, ...EVERY_PORT, doubt }] : [],
+      actions.flatMap((it) => (policy[place].includes(it) ? unreadRule(place, [it], doubt, peer) : [])),
     );
   const [, kind = "Part", name = subject] = /^([A-Z]\w+) (.+)/.exec(subject) ?? [];
   const identity = { kind, name, sortedWith: "unseen" };
@@ -91,10 +92,6 @@ function standIns({ subject, reason, namespaces, policy }: Unseen, others: numbe
     rules: rulesThat("allow"),
   };
   if (![...policy.ingress, ...policy.egress].includes("deny")) return [plain];
-  const [allowing, denying] = [rulesThat("allow"), rulesThat("deny")];
-  const rules = { Ingress: [...allowing.Ingress, ...denying.Ingress], Egress: [...allowing.Egress, ...denying.Egress] };
-  return [plain, { ...identity, tier: FIRST_TIER, order: 0, subjects: [home], isolates: [], rules }];
+  const rules = rulesThat("allow", "deny");
+  return [plain, { ...identity, tier: UNKNOWN_TIER, order: 0, subjects: [home], isolates: [], rules }];
 }
-
-/** Where a policy can overrule every other. */
-export const FIRST_TIER = { name: "unknown", order: Number.NEGATIVE_INFINITY };

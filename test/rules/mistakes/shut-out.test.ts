@@ -61,6 +61,11 @@ test("a rule with the Service's port is one finding in an audit, and a pod with 
     return rules.filter((rule) => rule === "shut-out" || rule === "service-port");
   };
   expect(rulesOf(allowFrom("a/in", [peer("edge")], [{ port: 443 }]))).toEqual(["service-port"]);
+  const rule = {
+    fromEndpoints: [{ matchLabels: { "io.kubernetes.pod.namespace": "edge" } }],
+    toPorts: [{ ports: [{ port: "443", protocol: "TCP" }] }],
+  };
+  expect(rulesOf(ciliumPolicy("a/in", { ingress: [rule] }))).toEqual(["service-port"]);
   expect(rulesOf()).toEqual(["shut-out"]);
 });
 
