@@ -2,8 +2,7 @@ import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../kube/objec
 import { NAME_LABEL, requirements, satisfies } from "../kube/selector.ts";
 import { append } from "../multimap.ts";
 import { GLOBAL_LABEL, parseGateLabel } from "../stack/model/labels.ts";
-import { type Policies, tellingAddresses, withOnlyBlocksNear } from "./block-as-end.ts";
-import { blocksOf } from "./connections/address-blocks.ts";
+import { blocksOf, blocksOverlap, edgesOf, shareOfAddresses } from "./connections/address-blocks.ts";
 import {
   about,
   concerning,
@@ -17,13 +16,14 @@ import { exampleLabels } from "./connections/pod-condition.ts";
 import { ALL_PORTS, NO_PORTS, type PortSet } from "./connections/ports.ts";
 import { type Decision, NO_POLICY, sideAccess } from "./evaluator/decisions.ts";
 import { type Connection, Evaluator } from "./evaluator/evaluator.ts";
-import { isolates, portsAt, rulePorts, rulesOf, unisolatedOpening } from "./evaluator/openings.ts";
+import { isolates, portsAt, rulePorts, rulesOf, unisolatedOpening, withPeers } from "./evaluator/openings.ts";
 import { ANYONE_OUTSIDE, apiServerEnd, type OutsideEnd } from "./evaluator/outside.ts";
 import { type Endpoint, endpoint, policyFinder } from "./evaluator/population.ts";
 import { plainPlace, type RulePlace, ruleInWords } from "./evaluator/tiers.ts";
 import { accessOf } from "./evaluator/verdict.ts";
 import { mayLack } from "./snapshot/gaps.ts";
 import { type AddressBlocks, FOR_AN_ADDRESS, type OrderedPolicy, type RulePeer } from "./snapshot/ordered-policy.ts";
+import type { Snapshot } from "./snapshot/snapshot.ts";
 
 export const ANYWHERE = "(anywhere)";
 export const ANY_NAMESPACE = "(any namespace)";
@@ -47,6 +47,8 @@ interface Mention {
   readonly rule?: RulePlace;
   readonly allows?: Decision[];
 }
+
+type Policies = Pick<Snapshot, "policies" | "otherPolicies">;
 
 const EVERYONE: OtherParty = { kind: "anywhere", name: ANYWHERE };
 
@@ -156,6 +158,45 @@ export class OtherParties {
     const { ports, unknown, doubts } = accessOf(pairs, ALL_PORTS);
     return unknown.length > 0 ? { ports, unknown: { ports: unknown, doubts } } : { ports };
   }
+}
+
+/**
+ * The evaluator's ends have addresses, so a whole block is asked about through some of its own. Each of the `others`
+ * holds all of these, some or none, just as it holds `own`.
+ */
+function tellingAddresses(own: AddressBlocks, others: readonly AddressBlocks[]): string[] {
+  const edges = [own, ...others]
+    .flatMap(({ cidrs, except }) => [...cidrs, ...except])
+    .filter((block) => meets(own, block))
+    .flatMap((block) => [...edgesOf(block), ...edgesOf(block, 1n)]);
+  return [...new Set(edges)].filter((address) => shareOfAddresses(own, [address]) === "all");
+}
+
+/** The same policies, without the blocks that have no address in common with `own`. Each rule keeps its place. */
+function withOnlyBlocksNear(own: AddressBlocks, { policies, otherPolicies }: Policies, type: PolicyType): Policies {
+  const near = (peers: Peer[]): Peer[] => {
+    const kept = peers.filter(({ ipBlock }) => !ipBlock || meets(own, ipBlock.cidr));
+    // A rule without peers would take in everyone, and one for its own pods takes in no address.
+    return kept.length > 0 ? kept : [{ podSelector: {} }];
+  };
+  return {
+    policies: policies.map((policy) => withPeers(policy, near)),
+    otherPolicies: otherPolicies.map((policy) => {
+      const rules = policy.rules[type].map((rule) => ({
+        ...rule,
+        peers: rule.peers.flatMap((peer) => {
+          if (!peer.blocks) return peer;
+          const cidrs = peer.blocks.cidrs.filter((cidr) => meets(own, cidr));
+          return cidrs.length > 0 ? { ...peer, blocks: { ...peer.blocks, cidrs } } : [];
+        }),
+      }));
+      return { ...policy, rules: { ...policy.rules, [type]: rules.filter(({ peers }) => peers.length > 0) } };
+    }),
+  };
+}
+
+function meets({ cidrs }: AddressBlocks, block: string): boolean {
+  return cidrs.some((own) => blocksOverlap(own, block));
 }
 
 /** Where no rule denies, a block that is still a variable is surely open. Only which addresses it holds is unknown. */
