@@ -4,7 +4,7 @@ import { sameSpec } from "../../kube/policy-spec.ts";
 import { equal, NO_PORTS, type PortSet } from "../connections/ports.ts";
 import { namespaceKeys, rulesOf } from "../evaluator/openings.ts";
 import { namespaceKeysRead } from "../snapshot/ordered-policy.ts";
-import type { Snapshot } from "../snapshot/snapshot.ts";
+import { labelIn, type Snapshot } from "../snapshot/snapshot.ts";
 import { type Explanation, judge } from "./explanation.ts";
 
 /** The answer before `up`, where it is not the answer after `up`. */
@@ -56,7 +56,7 @@ function labelChanges(live: Snapshot, applied: Snapshot, names: readonly string[
   const keys = [...new Set([...selected, ...namespaceKeysRead(applied.otherPolicies).keys()])];
   return names.flatMap((name) =>
     keys.flatMap((key) => {
-      const [now, later] = [live, applied].map(({ namespaces }) => namespaces.get(name)?.labels[key]);
+      const [now, later] = [live, applied].map(({ namespaces }) => labelIn(namespaces.get(name), key));
       if (now === later) return [];
       if (now === undefined) return `${name} lacks the label ${key}=${later}.`;
       return `${name} has the label ${key}=${now}, which up ${later === undefined ? "removes" : `sets to ${later}`}.`;

@@ -64,3 +64,8 @@ export function impliedNamespace(name: string): SnapshotNamespace {
 export function namespaceIn({ namespaces }: Pick<Snapshot, "namespaces">, name: string): SnapshotNamespace {
   return namespaces.get(name) ?? impliedNamespace(name);
 }
+
+/** A label may be called `constructor`, which every object inherits. */
+export function labelIn(namespace: SnapshotNamespace | undefined, key: string): string | undefined {
+  return namespace && Object.hasOwn(namespace.labels, key) ? namespace.labels[key] : undefined;
+}

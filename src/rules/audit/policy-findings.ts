@@ -4,7 +4,7 @@ import { ALL_PORTS, equal } from "../../reach/connections/ports.ts";
 import { rulePorts, selectionOf } from "../../reach/evaluator/openings.ts";
 import { ANYONE_OUTSIDE } from "../../reach/evaluator/outside.ts";
 import { endpoint, selects } from "../../reach/evaluator/population.ts";
-import type { SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { labelIn, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import { counted, quote, someOf } from "../../wording.ts";
@@ -51,7 +51,7 @@ export function missedNamespaceFindings(given: AnyPolicy | NetworkPolicy, direct
     .flatMap((peer) => directory.missed(peer))
     .map(({ namespace, key, name }) => {
       const other = directory.namingLabels.find((it) => it !== NAME_LABEL && namespace.labels[it] === name);
-      const value = namespace.labels[key];
+      const value = labelIn(namespace, key);
       const has = value !== undefined ? `has ${quote(value)} there` : other ? `has only ${other}` : "lacks that label";
       return `It selects ${key}: ${quote(name)}, and the namespace ${quote(namespace.name)} ${has}.${outcome()}`;
     });

@@ -4,7 +4,7 @@ import { append } from "../../multimap.ts";
 import { rulesInForce } from "../../reach/evaluator/openings.ts";
 import { type Population, wholeNamespaces } from "../../reach/evaluator/population.ts";
 import { mayLack } from "../../reach/snapshot/gaps.ts";
-import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { impliedNamespace, labelIn, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
 import { remembered } from "../../remembered.ts";
 import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import { isOfSystemPeers } from "./own-policies.ts";
@@ -55,7 +55,7 @@ export class NamespaceDirectory {
     this.#snapshot = snapshot;
     this.namingLabels = namingLabels;
     for (const namespace of snapshot.namespaces.values()) {
-      for (const name of new Set(namingLabels.flatMap((key) => namespace.labels[key] ?? []))) {
+      for (const name of new Set(namingLabels.flatMap((key) => labelIn(namespace, key) ?? []))) {
         append(this.#called, name, namespace);
       }
     }

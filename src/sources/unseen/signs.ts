@@ -18,13 +18,13 @@ export const A_RELEASE: Signs = { kinds: MISSING_KINDS, namespaces: [GIVEN_NAMES
 const KIND = /\bkind\\?["']?[ \t]{0,40}[:=][ \t]{0,40}\\?["']?(\w+|\{\{|\$\{)/g;
 /** Terraform's resources, and the constructors of jsonnet's libraries. */
 const CONSTRUCTOR = /resource "(?:kubernetes_|helm_)(\w+?)(?:_v\d)?"|\b(networkPolicy|namespace)\.new\(/g;
-const CONSTRUCTED: Record<string, string> = {
-  network_policy: "NetworkPolicy",
-  networkPolicy: "NetworkPolicy",
-  namespace: "Namespace",
-  release: "HelmRelease",
-  service: "Service",
-};
+const CONSTRUCTED = new Map([
+  ["network_policy", "NetworkPolicy"],
+  ["networkPolicy", "NetworkPolicy"],
+  ["namespace", "Namespace"],
+  ["release", "HelmRelease"],
+  ["service", "Service"],
+]);
 /** These tell an object whose kind is missing or encrypted. */
 const TELLING_KEYS = [
   [/\bpolicyTypes"?:|\bspec"?:[\s{"]{1,20}podSelector"?:/, "NetworkPolicy"],
@@ -72,7 +72,7 @@ function signsInDocument(text: string): Signs {
     return ANYTHING;
   const named = [
     ...[...text.matchAll(KIND)].map(([, kind = ""]) => meantKind(kind)),
-    ...[...text.matchAll(CONSTRUCTOR)].map(([, first, second]) => CONSTRUCTED[first ?? second ?? ""] ?? "Pod"),
+    ...[...text.matchAll(CONSTRUCTOR)].map(([, first, second]) => CONSTRUCTED.get(first ?? second ?? "") ?? "Pod"),
     ...TELLING_KEYS.filter(([keys]) => text.includes("apiVersion") && keys.test(text)).map(([, kind]) => kind),
   ];
   const policyKinds = named.filter((kind) => kind.endsWith("NetworkPolicy"));

@@ -55,3 +55,13 @@ test("during an outage the answer leads with the denial, explains it, and says w
   ]);
   expect(text).toContain("Ingress to db: denied");
 });
+
+test("a label called constructor is lacking like any other", () => {
+  const ingress = [{ from: [{ namespaceSelector: { matchLabels: { constructor: "x" } } }] }];
+  const a = { lifetime: "short-lived", policies: { in: { podSelector: {}, ingress } } };
+  const live = stackSnapshot([stackWith({ a, b: { lifetime: "short-lived" } })]);
+  const applied = stackSnapshot([stackWith({ a, b: { lifetime: "short-lived", labels: { constructor: "x" } } })], live);
+  expect(liveDifference(live, applied, explain(applied, "b", "a"))?.reasons).toEqual([
+    "b lacks the label constructor=x.",
+  ]);
+});

@@ -417,3 +417,10 @@ test("code scanning's fingerprint survives a new wording or line, and tells two 
   expect(new Set(fingerprints(1, "one", "two")).size).toBe(2);
   expect(fingerprints(9, "another")).toEqual(fingerprints(1, "one"));
 });
+
+test("a namespace lacks a label called constructor until it is given one", () => {
+  const named = (name: string) => short(name, { constructor: name });
+  const from = allowFrom("a/in", [{ namespaceSelector: { matchLabels: { constructor: "c" } } }]);
+  const [found] = findings(clusterOf(named("a"), named("b"), short("c"), from));
+  expect(found?.message).toContain('the namespace "c" has only name.');
+});

@@ -125,3 +125,7 @@ test.each<[string, string[], string[] | undefined]>([
 ])("the words of %j tell what it may hold, and where", (text, kinds, namespaces) => {
   expect(signsIn(text)).toMatchObject({ kinds, namespaces });
 });
+
+test("a Terraform resource called constructor is one of an unknown kind", () => {
+  expect(signsIn('resource "kubernetes_constructor" "a" {}').kinds).toEqual(["Pod"]);
+});
