@@ -34,19 +34,14 @@ export function withClustersInWords(finding: Finding & { readonly clusters?: str
 export function clustersTable(audited: readonly Audited[]): string {
   if (audited.length === 1) return "";
   const rows = audited.map(({ source: { cluster = "", snapshot }, findings }) => {
-    const policies =
-      snapshot.policies.length +
-      new Set(snapshot.otherPolicies.filter(isRead).map(({ kind, name }) => `${kind} ${name}`)).size;
+    const others = snapshot.otherPolicies.filter(({ sortedWith }) => sortedWith !== "unseen");
+    const policies = snapshot.policies.length + new Set(others.map(({ kind, name }) => `${kind} ${name}`)).size;
     return [cluster, ...[snapshot.namespaces.size, policies, findings.length, notJudged(snapshot).length].map(String)];
   });
   const table = columns([["CLUSTER", "NAMESPACES", "POLICIES", "FINDINGS", "NOT JUDGED"], ...rows]);
   return printable(
     `The files describe ${audited.length} clusters, each judged apart. --context chooses one.\n\n${table}\n\n`,
   );
-}
-
-function isRead({ sortedWith }: { readonly sortedWith?: string }): boolean {
-  return sortedWith !== "unseen";
 }
 
 export function mergedCaveats(caveats: readonly Caveat[]): Caveat[] {

@@ -11,8 +11,8 @@ import type { StackConfig } from "../stack/config/schema.ts";
 import { type Finding, isError } from "../stack/model/finding.ts";
 import { decideMode } from "../stack/model/mode.ts";
 import { SWEEP_NAMESPACE } from "../stack/model/names.ts";
-import { counted, printable } from "../wording.ts";
-import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
+import { counted } from "../wording.ts";
+import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print, printNote } from "./command.ts";
 
 export function check(options: CommonOptions & { stack?: string[] }): void {
   const files = projectOnDisk(options.cwd);
@@ -40,7 +40,7 @@ export function check(options: CommonOptions & { stack?: string[] }): void {
   }
   if (problems.length > 0) console.error(new ConfigError(problems).message);
   print(options, { problems, findings, notes, stacks }, () => report.join("\n"));
-  for (const { stack, message } of notes) console.error(printable(`note: ${stack}: ${message}`));
+  for (const { stack, message } of notes) printNote(`${stack}: ${message}`);
   if (problems.length > 0) process.exitCode = EXIT_FAILURE;
   else if (findings.some(isError)) process.exitCode = EXIT_FINDINGS;
 }

@@ -14,17 +14,12 @@ import { readPreview } from "../sources/pulumi-preview.ts";
 import { type LoadedStack, loadStack } from "../stack/config/load.ts";
 import { stackModel } from "../stack/config/stack-model.ts";
 import { printable, quote } from "../wording.ts";
-import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
+import { EXIT_FINDINGS, print, printNote, type SourceOptions } from "./command.ts";
 
-interface DiffOptions extends CommonOptions {
-  readonly stack?: string[];
+interface DiffOptions extends SourceOptions {
   readonly base?: string;
   readonly against?: string;
   readonly preview?: string;
-  readonly cluster?: boolean;
-  readonly context?: string;
-  readonly flows?: string[];
-  readonly files?: string[];
   readonly format: "text" | "markdown";
   readonly fold: boolean;
   readonly exitCode?: boolean;
@@ -55,7 +50,7 @@ export async function diff(options: DiffOptions): Promise<void> {
     return print(options, {}, () => markdown(shown, result.heading, (it) => (it.isEarlier ? earlier : now)?.(it)));
   }
   print(options, {}, () => plainText(shown));
-  for (const caveat of shown.caveats) console.error(printable(`note: ${line(caveat)}`));
+  for (const caveat of shown.caveats) printNote(line(caveat));
 }
 
 async function differences(options: DiffOptions, against: string): Promise<Result> {

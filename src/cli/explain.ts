@@ -1,5 +1,5 @@
 import { loadSource } from "../cluster/read/source.ts";
-import { Failure } from "../failure.ts";
+import { Failure, orFailure } from "../failure.ts";
 import { realPath } from "../migration/replace-files.ts";
 import { type PortSet, portSet } from "../reach/connections/ports.ts";
 import { editsOf, type StackFiles } from "../reach/explain/edits.ts";
@@ -8,15 +8,14 @@ import { explain } from "../reach/explain/explanation.ts";
 import { liveDifference } from "../reach/explain/live-difference.ts";
 import { withStacksApiServer } from "../reach/snapshot/api-server-egress.ts";
 import { mistakeFindings } from "../rules/mistakes/findings.ts";
+import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { includedFiles } from "../stack/config/includes.ts";
 import type { LoadedStack } from "../stack/config/load.ts";
 import { PulumiProject } from "../stack/config/project.ts";
 import { findingTitle } from "../stack/model/finding.ts";
 import { parsePortRange } from "../stack/model/ports.ts";
 import { printable, quote } from "../wording.ts";
-import { printCaveats } from "./caveats.ts";
-import type { SourceOptions } from "./command.ts";
-import { print } from "./command.ts";
+import { print, printCaveats, type SourceOptions } from "./command.ts";
 import { type ExplainAnswer, explanationJson } from "./explain-json.ts";
 import { explanationText } from "./explain-text.ts";
 
@@ -66,25 +65,20 @@ export async function explainCommand(from: string, to: string, options: ExplainO
     stacks: source.stacks
       .filter(({ config }) => namespaces.some((name) => Object.hasOwn(config.namespaces ?? {}, name)))
       .map(({ name }) => name),
-    edits: remedy?.kind === "config" ? editsOf(remedy, await withIncludedFiles(source.stacks, options)) : undefined,
+    edits: remedy?.kind === "config" ? editsOf(remedy, withIncludedFiles(source.stacks, options)) : undefined,
     unenforced: options.cluster ? await whyUnenforced(options.context ?? source.stacks[0]?.context) : undefined,
   };
   print(options, explanationJson(answer), () => printable(explanationText(answer)));
   printCaveats(explanation.caveats);
 }
 
-async function withIncludedFiles(stacks: readonly LoadedStack[], { cwd }: ExplainOptions): Promise<StackFiles[]> {
+function withIncludedFiles(stacks: readonly LoadedStack[], { cwd }: ExplainOptions): StackFiles[] {
   if (stacks.length === 0) return [];
-  const { projectOnDisk } = await import("../sources/project-on-disk.ts");
   const project = new PulumiProject(projectOnDisk(cwd));
   const filesOf = (name: string) => {
-    try {
-      return includedFiles(project, name);
-    } catch (error) {
-      // Another stack's broken file is for its own check to report.
-      if (error instanceof Failure) return [];
-      throw error;
-    }
+    const paths = orFailure(() => includedFiles(project, name));
+    // Another stack's broken file is for its own check to report.
+    return paths instanceof Failure ? [] : paths;
   };
   return stacks.map((stack) => {
     const own = filesOf(stack.name);

@@ -1,7 +1,6 @@
 import { Failure } from "../failure.ts";
 import { offlineStatus, type StackStatus } from "../review/fleet/status.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import type { LoadedStack } from "../stack/config/load.ts";
 import { PulumiProject } from "../stack/config/project.ts";
 import { ProjectStacks } from "../stack/config/project-stacks.ts";
 import { findingTitle } from "../stack/model/finding.ts";
@@ -19,13 +18,8 @@ export async function fleet(options: CommonOptions & { stack?: string[]; live?: 
   const projectStacks = new ProjectStacks(project.files);
   const live = options.live && new (await import("../review/fleet/live.ts")).LiveFleet();
   const status = async (name: string): Promise<StackStatus> => {
-    let loaded: LoadedStack;
-    try {
-      loaded = projectStacks.load(name);
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      return { stack: name, state: "invalid", error: error.message };
-    }
+    const loaded = projectStacks.tryLoad(name);
+    if (loaded instanceof Failure) return { stack: name, state: "invalid", error: loaded.message };
     const offline = offlineStatus(loaded, Date.now(), () => projectStacks.beside(loaded));
     return live ? live.status(loaded, offline, Date.now()) : offline;
   };

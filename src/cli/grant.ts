@@ -1,21 +1,26 @@
+import type { z } from "zod";
 import { Client } from "../cluster/client/client.ts";
-import { contextOf } from "../cluster/grants/binding-stacks.ts";
-import { makeGrant } from "../cluster/grants/grant.ts";
+import { contextOf, makeGrant } from "../cluster/grants/grant.ts";
 import { callerName } from "../cluster/grants/joiner.ts";
-import * as request from "../cluster/grants/requests.ts";
 import { liftRevocation, revokeJoins } from "../cluster/grants/revoke.ts";
 import { realEnd } from "../cluster/sweep/health.ts";
+import { Failure } from "../failure.ts";
 import { portsJson, portsPhrase } from "../reach/connections/ports.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { PulumiProject } from "../stack/config/project.ts";
-import { describeGrant, describeRevocation, instant, MAX_GRANT_DAYS } from "../stack/lifecycle/grants.ts";
-import { printable } from "../wording.ts";
-import { type CommonOptions, print } from "./command.ts";
-
-interface ClusterOptions extends CommonOptions {
-  readonly stack?: string;
-  readonly context?: string;
-}
+import { duration, joinTarget, name } from "../stack/config/values.ts";
+import {
+  describeGrant,
+  describeRevocation,
+  type GateName,
+  instant,
+  MAX_GRANT_DAYS,
+} from "../stack/lifecycle/grants.ts";
+import { DAY_MS, durationMs } from "../stack/model/expiry.ts";
+import { splitGate } from "../stack/model/names.ts";
+import { DEFAULT_GATE } from "../stack/model/stack.ts";
+import { printable, quote } from "../wording.ts";
+import { type ClusterOptions, type CommonOptions, print } from "./command.ts";
 
 interface GrantOptions extends ClusterOptions {
   readonly for: string;
@@ -32,11 +37,11 @@ interface RevokeOptions extends ClusterOptions {
 export async function grant(joiner: string, gate: string, options: GrantOptions): Promise<void> {
   const now = Date.now();
   const asked = {
-    joiner: request.parseJoiner(joiner),
-    ...request.parseGate(gate),
-    reason: request.parseReason(options.reason),
+    joiner: parseJoiner(joiner),
+    ...parseGate(gate),
+    reason: parseReason(options.reason),
     at: instant(now),
-    until: request.parseEndTime(options.for, now, MAX_GRANT_DAYS),
+    until: parseEndTime(options.for, now, MAX_GRANT_DAYS),
   };
   const client = connect(options);
   const grant = { ...asked, by: await callerName(client) };
@@ -53,7 +58,7 @@ export async function grant(joiner: string, gate: string, options: GrantOptions)
 
 export async function revoke(joiner: string, gate: string | undefined, options: RevokeOptions): Promise<void> {
   const now = Date.now();
-  const joins = { joiner: request.parseJoiner(joiner), ...(gate !== undefined && request.parseGate(gate)) };
+  const joins = { joiner: parseJoiner(joiner), ...(gate !== undefined && parseGate(gate)) };
   if (options.lift) {
     const client = connect(options);
     const { lifted, warnings } = await liftRevocation(client, joiner, joins, now);
@@ -62,9 +67,8 @@ export async function revoke(joiner: string, gate: string | undefined, options: 
       "The next pulumi up restores the joins that the stack declares.",
     ]);
   }
-  const reason = request.parseReason(options.reason);
-  const until =
-    options.for === undefined ? undefined : request.parseEndTime(options.for, now, request.MAX_REVOCATION_DAYS);
+  const reason = parseReason(options.reason);
+  const until = options.for === undefined ? undefined : parseEndTime(options.for, now, MAX_REVOCATION_DAYS);
   const client = connect(options);
   const asked = { ...joins, reason, at: instant(now), until, by: await callerName(client) };
   const { revocation, ended, warnings } = await revokeJoins(client, asked, now);
@@ -87,4 +91,40 @@ function report<Result extends { warnings: readonly string[] }>(
 ): void {
   print(options, { context, ...result }, () => printable([`In the context ${context}:`, ...lines].join("\n  ")));
   for (const warning of result.warnings) console.error(printable(`warning: ${warning}.`));
+}
+
+/** The rest checks the arguments, before anything is sent to a cluster. */
+
+const MAX_REASON = 500;
+const MAX_REVOCATION_DAYS = 3650;
+
+function checked(schema: z.ZodType<string>, what: string, text: string): string {
+  const { error } = schema.safeParse(text);
+  if (error) throw new Failure(`${what}: ${error.issues[0]?.message}`);
+  return text;
+}
+
+export function parseJoiner(text: string): string {
+  return checked(name, "The joiner", text);
+}
+
+export function parseGate(text: string): GateName {
+  const { to, gate = DEFAULT_GATE } = splitGate(checked(joinTarget, "The gate", text));
+  return { target: to, gate };
+}
+
+export function parseReason(text = ""): string {
+  const reason = text.trim().replace(/\s+/g, " ");
+  if (reason === "") throw new Failure("Say why with --reason. It is recorded on the joiner.");
+  if (reason.length > MAX_REASON) throw new Failure(`--reason has at most ${MAX_REASON} characters.`);
+  return reason;
+}
+
+/** The instant that lies the duration `text` after `now`. */
+export function parseEndTime(text: string, now: number, maxDays: number): string {
+  const length = durationMs(checked(duration, "--for", text)) ?? 0;
+  if (length > maxDays * DAY_MS) {
+    throw new Failure(`--for ${quote(text)} is over the limit of ${maxDays} days. For longer, edit the stack's joins.`);
+  }
+  return instant(now + length);
 }

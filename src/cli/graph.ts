@@ -1,13 +1,11 @@
 import { loadSource } from "../cluster/read/source.ts";
 import { sourceCaveats } from "../reach/caveats.ts";
-import { dot } from "../review/graph/dot.ts";
+import { dot, svg } from "../review/graph/dot.ts";
 import { around, foldedGraph, withFewerArrows } from "../review/graph/fold.ts";
 import type { JoinGraph } from "../review/graph/graph.ts";
 import { joinGraph } from "../review/graph/join-graph.ts";
 import { MERMAID_LIMITS, mermaid } from "../review/graph/mermaid.ts";
-import { printCaveats } from "./caveats.ts";
-import type { SourceOptions } from "./command.ts";
-import { print } from "./command.ts";
+import { print, printCaveats, printNote, type SourceOptions } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
 
 interface GraphOptions extends SourceOptions {
@@ -33,10 +31,10 @@ export async function graph(options: GraphOptions): Promise<void> {
 
 async function draw(graph: JoinGraph, format: GraphOptions["format"]): Promise<string> {
   if (format === "dot") return dot(graph);
-  if (format === "svg") return (await import("../review/graph/svg.ts")).svg(graph);
+  if (format === "svg") return svg(graph);
   const text = mermaid(graph);
   if (graph.edges.length > MERMAID_LIMITS.edges || text.length > MERMAID_LIMITS.characters) {
-    console.error("note: This is more than Mermaid draws by default. Draw a part with --around, or use --format svg.");
+    printNote("This is more than Mermaid draws by default. Draw a part with --around, or use --format svg.");
   }
   return text;
 }

@@ -17,9 +17,7 @@ import { NamespaceDirectory } from "../rules/recognition/named-peers.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
 import { counted, quote, shellWord, someOf } from "../wording.ts";
-import { printCaveats } from "./caveats.ts";
-import type { SourceOptions } from "./command.ts";
-import { EXIT_FINDINGS, print } from "./command.ts";
+import { EXIT_FINDINGS, print, printCaveats, type SourceOptions } from "./command.ts";
 import { newProjectFiles } from "./init-files.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
 

@@ -1,9 +1,10 @@
 import { posix } from "node:path";
 import { stringify } from "yaml";
-import { Failure } from "../failure.ts";
+import { Failure, orFailure } from "../failure.ts";
 import { withEntries } from "../migration/yaml-edit.ts";
+import { loadStack } from "../stack/config/load.ts";
 import { type ProjectFiles, PulumiProject } from "../stack/config/project.ts";
-import { isMap } from "../stack/config/shapes.ts";
+import { isMap, valueAt } from "../stack/config/shapes.ts";
 import type { YamlFile } from "../stack/config/yaml-file.ts";
 
 export interface NewProject {
@@ -131,12 +132,18 @@ export function previewFiles(files: ProjectFiles, stack: string, context: string
   };
 }
 
+/** Throws, with `verdict` first, unless the stack would be valid once these texts were written. */
+export function refuseInvalid(files: ProjectFiles, texts: Record<string, string>, stack: string, verdict: string) {
+  const loaded = orFailure(() => loadStack({ ...files, read: (path) => texts[path] ?? files.read(path) }, stack));
+  if (loaded instanceof Failure) throw new Failure(`${verdict}, so nothing was written.\n${loaded.message}`);
+}
+
 function refuseTaken(file: YamlFile | undefined, keys: string[], key: string): void {
   if (!file || !(key in mapAt(file.value, ...keys))) return;
   throw new Failure(`${file.path} already has "${key}" under ${keys[1]}. Nothing was written.`);
 }
 
 function mapAt(value: unknown, ...keys: string[]): Record<string, unknown> {
-  const found = keys.reduce((outer, key) => (isMap(outer) ? outer[key] : undefined), value);
+  const found = valueAt(value, keys);
   return isMap(found) ? found : {};
 }

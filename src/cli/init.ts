@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Client } from "../cluster/client/client.ts";
-import { Failure } from "../failure.ts";
+import { Failure, orFailure } from "../failure.ts";
 import { replaceFiles } from "../migration/replace-files.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStack } from "../stack/config/load.ts";
@@ -14,6 +14,7 @@ import {
   type NewProject,
   newProjectFiles,
   previewFiles,
+  refuseInvalid,
   SHARED_FILES,
   templatePath,
 } from "./init-files.ts";
@@ -58,12 +59,7 @@ function addPreviews(project: PulumiProject, options: InitOptions): void {
   if (files.read(template) !== undefined)
     throw new Failure(`${files.where} already has ${template}. Nothing was written.`);
   const texts = previewFiles(files, stack, context);
-  try {
-    loadStack({ ...files, read: (path) => texts[path] ?? files.read(path) }, stack);
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    throw new Failure(`With previews the stack ${stack} would not be valid, so nothing was written.\n${error.message}`);
-  }
+  refuseInvalid(files, texts, stack, `With previews the stack ${stack} would not be valid`);
   replaceFiles(files.where, new Map(Object.entries(texts)));
   const written = Object.keys(texts);
   print(options, { name, stack, context, written, kept: [] }, () =>
@@ -76,12 +72,9 @@ function addPreviews(project: PulumiProject, options: InitOptions): void {
 }
 
 function currentContext(): string {
-  try {
-    return new Client().context;
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    throw new Failure(`Name the stack's cluster with --context. ${error.message}`);
-  }
+  const client = orFailure(() => new Client());
+  if (client instanceof Failure) throw new Failure(`Name the stack's cluster with --context. ${client.message}`);
+  return client.context;
 }
 
 /** Pulumi would read these beside, or in place of, the files that are written. */

@@ -8,19 +8,17 @@ import { projectName } from "../stack/config/tenant-schema.ts";
 import { DAY_MS, durationMs } from "../stack/model/expiry.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { didYouMean, quote, someOf } from "../wording.ts";
-import { type CommonOptions, print } from "./command.ts";
+import { type ClusterOptions, print } from "./command.ts";
 
-interface Options extends CommonOptions {
+interface KubeconfigOptions extends ClusterOptions {
   readonly project: string;
   readonly ttl: string;
-  readonly stack?: string;
-  readonly context?: string;
 }
 
 /** Kubernetes issues no token for less than ten minutes. */
 const [SHORTEST_MS, LONGEST_MS] = [600_000, DAY_MS];
 
-export async function kubeconfig(options: Options): Promise<void> {
+export async function kubeconfig(options: KubeconfigOptions): Promise<void> {
   const { project, ttl } = options;
   const ttlMs = durationMs(ttl) ?? 0;
   const loaded = options.stack ? loadStackSettings(projectOnDisk(options.cwd), options.stack) : undefined;

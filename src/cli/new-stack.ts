@@ -2,12 +2,11 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Failure } from "../failure.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
-import { loadStack } from "../stack/config/load.ts";
 import { PulumiProject } from "../stack/config/project.ts";
 import { fillTemplate, previewName } from "../stack/config/stack-template.ts";
 import { YamlFile } from "../stack/config/yaml-file.ts";
 import { type CommonOptions, print } from "./command.ts";
-import { templatePath } from "./init-files.ts";
+import { refuseInvalid, templatePath } from "./init-files.ts";
 
 export function newStack(source: string, options: CommonOptions & { template?: string; prefix: string }): void {
   const files = projectOnDisk(options.cwd);
@@ -29,12 +28,7 @@ export function newStack(source: string, options: CommonOptions & { template?: s
     throw new Failure(`${file} holds config that new-stack did not write. Remove it, or choose another --prefix.`);
   }
   const text = mark + fillTemplate(template, { name: stack, branch: source }, earlier?.replace(mark, ""));
-  try {
-    loadStack({ ...files, read: (other) => (other === file ? text : files.read(other)) }, stack);
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    throw new Failure(`${path} does not make a valid stack, so nothing was written.\n${error.message}`);
-  }
+  refuseInvalid(files, { [file]: text }, stack, `${path} does not make a valid stack`);
   const target = resolve(options.cwd, file);
   mkdirSync(dirname(target), { recursive: true });
   writeFileSync(target, text);

@@ -8,16 +8,14 @@ import { keptList, planReport, policyCount } from "../migration/prune/report.ts"
 import { sourceCaveats } from "../reach/caveats.ts";
 import { snapshotOf } from "../reach/snapshot/snapshot.ts";
 import { projectOnDisk } from "../sources/project-on-disk.ts";
+import { loadStackSettings } from "../stack/config/load.ts";
 import { durationMs } from "../stack/model/expiry.ts";
 import { printable, quote, shellWord } from "../wording.ts";
-import { printCaveats } from "./caveats.ts";
-import { type CommonOptions, EXIT_FINDINGS, print } from "./command.ts";
+import { type ClusterOptions, EXIT_FINDINGS, print, printCaveats } from "./command.ts";
 import { namespaceGlobs } from "./namespace-globs.ts";
 
-interface PruneOptions extends CommonOptions {
+interface PruneOptions extends ClusterOptions {
   readonly cluster?: boolean;
-  readonly stack?: string;
-  readonly context?: string;
   readonly yes?: boolean;
   readonly namespace?: string[];
   readonly olderThan?: string;
@@ -28,7 +26,7 @@ interface PruneOptions extends CommonOptions {
 export async function prune(options: PruneOptions): Promise<void> {
   const { all = false } = options;
   const isOldEnough = ageFilter(options.olderThan);
-  const client = new Client(await contextOf(options));
+  const client = new Client(contextOf(options));
   const snapshot = snapshotOf(await readCluster(client, { limits: true }));
   // A proxy may filter the list by tenant, and then every hidden namespace would look gone.
   if (!snapshot.namespaces.get("kube-system")?.object) {
@@ -89,17 +87,12 @@ export async function prune(options: PruneOptions): Promise<void> {
   if (skipped.length + late.length > 0) process.exitCode = EXIT_FINDINGS;
 }
 
-async function contextOf({ cluster, stack, context, cwd }: PruneOptions): Promise<string | undefined> {
+function contextOf({ cluster, stack, context, cwd }: PruneOptions): string | undefined {
   if (stack === undefined) {
     if (cluster) return context;
     throw new Failure("Name the cluster to prune: --stack NAME for that stack's, or --cluster for the current one.");
   }
-  const { loadStackSettings } = await import("../stack/config/load.ts");
-  const { PulumiProject } = await import("../stack/config/project.ts");
-  const files = projectOnDisk(cwd);
-  const project = new PulumiProject(files);
-  if (!project.stackFile(stack)) throw project.noSuchStack(stack);
-  const loaded = loadStackSettings(files, stack);
+  const loaded = loadStackSettings(projectOnDisk(cwd), stack);
   if (loaded.context && !loaded.stack.hub) return loaded.context;
   throw new Failure(`The stack ${quote(stack)} names no cluster of its own. Write --cluster --context NAME instead.`);
 }

@@ -10,9 +10,7 @@ import { distinctDoubts, doubtInWords, unknownJson } from "../reach/snapshot/ord
 import type { ExternalJoin, Snapshot } from "../reach/snapshot/snapshot.ts";
 import { nameFilter } from "../stack/model/name-filter.ts";
 import { columns, didYouMean, printable, quote } from "../wording.ts";
-import { printCaveats } from "./caveats.ts";
-import type { SourceOptions } from "./command.ts";
-import { print } from "./command.ts";
+import { print, printCaveats, printNote, type SourceOptions } from "./command.ts";
 import { matchesNone } from "./namespace-globs.ts";
 
 interface ReachOptions extends SourceOptions {
@@ -53,7 +51,7 @@ export async function reach(options: ReachOptions): Promise<void> {
   const tables = () => [connectionTable(connections, evaluator), doubtList(connections), joinTable(joins)];
   print(options, rows, () => tables().filter(Boolean).join("\n\n"));
   if (options.workloads && evaluator.names.length === 0) {
-    console.error("note: The source has no pods or pod templates. Leave out --workloads to judge its namespaces.");
+    printNote("The source has no pods or pod templates. Leave out --workloads to judge its namespaces.");
   }
   printCaveats(caveats(snapshot, evaluator.level));
 }
@@ -97,7 +95,7 @@ function checkGlobs(option: string, globs: string[] | undefined, known: string[]
     const hint = level === "namespaces" && glob.includes("/") ? " Add --workloads." : didYouMean(glob, known);
     const message = `${option} ${quote(glob)} matches none of the source's ${level}.${hint}`;
     if (!/[*?[{]/.test(glob)) throw new Failure(message);
-    console.error(`note: ${message}`);
+    printNote(message);
   }
 }
 

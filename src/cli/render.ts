@@ -12,7 +12,7 @@ import { projectRequestTemplate } from "../tenancy/projects/project-requests.ts"
 import { unownedManifests } from "../tenancy/projects/unowned-manifests.ts";
 import { rancherManifests } from "../tenancy/rancher/manifests.ts";
 import { quote, someOf } from "../wording.ts";
-import { print } from "./command.ts";
+import { print, printNote } from "./command.ts";
 import type { GroupOptions } from "./render-group.ts";
 
 interface RenderOptions extends GroupOptions {
@@ -45,21 +45,19 @@ function stackObjects(names: readonly string[], options: RenderOptions): KubeObj
     if (stack.hub) return hubManifests(stack, stack.hub);
     const adopted = stack.namespaces.filter(({ adopt, isolate }) => adopt && isolate).map(({ name }) => name);
     if (adopted.length > 0 && decideMode(stack).mode !== "enforce") {
-      console.error(
-        `note: ${name} does not enforce, so pulumi up leaves these without policies if they are open: ${someOf(adopted)}.`,
+      printNote(
+        `${name} does not enforce, so pulumi up leaves these without policies if they are open: ${someOf(adopted)}.`,
       );
     }
     const waiting = waitingForApiServer(stack);
     if (waiting.length > 0) {
-      console.error(
-        `note: pulumi up also lets these reach the API server, at the addresses that the cluster gives: ${someOf(waiting)}. To see that rule here, write nsjoin:apiServer.`,
+      printNote(
+        `pulumi up also lets these reach the API server, at the addresses that the cluster gives: ${someOf(waiting)}. To see that rule here, write nsjoin:apiServer.`,
       );
     }
     const onRancher = rancherManifests(stack);
     if (onRancher.length > 0) {
-      console.error(
-        `note: The ${RANCHER_GROUP} objects of ${name} go to the context ${quote(stack.rancher?.context)}.`,
-      );
+      printNote(`The ${RANCHER_GROUP} objects of ${name} go to the context ${quote(stack.rancher?.context)}.`);
     }
     return [...clusterManifests(stack), ...onRancher];
   });

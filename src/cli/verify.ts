@@ -6,11 +6,9 @@ import { projectOnDisk } from "../sources/project-on-disk.ts";
 import { loadStackSettings } from "../stack/config/load.ts";
 import { durationMs } from "../stack/model/expiry.ts";
 import { columns, counted, printable, quote } from "../wording.ts";
-import { type CommonOptions, EXIT_FAILURE, EXIT_FINDINGS, print } from "./command.ts";
+import { type ClusterOptions, EXIT_FAILURE, EXIT_FINDINGS, print, printNote } from "./command.ts";
 
-interface VerifyOptions extends CommonOptions {
-  readonly stack?: string;
-  readonly context?: string;
+interface VerifyOptions extends ClusterOptions {
   readonly timeout: string;
   readonly image?: string;
 }
@@ -42,7 +40,7 @@ export async function verify(options: VerifyOptions): Promise<void> {
       say: (progress) => console.error(`${String(Math.round(performance.now() / 1000)).padStart(3)} s  ${progress}`),
     });
     print(options, verification, () => printable(verificationText(verification)));
-    for (const note of verification.notes) console.error(printable(`note: ${note}.`));
+    for (const note of verification.notes) printNote(`${note}.`);
     process.exitCode = { pass: 0, fail: EXIT_FINDINGS, unknown: EXIT_FAILURE }[verification.result];
   } finally {
     // A request that the server never answers must not keep the command alive.

@@ -1,7 +1,9 @@
+import { RBAC_GROUP, RBAC_VERSION } from "../kube/rbac.ts";
 import { KEEP_NAMESPACE, OWNER, PART, RECLAIM, RELEASED } from "../stack/model/labels.ts";
 import { ADMISSION_GROUP, admissionObjects, NAMESPACE_RESOURCES } from "../tenancy/guard/admission.ts";
 import { metadataMap, valueIn } from "../tenancy/guard/cel.ts";
 import { read } from "./go-template.ts";
+import { exactly } from "./objects.ts";
 import { VERSION_ANNOTATION, VERSION_ITEM, violation } from "./reporting.ts";
 
 /**
@@ -43,7 +45,7 @@ const ADMISSION = admissionObjects(
       { group: "", resources: NAMESPACE_RESOURCES, operations: ["UPDATE", "DELETE"] },
       { group: "", resources: ["resourcequotas", "limitranges"], operations: ["CREATE", "UPDATE"] },
       { group: "networking.k8s.io", resources: ["networkpolicies"], operations: ["CREATE", "UPDATE"] },
-      { group: "rbac.authorization.k8s.io", resources: ["clusterroles"], operations: ["UPDATE"] },
+      { group: RBAC_GROUP, resources: ["clusterroles"], operations: ["UPDATE"] },
     ],
     when: `${hasMarks("object")} || ${hasMarks("oldObject")}`,
     variables: {
@@ -88,8 +90,6 @@ const ADMISSION = admissionObjects(
   "",
 ).map((object) => ({ ...object, metadata: { name: NAME } }));
 
-const RBAC = "rbac.authorization.k8s.io/v1";
-
 /**
  * Sets `$record` and `$isInForce`. The record is a ClusterRole with no rules, which needs no namespace. It holds the
  * stack's current version, and the proof that the API server has refused a write under this very admission policy.
@@ -104,7 +104,7 @@ const readRecord = (lookup: string) => `${lookup}
 {{- $isInForce := and (eq ${read("$record", "labels", TRIED)} $stack.record) (hasPrefix $installed $tried) (ne $tried ${read("$record", "annotations", ADMITTED)}) }}`;
 
 const READ_RECORD = readRecord(`
-{{- $record := lookup "${RBAC}" "ClusterRole" "" $stack.record }}`);
+{{- $record := lookup "${RBAC_VERSION}" "ClusterRole" "" $stack.record }}`);
 
 /**
  * The same, but blind to a record that has never been tested. A change to anything that a template has looked up starts a
@@ -112,11 +112,11 @@ const READ_RECORD = readRecord(`
  */
 export const READ_TESTED_RECORD = readRecord(`
 {{- $record := dict }}
-{{- range $found := (lookup "${RBAC}" "ClusterRole" "" "" (printf "${TRIED}=%s" $stack.record)).items }}{{ if eq $found.metadata.name $stack.record }}{{ $record = $found }}{{ end }}{{ end }}`);
+{{- range $found := (lookup "${RBAC_VERSION}" "ClusterRole" "" "" (printf "${TRIED}=%s" $stack.record)).items }}{{ if eq $found.metadata.name $stack.record }}{{ $record = $found }}{{ end }}{{ end }}`);
 
 const annotateRecord = (key: string, value: string, more = "") => `
 - complianceType: musthave
-  objectDefinition: { apiVersion: ${RBAC}, kind: ClusterRole, metadata: { name: {{ printf "%q" $stack.record }}, ${more}annotations: { ${key}: {{ printf "%q" ${value} }} } } }`;
+  objectDefinition: { apiVersion: ${RBAC_VERSION}, kind: ClusterRole, metadata: { name: {{ printf "%q" $stack.record }}, ${more}annotations: { ${key}: {{ printf "%q" ${value} }} } } }`;
 
 export interface AdmissionData {
   readonly owner: string;
@@ -137,7 +137,7 @@ export const ADMISSION_PROGRAM = `
 {{- end }}
 {{- end }}
 {{- if $isNeeded }}${READ_RECORD}
-${ADMISSION.map((objectDefinition) => `- ${JSON.stringify({ complianceType: "mustonlyhave", metadataComplianceType: "musthave", objectDefinition })}`).join("\n")}${annotateRecord(VERSION_ANNOTATION, "$stack.version")}
+${ADMISSION.map((objectDefinition) => `- ${JSON.stringify(exactly(objectDefinition))}`).join("\n")}${annotateRecord(VERSION_ANNOTATION, "$stack.version")}
 {{- if not $isInForce }}
 {{- if and $record (not (contains "none" $installed)) }}
 {{- $probe := printf "%s%d" $installed now.UnixNano }}${annotateRecord(ADMITTED, "$probe")}${annotateRecord(TRIED, "$probe", `labels: { ${TRIED}: {{ printf "%q" $stack.record }} }, `)}

@@ -1,13 +1,12 @@
-import { Failure } from "../failure.ts";
+import { Failure, orFailure } from "../failure.ts";
 import type { KubeObject, LabelSelector } from "../kube/objects.ts";
-import type { Finding } from "../stack/model/finding.ts";
+import { errorFinding, type Finding } from "../stack/model/finding.ts";
 import { hubName, OVERRIDE } from "../stack/model/hub-names.ts";
 import { MANAGED, OWNER } from "../stack/model/labels.ts";
 import type { Hub } from "../stack/model/mode.ts";
 import type { Stack } from "../stack/model/stack.ts";
 import { guardManifests } from "../tenancy/guard/manifests.ts";
 import { CLUSTER_GROUP, PLACEMENT, PLACEMENT_BINDING, POLICY_GROUP, type Policy, SET_BINDING } from "./objects.ts";
-
 import { hubPolicies } from "./policies.ts";
 
 /** Everything that a stack creates on its hub. */
@@ -19,13 +18,8 @@ export function hubManifests(stack: Stack, hub: Hub): KubeObject[] {
 
 /** What keeps a stack from fitting into a hub's objects. */
 export function hubSizeFindings(stack: Stack): Finding[] {
-  try {
-    if (stack.hub) hubManifests(stack, stack.hub);
-    return [];
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    return [{ rule: "hub-size", severity: "error", namespace: "", name: "", message: error.message, at: ["hub"] }];
-  }
+  const made = orFailure(() => stack.hub && hubManifests(stack, stack.hub));
+  return made instanceof Failure ? [{ ...errorFinding("hub-size", made.message), at: ["hub"] }] : [];
 }
 
 /** Without these, an outage would take the Policy off a cluster. */

@@ -18,6 +18,11 @@ export interface ObjectTemplate {
   readonly objectDefinition: KubeObject;
 }
 
+/** `musthave` merges lists, and so would never take a rule or a peer away. */
+export function exactly(objectDefinition: KubeObject): ObjectTemplate {
+  return { complianceType: "mustonlyhave", metadataComplianceType: "musthave", objectDefinition };
+}
+
 export interface ConfigurationPolicy extends KubeObject {
   readonly spec: {
     readonly remediationAction: "inform" | "enforce";

@@ -12,8 +12,8 @@ import { NAMESPACES_PROGRAM, type NamespacesData } from "./namespaces-template.t
 import {
   CONFIGURATION_POLICY,
   type ConfigurationPolicy,
+  exactly,
   HUB_POLICY,
-  type ObjectTemplate,
   POLICY_GROUP,
   type Policy,
 } from "./objects.ts";
@@ -126,11 +126,6 @@ function inParts(each: readonly NamespaceData[], taken: number): NamespaceData[]
 /** What these entries add to a template. */
 function dataBytes(entries: object): number {
   return bytes(withData({ entries }, "")) - bytes(withData({ entries: [] }, "")) + 2;
-}
-
-/** `musthave` merges lists, and so would never take a rule or a peer away. */
-function exactly(objectDefinition: KubeObject): ObjectTemplate {
-  return { complianceType: "mustonlyhave", metadataComplianceType: "musthave", objectDefinition };
 }
 
 /** As Go writes JSON, with six bytes for each of these characters. */

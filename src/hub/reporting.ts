@@ -1,3 +1,4 @@
+import { RBAC_VERSION } from "../kube/rbac.ts";
 import type { ConfigurationPolicy, ObjectTemplate } from "./objects.ts";
 
 /** How a ConfigurationPolicy tells the hub what is wrong, and which version of the stack it has found in place. */
@@ -23,7 +24,7 @@ export function versionItem(version: string): ObjectTemplate {
   const metadata = { name: VERSION + version };
   return {
     complianceType: "mustnothave",
-    objectDefinition: { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata },
+    objectDefinition: { apiVersion: RBAC_VERSION, kind: "ClusterRole", metadata },
   };
 }
 

@@ -8,7 +8,7 @@ import { Failure } from "../../failure.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { describeLapsedJoin } from "../../stack/lifecycle/expired.ts";
 import { printable, quote } from "../../wording.ts";
-import { EXIT_FAILURE, print } from "../command.ts";
+import { EXIT_FAILURE, print, printNote } from "../command.ts";
 import { type PreviewOptions, prefixOf } from "./jobs.ts";
 import { Interrupted } from "./process.ts";
 import { Pulumi } from "./pulumi.ts";
@@ -73,7 +73,7 @@ function clusterToSweep({ context }: SweepOptions, stacks: readonly string[]): C
     return new Client(context);
   } catch (error) {
     if (!(error instanceof Failure) || context !== undefined || stacks.length === 0) throw error;
-    console.error(`note: Only the named stacks are swept, and no lapsed join is ended. ${printable(error.message)}`);
+    printNote(`Only the named stacks are swept, and no lapsed join is ended. ${error.message}`);
     return undefined;
   }
 }

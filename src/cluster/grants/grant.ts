@@ -3,13 +3,15 @@ import type { NetworkPolicy } from "../../kube/objects.ts";
 import { policyPath } from "../../kube/paths.ts";
 import type { PortSet } from "../../reach/connections/ports.ts";
 import { neversOf } from "../../reach/nevers.ts";
-import type { ProjectFiles } from "../../stack/config/project.ts";
+import { projectEntries, stackEntries } from "../../stack/config/entries.ts";
+import { type LoadedStack, loadStackSettings } from "../../stack/config/load.ts";
+import { type ProjectFiles, type PulumiProject, projectIn } from "../../stack/config/project.ts";
 import type { Grant } from "../../stack/lifecycle/grants.ts";
 import { withKeptRevocations } from "../../stack/lifecycle/kept-revocations.ts";
 import { OWNER } from "../../stack/model/labels.ts";
 import { gatePolicyName } from "../../stack/model/names.ts";
+import { quote } from "../../wording.ts";
 import { type Client, ifForbidden } from "../client/client.ts";
-import { bindingStacks } from "./binding-stacks.ts";
 import { changeJoiner, readNamespace } from "./joiner.ts";
 import { planGrant, revocationFault } from "./plan-grant.ts";
 import { readKeeper } from "./revoke.ts";
@@ -44,4 +46,30 @@ export async function makeGrant(client: Client, grant: Grant, files: ProjectFile
     return { ...planGrant(live, { namespace, gatePolicy }, grant, nevers), warnings };
   });
   return { ports, warnings };
+}
+
+/** The kubeconfig context that a stack names. It is read alone, so that a fault elsewhere cannot delay a revocation. */
+export function contextOf(project: PulumiProject, stack: string): string | undefined {
+  const file = project.stackFile(stack);
+  if (!file) throw project.noSuchStack(stack);
+  const context = new Map([...projectEntries(project), ...stackEntries(file, project)]).get("kubernetes:context");
+  return context && String(context.value);
+}
+
+/**
+ * The stacks whose expectations bind a grant: those of its context, and the `owners` of its two namespaces, for which
+ * the caller's kubeconfig may have another context name.
+ */
+export function bindingStacks(files: ProjectFiles, context: string, owners: readonly string[]): LoadedStack[] {
+  const project = projectIn(files);
+  const names = project
+    ?.stackNames()
+    .filter((name) => owners.includes(`${project.name}/${name}`) || contextOf(project, name) === context);
+  if (!names?.length) {
+    throw new Failure(
+      `A grant must obey the stacks' never expectations, and ${files.where} has no stack for the context ${quote(context)}. ` +
+        "Name the Pulumi project's folder with --cwd or, if its files are out of reach, add --skip-expectations.",
+    );
+  }
+  return names.map((name) => loadStackSettings(files, name));
 }

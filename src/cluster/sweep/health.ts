@@ -1,22 +1,14 @@
-import type { KubeObject } from "../../kube/objects.ts";
-import { objectPath } from "../../kube/paths.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
 import { finding } from "../../rules/catalogue.ts";
 import { instant } from "../../stack/lifecycle/grants.ts";
 import { durationMs } from "../../stack/model/expiry.ts";
 import type { Finding } from "../../stack/model/finding.ts";
 import { OWNER } from "../../stack/model/labels.ts";
-import { SWEEP_ACCOUNT } from "../../tenancy/sweep/confinement.ts";
-import { EVERY, LONGEST_RUN_MS } from "../../tenancy/sweep/manifests.ts";
-import { hasStatus } from "../client/api-error.ts";
+import { type CronJob, EVERY, LONGEST_RUN_MS, SWEEP_ACCOUNT, SWEEP_PATH } from "../../tenancy/sweep/manifests.ts";
+import { ifForbidden } from "../client/api-error.ts";
 import type { Client } from "../client/client.ts";
 
 /** Whether the cluster's sweep is alive, going by its CronJob's status. */
-
-interface CronJob extends KubeObject {
-  readonly spec: { readonly suspend?: boolean };
-  readonly status?: { readonly lastSuccessfulTime?: string };
-}
 
 type Health =
   | { readonly state: "alive" | "new"; readonly everyMs: number }
@@ -28,15 +20,10 @@ const SWEEP = `the CronJob ${namespace}/${name}`;
 const USUAL_RUN_MS = 60_000;
 
 async function sweepHealth(client: Pick<Client, "get">, now: number): Promise<Health> {
-  let cronJob: CronJob | undefined;
-  try {
-    cronJob = await client.get(objectPath({ apiVersion: "batch/v1", kind: "CronJob", metadata: { name, namespace } }));
-  } catch (error) {
-    if (!hasStatus(error, 403)) throw error;
-    return { state: "hidden", why: `this login may not get ${SWEEP}` };
-  }
+  const cronJob = await client.get<CronJob>(SWEEP_PATH).catch(ifForbidden("hidden" as const));
+  if (cronJob === "hidden") return { state: "hidden", why: `this login may not get ${SWEEP}` };
   if (!cronJob) return { state: "absent", why: `${SWEEP} does not exist` };
-  if (cronJob.spec.suspend) return { state: "stopped", why: `${SWEEP} is suspended` };
+  if (cronJob.spec?.suspend) return { state: "stopped", why: `${SWEEP} is suspended` };
   const { annotations, creationTimestamp = "" } = cronJob.metadata;
   const everyMs = durationMs(annotations?.[EVERY] ?? "") ?? 0;
   const succeeded = cronJob.status?.lastSuccessfulTime;

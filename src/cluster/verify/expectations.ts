@@ -1,6 +1,7 @@
 import type { Labels } from "../../kube/objects.ts";
 import { policyTypes } from "../../kube/policy-spec.ts";
 import { matches, requirements } from "../../kube/selector.ts";
+import { distinctBy } from "../../multimap.ts";
 import {
   ALL_PORTS,
   intersect,
@@ -111,7 +112,7 @@ export function planTrials(
   const { snapshot } = evaluator;
   const asked = intersect(entry.ports ? portSet(entry.ports) : ALL_PORTS, TCP);
   const sources = sourcesIn(from, snapshot);
-  const targets = [...new Map(to.pods.map((pod) => [pod.name, pod])).values()];
+  const targets = distinctBy(to.pods, ({ name }) => name);
   const attempt = (source: ProbeSource, target: Workload, port: ProbedPort): Attempt => ({
     source,
     target,

@@ -34,18 +34,13 @@ export interface Feature {
 export const [DATABASE, NEIGHBOUR]: [PodName, PodName] = ["target/db", "stranger/neighbour"];
 export const NAMED_PORT = { name: "named", port: "TCP/7020" } as const;
 
-const open = (from: PodName, to: FeatureTrial["to"], port: ProbedPort): FeatureTrial => ({
-  from,
-  to,
-  port,
-  isOpen: true,
-});
-const closed = (from: PodName, to: FeatureTrial["to"], port: ProbedPort): FeatureTrial => ({
-  from,
-  to,
-  port,
-  isOpen: false,
-});
+function open(from: PodName, to: FeatureTrial["to"], port: ProbedPort): FeatureTrial {
+  return { from, to, port, isOpen: true };
+}
+
+function closed(from: PodName, to: FeatureTrial["to"], port: ProbedPort): FeatureTrial {
+  return { from, to, port, isOpen: false };
+}
 
 export const FEATURES: readonly Feature[] = [
   {

@@ -1,6 +1,6 @@
 import { Failure } from "../../failure.ts";
 import type { KubeObject, Labels } from "../../kube/objects.ts";
-import { namespacePath, objectPath } from "../../kube/paths.ts";
+import { namespacedName, namespacePath, objectPath } from "../../kube/paths.ts";
 import { parseQuantity } from "../../kube/quantity.ts";
 import type { LimitRange, ResourceList } from "../../kube/resource-limits.ts";
 import type { Platform } from "../../stack/model/stack.ts";
@@ -62,13 +62,13 @@ export async function startProbe(run: VerifyRun, request: ProbeRequest): Promise
   );
   let state = "";
   return run.until(
-    () => `the probe pod ${podName(manifest)} to start. ${state || "No node has taken it"}`,
+    () => `the probe pod ${namespacedName(manifest)} to start. ${state || "No node has taken it"}`,
     async (client) => {
       const pod = await client.get<Pod>(objectPath(manifest));
       state = whyNotRunning(pod);
       if (!pod || ["Failed", "Succeeded"].includes(pod.status?.phase ?? "") || HOPELESS.test(state)) {
         const advice = /Image/.test(state) ? " Name a Node image that the cluster can pull with --image." : "";
-        throw new Failure(`The probe pod ${podName(manifest)} cannot run. ${state}.${advice}`);
+        throw new Failure(`The probe pod ${namespacedName(manifest)} cannot run. ${state}.${advice}`);
       }
       const added = pod.spec.containers.find(({ name }) => name !== CONTAINER);
       if (added)
@@ -147,15 +147,13 @@ function whyNotRunning(pod: Pod | undefined): string {
     .replace(/[. ]+$/, "");
 }
 
-function podName({ metadata }: KubeObject): string {
-  return `${metadata.namespace}/${metadata.name}`;
-}
-
 /** Throws unless the pod still runs. A pod that has ended refuses connections just as a policy does. */
 export async function assertRunning(run: VerifyRun, pod: Pod): Promise<void> {
   const live = await run.ask((client) => client.get<Pod>(objectPath(pod)));
   if (live?.status?.phase === "Running" && !live.metadata.deletionTimestamp) return;
-  throw new Failure(`The probe pod ${podName(pod)} ended early. ${whyNotRunning(live) || "It is being deleted"}.`);
+  throw new Failure(
+    `The probe pod ${namespacedName(pod)} ended early. ${whyNotRunning(live) || "It is being deleted"}.`,
+  );
 }
 
 /** How many rounds in a row must agree. */
@@ -176,7 +174,7 @@ export async function observe(
   let earlier: number | undefined;
   let trouble = "";
   return run.until(
-    () => `the results of the probe pod ${podName(pod)}${trouble}`,
+    () => `the results of the probe pod ${namespacedName(pod)}${trouble}`,
     async (client) => {
       const query = { container: CONTAINER, tailLines: "1" };
       const line = await client

@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import pMap from "p-map";
 import type { KubeObject } from "../../kube/objects.ts";
 import { namespacePath, objectPath, podsPath } from "../../kube/paths.ts";
+import { cached, distinctBy } from "../../multimap.ts";
 import { formatPorts, intersect, portSet } from "../../reach/connections/ports.ts";
 import { Evaluator } from "../../reach/evaluator/evaluator.ts";
 import { describeExpectation, namesOf } from "../../reach/expectations.ts";
@@ -143,8 +144,7 @@ class Planner {
   }
 
   #inhabitants(name: string): Promise<Inhabitants> {
-    const reading =
-      this.#read.get(name) ??
+    return cached(this.#read, name, () =>
       this.#run.ask(async (client) => {
         const inventory = new Inventory({ workloads: true });
         const pods = await client.list<Pod>(podsPath(name), { labelSelector: `!${RUN_LABEL}` });
@@ -156,9 +156,8 @@ class Planner {
         // Policies do not apply to a pod on its node's network.
         const isOrdinary = (pod: Inhabitants["pods"][number]) => !pod.hostNetwork && pod.instance?.addresses.length;
         return { name, pods: inventory.parts().workloads?.filter(isOrdinary) ?? [], services };
-      });
-    this.#read.set(name, reading);
-    return reading;
+      }),
+    );
   }
 }
 
@@ -195,8 +194,7 @@ async function makeAttempts(
       for (const [index, attempt] of own.entries()) sightings.set(keyOf(attempt), found[index] as ProbeOutcome);
     });
   };
-  const distinct = new Map(attempts.map((attempt) => [keyOf(attempt), attempt])).values();
-  const byNamespace = Map.groupBy(distinct, ({ source }) => source.pod.namespace);
+  const byNamespace = Map.groupBy(distinctBy(attempts, keyOf), ({ source }) => source.pod.namespace);
   await pMap(byNamespace, inNamespace, { concurrency: NAMESPACES_AT_ONCE });
   return sightings;
 }

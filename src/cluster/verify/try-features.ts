@@ -1,6 +1,7 @@
 import { Failure } from "../../failure.ts";
 import type { KubeObject, NamespaceObject, NetworkPolicy } from "../../kube/objects.ts";
 import { namespacedName, namespacePath, policiesPath, policyPath } from "../../kube/paths.ts";
+import { distinctBy } from "../../multimap.ts";
 import { Evaluator } from "../../reach/evaluator/evaluator.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { surroundingsOf } from "../../reach/snapshot/surroundings.ts";
@@ -171,7 +172,7 @@ class Pods {
 
   constructor(run: VerifyRun, trials: readonly FeatureTrial[]) {
     this.#run = run;
-    this.trials = [...new Map(trials.map((trial) => [keyOf(trial), trial])).values()];
+    this.trials = distinctBy(trials, keyOf);
   }
 
   get nodes(): string[] {

@@ -17,6 +17,7 @@ import { changesSinceBase, snapshotAfterRemovals } from "./namespace-changes.ts"
 import { enforces, newRemarks, previewRefusals, relatedStacks, verdictOffline } from "./refusals.ts";
 import {
   type AccessRow,
+  caveatOn,
   type Environment,
   everyPair,
   isEmpty,
@@ -128,12 +129,10 @@ export function reviewAgainstBase(
     revocations: [],
     caveats: [
       ...all.flatMap(({ caveats = [] }) => caveats),
-      ...(breaches.length > 0 && edited.length === 0
-        ? templates.map(({ template = "" }) => standInCaveat(template))
-        : []),
+      ...(breaches.length > 0 && edited.length === 0 ? templates.flatMap(standInCaveat) : []),
       ...environmentCaveats(ofStacks.flatMap(({ before, after }) => [before ?? [], after ?? []].flat())),
       ...found.caveats,
-      ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : []),
+      ...caveatOn(subjects, message),
     ],
   };
   // A rule that was broken already makes `up` refuse any change, but is not reported as a change itself.

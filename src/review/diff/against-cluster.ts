@@ -6,7 +6,7 @@ import { readOutsiders } from "../../cluster/read/outsiders.ts";
 import { readCluster } from "../../cluster/read/snapshot.ts";
 import { Failure } from "../../failure.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { collectionPath, namespacedName, objectPath } from "../../kube/paths.ts";
+import { collectionPath, namespacedName } from "../../kube/paths.ts";
 import { sameSpec } from "../../kube/policy-spec.ts";
 import { appliedStack } from "../../reach/applied-stack.ts";
 import { type Caveat, type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
@@ -16,13 +16,13 @@ import type { LoadedStack } from "../../stack/config/load.ts";
 import { towerPolicy } from "../../stack/manifests/tower.ts";
 import { isManaged, MANAGED, MANAGED_BY_LABEL, OWNER, TOWER_LABEL } from "../../stack/model/labels.ts";
 import { stackTowerRules } from "../../stack/model/tower-rules.ts";
-import { SWEEP_ACCOUNT } from "../../tenancy/sweep/confinement.ts";
+import { SWEEP_PATH } from "../../tenancy/sweep/manifests.ts";
 import type { Circumstances } from "../verdict.ts";
 import type { DeclaredNetwork } from "./access/causes.ts";
 import { accessLost, compare } from "./access/compare.ts";
 import { changesToCluster, snapshotAfterRemovals } from "./namespace-changes.ts";
 import { placedVerdict } from "./refusals.ts";
-import type { Environment, Review } from "./review.ts";
+import { caveatOn, type Environment, type Review } from "./review.ts";
 import { environmentCaveats } from "./revisions.ts";
 import {
   CLUSTER_KINDS,
@@ -52,12 +52,11 @@ export function environmentsAgainstClusters(
 
 async function readAndReview(stacks: readonly LoadedStack[], client: Client): Promise<Environment> {
   const caveats: Caveat[] = [];
-  const note = (message: string, name: string) => caveats.push({ kind: "input", message, subjects: [name] });
-  const cronJob = objectPath({ apiVersion: "batch/v1", kind: "CronJob", metadata: SWEEP_ACCOUNT });
+  const note = (message: string, name: string) => caveats.push(...caveatOn([name], message));
   const [parts, tenancy, sweep] = await Promise.all([
     readCluster(client, { limits: true, services: true, workloads: "if-allowed" }),
-    readManaged(client, CLUSTER_KINDS),
-    client.get<KubeObject>(cronJob).catch(ifForbidden(null)),
+    readManaged(client, CLUSTER_KINDS).catch(ifForbidden(undefined)),
+    client.get<KubeObject>(SWEEP_PATH).catch(ifForbidden(null)),
   ]);
   const rancher = new Map<string, KubeObject[]>();
   const circumstances = new Map<string, Circumstances>();
@@ -100,19 +99,14 @@ async function ifPossible<Result>(read: () => Promise<Result>): Promise<Result |
   }
 }
 
-/** The objects of these kinds that any stack manages. Undefined if the caller may not list them. */
-async function readManaged(client: Client, kinds: Kinds): Promise<KubeObject[] | undefined> {
+/** The objects of these kinds that any stack manages. */
+async function readManaged(client: Client, kinds: Kinds): Promise<KubeObject[]> {
   const labelSelector = `${MANAGED_BY_LABEL}=${MANAGED[MANAGED_BY_LABEL]}`;
   const list = (kind: Kinds[number]) =>
     client
       .list(collectionPath(kind), { labelSelector })
       .catch((error) => (hasStatus(error, 404, NOT_SERVED) ? [] : Promise.reject(error)));
-  try {
-    return (await Promise.all(kinds.map(list))).flat();
-  } catch (error) {
-    if (!hasStatus(error, 403)) throw error;
-    return undefined;
-  }
+  return (await Promise.all(kinds.map(list))).flat();
 }
 
 /** What a review reads beside the cluster's snapshot. What is absent is not compared. */
@@ -182,7 +176,7 @@ export function reviewAgainstCluster(
       ...environmentCaveats(declared),
       ...unrecordedCaveats(declared, cluster),
       ...found.caveats,
-      ...(subjects.length > 0 ? [{ kind: "input" as const, message, subjects }] : []),
+      ...caveatOn(subjects, message),
     ],
   };
 }
@@ -199,19 +193,16 @@ const UNRECORDED_KEYS = ["waivers", "expect", "closeGates", "tower"] as const;
 
 /** What a comparison with a cluster cannot show, because the cluster keeps no record of it. */
 function unrecordedCaveats(stacks: readonly LoadedStack[], cluster: Snapshot): Caveat[] {
-  const caveats: Caveat[] = [
-    {
-      kind: "input",
-      message: "The cluster keeps no record of these keys, so an edit of them is not shown. Compare with --base",
-      subjects: UNRECORDED_KEYS.filter((key) => stacks.some(({ config }) => Object.keys(config[key] ?? {}).length > 0)),
-    },
-    {
-      kind: "input",
-      message: "No join declares these policies of Tower's. If an earlier Tower join made them, pulumi up removes them",
-      subjects: undeclaredTowerPolicies(stacks, cluster),
-    },
+  return [
+    ...caveatOn(
+      UNRECORDED_KEYS.filter((key) => stacks.some(({ config }) => Object.keys(config[key] ?? {}).length > 0)),
+      "The cluster keeps no record of these keys, so an edit of them is not shown. Compare with --base",
+    ),
+    ...caveatOn(
+      undeclaredTowerPolicies(stacks, cluster),
+      "No join declares these policies of Tower's. If an earlier Tower join made them, pulumi up removes them",
+    ),
   ];
-  return caveats.filter(({ subjects }) => subjects.length > 0);
 }
 
 function undeclaredTowerPolicies(stacks: readonly LoadedStack[], { namespaces, policies }: Snapshot): string[] {

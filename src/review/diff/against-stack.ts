@@ -1,10 +1,13 @@
 import { Failure } from "../../failure.ts";
+import { distinctBy } from "../../multimap.ts";
 import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { stackSnapshot } from "../../reach/snapshot/stack-snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import type { KeyPath } from "../../stack/config/problem.ts";
 import { type ProjectFiles, PulumiProject } from "../../stack/config/project.ts";
+import { valueAt } from "../../stack/config/shapes.ts";
 import { compare } from "./access/compare.ts";
+import { LIFECYCLE_KEYS } from "./namespace-changes.ts";
 import {
   type AccessRow,
   type ChangeCause,
@@ -100,7 +103,7 @@ function readSide(files: ProjectFiles, name: string): Side {
 function lifecycleDifferences(stack: Side, other: Side): SettingChange[] {
   const counterparts = new Map(other.stack.namespaces.map((namespace) => [namespace.name, namespace]));
   return stack.stack.namespaces.flatMap(({ name, ...own }) =>
-    (["lifetime", "reclaim", "handTo"] as const).flatMap((key): SettingChange[] => {
+    LIFECYCLE_KEYS.flatMap((key): SettingChange[] => {
       const theirs = counterparts.get(name);
       if (!theirs || theirs[key] === own[key]) return [];
       const [where, whereBefore] = [stack, other].map((side) => Where.in(side, ["namespaces", name, key]));
@@ -123,29 +126,20 @@ function writtenAt(places: readonly Where[], sides: readonly Side[]): Where[] {
       : sides.map((side) => Where.in(side, key)),
   );
   const written = lines.filter((place) =>
-    sides.some((side) => hasKey(side.config, place.key) && String(Where.in(side, place.key)) === String(place)),
+    sides.some(
+      (side) => valueAt(side.config, place.key) !== undefined && String(Where.in(side, place.key)) === String(place),
+    ),
   );
-  if (written.some(isOwn)) return distinct(written.filter(isOwn));
+  if (written.some(isOwn)) return distinctBy(written.filter(isOwn), String);
   const [key = "", name = ""] = lines[0]?.key ?? [];
   const overlays = (keysOf: (side: Side) => KeyPath[]) =>
     sides.flatMap((side) => keysOf(side).map((path) => Where.in(side, [...path, "drop"]))).filter(isOwn);
   const profiles = ({ stack }: Side) =>
     (stack.namespaces.find((it) => it.name === name)?.profiles ?? []).map((profile) => ["profiles", profile]);
   const nearest = [
-    overlays(({ config }) => (hasKey(config, [key, name]) ? [[key, name]] : [])),
+    overlays(({ config }) => (valueAt(config, [key, name]) === undefined ? [] : [[key, name]])),
     overlays((side) => (key === "namespaces" ? profiles(side) : [])),
   ];
   const found = [...(nearest.find(({ length }) => length > 0) ?? []), ...written];
-  return distinct(found.length > 0 ? found : lines);
-}
-
-function distinct(places: readonly Where[]): Where[] {
-  return [...new Map(places.map((place) => [String(place), place])).values()];
-}
-
-function hasKey(config: object, path: KeyPath): boolean {
-  return (
-    path.reduce<unknown>((value, key) => (value instanceof Object ? Reflect.get(value, key) : undefined), config) !==
-    undefined
-  );
+  return distinctBy(found.length > 0 ? found : lines, String);
 }

@@ -17,8 +17,7 @@ export function changesSinceBase(before: Stack, after: Stack): NamespaceChange[]
     ...before.namespaces.filter(({ name }) => !staying.has(name)).map((it) => leaving(namespaceObject(it, before))),
     ...after.namespaces.flatMap((namespace): NamespaceChange[] => {
       const was = earlier.get(namespace.name);
-      if (!was) return [arrival(namespace, namespace.adopt ? "adopted" : "created")];
-      return settingChanges(namespace, { lifetime: was.lifetime, reclaim: was.reclaim, handTo: was.handTo });
+      return was ? lifecycleChanges(namespace, was) : [arrival(namespace, namespace.adopt ? "adopted" : "created")];
     }),
   ];
 }
@@ -33,7 +32,7 @@ export function changesToCluster(cluster: Snapshot, stack: Stack): NamespaceChan
       const fault = ownershipFault(live, stack.owner, namespace);
       if (fault) return [{ action: "refused", name: namespace.name, detail: fault }];
       if (ownerOf(live) !== stack.owner) return [arrival(namespace, "adopted")];
-      return settingChanges(namespace, liveSettings(live));
+      return lifecycleChanges(namespace, liveSettings(live));
     }),
   ];
 }
@@ -52,12 +51,10 @@ function arrival({ name, lifetime, reclaim, handTo }: Namespace, action: "create
 }
 
 /** The settings that decide what a later change may do to the namespace. */
-function settingChanges(
-  namespace: Namespace,
-  earlier: Partial<Record<"lifetime" | "reclaim" | "handTo", string>>,
-): NamespaceChange[] {
-  const detail = (["lifetime", "reclaim", "handTo"] as const)
-    .filter((key) => key in earlier && earlier[key] !== namespace[key])
+export const LIFECYCLE_KEYS = ["lifetime", "reclaim", "handTo"] as const;
+
+function lifecycleChanges(namespace: Namespace, earlier: Partial<ReturnType<typeof liveSettings>>): NamespaceChange[] {
+  const detail = LIFECYCLE_KEYS.filter((key) => earlier[key] !== namespace[key])
     .map((key) => `${key} from ${earlier[key] ?? "none"} to ${namespace[key] ?? "none"}`)
     .join(", ");
   return detail ? [{ action: "changed", name: namespace.name, detail }] : [];

@@ -51,6 +51,11 @@ export function isEmpty(review: Review): boolean {
   );
 }
 
+/** A caveat about what was read, unless it has no subjects. */
+export function caveatOn(subjects: readonly string[], message: string): Caveat[] {
+  return subjects.length > 0 ? [{ kind: "input", message, subjects }] : [];
+}
+
 /** The line at which a stack writes a config key or, if it has no such key, the nearest key above it. */
 export class Where {
   readonly file: string;

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { Failure } from "../../failure.ts";
+import { Failure, orFailure } from "../../failure.ts";
 import type { Caveat } from "../../reach/snapshot/snapshot.ts";
 import { type LoadedStack, loadStack } from "../../stack/config/load.ts";
 import { type ProjectFiles, PulumiProject, projectIn } from "../../stack/config/project.ts";
 import { stackModel } from "../../stack/config/stack-model.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { Where } from "./review.ts";
+import { caveatOn, Where } from "./review.ts";
 import { pulumiChanges, type Versions } from "./settings/declared.ts";
 
 /** No pull request has the number 0, and the name still matches the patterns that are written for previews. */
@@ -33,7 +33,7 @@ export function readRevision(base: ProjectFiles, current: ProjectFiles, name: st
   if (!before && !after) throw project.noSuchStack(name);
 
   const caveats: Caveat[] = [];
-  const note = (message: string, subject = name) => caveats.push({ kind: "input", message, subjects: [subject] });
+  const note = (message: string, subject = name) => caveats.push(...caveatOn([subject], message));
   if (!before) note("This stack is new, so all of it is shown");
   if (!after) note("This stack's file is gone. Shown is what pulumi destroy does, and until that runs nothing changes");
   if (before && after && before.context !== after.context) {
@@ -57,17 +57,13 @@ export function readRevision(base: ProjectFiles, current: ProjectFiles, name: st
 
 export function environmentCaveats(stacks: readonly LoadedStack[]): Caveat[] {
   const subjects = [...new Set(stacks.flatMap(({ environments }) => environments))];
-  const message = "Config from this ESC environment is not read. nsjoin diff --preview shows it";
-  return subjects.length > 0 ? [{ kind: "input", message, subjects }] : [];
+  return caveatOn(subjects, "Config from this ESC environment is not read. nsjoin diff --preview shows it");
 }
 
 function loadEarlier(base: ProjectFiles, name: string): LoadedStack | undefined {
-  try {
-    return projectIn(base)?.stackFile(name) && loadStack(base, name);
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    throw new Failure(`Cannot read the stack to compare with, in ${base.where}:\n${error.message}`);
-  }
+  const loaded = orFailure(() => projectIn(base)?.stackFile(name) && loadStack(base, name));
+  if (!(loaded instanceof Failure)) return loaded;
+  throw new Failure(`Cannot read the stack to compare with, in ${base.where}:\n${loaded.message}`);
 }
 
 /** The `*.template.yaml` files beside the stack files, each as the stack that it made in `base` and makes now. */
@@ -81,7 +77,7 @@ export function templateRevisions(base: ProjectFiles, current: ProjectFiles): Re
     const caveats = [
       was?.fault && `The earlier version of this template makes no valid stack`,
       is?.fault && `This template makes no valid stack. Run nsjoin new-stack to see why`,
-    ].flatMap((message) => (message ? [{ kind: "input" as const, message, subjects: [template] }] : []));
+    ].flatMap((message) => (message ? caveatOn([template], message) : []));
     if (caveats.length > 0) {
       if (base.read(template) === current.read(template) && was?.fault) return [];
       const state = (side: typeof was) => (side ? [side.fault ? "not valid" : "valid"] : []);
@@ -105,21 +101,12 @@ export function templateRevisions(base: ProjectFiles, current: ProjectFiles): Re
     if (ownChanges.length === 0 && isDeepStrictEqual(ownConfig(before), ownConfig(after))) {
       return [{ template, before, after, isUnedited: true }];
     }
-    return [
-      {
-        template,
-        before,
-        after,
-        pulumiChanges: ownChanges,
-        caveats: [standInCaveat(template)],
-      },
-    ];
+    return [{ template, before, after, pulumiChanges: ownChanges, caveats: standInCaveat({ template }) }];
   });
 }
 
-export function standInCaveat(template: string): Caveat {
-  const message = `${STAND_IN} stands for each preview that is made from this template`;
-  return { kind: "input", message, subjects: [template] };
+export function standInCaveat({ template = "" }: Revision): Caveat[] {
+  return caveatOn([template], `${STAND_IN} stands for each preview that is made from this template`);
 }
 
 /** The template is filled in as text, where `new-stack` parses it first, so that every key keeps its line. */
@@ -131,15 +118,11 @@ function filledIn(
   const file = projectIn(project)?.stackPath(STAND_IN);
   if (text === undefined) return undefined;
   const files = { ...project, read: (path: string) => (path === file ? text : project.read(path)) };
-  try {
-    const loaded = loadStack(files, STAND_IN);
-    const locate: LoadedStack["locate"] = (path) => {
-      const place = loaded.locate(path);
-      return place.file === file ? { ...place, file: template } : place;
-    };
-    return { files, loaded: { ...loaded, locate } };
-  } catch (error) {
-    if (!(error instanceof Failure)) throw error;
-    return { files, fault: true };
-  }
+  const loaded = orFailure(() => loadStack(files, STAND_IN));
+  if (loaded instanceof Failure) return { files, fault: true };
+  const locate: LoadedStack["locate"] = (path) => {
+    const place = loaded.locate(path);
+    return place.file === file ? { ...place, file: template } : place;
+  };
+  return { files, loaded: { ...loaded, locate } };
 }

@@ -1,7 +1,7 @@
 import type { Labels } from "../../kube/objects.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { Problem } from "../../stack/config/problem.ts";
-import { type Finding, isError } from "../../stack/model/finding.ts";
+import { errorFinding, type Finding, isError } from "../../stack/model/finding.ts";
 import { decideMode, type ModeDecision } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { verdictOn } from "../verdict.ts";
@@ -60,6 +60,5 @@ export function offlineStatus(
 
 /** What `pulumi up` would refuse, as a finding. */
 export function refusal({ path: [key, subject], message }: Problem): Finding {
-  const name = key === "namespaces" ? String(subject) : "";
-  return { rule: "refused", severity: "error", namespace: name, name, message };
+  return errorFinding("refused", message, key === "namespaces" ? String(subject) : "");
 }

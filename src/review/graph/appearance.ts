@@ -1,5 +1,5 @@
 import { printable, someOf } from "../../wording.ts";
-import type { GraphEdge, GraphGate, GraphNode } from "./graph.ts";
+import type { GraphEdge, GraphGate, GraphNode, JoinGraph } from "./graph.ts";
 
 /** The words and colours that every format shares. Each kind is named in words too, so no meaning rests on colour. */
 export const NODE_KINDS: Record<GraphNode["kind"], { words: string; fill: string; line: string; dashed?: true }> = {
@@ -54,4 +54,22 @@ export function edgeColour({ direction, fault }: GraphEdge): string {
 function line(text: string): string {
   const cut = text.length > MAX_LINE_LENGTH ? `${text.slice(0, MAX_LINE_LENGTH)}…` : text;
   return printable(cut.toWellFormed()).replaceAll("\n", "\\n");
+}
+
+export interface PlacedEdge {
+  readonly edge: GraphEdge;
+  /** Positions in the graph's nodes, and in the target's gates if it has this one. */
+  readonly joiner: number;
+  readonly target: number;
+  readonly gate?: number;
+}
+
+/** Diagrams refer to nodes by number, so that no name is ever read as syntax. */
+export function placedEdges({ nodes, edges }: JoinGraph): PlacedEdge[] {
+  const positions = new Map(nodes.map(({ id }, index) => [id, index]));
+  return edges.map((edge) => {
+    const [joiner = -1, target = -1] = [positions.get(edge.joiner), positions.get(edge.target)];
+    const gate = nodes[target]?.gates.findIndex(({ name }) => name === edge.gate) ?? -1;
+    return { edge, joiner, target, ...(gate >= 0 && { gate }) };
+  });
 }

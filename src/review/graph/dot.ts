@@ -1,6 +1,15 @@
-import { edgeColour, edgeText, gateText, NODE_KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
+import { Failure } from "../../failure.ts";
+import {
+  edgeColour,
+  edgeText,
+  gateText,
+  NODE_KINDS,
+  nodeText,
+  type PlacedEdge,
+  placedEdges,
+  TEXT_COLOUR,
+} from "./appearance.ts";
 import type { GraphNode, JoinGraph } from "./graph.ts";
-import { type PlacedEdge, placedEdges } from "./placement.ts";
 
 const ARROWS = { outbound: "forward", inbound: "back", both: "both" };
 
@@ -19,6 +28,21 @@ export function dot(graph: JoinGraph): string {
     ...placedEdges(graph).map(arrow),
     "}",
   ].join("\n");
+}
+
+/** Past this, layout takes minutes and nobody can follow a line. */
+export const MAX_SVG_PARTS = 2000;
+
+export async function svg(graph: JoinGraph): Promise<string> {
+  const { nodes, edges } = graph;
+  if (nodes.length + edges.length > MAX_SVG_PARTS) {
+    throw new Failure(
+      `${nodes.length} boxes and ${edges.length} joins are over the limit of ${MAX_SVG_PARTS} for one picture. ` +
+        "Draw a part with --around, or use --format dot.",
+    );
+  }
+  const { instance } = await import("@viz-js/viz");
+  return (await instance()).renderString(dot(graph), { format: "svg" });
 }
 
 function table(node: GraphNode): string {

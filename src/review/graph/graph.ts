@@ -1,5 +1,4 @@
 import type { Direction, Lifetime } from "../../stack/model/stack.ts";
-import type { Isolation } from "./isolation.ts";
 
 export interface JoinGraph {
   readonly nodes: readonly GraphNode[];
@@ -20,6 +19,17 @@ export interface GraphNode extends Isolation {
   readonly gates: readonly GraphGate[];
   /** The namespaces that it admits, whose arrows a crowded picture leaves out. */
   readonly admits?: readonly string[];
+}
+
+/** How a namespace differs from one that has just the default policies. An absent key means that it does not. */
+export interface Isolation {
+  /** Whether any namespace at all can reach every pod and port, some of them, or perhaps some. */
+  readonly open?: "wholly" | "partly" | "unknown";
+  /** Whether a policy admits address blocks. */
+  readonly exposed?: true;
+  /** Whether its own pods cannot all reach each other. */
+  readonly closedInside?: true;
+  readonly restrictedEgress?: true;
 }
 
 export interface GraphGate {

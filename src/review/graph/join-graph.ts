@@ -1,17 +1,24 @@
 import type { NetworkPolicy } from "../../kube/objects.ts";
 import { namespacedName } from "../../kube/paths.ts";
 import { matches, requirements } from "../../kube/selector.ts";
+import {
+  type AllowedConnections,
+  EVERY_POD,
+  isPassable,
+  stoppedPorts,
+} from "../../reach/connections/allowed-connections.ts";
 import { selectorInWords } from "../../reach/connections/connection-words.ts";
-import { portsPhrase } from "../../reach/connections/ports.ts";
+import { ALL_PORTS, portsPhrase } from "../../reach/connections/ports.ts";
 import { rulePorts, rulesOf } from "../../reach/evaluator/openings.ts";
-import type { Snapshot, SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { endpoint } from "../../reach/evaluator/population.ts";
+import { impliedNamespace, type Snapshot, type SnapshotNamespace } from "../../reach/snapshot/snapshot.ts";
+import { Network } from "../../rules/network.ts";
 import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
 import { advertisedConsent, type Consent } from "../../stack/model/consent.ts";
 import { advertisedGates, GLOBAL_LABEL, LIFETIME_LABEL, parseGateLabel } from "../../stack/model/labels.ts";
 import { gatePolicyName } from "../../stack/model/names.ts";
 import type { Direction } from "../../stack/model/stack.ts";
-import type { GraphEdge, GraphGate, GraphNode, JoinGraph } from "./graph.ts";
-import { isolationIn } from "./isolation.ts";
+import type { GraphEdge, GraphGate, GraphNode, Isolation, JoinGraph } from "./graph.ts";
 import { policyEdges } from "./policy-edges.ts";
 
 const DIRECTIONS: readonly Direction[] = ["outbound", "inbound", "both"];
@@ -91,4 +98,33 @@ function describeGate(name: string, policy: NetworkPolicy | undefined, { allow }
   const from = rules.flatMap(({ peers }) => peers.map((peer) => selectorInWords(requirements(peer.podSelector))));
   const pods = [to && `to ${to}`, from.length > 0 && from.every(Boolean) && `from ${from.join(" or ")}`];
   return { name, admits: [ports.join(", ") || "no ports", ...pods].filter(Boolean).join(" "), ...(allow && { allow }) };
+}
+
+/** A namespace that no policy names, and that has no labels. */
+const STRANGER = endpoint(impliedNamespace("(another)"));
+
+function isolationIn(snapshot: Snapshot): (name: string) => Isolation {
+  const network = new Network(snapshot);
+  const { evaluator } = network;
+  return (name) => {
+    const [own = STRANGER] = evaluator.endpoints(name);
+    const { certain, possible } = evaluator.allowed("Ingress", own, STRANGER);
+    const open = isEverything(certain)
+      ? "wholly"
+      : certain.some(isPassable)
+        ? "partly"
+        : possible.some(isPassable) && "unknown";
+    return {
+      ...(open && { open }),
+      ...(network.rulesFor("Ingress", own).some(({ peers }) => peers.some(({ ipBlock }) => ipBlock)) && {
+        exposed: true,
+      }),
+      ...(!isEverything(evaluator.allowed("Ingress", own, own).possible) && { closedInside: true }),
+      ...(!isEverything(evaluator.allowed("Egress", own, STRANGER).possible) && { restrictedEgress: true }),
+    };
+  };
+}
+
+function isEverything(allowed: readonly AllowedConnections[]): boolean {
+  return stoppedPorts([{ ...EVERY_POD, ports: ALL_PORTS }], [allowed]).length === 0;
 }

@@ -1,6 +1,5 @@
-import { edgeText, gateText, NODE_KINDS, nodeText, TEXT_COLOUR } from "./appearance.ts";
+import { edgeText, gateText, NODE_KINDS, nodeText, type PlacedEdge, placedEdges, TEXT_COLOUR } from "./appearance.ts";
 import type { GraphNode, JoinGraph } from "./graph.ts";
-import { type PlacedEdge, placedEdges } from "./placement.ts";
 
 /** Mermaid's own defaults, past which it draws an error instead. */
 export const MERMAID_LIMITS = { edges: 500, characters: 50_000 };

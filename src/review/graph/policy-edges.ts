@@ -1,5 +1,6 @@
 import type { LabelSelector, NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
+import { cached } from "../../multimap.ts";
 import { selectorInWords } from "../../reach/connections/connection-words.ts";
 import { endpoint, Population } from "../../reach/evaluator/population.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
@@ -17,6 +18,8 @@ type Admission = Pick<GraphEdge, "joiner" | "target" | "label" | "systemPeer">;
 /** The access that policies of any API grant without a gate, by a namespace's name or by its labels. */
 export function policyEdges(snapshot: Snapshot): { edges: GraphEdge[]; selectorNodes: GraphNode[] } {
   const everyone = new Population([...snapshot.namespaces.values()].map((namespace) => endpoint(namespace)));
+  const bearersOf = (selector: LabelSelector) =>
+    everyone.members({ namespaces: requirements(selector), pods: [] }).map(({ name }) => name);
   const bearersByLabel = new Map<string, string[]>();
   const selectorNodes = new Map<string, GraphNode>();
   const admitted = (selector: LabelSelector): Pick<Admission, "joiner" | "label">[] => {
@@ -25,10 +28,7 @@ export function policyEdges(snapshot: Snapshot): { edges: GraphEdge[]; selectorN
     const label = selectorInWords(requirements(selector));
     // The boxes themselves say which namespaces are open to all, and which are global.
     if (label === "" || label === `${GLOBAL_LABEL}=true`) return [];
-    const bearers =
-      bearersByLabel.get(label) ??
-      everyone.members({ namespaces: requirements(selector), pods: [] }).map(({ name }) => name);
-    bearersByLabel.set(label, bearers);
+    const bearers = cached(bearersByLabel, label, () => bearersOf(selector));
     const towerNames = pinnedValues(selector, TOWER_LABEL);
     if (towerNames && bearers.every((name) => towerNames.includes(name)))
       return towerNames.map((joiner) => ({ joiner }));
@@ -38,9 +38,7 @@ export function policyEdges(snapshot: Snapshot): { edges: GraphEdge[]; selectorN
     return [{ joiner: id, label }];
   };
   const targetsOf = ({ namespaceSelector }: Party, home: string) =>
-    namespaceSelector
-      ? everyone.members({ namespaces: requirements(namespaceSelector), pods: [] }).map(({ name }) => name)
-      : [home];
+    namespaceSelector ? bearersOf(namespaceSelector) : [home];
   const admissions: Admission[] = [
     // Tower puts this policy in the target, which the snapshot does not hold.
     ...snapshot.externalJoins

@@ -1,5 +1,6 @@
 import { posix, resolve } from "node:path";
 import { Failure } from "../../failure.ts";
+import { cached } from "../../multimap.ts";
 import { git } from "../../sources/git.ts";
 import type { Commit, FileChange } from "../../sources/git-log.ts";
 import { projectAtRef, readBlobs } from "../../sources/project-at-ref.ts";
@@ -114,19 +115,14 @@ class ReplayedFiles {
       where: `${this.#folder} at ${id}`,
       isPast: true,
       read: (path) => {
-        if (!this.#known.has(path)) {
+        const { blob, text } = cached(this.#known, path, () => {
           const text = fromGit().read(path);
-          this.#known.set(path, text === undefined ? {} : { blob: lastBlob, text });
-        }
-        const { blob, text } = this.#known.get(path) ?? {};
+          return text === undefined ? {} : { blob: lastBlob, text };
+        });
         if (blob) this.blobsRead.add(blob);
         return text;
       },
-      glob: (pattern) => {
-        const paths = this.#globs.get(pattern) ?? fromGit().glob(pattern);
-        this.#globs.set(pattern, paths);
-        return [...paths];
-      },
+      glob: (pattern) => [...cached(this.#globs, pattern, () => fromGit().glob(pattern))],
     };
   }
 

@@ -1,5 +1,6 @@
 import type { NetworkPolicy, PolicyType } from "../../kube/objects.ts";
 import { requirements } from "../../kube/selector.ts";
+import { distinctBy } from "../../multimap.ts";
 import {
   type AllowedConnections,
   common,
@@ -212,11 +213,7 @@ function peersInWords(policy: NetworkPolicy, type: PolicyType, index: number): s
 }
 
 function distinct(causes: readonly Cause[]): Cause[] {
-  return [
-    ...new Map(
-      causes.map((cause) => [`${cause.what} ${cause.holder} ${cause.where?.text} ${cause.rule}`, cause]),
-    ).values(),
-  ];
+  return distinctBy(causes, ({ what, holder, where, rule }) => `${what} ${holder} ${where?.text} ${rule}`);
 }
 
 function isForEveryPod(ports: PortSet, sides: readonly (readonly AllowedConnections[])[]): boolean {

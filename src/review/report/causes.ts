@@ -1,6 +1,7 @@
 import type { Source } from "../../cluster/read/source.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { namespacedName } from "../../kube/paths.ts";
+import { cached } from "../../multimap.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath, Place } from "../../stack/config/problem.ts";
@@ -80,10 +81,7 @@ export class Causes {
   }
 
   join(joiner: NamespaceObject, gate: GateName): Cause {
-    const key = `${joiner.metadata.name} ${grantKey(gate)}`;
-    const cause = this.#joins.get(key) ?? this.#newJoin(joiner, gate);
-    this.#joins.set(key, cause);
-    return cause;
+    return cached(this.#joins, `${joiner.metadata.name} ${grantKey(gate)}`, () => this.#newJoin(joiner, gate));
   }
 
   #newJoin(joiner: NamespaceObject, { target, gate }: GateName): Cause {

@@ -1,3 +1,5 @@
+import type { PolicyType } from "../../kube/objects.ts";
+import { cached } from "../../multimap.ts";
 import { blockHolds, blocksOverlap } from "../../reach/connections/address-blocks.ts";
 import { intersect, NO_PORTS, union } from "../../reach/connections/ports.ts";
 import type { OtherParties, PartyConnection } from "../../reach/other-parties.ts";
@@ -11,16 +13,12 @@ import { type Flows, pairKey, type Use } from "./contents.ts";
 export function usedAccess(recording: Recording, parties: OtherParties, isHeld: (name: string) => boolean): Flows {
   const used = new Map<string, Use>();
   const known = new Map<string, PartyConnection[]>();
-  const partiesOf = (name: string, type: "Ingress" | "Egress") => {
-    const found = known.get(`${type} ${name}`) ?? parties.of(name, type);
-    known.set(`${type} ${name}`, found);
-    return found;
-  };
+  const partiesOf = (name: string, type: PolicyType) => cached(known, `${type} ${name}`, () => parties.of(name, type));
   for (const traffic of judgedTraffic(recording)) {
     const { protocol, port, count, last } = traffic;
     const ports = traffic.to.kind === "service" ? NO_PORTS : [{ protocol, first: port, last: port }];
     const [from, to] = [namespaceOf(traffic.from), namespaceOf(traffic.to)];
-    const beyond = (name: string | undefined, type: "Ingress" | "Egress", far: TrafficEnd) =>
+    const beyond = (name: string | undefined, type: PolicyType, far: TrafficEnd) =>
       (name && isHeld(name) ? partiesOf(name, type) : []).filter(
         (way) =>
           mayBeParty(far, traffic, way) &&

@@ -1,9 +1,8 @@
 import { quote } from "../../wording.ts";
-import { fromGoTime } from "./go-time.ts";
 import { type KeyPath, type Place, type PlacedProblem, placedProblem } from "./problem.ts";
 import type { PulumiProject } from "./project.ts";
 import { isMap } from "./shapes.ts";
-import type { YamlFile } from "./yaml-file.ts";
+import { fromGoTime, type YamlFile } from "./yaml-file.ts";
 
 /** One value of the config, and where it came from. */
 export interface Entry {

@@ -48,8 +48,10 @@ function emptyEntry(near: Entry): Entry {
 }
 
 /** The included files in order, each with whether any entry that matches it says `trusted`. */
-function includedPaths(include: Entry, project: PulumiProject, found: PlacedProblem[]): Map<string, boolean> {
-  const matched = (include.value as unknown[]).flatMap((written, index) => {
+function includedPaths(include: Entry | undefined, project: PulumiProject, found: PlacedProblem[] = []) {
+  const paths = new Map<string, boolean>();
+  if (!Array.isArray(include?.value)) return paths;
+  const matched = include.value.flatMap((written, index) => {
     const parsed = inclusion.safeParse(written).data;
     if (parsed === undefined) return [];
     const item = typeof parsed === "string" ? parsed : parsed.files;
@@ -69,14 +71,13 @@ function includedPaths(include: Entry, project: PulumiProject, found: PlacedProb
     const isTrusted = typeof parsed !== "string" && parsed.trusted === true;
     return matches.map((path) => ({ path, isTrusted }));
   });
-  const paths = new Map<string, boolean>();
   for (const { path, isTrusted } of matched) paths.set(path, paths.get(path) || isTrusted);
   return paths;
 }
 
 /** The included files that are not trusted, each with its path from the stack file. */
 export function untrustedFiles(include: Entry | undefined, project: PulumiProject): Map<string, string> {
-  const all = include && Array.isArray(include.value) ? [...includedPaths(include, project, [])] : [];
+  const all = [...includedPaths(include, project)];
   return new Map(
     all.filter(([, isTrusted]) => !isTrusted).map(([path]) => [path, posix.relative(project.stackFolder, path)]),
   );
@@ -87,5 +88,5 @@ export function includedFiles(project: PulumiProject, stack: string): string[] {
   const file = project.stackFile(stack);
   const key = `${PREFIX}include`;
   const include = (file && stackEntries(file, project).get(key)) ?? projectEntries(project).get(key);
-  return include && Array.isArray(include.value) ? [...includedPaths(include, project, []).keys()] : [];
+  return [...includedPaths(include, project).keys()];
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KeyPath } from "./problem.ts";
-import { isMap } from "./shapes.ts";
+import { isMap, valueAt } from "./shapes.ts";
 
 /**
  * One of several values that combine into one, with the path at which it was written. Maps merge by key, lists add up,
@@ -35,12 +35,8 @@ export function inside(layers: readonly Layer[], key: string | number): Layer[] 
   if (Array.isArray(last)) return itemsOf(layers).slice(Number(key), Number(key) + 1);
   if (!isMap(last)) return [];
   return inForce(layers)
-    .map(({ value, path }) => ({ value: ownValue(value as object, key), path: [...path, key] }))
+    .map(({ value, path }) => ({ value: valueAt(value, [key]), path: [...path, key] }))
     .filter(({ value }) => value !== undefined);
-}
-
-function ownValue(map: object, key: string | number): unknown {
-  return Object.hasOwn(map, key) ? Reflect.get(map, key) : undefined;
 }
 
 /** The layers after the last one whose value is of another kind than the top layer's. */

@@ -1,3 +1,4 @@
+import { distinctBy } from "../../multimap.ts";
 import { didYouMean, quote, someOf } from "../../wording.ts";
 import { DEFAULT_GATE } from "../model/stack.ts";
 import { combine, inside, type Layer, originOf } from "./layers.ts";
@@ -63,7 +64,7 @@ export function resolveProfiles(raw: Record<string, unknown>): ResolvedConfig {
 /** Each place is reported once, however many namespaces use its profile. */
 function misleadingIn(entries: readonly Layer[][]): Misleading {
   const all = entries.filter((layers) => layers.length > 1).map(misleadingLayers);
-  const once = (problems: Problem[]) => [...new Map(problems.map((it) => [it.path.join("\n"), it])).values()];
+  const once = (problems: Problem[]) => distinctBy(problems, ({ path }) => path.join("\n"));
   return {
     narrower: once(all.flatMap(({ narrower }) => narrower)),
     repeated: once(all.flatMap(({ repeated }) => repeated)),

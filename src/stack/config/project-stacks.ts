@@ -1,4 +1,5 @@
-import { Failure } from "../../failure.ts";
+import { Failure, orFailure } from "../../failure.ts";
+import { cached } from "../../multimap.ts";
 import type { Stack } from "../model/stack.ts";
 import { type LoadedStack, loadStack } from "./load.ts";
 import { type ProjectFiles, PulumiProject } from "./project.ts";
@@ -13,9 +14,13 @@ export class ProjectStacks {
   }
 
   load(name: string): LoadedStack {
-    const loaded = this.#tryLoad(name);
+    const loaded = this.tryLoad(name);
     if (loaded instanceof Failure) throw loaded;
     return loaded;
+  }
+
+  tryLoad(name: string): LoadedStack | Failure {
+    return cached(this.#loaded, name, () => orFailure(() => loadStack(this.#files, name)));
   }
 
   /**
@@ -27,21 +32,9 @@ export class ProjectStacks {
     return new PulumiProject(this.#files)
       .stackNames()
       .filter((other) => other !== name)
-      .map((other) => this.#tryLoad(other))
+      .map((other) => this.tryLoad(other))
       .flatMap((other) =>
         other instanceof Failure || other.context !== context || other.stack.hub ? [] : other.stack,
       );
-  }
-
-  #tryLoad(name: string): LoadedStack | Failure {
-    let loaded = this.#loaded.get(name);
-    try {
-      loaded ??= loadStack(this.#files, name);
-    } catch (error) {
-      if (!(error instanceof Failure)) throw error;
-      loaded = error;
-    }
-    this.#loaded.set(name, loaded);
-    return loaded;
   }
 }

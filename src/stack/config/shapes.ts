@@ -61,6 +61,13 @@ export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** What a config holds at a key path. A name such as `constructor` is found only if the config has it. */
+export function valueAt(config: unknown, path: KeyPath): unknown {
+  const inside = (outer: unknown, key: KeyPath[number]) =>
+    typeof outer === "object" && outer && Object.hasOwn(outer, key) ? Reflect.get(outer, key) : undefined;
+  return path.reduce(inside, config);
+}
+
 const KINDS: Record<string, string> = {
   object: "a map",
   record: "a map",

@@ -4,7 +4,7 @@ import { TOWER_LABEL } from "../model/labels.ts";
 import { RIGHTS_GROUP } from "../model/names.ts";
 import { subject } from "./guard-schema.ts";
 import { filledList, flag, mapOf, object, oneOf, text, textWhere } from "./shapes.ts";
-import { gateReference, labelKey, name, namespaceNameFault, reservedLabelFault } from "./values.ts";
+import { filled, joinTarget, labelKey, name, reservedLabelFault } from "./values.ts";
 
 /** The keys `projects` and `rancher`. Elsewhere in this folder, a project is Pulumi's. */
 
@@ -53,12 +53,6 @@ const allowedKey = labelKey.superRefine((key, context) => {
   context.addIssue({ code: "custom", message });
 });
 
-const grantedGate = textWhere((value) => {
-  const [target = "", ...gate] = value.split("/");
-  const isMalformed = gate.length > 0 && !gateReference.safeParse(value).success;
-  return isMalformed ? "does not name a gate. Write it as payments/postgres." : namespaceNameFault(target);
-});
-
 /** A ClusterRole's name may be anything that fits in one segment of a URL's path. */
 const clusterRoleName = textWhere((value) => {
   if (value.startsWith("nsjoin-")) return "is one of nsjoin's own ClusterRoles. Write its preset, or list the rules.";
@@ -85,7 +79,7 @@ const project = object({
     .describe("Who holds the role. Default: one ServiceAccount or, with rancher, one Rancher user."),
   namespaces: z.array(namespaceGlob).optional().describe("Patterns, with * and ?, of the project's namespaces."),
   joins: z
-    .array(grantedGate)
+    .array(joinTarget)
     .optional()
     .describe("The gates that it may join, as target/gate. A name alone is that target's default gate."),
   enforceJoins: flag
@@ -102,9 +96,7 @@ const project = object({
 export const projects = mapOf(projectName, project);
 
 export const rancher = object({
-  context: textWhere((value) => value.trim() === "" && "is empty.").describe(
-    "The kubeconfig context of Rancher's management cluster.",
-  ),
+  context: filled.describe("The kubeconfig context of Rancher's management cluster."),
   clusterId: name.describe("Rancher's id of this stack's cluster, such as c-m-abcde."),
   url: text
     .refine((value) => {

@@ -1,5 +1,5 @@
 import { mapOf, object, oneOf, text, textWhere } from "./shapes.ts";
-import { duration } from "./values.ts";
+import { duration, filled } from "./values.ts";
 
 export const strategy = oneOf("native", "tower", "OPENSHIFT", "ANSIBLE_TOWER").transform((word) =>
   word === "native" || word === "OPENSHIFT" ? ("native" as const) : ("tower" as const),
@@ -12,8 +12,6 @@ const url = text.refine((value) => {
   return isPrivate && !(username || password || search || hash);
   // The message does not quote the value, which may hold a password.
 }, "Write Tower's address as https://tower.example.com, with no user, password or query.");
-
-const filled = textWhere((value) => value.trim() === "" && "is empty.");
 
 const variables = mapOf(
   textWhere((name) => !/^[A-Za-z_]\w*$/.test(name) && "is not the name of an Ansible variable."),

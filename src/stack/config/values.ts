@@ -1,6 +1,6 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
-import { NAME_LABEL } from "../../kube/selector.ts";
+import { LABEL_VALUE, NAME_LABEL } from "../../kube/selector.ts";
 import { didYouMean, quote } from "../../wording.ts";
 import { isPattern } from "../model/consent.ts";
 import { durationMs, expiryMs } from "../model/expiry.ts";
@@ -19,7 +19,6 @@ import { parsePort, parsePortRange } from "../model/ports.ts";
 import { filledList, mapOf, text, textWhere } from "./shapes.ts";
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
-const LABEL_VALUE = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
 const LABEL_VALUE_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
 
 function isSubdomain(value: string): boolean {
@@ -77,13 +76,13 @@ export const owner = textWhere(
 
 function keyFault(key: string) {
   const [last = "", ...prefixes] = key.split("/").reverse();
-  const valid = LABEL_VALUE.test(last) && prefixes.length <= 1 && prefixes.every(isSubdomain);
+  const valid = last !== "" && LABEL_VALUE.test(last) && prefixes.length <= 1 && prefixes.every(isSubdomain);
   return !valid && `is not a valid key: after an optional "example.com/", use ${LABEL_VALUE_RULE}.`;
 }
 
 export const labelKey = textWhere(keyFault);
 export const labelValue = textWhere(
-  (value) => value !== "" && !LABEL_VALUE.test(value) && `is not a valid label value: use ${LABEL_VALUE_RULE}.`,
+  (value) => !LABEL_VALUE.test(value) && `is not a valid label value: use ${LABEL_VALUE_RULE}.`,
 );
 
 /** Why `labels` may not set this key, if there is a reason. */
@@ -156,6 +155,8 @@ export const cidr = textWhere((value) => {
     `is ambiguous. Write ${network}/${length} for the block, or ${single} for the one address.`
   );
 });
+
+export const filled = textWhere((value) => value.trim() === "" && "is empty.");
 
 export const oneLine = textWhere(
   (value) => !/^[^\p{Cc}]{1,200}$/u.test(value.trim()) && "is not one line of 1 to 200 characters.",

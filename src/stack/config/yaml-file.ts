@@ -15,7 +15,6 @@ import {
   type YAMLMap,
 } from "yaml";
 import { quote } from "../../wording.ts";
-import { fromGoTime } from "./go-time.ts";
 import { ConfigError, type KeyPath, type Place, type PlacedProblem, placedProblem } from "./problem.ts";
 import { isMap as isPlainMap } from "./shapes.ts";
 
@@ -209,4 +208,14 @@ interface Read {
 
 function depthAbove(children: readonly Read[]): number {
   return children.reduce((deepest, { depth }) => Math.max(deepest, depth), 0) + 1;
+}
+
+/**
+ * Undoes what Pulumi makes of an unquoted date, `2027-01-31 00:00:00 +0000 UTC`. It passes that to the program, and
+ * `pulumi config set` writes it back to the file. Other text is returned as it is.
+ */
+export function fromGoTime(text: string): string {
+  const [, date, time, hours, minutes] = /^(\d{4}-\d\d-\d\d) (\S+) ([-+]\d\d)(\d\d) \S+$/.exec(text) ?? [];
+  if (!date) return text;
+  return text.endsWith(" 00:00:00 +0000 UTC") ? date : `${date}T${time}${hours}:${minutes}`;
 }

@@ -14,6 +14,11 @@ export interface Finding {
 
 export type Severity = "error" | "warning";
 
+/** An error about a namespace or, without one, about a whole stack or cluster. */
+export function errorFinding(rule: string, message: string, namespace = ""): Finding {
+  return { rule, severity: "error", namespace, name: namespace, message };
+}
+
 export function findingTitle({ rule, severity, namespace, name }: Finding): string {
   const subject = name === namespace || name.includes(" ") ? namespace : `${namespace}/${name}`;
   return [subject, `${severity}: ${rule}`].filter(Boolean).join("  ");

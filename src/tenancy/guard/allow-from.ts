@@ -9,8 +9,7 @@ import { DEFAULT_POLICY_NAMES } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import type { Waiver } from "../../stack/model/stack.ts";
 import { type AdmissionRules, POLICY_WRITES } from "./admission.ts";
-import { isAlreadyAllowed, rulesBeforeUpdate } from "./already-allowed.ts";
-import { allOf, anyOf, literal, matchesGlob } from "./cel.ts";
+import { allOf, anyOf, isAlreadyAllowed, literal, matchesGlob, rulesBeforeUpdate } from "./cel.ts";
 import { isAdminOrExempt, isExempt, mayManage, NEEDS_MANAGE } from "./rights.ts";
 
 /** More ports than this are for the namespace's own stack to expose. */
@@ -36,10 +35,10 @@ export function allowFromRules(
       trusted: `[request.namespace] + ${literal(systemPeers)}`,
       rules: "object.spec.?ingress.orValue([])",
       earlierRules: rulesBeforeUpdate("ingress"),
-      exposing: `variables.rules.filter(rule, ${admitsAddresses("rule")})`,
+      exposing: `variables.rules.filter(rule, ${ADMITS_ADDRESSES})`,
       noProtocolIsOpen: NO_PROTOCOL_IS_OPEN,
       exposesLittle: `variables.exposing.all(rule, ${isAlreadyAllowed("from")})
-        || variables.exposing.all(rule, has(rule.from) && ${listsPorts("rule")})
+        || variables.exposing.all(rule, has(rule.from) && ${LISTS_PORTS})
           && ${portCount("true")} <= ${MOST_PORTS_WITHOUT_MANAGE}`,
       isDefault: IS_GLOBAL_DEFAULT,
       isWaived: `oldObject == null && ${anyOf(waivers.map(covers))}`,
@@ -93,10 +92,13 @@ const IS_GATE_PEER = anyOf([
   `${EXPRESSIONS}.exists(r, r.key.startsWith(${OWN_GATE}) && r.operator == "In" && r.values.all(v, v in ${literal(ADMITTED)}))`,
 ]);
 
+const ADMITS_ADDRESSES = "(rule.?from.orValue([]).size() == 0 || rule.from.exists(peer, has(peer.ipBlock)))";
+const LISTS_PORTS = "(rule.?ports.orValue([]).size() > 0 && rule.ports.all(p, has(p.port)))";
+
 const IS_FINE_RULE = allOf([
   `rule.?from.orValue([]).all(peer, !has(peer.namespaceSelector) || ${IS_TRUSTED_PEER} || ${IS_GATE_PEER})`,
-  `(!${admitsAddresses("rule")}
-    || ${listsPorts("rule")} && (!rule.ports.exists(p, has(p.endPort)) || variables.noProtocolIsOpen))`,
+  `(!${ADMITS_ADDRESSES}
+    || ${LISTS_PORTS} && (!rule.ports.exists(p, has(p.endPort)) || variables.noProtocolIsOpen))`,
 ]);
 
 /** Whether the one rule's peers are exactly the bearers of these labels, one peer for each. */
@@ -119,14 +121,6 @@ const IS_GLOBAL_DEFAULT = allOf([
 ]);
 
 /** The rest is the CEL form of rules/listed-ports.ts. The variable `exposing` holds a policy's rules that admit addresses. */
-
-function admitsAddresses(rule: string): string {
-  return `(${rule}.?from.orValue([]).size() == 0 || ${rule}.from.exists(peer, has(peer.ipBlock)))`;
-}
-
-function listsPorts(rule: string): string {
-  return `(${rule}.?ports.orValue([]).size() > 0 && ${rule}.ports.all(p, has(p.port)))`;
-}
 
 const FIRST = "int(p.port)";
 const LAST = "int(p.?endPort.orValue(p.port))";

@@ -3,8 +3,7 @@ import { RESTRICT_EGRESS } from "../../stack/model/names.ts";
 import type { Guard } from "../../stack/model/projects.ts";
 import { DEFAULT_GATE, type Namespace } from "../../stack/model/stack.ts";
 import { type AdmissionRules, HAS_LIFETIME, type Params, POLICY_WRITES } from "./admission.ts";
-import { isAlreadyAllowed, rulesBeforeUpdate } from "./already-allowed.ts";
-import { literal } from "./cel.ts";
+import { isAlreadyAllowed, literal, rulesBeforeUpdate } from "./cel.ts";
 import { isAdminOrExempt, mayJoin, mayManage, NEEDS_MANAGE } from "./rights.ts";
 
 /** The policy that restricts the egress of the request's namespace. */

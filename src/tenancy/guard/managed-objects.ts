@@ -18,7 +18,7 @@ export function keptPolicyRules(guard: Guard): AdmissionRules {
   const name = "oldObject.metadata.name";
   return {
     name: "nsjoin-guard-policies",
-    watches: [{ group: "networking.k8s.io", resources: ["networkpolicies"], operations: ["UPDATE", "DELETE"] }],
+    watches: [{ ...POLICY_WRITES, operations: ["UPDATE", "DELETE"] }],
     namespaceSelector: HAS_LIFETIME,
     when: `(${name} in ${literal(RESERVED_POLICY_NAMES)} || ${name}.startsWith(${literal(GATE_PREFIX)})) && !${isAdminOrExempt(guard)}`,
     variables: {

@@ -6,7 +6,6 @@ import type { Stack } from "../../stack/model/stack.ts";
 import { type AdmissionObject, admissionObjects, type ValidationAction } from "./admission.ts";
 import { allowFromRules } from "./allow-from.ts";
 import { consentRules } from "./consent.ts";
-
 import { egressRules } from "./egress.ts";
 import { joinRules } from "./joins.ts";
 import { keptPolicyRules, managedObjectRules } from "./managed-objects.ts";
@@ -16,8 +15,10 @@ import { recordRules } from "./records.ts";
 /** The guard's admission policies and their bindings, or nothing if the stack has no guard. */
 export function guardManifests(stack: Stack, actions: readonly ValidationAction[]): AdmissionObject[] {
   if (!stack.guard) return [];
-  const { owner } = stack;
-  const guard = { ...stack.guard, exempt: [...platformControllers(stack), ...stack.guard.exempt] };
+  const { owner, platform, rancher } = stack;
+  // The guard would otherwise stop the platform's own controllers.
+  const controllers = [...(platform === "openshift" ? OPENSHIFT : []), ...(rancher ? RANCHER : [])];
+  const guard = { ...stack.guard, exempt: [...controllers, ...stack.guard.exempt] };
   const systemPeers = trustedPeers(stack);
   const waivers = stack.waivers.filter(({ rule }) => nameFilter([rule])(noAllowFromInLongLived.name));
   return [
@@ -46,8 +47,3 @@ const OPENSHIFT = [
 
 /** Rancher writes no guarded label. With project network isolation it writes `np-default` and `hn-nodes`, as one of these. */
 const RANCHER = ["cattle", "kontainer-engine", "rancher"].map((name) => account("cattle-system", name));
-
-/** The controllers of a stack's platform that the guard would otherwise stop. */
-function platformControllers({ platform, rancher }: Pick<Stack, "platform" | "rancher">): Subject[] {
-  return [...(platform === "openshift" ? OPENSHIFT : []), ...(rancher ? RANCHER : [])];
-}

@@ -18,8 +18,9 @@ import {
   LIMIT_WRITES,
   NAMESPACE_RESOURCES,
   NAMESPACE_WRITES,
+  POLICY_WRITES,
 } from "../guard/admission.ts";
-import { anyOf, callerIsOneOf, literal, METADATA_VARIABLES, matchesGlob, metadataMap } from "../guard/cel.ts";
+import { anyOf, callerIsOneOf, literal, METADATA_VARIABLES, matchesGlob, metadataMap, valueIn } from "../guard/cel.ts";
 import { gateOf, isGateLabel, targetOf } from "../guard/joins.ts";
 import { MARKS_POLICY } from "../guard/marks.ts";
 import { keepsRevocations } from "../guard/records.ts";
@@ -130,7 +131,7 @@ export function confinementRules(project: Project, tenancy: Tenancy, profile?: N
   const isOwn = (namespace: string) => {
     const labels = metadataMap(namespace, "labels");
     return `(${matchesProject(`${namespace}.metadata.name`, project)}
-      && ${labels}[?${literal(mark.LIFETIME_LABEL)}].orValue("") == "short-lived"
+      && ${valueIn(labels, mark.LIFETIME_LABEL)} == "short-lived"
       && ${labels}[?${literal(mark.PROJECT_LABEL)}].orValue(${literal(name)}) in ${literal(names)})`;
   };
   const outside = literal(
@@ -179,7 +180,7 @@ export function confinementRules(project: Project, tenancy: Tenancy, profile?: N
     {
       name: `nsjoin-confine-${name}.contents`,
       watches: [
-        { group: "networking.k8s.io", resources: ["networkpolicies"], operations },
+        { ...POLICY_WRITES, operations },
         { group: RBAC_GROUP, resources: ["rolebindings"], operations },
       ],
       when: isConfined(project),
@@ -212,7 +213,7 @@ export function confinementRules(project: Project, tenancy: Tenancy, profile?: N
       validations: [
         {
           allow: `!${matchesProject("object.metadata.name", project)}
-            || ${metadataMap("oldObject", "labels")}[?${literal(mark.LIFETIME_LABEL)}].orValue("") == "long-lived"`,
+            || ${valueIn(metadataMap("oldObject", "labels"), mark.LIFETIME_LABEL)} == "long-lived"`,
           message: literal(
             `Names that match ${project.namespaces.join(", ")} are kept for the short-lived namespaces of the project ${name}.`,
           ),

@@ -15,8 +15,15 @@ import {
   type Validation,
   type Watched,
 } from "../guard/admission.ts";
-import { isNoWiderThan } from "../guard/already-allowed.ts";
-import { allOf, dynamicLiteral, literal, METADATA_VARIABLES, metadataMap, touches } from "../guard/cel.ts";
+import {
+  allOf,
+  dynamicLiteral,
+  isNoWiderThan,
+  literal,
+  METADATA_VARIABLES,
+  metadataMap,
+  touches,
+} from "../guard/cel.ts";
 import { RESTRICTION } from "../guard/egress.ts";
 import { isConfined, matchesProject } from "./confinement.ts";
 import { holdsPodsBack, profileOf } from "./required-profile.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { bindingStacks } from "../../../src/cluster/grants/binding-stacks.ts";
+import { parseEndTime, parseGate, parseJoiner, parseReason } from "../../../src/cli/grant.ts";
+import { bindingStacks } from "../../../src/cluster/grants/grant.ts";
 import { annotated } from "../../../src/cluster/grants/joiner.ts";
 import { planGrant } from "../../../src/cluster/grants/plan-grant.ts";
-import { parseEndTime, parseGate, parseJoiner, parseReason } from "../../../src/cluster/grants/requests.ts";
 import { planLift, planRevocation } from "../../../src/cluster/grants/revoke.ts";
 import { planSweep } from "../../../src/cluster/sweep/lapsed-joins.ts";
 import { appliedStack } from "../../../src/reach/applied-stack.ts";

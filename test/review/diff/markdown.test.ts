@@ -3,7 +3,7 @@ import { marked } from "marked";
 import { expect, test } from "vitest";
 import { reviewAgainstBase } from "../../../src/review/diff/against-base.ts";
 import { markdown } from "../../../src/review/diff/format/markdown.ts";
-import { outline, section } from "../../../src/review/diff/format/outline.ts";
+import { outline } from "../../../src/review/diff/format/outline.ts";
 import { at, prose, say } from "../../../src/review/diff/format/sentences.ts";
 import { Where } from "../../../src/review/diff/review.ts";
 import { alone } from "./shown.ts";
@@ -34,7 +34,7 @@ function commentWith(text: string): string {
   const sentence = say`${prose(text)} and ${text}${at([new Where({ file: text, line: 1 })])}`;
   const rows = [{ sentence }, { sentence, onlyIn: [text] }];
   return markdown(
-    { summary: say`Summary.`, sections: [section(say`Opened`, rows)], caveats: rows },
+    { summary: say`Summary.`, sections: [{ title: say`Opened`, rows }], caveats: rows },
     { stacks: [text], against: text },
   );
 }

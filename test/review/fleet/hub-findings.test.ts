@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { hubManifests } from "../../../src/hub/manifests.ts";
 import type { KubeObject } from "../../../src/kube/objects.ts";
 import { collectionPath } from "../../../src/kube/paths.ts";
-import { hubFindings } from "../../../src/review/fleet/hub-findings.ts";
+import { hubFindings } from "../../../src/review/fleet/live.ts";
 import { offlineStatus } from "../../../src/review/fleet/status.ts";
 import { load } from "../../stack/config/project.ts";
 import { long, short } from "../diff/stacks.ts";

@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
-import { dot } from "../../../src/review/graph/dot.ts";
+import { dot, MAX_SVG_PARTS, svg } from "../../../src/review/graph/dot.ts";
 import { withFewerArrows } from "../../../src/review/graph/fold.ts";
 import type { GraphNode, JoinGraph } from "../../../src/review/graph/graph.ts";
 import { mermaid } from "../../../src/review/graph/mermaid.ts";
-import { MAX_SVG_PARTS, svg } from "../../../src/review/graph/svg.ts";
 
 const node = (id: string, rest: Partial<GraphNode> = {}): GraphNode => ({
   id,

@@ -1,5 +1,6 @@
 import type { Requirement } from "../../../kube/objects.ts";
 import { NAME_LABEL } from "../../../kube/selector.ts";
+import { cached } from "../../../multimap.ts";
 import { type Difference, differingPairs, doubtsOf, endsOf, type PairOptions } from "../../../reach/change.ts";
 import { type AllowedConnections, concerning, stoppedPorts } from "../../../reach/connections/allowed-connections.ts";
 import { selectorInWords } from "../../../reach/connections/connection-words.ts";
@@ -25,8 +26,7 @@ export function changesBetween(
   return differingPairs([earlier, later], touched, options).flatMap(({ difference, ...pair }) => {
     const { from, to } = pair;
     if (from === to && !(before.namespaces.has(to) && after.namespaces.has(to))) return [];
-    const found = known.get(difference) ?? worded(difference);
-    known.set(difference, found);
+    const found = cached(known, difference, () => worded(difference));
     const policies = { before: policiesUsed(earlier, from, to), after: policiesUsed(later, from, to) };
     return found.map((each) => ({ ...pair, from: from === to ? OWN_PODS : from, policies, ...each }));
   });

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { NetworkPolicy, Peer, PolicyType, Requirement } from "../../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../../kube/selector.ts";
+import { distinctBy } from "../../../multimap.ts";
 import { compareAccess, exactPassage, passageThrough } from "../../../reach/change.ts";
 import {
   type AllowedConnections,
@@ -139,7 +140,7 @@ function underTiers(evaluators: readonly Evaluator[], name: string, type: Policy
     const found = judged.flatMap(([before = [], after = []]) =>
       worded(compareAccess(passageThrough(before), passageThrough(after))),
     );
-    return [...new Map(found.map((difference) => [JSON.stringify(difference), difference])).values()];
+    return distinctBy(found, (difference) => JSON.stringify(difference));
   };
 }
 

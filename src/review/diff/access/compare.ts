@@ -1,3 +1,4 @@
+import { distinctBy } from "../../../multimap.ts";
 import { caveats } from "../../../reach/caveats.ts";
 import { touchedNamespaces } from "../../../reach/change.ts";
 import { ALL_PORTS } from "../../../reach/connections/ports.ts";
@@ -119,7 +120,7 @@ function bindingNevers(earlier: DeclaredNetwork, later: DeclaredNetwork): Bindin
       }),
     ),
   );
-  return [...new Map(nevers.map((never) => [never.text, never])).values()];
+  return distinctBy(nevers, ({ text }) => text);
 }
 
 /** The `never` entries that newly opened access breaks. A party such as "(anywhere)" takes in every name. */

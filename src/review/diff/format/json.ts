@@ -57,14 +57,14 @@ export function reviewJson(review: Review) {
 
 export function accessJson(row: AccessRow) {
   const { kind, from, to, ports, before, after, doubts } = row;
-  return { kind, from, to, ports: portsJson(ports), before, after, ...explanationJson(row), ...(doubts && { doubts }) };
+  return { kind, from, to, ports: portsJson(ports), before, after, ...causesJson(row), ...(doubts && { doubts }) };
 }
 
 export function joinJson(join: Explained<JoinChange>) {
-  return { ...join, ...explanationJson(join) };
+  return { ...join, ...causesJson(join) };
 }
 
-function explanationJson({ causes, breaks }: Explained<unknown>) {
+function causesJson({ causes, breaks }: Explained<unknown>) {
   return {
     causes: causes.map(({ whereBefore: _, where, ...cause }) => ({ ...cause, where: where?.toString() })),
     breaks: breaks.map(({ text, where }) => `${text} (${where ?? "removed by this change"})`),

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { cached } from "../../../multimap.ts";
 import { printable } from "../../../wording.ts";
 import { Where } from "../review.ts";
 import type { Outline, OutlineSection, Row } from "./outline.ts";
@@ -29,11 +30,8 @@ export function markdown(outline: Outline, heading: Heading, links: Links = () =
   const { summary, sections, coverage = [], caveats } = outline;
   const words = (sentence: Sentence) => sentence.map((piece) => written(piece, links)).join("");
   const known = new Map<Row, string>();
-  const line = (row: Row) => {
-    const mark = row.onlyIn ? `**${words(say`Only in ${someNames(row.onlyIn, prose)}:`)}** ` : "";
-    if (!known.has(row)) known.set(row, mark + words(row.sentence));
-    return known.get(row);
-  };
+  const mark = ({ onlyIn }: Row) => (onlyIn ? `**${words(say`Only in ${someNames(onlyIn, prose)}:`)}** ` : "");
+  const line = (row: Row) => cached(known, row, () => mark(row) + words(row.sentence));
   const list = (rows: readonly Row[], maxRows: number) => [
     ...rows.slice(0, maxRows).map((row) => `- ${line(row)}`),
     ...(rows.length > maxRows

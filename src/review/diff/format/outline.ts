@@ -1,8 +1,10 @@
 import { coverageInWords } from "../../../reach/traffic/coverage.ts";
+import type { Grant, Revocation } from "../../../stack/lifecycle/grants.ts";
 import { counted, someOf } from "../../../wording.ts";
 import {
   ACTIONS,
   type AccessRow,
+  byName,
   CHANGE_KINDS,
   type ChangeKind,
   type Environment,
@@ -12,6 +14,7 @@ import {
   isEmpty,
   isParty,
   JOINERS_OF,
+  type ModeChange,
   pairCount,
   type Review,
   type ReviewFinding,
@@ -89,75 +92,34 @@ export function outline(environments: readonly Environment[], { fold = true } = 
       fold,
       settingSentence,
     );
+  const refusals = remarks(({ refusals }) => refusals.filter((it) => !isOfExpectation(it)));
+  const broken = [...access(({ breaks }) => breaks.length > 0), ...remarks(expectationsWithoutRow)];
+  const namespaces = foldedRows(
+    changes.namespaces,
+    // Each namespace that is deleted is named, however many there are.
+    ({ action, detail }) => fold && action !== "deleted" && [action, detail],
+    namespaceSentence,
+  );
+  const enforcing = (shared: readonly Shared<AccessRow>[]) => accessRows(shared, fold, accessSentence);
+  const records = [...each((it) => it.grants, grantSentence), ...each((it) => it.revocations, revocationSentence)];
+  const routine = settings(({ minor }) => minor === "routine");
   const sections = [
-    section(
-      say`Refused by pulumi up`,
-      remarks(({ refusals }) => refusals.filter((it) => !isOfExpectation(it))),
-    ),
-    section(say`Broken expectations`, [
-      ...access(({ breaks }) => breaks.length > 0),
-      ...remarks(expectationsWithoutRow),
-    ]),
-    section(say`Recorded connections that are cut`, cutRows(environments)),
-    section(
-      say`Shut out`,
-      each(
-        ({ shutOut }) => shutOut,
-        ([it]) => say`In ${it.namespace}: ${prose(it.message)}`,
-      ),
-    ),
-    section(say`Closed or narrowed`, ofKinds(["closed", "narrowed"])),
-    section(say`Opened`, ofKinds(["opened"])),
-    section(say`Unknown`, ofKinds(["unknown"])),
-    section(
-      say`Safeguards given up`,
-      settings((change) => hazardOf(change) !== undefined),
-    ),
-    section(
-      say`Namespaces`,
-      foldedRows(
-        changes.namespaces,
-        // Each namespace that is deleted is named, however many there are.
-        ({ action, detail }) => fold && action !== "deleted" && [action, detail],
-        namespaceSentence,
-      ),
-    ),
-    section(
-      say`Enforcement`,
-      each(
-        ({ modes }) => modes,
-        ([it]) => say`The stack ${it.stack} goes from ${it.before} to ${it.after}.`,
-      ),
-    ),
-    section(
-      say`Settings`,
-      settings((change) => !change.minor && !hazardOf(change)),
-    ),
-    section(
-      say`New warnings`,
-      remarks(({ warnings }) => warnings),
-    ),
-    section(say`Enforcing closes, where it is still open`, accessRows(changes.enforcingCloses, fold, accessSentence)),
-    section(say`Enforcing would close`, accessRows(changes.enforcingWouldClose, fold, accessSentence)),
-    section(say`Grants and revocations, which pulumi up respects`, [
-      ...each(
-        ({ grants }) => grants,
-        ([{ joiner, target, gate, until, by, reason }]) =>
-          say`${joiner} has a grant of ${`${target}/${gate}`} until ${until}, by ${by}. Reason: “${prose(reason)}”.`,
-      ),
-      ...each(
-        ({ revocations }) => revocations,
-        ([{ joiner, target, gate, until, by, reason }]) =>
-          say`${joiner} has a revocation of ${target ? `${target}/${gate}` : say`every join`} until ${until ?? say`it is lifted`}, by ${by}. Reason: “${prose(reason)}”.`,
-      ),
-    ]),
-    {
-      ...section(
-        say`Routine settings of new namespaces`,
-        settings(({ minor }) => minor === "routine"),
-      ),
-      isFoldedAway: fold,
-    },
+    { title: say`Refused by pulumi up`, rows: refusals },
+    { title: say`Broken expectations`, rows: broken },
+    { title: say`Recorded connections that are cut`, rows: cutRows(environments) },
+    { title: say`Shut out`, rows: each(({ shutOut }) => shutOut, shutOutSentence) },
+    { title: say`Closed or narrowed`, rows: ofKinds(["closed", "narrowed"]) },
+    { title: say`Opened`, rows: ofKinds(["opened"]) },
+    { title: say`Unknown`, rows: ofKinds(["unknown"]) },
+    { title: say`Safeguards given up`, rows: settings((change) => hazardOf(change) !== undefined) },
+    { title: say`Namespaces`, rows: namespaces },
+    { title: say`Enforcement`, rows: each(({ modes }) => modes, modeSentence) },
+    { title: say`Settings`, rows: settings((change) => !change.minor && !hazardOf(change)) },
+    { title: say`New warnings`, rows: remarks(({ warnings }) => warnings) },
+    { title: say`Enforcing closes, where it is still open`, rows: enforcing(changes.enforcingCloses) },
+    { title: say`Enforcing would close`, rows: enforcing(changes.enforcingWouldClose) },
+    { title: say`Grants and revocations, which pulumi up respects`, rows: records },
+    { title: say`Routine settings of new namespaces`, rows: routine, isFoldedAway: fold },
   ].filter(({ rows }) => rows.length > 0);
   const coverage = acrossEnvironments(environments, ({ flows }) => (flows ? coverageInWords(flows.coverage) : []));
   return {
@@ -170,10 +132,6 @@ export function outline(environments: readonly Environment[], { fold = true } = 
       ({ message }) => message,
     ).map(({ changes, onlyIn }) => ({ sentence: caveatSentence(changes), onlyIn })),
   };
-}
-
-export function section(title: Sentence, rows: readonly Row[]): OutlineSection {
-  return { title, rows };
 }
 
 export function caveatSentence(alike: Some<Review["caveats"][number]>): Sentence {
@@ -233,7 +191,7 @@ export function accessRows(
   // What differs between environments for one pair then stands together.
   const order = ({ from, to }: (typeof folded)[number]) => `${from[0]} ${to[0]}`;
   return folded
-    .sort((a, b) => (order(a) < order(b) ? -1 : Number(order(a) > order(b))))
+    .sort((a, b) => byName(order(a), order(b)))
     .map(({ from, to, rows }) => ({
       sentence: sentence({ from, to, rows: rows.flatMap(({ changes }) => changes) as unknown as Some<AccessRow> }),
       onlyIn: rows[0]?.onlyIn,
@@ -254,6 +212,23 @@ export function settingRows(
   });
   const key = ({ scope, key, before, after }: SettingChange) => fold && scope === "namespace" && [key, before, after];
   return foldedRows(short, key, sentence);
+}
+
+function shutOutSentence([{ namespace, message }]: Some<Review["shutOut"][number]>): Sentence {
+  return say`In ${namespace}: ${prose(message)}`;
+}
+
+function modeSentence([{ stack, before, after }]: Some<ModeChange>): Sentence {
+  return say`The stack ${stack} goes from ${before} to ${after}.`;
+}
+
+function grantSentence([{ joiner, target, gate, until, by, reason }]: Some<Grant>): Sentence {
+  return say`${joiner} has a grant of ${`${target}/${gate}`} until ${until}, by ${by}. Reason: “${prose(reason)}”.`;
+}
+
+function revocationSentence([{ joiner, target, gate, until, by, reason }]: Some<Revocation>): Sentence {
+  const joins = target ? `${target}/${gate}` : say`every join`;
+  return say`${joiner} has a revocation of ${joins} until ${until ?? say`it is lifted`}, by ${by}. Reason: “${prose(reason)}”.`;
 }
 
 function remarkSentence(alike: Some<ReviewFinding>): Sentence {

@@ -1,3 +1,4 @@
+import { distinctBy } from "../../../multimap.ts";
 import { portsPhrase } from "../../../reach/connections/ports.ts";
 import { ANYWHERE } from "../../../reach/other-parties.ts";
 import { NO_GATE } from "../../../reach/snapshot/snapshot.ts";
@@ -15,6 +16,7 @@ import {
   Where,
 } from "../review.ts";
 import { hazardOf } from "../settings/config-keys.ts";
+import type { Some } from "./fold.ts";
 
 /** A string is nsjoin's own wording. A `name` or `prose` may hold users' text, which a format has to keep harmless. */
 export type SentencePart = string | { readonly name: string } | { readonly prose: string } | Where | typeof NEXT_LINE;
@@ -61,7 +63,8 @@ export function someNames(names: readonly string[], styled = (name: string) => s
 
 /** The first few places, in parentheses after a space. Nothing if there is none. */
 export function at(places: readonly (Where | undefined)[]): Sentence {
-  const distinct = [...new Map(places.flatMap((place) => (place ? [[String(place), place]] : []))).values()];
+  const known = places.filter((place) => place !== undefined);
+  const distinct = distinctBy(known, String);
   const shown = distinct.slice(0, MAX_PLACES).map((place) => [place]);
   const rest = distinct.length - shown.length;
   return shown.length > 0 ? say` (${joined(shown)}${rest > 0 && say` and ${rest} more`})` : [];
@@ -71,7 +74,7 @@ export function at(places: readonly (Where | undefined)[]): Sentence {
 export interface Pairs {
   readonly from: readonly string[];
   readonly to: readonly string[];
-  readonly rows: readonly [AccessRow, ...AccessRow[]];
+  readonly rows: Some<AccessRow>;
 }
 
 /** Who `can` reach what. The words go between the two, as in "can now". */
@@ -131,7 +134,7 @@ export function gateInWords({ target, gate }: JoinChange): Sentence {
   return gate === NO_GATE ? say`${target} through Tower` : say`${`${target}/${gate}`}`;
 }
 
-export function joinSentence(joins: readonly [Explained<JoinChange>, ...Explained<JoinChange>[]]): Sentence {
+export function joinSentence(joins: Some<Explained<JoinChange>>): Sentence {
   const [{ gate, before, after }] = joins;
   const joiners = [...new Set(joins.map(({ joiner }) => joiner))];
   const verb = [joiners.length > 1 ? "join" : "joins"];
@@ -166,7 +169,7 @@ export function explanation(
   return say`${why}${labelled("Until", distinct("expires").map(prose))}${origin.length > 0 && [NEXT_LINE, ...origin]}`;
 }
 
-export function namespaceSentence(changes: readonly [NamespaceChange, ...NamespaceChange[]]): Sentence {
+export function namespaceSentence(changes: Some<NamespaceChange>): Sentence {
   const [{ action, detail }] = changes;
   const names = [...new Set(changes.map(({ name }) => name))];
   const role = names.length === 1 && names[0] === SWEEP_NAMESPACE && say`, where the sweep runs,`;
@@ -179,7 +182,7 @@ export function namespaceSentence(changes: readonly [NamespaceChange, ...Namespa
 }
 
 /** What has the key, as in "in the profile web". */
-export function settingSubject(changes: readonly [SettingChange, ...SettingChange[]]): Sentence {
+export function settingSubject(changes: Some<SettingChange>): Sentence {
   const [{ scope, usedBy }] = changes;
   const distinct = (names: readonly string[]) => someNames([...new Set(names)]);
   const names = distinct(changes.map(({ name }) => name));
@@ -193,7 +196,7 @@ export function values(texts: readonly string[]): Sentence {
   return joined(texts.map((text) => say`${text}`));
 }
 
-export function settingSentence(changes: readonly [SettingChange, ...SettingChange[]]): Sentence {
+export function settingSentence(changes: Some<SettingChange>): Sentence {
   const [first] = changes;
   const { key, before, after, isList } = first;
   const [was, is] = [before.length > 0 && values(before), after.length > 0 && values(after)];

@@ -3,7 +3,7 @@ import { counted } from "../../../wording.ts";
 import type { StackDifferences, Surplus } from "../against-stack.ts";
 import { type Explained, everyPair, type SettingChange } from "../review.ts";
 import type { Shared, Some } from "./fold.ts";
-import { accessRows, caveatSentence, foldedRows, type Outline, section, settingRows } from "./outline.ts";
+import { accessRows, caveatSentence, foldedRows, type Outline, type Row, settingRows } from "./outline.ts";
 import {
   at,
   explanation,
@@ -23,27 +23,26 @@ export function sideBySide(differences: StackDifferences, { fold = true } = {}):
   const { sides, settings, caveats, writtenAt } = differences;
   const [stack, against] = sides;
   const singly = <Change>(changes: readonly Change[]) => changes.map((it): Shared<Change> => ({ changes: [it] }));
-  const onlyIn = (side: Surplus, other: Surplus) =>
-    section(say`Only in ${side.stack}`, [
-      ...foldedRows(
-        singly(side.namespaces),
-        () => fold,
-        (alike) => {
-          const noun = alike.length > 1 ? "namespaces" : "namespace";
-          return say`The ${[noun]} ${someNames(alike.map(({ name }) => name))}${at(alike.map(({ where }) => where))}.`;
-        },
-      ),
-      ...accessRows(singly((fold ? side.access : everyPair(side.access)).map(withoutUnchangedWays)), fold, (pairs) => {
-        const [{ before, after }] = pairs.rows;
-        const elsewhere = before.length > 0 && say` (in ${other.stack}: ${ways(before)})`;
-        return say`${reaches(pairs, "can")} on ${ways(after)}${elsewhere}.${explanation(pairs.rows, writtenAt)}`;
-      }),
-      ...side.externalJoins.map((join) => {
-        const elsewhere = join.before && say`, in ${other.stack}: ${[join.before]}`;
-        const how = say`${[join.after ?? ""]}${elsewhere}`;
-        return { sentence: say`${join.joiner} joins ${gateInWords(join)} (${how}).${explanation([join], writtenAt)}` };
-      }),
-    ]);
+  const onlyIn = (side: Surplus, other: Surplus): Row[] => [
+    ...foldedRows(
+      singly(side.namespaces),
+      () => fold,
+      (alike) => {
+        const noun = alike.length > 1 ? "namespaces" : "namespace";
+        return say`The ${[noun]} ${someNames(alike.map(({ name }) => name))}${at(alike.map(({ where }) => where))}.`;
+      },
+    ),
+    ...accessRows(singly((fold ? side.access : everyPair(side.access)).map(withoutUnchangedWays)), fold, (pairs) => {
+      const [{ before, after }] = pairs.rows;
+      const elsewhere = before.length > 0 && say` (in ${other.stack}: ${ways(before)})`;
+      return say`${reaches(pairs, "can")} on ${ways(after)}${elsewhere}.${explanation(pairs.rows, writtenAt)}`;
+    }),
+    ...side.externalJoins.map((join) => {
+      const elsewhere = join.before && say`, in ${other.stack}: ${[join.before]}`;
+      const how = say`${[join.after ?? ""]}${elsewhere}`;
+      return { sentence: say`${join.joiner} joins ${gateInWords(join)} (${how}).${explanation([join], writtenAt)}` };
+    }),
+  ];
   const setting = (alike: Some<SettingChange>): Sentence => {
     const [{ scope, key, before, after, isList }] = alike;
     const place = at(alike.flatMap(writtenAt));
@@ -57,9 +56,9 @@ export function sideBySide(differences: StackDifferences, { fold = true } = {}):
     return say`${scope !== "stack" && say`In ${settingSubject(alike)}, `}${key} ${both}${place}.`;
   };
   const sections = [
-    onlyIn(stack, against),
-    onlyIn(against, stack),
-    section(say`Settings`, settingRows(singly(settings), fold, setting)),
+    { title: say`Only in ${stack.stack}`, rows: onlyIn(stack, against) },
+    { title: say`Only in ${against.stack}`, rows: onlyIn(against, stack) },
+    { title: say`Settings`, rows: settingRows(singly(settings), fold, setting) },
   ].filter(({ rows }) => rows.length > 0);
   const count = sections.reduce((sum, { rows }) => sum + rows.length, 0);
   return {

@@ -3,7 +3,7 @@ import { projectEntries, stackEntries } from "../../../stack/config/entries.ts";
 import type { LoadedStack } from "../../../stack/config/load.ts";
 import type { Place } from "../../../stack/config/problem.ts";
 import type { PulumiProject } from "../../../stack/config/project.ts";
-import { isMap } from "../../../stack/config/shapes.ts";
+import { isMap, valueAt } from "../../../stack/config/shapes.ts";
 import type { YamlFile } from "../../../stack/config/yaml-file.ts";
 import type { Namespace } from "../../../stack/model/stack.ts";
 import { type Review, type SettingChange, Where } from "../review.ts";
@@ -99,13 +99,13 @@ function stackValues(loaded: LoadedStack | undefined): ConfigValue[] {
 function profileChanges(revision: Versions): SettingChange[] {
   const { before, after } = revision;
   const values = (loaded: LoadedStack | undefined, name: string) =>
-    allValues(ownValue(loaded?.config.profiles, name) ?? {}, ["profiles", name]);
+    allValues(valueAt(loaded?.config.profiles, [name]) ?? {}, ["profiles", name]);
   const required = new Set(Object.values(after?.config.projects ?? {}).map(({ profile }) => profile));
   return Object.keys({ ...before?.config.profiles, ...after?.config.profiles }).flatMap((name) =>
     valueChanges(values(before, name), values(after, name)).flatMap((change) => {
       const [key = ""] = change.key.split(".");
       const outcome = (loaded: LoadedStack | undefined, namespace: string) =>
-        ownValue(ownValue(loaded?.config.namespaces, namespace), key);
+        valueAt(loaded?.config.namespaces, [namespace, key]);
       const usedBy = (after?.stack.namespaces ?? [])
         .filter(
           (it) => it.profiles.includes(name) && !isDeepStrictEqual(outcome(before, it.name), outcome(after, it.name)),
@@ -115,10 +115,6 @@ function profileChanges(revision: Versions): SettingChange[] {
       return { scope: "profile" as const, name, ...placed(change, revision), usedBy };
     }),
   );
-}
-
-function ownValue(map: object | undefined, key: string): object | undefined {
-  return map && Object.hasOwn(map, key) ? Reflect.get(map, key) : undefined;
 }
 
 function templateChanges(revision: Versions, name: string): SettingChange[] {

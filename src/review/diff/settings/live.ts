@@ -21,7 +21,7 @@ import { RANCHER_VERSION } from "../../../stack/model/rancher-ids.ts";
 import { ADMISSION_GROUP } from "../../../tenancy/guard/admission.ts";
 import { clusterManifests } from "../../../tenancy/projects/cluster-manifests.ts";
 import { rancherManifests } from "../../../tenancy/rancher/manifests.ts";
-import { EVERY, sweepWorkload } from "../../../tenancy/sweep/manifests.ts";
+import { type CronJob, EVERY, sweepWorkload } from "../../../tenancy/sweep/manifests.ts";
 import { type SettingChange, Where } from "../review.ts";
 import { asText, isRoutine } from "./config-keys.ts";
 
@@ -101,13 +101,6 @@ export function ejection(loaded: LoadedStack, cluster: Snapshot, tenancy: readon
   const objects = [...[...cluster.namespaces.values()].flatMap(({ object }) => object ?? []), ...tenancy];
   if (!stack.eject || !objects.some(({ metadata }) => metadata.annotations?.[OWNER] === stack.owner)) return [];
   return [{ scope: "stack", name, key: "eject", before: [], after: ["true"], where: Where.in(loaded, ["eject"]) }];
-}
-
-interface CronJob extends KubeObject {
-  readonly spec?: {
-    readonly suspend?: boolean;
-    readonly jobTemplate?: { spec?: { template?: { spec?: { containers?: { image?: string }[] } } } };
-  };
 }
 
 /** How applying a stack would change the sweep's CronJob, if the cluster has one of that stack. */
