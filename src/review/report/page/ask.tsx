@@ -2,8 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Answers } from "../answers.ts";
 import { answer, type SideAnswer } from "../question.ts";
 import { Notes, Notices } from "./findings.tsx";
-
-import { Badge, CauseText, Field, Lines, Page } from "./parts.tsx";
+import { Badge, CauseText, Field, GateLink, Lines, Page } from "./parts.tsx";
 import { type Route, routeAddress } from "./route.ts";
 
 const VERDICTS = {
@@ -76,9 +75,7 @@ function Answer({ answers, from, to, port }: { answers: Answers; from: string; t
           To ask for access, see{" "}
           {given.gates.map((gate, index) => [
             index > 0 && " or ",
-            <a key={gate} href={routeAddress("gates", gate, { env: answers.name })}>
-              {gate}
-            </a>,
+            <GateLink key={gate} answers={answers} gate={gate} />,
           ])}
           .
         </p>

@@ -122,36 +122,29 @@ export function Notes({
 }
 
 /** What can make every answer for an environment wrong. */
-export function Notices({ answers }: { answers: Answers }) {
-  const unenforced = answers.environment.findings.find(
-    ({ rule }) => rule === ("plugin-does-not-enforce" satisfies RuleName),
-  );
+export function Notices({ answers: { name, environment } }: { answers: Answers }) {
+  const { findings, notJudged } = environment;
+  const unenforced = findings.find(({ rule }) => rule === ("plugin-does-not-enforce" satisfies RuleName));
   return (
     <>
       {unenforced && (
         <p class="notice">
-          <strong>The policies of {answers.name} may have no effect.</strong> {unenforced.found[0]?.message}
+          <strong>The policies of {name} may have no effect.</strong> {unenforced.found[0]?.message}
         </p>
       )}
-      <NotJudged answers={answers} />
+      {notJudged.length > 0 && (
+        <details class="notice">
+          <summary>
+            <strong>Not judged:</strong> {amountOf(notJudged.length, "part")} of {name} could not be read, so there may
+            be more than this report shows.
+          </summary>
+          <ul>
+            {notJudged.map((sentence) => (
+              <li key={sentence}>{sentence}.</li>
+            ))}
+          </ul>
+        </details>
+      )}
     </>
-  );
-}
-
-function NotJudged({ answers: { name, environment } }: { answers: Answers }) {
-  const { notJudged } = environment;
-  if (notJudged.length === 0) return null;
-  return (
-    <details class="notice">
-      <summary>
-        <strong>Not judged:</strong> {amountOf(notJudged.length, "part")} of {name} could not be read, so there may be
-        more than this report shows.
-      </summary>
-      <ul>
-        {notJudged.map((sentence) => (
-          <li key={sentence}>{sentence}.</li>
-        ))}
-      </ul>
-    </details>
   );
 }

@@ -2,8 +2,7 @@ import { useState } from "preact/hooks";
 import { consentFault } from "../../../stack/model/consent.ts";
 import type { Answers } from "../answers.ts";
 import type { GateEntry, Joiner } from "../contents.ts";
-import { Badge, type Chosen, Facts, Field, LineLink, Lines, Name, Page } from "./parts.tsx";
-import { routeAddress } from "./route.ts";
+import { Badge, type Chosen, Facts, Field, GateLink, LineLink, Lines, Name, Page, writtenIn } from "./parts.tsx";
 import { Section, TableSection } from "./table.tsx";
 import { amountOf, number, shownTime } from "./words.ts";
 
@@ -40,11 +39,7 @@ export function GatesPage(chosen: Chosen) {
         csv={`${answers.name}-gates`}
         rows={rows}
         columns={[
-          {
-            title: "Gate",
-            text: titleOf,
-            cell: (each) => <a href={routeAddress("gates", titleOf(each), { env: answers.name })}>{titleOf(each)}</a>,
-          },
+          { title: "Gate", text: titleOf, cell: (each) => <GateLink answers={answers} gate={titleOf(each)} /> },
           gates.some(({ description }) => description) && { title: "Description", text: (it) => it.description ?? "" },
           { title: "Admits", text: ({ admits = "unknown" }) => admits },
           { title: "Who may join", text: consentInWords },
@@ -111,11 +106,7 @@ function Gate({ answers, entry }: { answers: Answers; entry: GateEntry }) {
           { title: "Direction", text: ({ direction }) => direction },
           { title: "Until", text: ({ cause }) => (cause.until === undefined ? "no end" : shownTime(cause.until)) },
           joiners.some(({ cause }) => cause.reason) && { title: "Reason", text: ({ cause }) => cause.reason ?? "" },
-          joiners.some(({ cause }) => cause.where) && {
-            title: "Written in",
-            text: ({ cause }) => cause.where?.text ?? "",
-            cell: ({ cause }) => <LineLink line={cause.where} />,
-          },
+          joiners.some(({ cause }) => cause.where) && writtenIn(({ cause }: Joiner) => cause.where),
         ]}
       />
     </>

@@ -6,11 +6,10 @@ import type { Answers } from "../answers.ts";
 import { SideBySide } from "./environments.tsx";
 import { Findings, Notes, Notices } from "./findings.tsx";
 import { Neighbours } from "./neighbours.tsx";
-
-import { Badge, type Chosen, Facts, Field, LineLink, Name, Page, type Tone } from "./parts.tsx";
-import { routeAddress } from "./route.ts";
+import { Badge, type Chosen, Facts, Field, GateLink, LineLink, Name, Page, type Tone, writtenIn } from "./parts.tsx";
 import { CsvButton, Section, TableSection } from "./table.tsx";
 import { folded, Ways, wayColumns } from "./ways.tsx";
+import { number } from "./words.ts";
 
 export function NamespacePage(chosen: Chosen) {
   const { all, answers, route } = chosen;
@@ -31,7 +30,10 @@ export function NamespacePage(chosen: Chosen) {
 
 function Namespace({ answers, name }: { answers: Answers; name: string }) {
   const { snapshot, environment } = answers;
-  const [into, outOf] = useMemo(() => [answers.waysIn(name), answers.waysOut(name)].map(folded), [answers, name]);
+  const [into = [], outOf = []] = useMemo(
+    () => [answers.waysIn(name), answers.waysOut(name)].map(folded),
+    [answers, name],
+  );
   const { contact, owner, where } = environment.namespaces.get(name) ?? {};
   const labels = Object.entries(snapshot.namespaces.get(name)?.labels ?? {}).filter(
     ([key]) => key !== NAME_LABEL && !key.includes("nsjoin/"),
@@ -56,17 +58,15 @@ function Namespace({ answers, name }: { answers: Answers; name: string }) {
             gates.length > 0 &&
             gates.map(({ gate }, index) => [
               index > 0 && ", ",
-              <a key={gate} href={routeAddress("gates", `${name}/${gate}`, { env: answers.name })}>
-                {gate}
-              </a>,
+              <GateLink key={gate} answers={answers} gate={`${name}/${gate}`} text={gate} />,
             ]),
           "Among its own pods": answers.inside(name),
         }}
       />
-      <Neighbours answers={answers} name={name} into={into ?? []} outOf={outOf ?? []} />
+      <Neighbours answers={answers} name={name} into={into} outOf={outOf} />
       {environment.flows && <p class="lead">{environment.flows.coverage.join(" ")}</p>}
-      <Ways answers={answers} name={name} far="from" groups={into ?? []} />
-      <Ways answers={answers} name={name} far="to" groups={outOf ?? []} />
+      <Ways answers={answers} name={name} far="from" groups={into} />
+      <Ways answers={answers} name={name} far="to" groups={outOf} />
       <Section title="Findings" lead={findings.length === 0 && "No rule objects to what could be judged here."}>
         <Findings answers={answers} findings={findings} isOfOneNamespace />
       </Section>
@@ -130,7 +130,7 @@ export function NamespacesPage(chosen: Chosen) {
       </div>
       <p role="status">{isCut && "These have too many ways for one file. Type a part of a name to choose fewer."}</p>
       <TableSection
-        title={`${names.length.toLocaleString("en")} in all`}
+        title={`${number(names.length)} in all`}
         empty="No namespace matches."
         csv={`${answers.name}-namespaces`}
         rows={names}
@@ -149,11 +149,7 @@ export function NamespacesPage(chosen: Chosen) {
             title: "Contact",
             text: (name) => facts(name)?.contact ?? "",
           },
-          names.some((name) => facts(name)?.where) && {
-            title: "Written in",
-            text: (name) => facts(name)?.where?.text ?? "",
-            cell: (name) => <LineLink line={facts(name)?.where} />,
-          },
+          names.some((name) => facts(name)?.where) && writtenIn((name: string) => facts(name)?.where),
         ]}
       />
     </Page>

@@ -2,7 +2,7 @@ import { someOf } from "../../../wording.ts";
 import type { Answers, Way } from "../answers.ts";
 import { type Attention, type Line, NOTICE_DAYS, type OutsideOpening } from "../contents.ts";
 import { CONCERN_TITLES, Notes, Notices } from "./findings.tsx";
-import { Badge, LineLink, Lines, Name, Page, type Tone } from "./parts.tsx";
+import { Badge, Lines, Name, Page, type Tone, writtenIn } from "./parts.tsx";
 import { routeAddress } from "./route.ts";
 import { type Column, TableSection } from "./table.tsx";
 import { Ports, portsOfWay, Why, whyInWords } from "./ways.tsx";
@@ -161,11 +161,7 @@ function countOf(rows: Attention[keyof Attention]): { sure: number; unsure: numb
 
 const ENVIRONMENT: Column<{ answers: Answers }> = { title: "Environment", text: ({ answers }) => answers.name };
 
-const WRITTEN_IN: Column<{ where?: Line }> = {
-  title: "Written in",
-  text: ({ where }) => where?.text ?? "",
-  cell: ({ where }) => <LineLink line={where} />,
-};
+const WRITTEN_IN = writtenIn(({ where }: { where?: Line }) => where);
 
 function nameColumn<Of extends { answers: Answers }>(title: string, text: (row: Of) => string): Column<Of> {
   return { title, text, cell: (row) => <Name answers={row.answers} name={text(row)} /> };

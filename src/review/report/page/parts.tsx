@@ -3,6 +3,7 @@ import { useEffect } from "preact/hooks";
 import type { Answers } from "../answers.ts";
 import type { Cause, Line } from "../contents.ts";
 import { type Route, routeAddress } from "./route.ts";
+import type { Column } from "./table.tsx";
 import { shownTime } from "./words.ts";
 
 /** The small parts that every view is made of. */
@@ -59,6 +60,19 @@ export function Name({ answers, name }: { answers: Answers; name: string }) {
   return <a href={routeAddress("namespaces", name, { env: answers.name })}>{name}</a>;
 }
 
+/** A link to the page of a gate, which is written `target/gate`. */
+export function GateLink({ answers, gate, text = gate }: { answers: Answers; gate: string; text?: string }) {
+  return <a href={routeAddress("gates", gate, { env: answers.name })}>{text}</a>;
+}
+
+export function writtenIn<Row>(lineOf: (row: Row) => Line | undefined): Column<Row> {
+  return {
+    title: "Written in",
+    text: (row) => lineOf(row)?.text ?? "",
+    cell: (row) => <LineLink line={lineOf(row)} />,
+  };
+}
+
 export function LineLink({ line }: { line: Line | undefined }) {
   if (!line) return null;
   return line.url ? (
@@ -74,7 +88,7 @@ export function CauseText({ answers, cause }: { answers: Answers; cause: Cause }
   const { what, gate, holder, where, until, reason, rule } = cause;
   return (
     <>
-      {gate ? <a href={routeAddress("gates", gate, { env: answers.name })}>{what}</a> : what}
+      {gate ? <GateLink answers={answers} gate={gate} text={what} /> : what}
       {holder && ` in ${holder}`}
       {until !== undefined && ` until ${shownTime(until)}`} <LineLink line={where} />
       {reason && <q>{reason}</q>}

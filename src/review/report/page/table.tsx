@@ -20,7 +20,7 @@ interface TableProps<Row> {
 
 /** A cell's functions run only when its row is shown, so a long table costs no more than a short one. */
 export function Table<Row>({ rows, columns, first = 25, rowClass }: TableProps<Row>) {
-  const [count, more] = useMore(rows.length, first);
+  const [count, setCount] = useState(first);
   const given = columns.flatMap((column) => column || []);
   return (
     <>
@@ -48,23 +48,16 @@ export function Table<Row>({ rows, columns, first = 25, rowClass }: TableProps<R
           </tbody>
         </table>
       </div>
-      {more}
+      {count < rows.length && (
+        <p class="more">
+          <button type="button" onClick={() => setCount(count * 4)}>
+            Show more
+          </button>{" "}
+          {number(count)} of {number(rows.length)} are shown.
+        </p>
+      )}
     </>
   );
-}
-
-/** How many items of a list to show, and the button that shows more of them. */
-function useMore(total: number, first: number): [number, ComponentChildren] {
-  const [count, setCount] = useState(first);
-  const button = count < total && (
-    <p class="more">
-      <button type="button" onClick={() => setCount(count * 4)}>
-        Show more
-      </button>{" "}
-      {number(count)} of {number(total)} are shown.
-    </p>
-  );
-  return [count, button];
 }
 
 interface CsvProps<Row> {
