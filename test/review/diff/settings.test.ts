@@ -367,6 +367,15 @@ describe("against a cluster", () => {
     expect(isEmpty(against(applied))).toBe(true);
   });
 
+  test("a label or annotation may have a name that every JavaScript object has", () => {
+    const marked = loaded({ pay: long({ labels: { constructor: "a" }, annotations: { toString: "b" } }) });
+    const plain = loaded({ pay: long() });
+    expect(lines(reviewAgainstCluster(stackSnapshot([plain.stack]), [marked]))).toEqual([
+      "pay labels.constructor: [] to [a]",
+      "pay annotations.toString: [] to [b]",
+    ]);
+  });
+
   test("a rule that loses its resourceNames is a change", () => {
     const role = (keys: object) =>
       loaded(

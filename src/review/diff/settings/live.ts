@@ -6,6 +6,7 @@ import { mayLack } from "../../../reach/snapshot/gaps.ts";
 import type { Snapshot } from "../../../reach/snapshot/snapshot.ts";
 import type { LoadedStack } from "../../../stack/config/load.ts";
 import type { KeyPath } from "../../../stack/config/problem.ts";
+import { valueAt } from "../../../stack/config/shapes.ts";
 import { namespaceManifests } from "../../../stack/manifests/stack.ts";
 import {
   CONSENT,
@@ -61,7 +62,7 @@ export function liveSettingChanges({ stack, locate }: LoadedStack, cluster: Snap
           ? [configKey]
           : (Object.hasOwn(model[field], key) || applied.includes(key)) && [field, key];
         // The record of a join without a reason or an expiry says only that the join is declared.
-        const [before, after] = [was[key], is[key]].map((it) =>
+        const [before, after] = [valueAt(was, [key]), valueAt(is, [key])].map((it) =>
           configKey === "joins" && it === "{}" ? undefined : it,
         );
         return path && before !== after ? change(`${field}.${key}`, path, before, after) : [];
