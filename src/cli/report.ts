@@ -3,8 +3,8 @@ import { basename, dirname, resolve } from "node:path";
 import type { Source } from "../cluster/read/source.ts";
 import { Failure } from "../failure.ts";
 import { placeFinder } from "../migration/audit/places.ts";
-import { cached } from "../multimap.ts";
 import { sourceCaveats } from "../reach/caveats.ts";
+import { remembered } from "../remembered.ts";
 import { bundlePage } from "../review/report/bundle.ts";
 import type { LineFinder } from "../review/report/causes.ts";
 import type { Line, ReportedEnvironment } from "../review/report/contents.ts";
@@ -83,7 +83,7 @@ function linesOf(source: Source, project: string): LineFinder {
   const known = new Map<string, Line>();
   const lineAt = ({ file, line }: Place, url?: string): Line => {
     const text = line === undefined ? file : `${file}:${line}`;
-    return cached(known, text, () => ({ text, ...(url && { url }) }));
+    return remembered(known, text, () => ({ text, ...(url && { url }) }));
   };
   return {
     inStack: (written) => lineAt(written, link(written)),

@@ -2,11 +2,12 @@ import pLimit from "p-limit";
 import pMap from "p-map";
 import type { KubeObject } from "../../kube/objects.ts";
 import { namespacePath, objectPath, podsPath } from "../../kube/paths.ts";
-import { cached, distinctBy } from "../../multimap.ts";
+import { distinctBy } from "../../multimap.ts";
 import { formatPorts, intersect, portSet } from "../../reach/connections/ports.ts";
 import { Evaluator } from "../../reach/evaluator/evaluator.ts";
 import { describeExpectation, namesOf } from "../../reach/expectations.ts";
 import type { Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../remembered.ts";
 import { Inventory } from "../../sources/inventory.ts";
 import type { Expectation } from "../../stack/model/stack.ts";
 import { counted } from "../../wording.ts";
@@ -144,7 +145,7 @@ class Planner {
   }
 
   #inhabitants(name: string): Promise<Inhabitants> {
-    return cached(this.#read, name, () =>
+    return remembered(this.#read, name, () =>
       this.#run.ask(async (client) => {
         const inventory = new Inventory({ workloads: true });
         const pods = await client.list<Pod>(podsPath(name), { labelSelector: `!${RUN_LABEL}` });

@@ -5,9 +5,10 @@ import { hubManifests, hubSizeFindings } from "../../hub/manifests.ts";
 import { HUB_POLICY, PLACEMENT, PLACEMENT_BINDING, SET_BINDING } from "../../hub/objects.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { collectionPath, objectPath } from "../../kube/paths.ts";
-import { cached, distinctBy } from "../../multimap.ts";
+import { distinctBy } from "../../multimap.ts";
 import { appliedStack } from "../../reach/applied-stack.ts";
 import { type Snapshot, snapshotOf } from "../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../remembered.ts";
 import { auditFindings } from "../../rules/audit/audit.ts";
 import { namespaceIsIsolated } from "../../rules/namespace-rules.ts";
 import { POLICY_RULES } from "../../rules/pack-rules.ts";
@@ -46,7 +47,7 @@ export class LiveFleet {
         ]);
         return { ...answered([...ofHub, ...complianceFindings(managedClusters)]), managedClusters };
       }
-      const reading = cached(this.#snapshots, client.context, () => readCluster(client, {}).then(snapshotOf));
+      const reading = remembered(this.#snapshots, client.context, () => readCluster(client, {}).then(snapshotOf));
       const [snapshot, ofGuard] = await Promise.all([reading, guardFindings(stack, client)]);
       return answered([...ofGuard, ...clusterFindings(stack, snapshot, now)]);
     } catch (error) {

@@ -1,9 +1,9 @@
 import type { LabelSelector, NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL, pinnedValues, requirements } from "../../kube/selector.ts";
-import { cached } from "../../multimap.ts";
 import { selectorInWords } from "../../reach/connections/connection-words.ts";
 import { endpoint, Population } from "../../reach/evaluator/population.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../remembered.ts";
 import { fromNetworkPolicy, fromOrderedPolicies, type Party, rulesFor } from "../../rules/any-policy.ts";
 import { GLOBAL_LABEL, isManaged, PART, TOWER_LABEL } from "../../stack/model/labels.ts";
 import { ADMIT_PREFIX, ALLOW_GLOBAL, ALLOW_SYSTEM } from "../../stack/model/names.ts";
@@ -28,7 +28,7 @@ export function policyEdges(snapshot: Snapshot): { edges: GraphEdge[]; selectorN
     const label = selectorInWords(requirements(selector));
     // The boxes themselves say which namespaces are open to all, and which are global.
     if (label === "" || label === `${GLOBAL_LABEL}=true`) return [];
-    const bearers = cached(bearersByLabel, label, () => bearersOf(selector));
+    const bearers = remembered(bearersByLabel, label, () => bearersOf(selector));
     const towerNames = pinnedValues(selector, TOWER_LABEL);
     if (towerNames && bearers.every((name) => towerNames.includes(name)))
       return towerNames.map((joiner) => ({ joiner }));

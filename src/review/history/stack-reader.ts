@@ -1,6 +1,6 @@
 import { posix, resolve } from "node:path";
 import { Failure } from "../../failure.ts";
-import { cached } from "../../multimap.ts";
+import { remembered } from "../../remembered.ts";
 import { git } from "../../sources/git.ts";
 import type { Commit, FileChange } from "../../sources/git-log.ts";
 import { projectAtRef, readBlobs } from "../../sources/project-at-ref.ts";
@@ -115,14 +115,14 @@ class ReplayedFiles {
       where: `${this.#folder} at ${id}`,
       isPast: true,
       read: (path) => {
-        const { blob, text } = cached(this.#known, path, () => {
+        const { blob, text } = remembered(this.#known, path, () => {
           const text = fromGit().read(path);
           return text === undefined ? {} : { blob: lastBlob, text };
         });
         if (blob) this.blobsRead.add(blob);
         return text;
       },
-      glob: (pattern) => [...cached(this.#globs, pattern, () => fromGit().glob(pattern))],
+      glob: (pattern) => [...remembered(this.#globs, pattern, () => fromGit().glob(pattern))],
     };
   }
 

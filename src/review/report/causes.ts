@@ -1,8 +1,8 @@
 import type { Source } from "../../cluster/read/source.ts";
 import type { NamespaceObject } from "../../kube/objects.ts";
 import { namespacedName } from "../../kube/paths.ts";
-import { cached } from "../../multimap.ts";
 import { NO_GATE, type Snapshot } from "../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../remembered.ts";
 import type { LoadedStack } from "../../stack/config/load.ts";
 import type { KeyPath, Place } from "../../stack/config/problem.ts";
 import { recordedExpiry } from "../../stack/lifecycle/expired.ts";
@@ -81,7 +81,7 @@ export class Causes {
   }
 
   join(joiner: NamespaceObject, gate: GateName): Cause {
-    return cached(this.#joins, `${joiner.metadata.name} ${grantKey(gate)}`, () => this.#newJoin(joiner, gate));
+    return remembered(this.#joins, `${joiner.metadata.name} ${grantKey(gate)}`, () => this.#newJoin(joiner, gate));
   }
 
   #newJoin(joiner: NamespaceObject, { target, gate }: GateName): Cause {

@@ -1,8 +1,8 @@
 import type { Labels, NetworkPolicy } from "../../kube/objects.ts";
 import { NAME_LABEL } from "../../kube/selector.ts";
-import { cached } from "../../multimap.ts";
 import { type Snapshot, type SnapshotParts, snapshotOf } from "../../reach/snapshot/snapshot.ts";
 import { surroundingsOf } from "../../reach/snapshot/surroundings.ts";
+import { remembered } from "../../remembered.ts";
 import { MANAGED_BY_LABEL, PART } from "../../stack/model/labels.ts";
 
 /**
@@ -17,7 +17,7 @@ export interface PackedSnapshot {
 
 export function packSnapshot(snapshot: Snapshot): PackedSnapshot {
   const seen = new Map<string, unknown>();
-  const shared = <Value>(value: Value) => cached(seen, JSON.stringify(value), () => value) as Value;
+  const shared = <Value>(value: Value) => remembered(seen, JSON.stringify(value), () => value) as Value;
   const policiesOf = Map.groupBy(snapshot.policies, ({ metadata }) => metadata.namespace);
   return {
     rest: {

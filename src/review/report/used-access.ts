@@ -1,11 +1,11 @@
 import type { PolicyType } from "../../kube/objects.ts";
-import { cached } from "../../multimap.ts";
 import { blockHolds, blocksOverlap } from "../../reach/connections/address-blocks.ts";
 import { intersect, NO_PORTS, union } from "../../reach/connections/ports.ts";
 import type { OtherParties, PartyConnection } from "../../reach/other-parties.ts";
 import { coverageInWords, coverageOf, ENOUGH_DAYS } from "../../reach/traffic/coverage.ts";
 import { judgedTraffic } from "../../reach/traffic/judge.ts";
 import type { Recording, Traffic, TrafficEnd } from "../../reach/traffic/recording.ts";
+import { remembered } from "../../remembered.ts";
 import { printable } from "../../wording.ts";
 import { type Flows, pairKey, type Use } from "./contents.ts";
 
@@ -13,7 +13,8 @@ import { type Flows, pairKey, type Use } from "./contents.ts";
 export function usedAccess(recording: Recording, parties: OtherParties, isHeld: (name: string) => boolean): Flows {
   const used = new Map<string, Use>();
   const known = new Map<string, PartyConnection[]>();
-  const partiesOf = (name: string, type: PolicyType) => cached(known, `${type} ${name}`, () => parties.of(name, type));
+  const partiesOf = (name: string, type: PolicyType) =>
+    remembered(known, `${type} ${name}`, () => parties.of(name, type));
   for (const traffic of judgedTraffic(recording)) {
     const { protocol, port, count, last } = traffic;
     const ports = traffic.to.kind === "service" ? NO_PORTS : [{ protocol, first: port, last: port }];

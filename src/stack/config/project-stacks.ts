@@ -1,5 +1,5 @@
 import { Failure, orFailure } from "../../failure.ts";
-import { cached } from "../../multimap.ts";
+import { remembered } from "../../remembered.ts";
 import type { Stack } from "../model/stack.ts";
 import { type LoadedStack, loadStack } from "./load.ts";
 import { type ProjectFiles, PulumiProject } from "./project.ts";
@@ -20,7 +20,7 @@ export class ProjectStacks {
   }
 
   tryLoad(name: string): LoadedStack | Failure {
-    return cached(this.#loaded, name, () => orFailure(() => loadStack(this.#files, name)));
+    return remembered(this.#loaded, name, () => orFailure(() => loadStack(this.#files, name)));
   }
 
   /**

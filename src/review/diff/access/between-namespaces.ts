@@ -1,6 +1,5 @@
 import type { Requirement } from "../../../kube/objects.ts";
 import { NAME_LABEL } from "../../../kube/selector.ts";
-import { cached } from "../../../multimap.ts";
 import { type Difference, differingPairs, doubtsOf, endsOf, type PairOptions } from "../../../reach/change.ts";
 import { type AllowedConnections, concerning, stoppedPorts } from "../../../reach/connections/allowed-connections.ts";
 import { selectorInWords } from "../../../reach/connections/connection-words.ts";
@@ -8,6 +7,7 @@ import { portSet, portsPhrase } from "../../../reach/connections/ports.ts";
 import { Evaluator } from "../../../reach/evaluator/evaluator.ts";
 import { doubtInWords } from "../../../reach/snapshot/ordered-policy.ts";
 import type { Snapshot } from "../../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../../remembered.ts";
 import { type AccessChange, OWN_PODS, type PolicyUse } from "../review.ts";
 
 /** What a row says of a difference, whoever its two ends are. */
@@ -26,7 +26,7 @@ export function changesBetween(
   return differingPairs([earlier, later], touched, options).flatMap(({ difference, ...pair }) => {
     const { from, to } = pair;
     if (from === to && !(before.namespaces.has(to) && after.namespaces.has(to))) return [];
-    const found = cached(known, difference, () => worded(difference));
+    const found = remembered(known, difference, () => worded(difference));
     const policies = { before: policiesUsed(earlier, from, to), after: policiesUsed(later, from, to) };
     return found.map((each) => ({ ...pair, from: from === to ? OWN_PODS : from, policies, ...each }));
   });

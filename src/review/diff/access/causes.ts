@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { NetworkPolicy } from "../../../kube/objects.ts";
 import { namespacedName } from "../../../kube/paths.ts";
 import { requirements } from "../../../kube/selector.ts";
-import { cached } from "../../../multimap.ts";
 import { NO_GATE, type Snapshot } from "../../../reach/snapshot/snapshot.ts";
+import { remembered } from "../../../remembered.ts";
 import type { LoadedStack } from "../../../stack/config/load.ts";
 import type { KeyPath } from "../../../stack/config/problem.ts";
 import { isJoinPolicyName } from "../../../stack/lifecycle/granted-contents.ts";
@@ -157,7 +157,7 @@ export class Declarations {
       if (isGlobal) return [this.#key(other, "global", ["global"], true)];
       if (policy === ALLOW_GLOBAL) return [this.#key(holder, "default policies", [], true)];
     }
-    const origin = cached(this.#origins, holder, () => this.#originsIn(holder)).get(policy);
+    const origin = remembered(this.#origins, holder, () => this.#originsIn(holder)).get(policy);
     const gate = origin?.[0] === "gates" ? origin[1] : !origin && this.#liveGate(`${holder}/${policy}`);
     if (gate) {
       const isJoined = this.#snapshot.namespaces.get(other)?.labels[gateLabel(holder, gate)] !== undefined;

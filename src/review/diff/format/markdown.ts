@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { cached } from "../../../multimap.ts";
+import { remembered } from "../../../remembered.ts";
 import { printable } from "../../../wording.ts";
 import { Where } from "../review.ts";
 import type { Outline, OutlineSection, Row } from "./outline.ts";
@@ -31,7 +31,7 @@ export function markdown(outline: Outline, heading: Heading, links: Links = () =
   const words = (sentence: Sentence) => sentence.map((piece) => written(piece, links)).join("");
   const known = new Map<Row, string>();
   const mark = ({ onlyIn }: Row) => (onlyIn ? `**${words(say`Only in ${someNames(onlyIn, prose)}:`)}** ` : "");
-  const line = (row: Row) => cached(known, row, () => mark(row) + words(row.sentence));
+  const line = (row: Row) => remembered(known, row, () => mark(row) + words(row.sentence));
   const list = (rows: readonly Row[], maxRows: number) => [
     ...rows.slice(0, maxRows).map((row) => `- ${line(row)}`),
     ...(rows.length > maxRows
