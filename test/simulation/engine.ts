@@ -122,7 +122,7 @@ export class SimulatedRun {
     const { adopt: _, ...contents } = forcedContents(declared);
     await this.#applyAsKubernetesProvider(contents.namespace);
     await this.#together([...contents.policies, ...contents.limits].map((it) => this.#applyAsKubernetesProvider(it)));
-    await this.#register(tokens.REPAIR_TYPE, name, contents);
+    await this.#register(tokens.REPAIR_TYPE, name, { declared: JSON.stringify(contents) });
   }
 
   /** That provider sees only the declared keys of an object. */

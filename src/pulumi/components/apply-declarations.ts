@@ -8,14 +8,14 @@ import { NOTICE_TYPE } from "../provider/types.ts";
 import { countAsChild, getProject, getStack, RunError, resourceName } from "../sdk.ts";
 import { checkBeforeApply } from "./before-apply.ts";
 import { areDifferent, type ClusterAddress, clientOf, providerAddress } from "./cluster-address.ts";
-import { compactAmong, registerCompact } from "./compact.ts";
+import { compactAmong } from "./compact.ts";
 import type { Declaration } from "./declaration.ts";
 import { declaredConfig } from "./declared-config.ts";
 import type { Destination } from "./destination.ts";
 import { createDestination } from "./destination.ts";
 import { NsjoinResource } from "./kubernetes.ts";
 import { assertProgramIsSound, stackFileUse } from "./program-run.ts";
-import { announce, registerNamespace, registerPrerequisites } from "./register-stack.ts";
+import { announce, registerNamespace, registerShared } from "./register-stack.ts";
 import { registerConfigRecord } from "./resources.ts";
 
 /** A cluster of a program, once its address is at hand. */
@@ -70,9 +70,8 @@ export async function applyDeclarations(declarations: readonly Declaration[], cl
     if (client) await announce(checked, destination, compact);
     // The namespaces of a cluster that ejects get no resources, and whatever waits for them goes ahead.
     if (stack.eject) return standFor(destination.nsjoinProvider, declarations);
-    if (isFirst) registerPrerequisites(checked, destination);
-    if (isFirst && stack.resources === "compact") {
-      const resource = registerCompact(compact, checked, destination, { removesLast: true });
+    const resource = isFirst && registerShared(checked, destination, { compact, removesLast: true });
+    if (resource) {
       const members = declarations.filter(({ name }) => compact.has(name));
       for (const component of members.flatMap((it) => it.components())) countAsChild(component, resource);
       standFor(resource, members);

@@ -5,7 +5,7 @@ import { declaredNamespace } from "../../cluster/declared-namespace.ts";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
 import { type StackOutputs, stackOutputs } from "../../stack/model/outputs.ts";
 import type { Stack } from "../../stack/model/stack.ts";
-import { NAMESPACES_TYPE, type NamespacesInputs } from "../provider/types.ts";
+import { NAMESPACES_TYPE } from "../provider/types.ts";
 import { secret } from "../sdk.ts";
 import { type Destination, loginOf } from "./destination.ts";
 import { NsjoinResource } from "./kubernetes.ts";
@@ -28,11 +28,11 @@ export function registerCompact(
   names: ReadonlySet<string>,
   { stack, namespaces }: CheckedStack,
   destination: Destination,
-  timing: Pick<NamespacesInputs, "removesLast"> = {},
+  removesLast?: boolean,
 ): pulumi.Resource {
   const models = [...names].sort().flatMap((name) => namespaces.get(name) ?? []);
   const declared = models.values().map((model) => declaredNamespace(model, namespaceManifests(model, stack), stack));
-  const inputs = { ...loginOf(destination), ...stackSettings(stack), ...packNamespaces(declared), ...timing };
+  const inputs = { ...loginOf(destination), ...stackSettings(stack), ...packNamespaces(declared), removesLast };
   const options = { provider: destination.nsjoinProvider, dependsOn: destination.prerequisites };
   return new NsjoinResource(NAMESPACES_TYPE, destination.resourceName(NAME), inputs, options);
 }

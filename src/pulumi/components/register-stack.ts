@@ -1,10 +1,11 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type * as pulumi from "@pulumi/pulumi";
-import pLimit from "p-limit";
+import pMap from "p-map";
 import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
 import { announcementOf } from "../../cluster/checks/checked-stack.ts";
 import type { Join } from "../../stack/model/stack.ts";
 import { towerRules } from "../../stack/model/tower-rules.ts";
-import { ANNOUNCE_FUNCTION } from "../provider/types.ts";
+import { ANNOUNCE_FUNCTION, type NamespacesInputs } from "../provider/types.ts";
 import { ComponentResource, invoke, isMocked } from "../sdk.ts";
 import { compactAmong, registerCompact } from "./compact.ts";
 import { GATE_TYPE, JOIN_TYPE, NAMESPACE_TYPE, partOptions } from "./deferred.ts";
@@ -41,37 +42,48 @@ export async function registerStack(names: readonly string[], checked: CheckedSt
   const turns = new Map(separate.map((name) => [name, Promise.withResolvers<pulumi.Resource>()]));
   const lastResources = new Map([...turns].map(([name, { promise }]) => [name, promise]));
   const destination = createDestination({ context, lastResources });
-  await announce(checked, destination, compact);
-  if (stack.eject) return;
+  const announced = announce(checked, destination, compact);
+  if (stack.eject) return announced;
 
-  registerPrerequisites(checked, destination);
-  if (stack.resources === "compact") {
-    const resource = Promise.resolve(registerCompact(compact, checked, destination));
-    for (const name of compact) lastResources.set(name, resource);
-  }
-  const limit = pLimit(NAMESPACES_AT_ONCE);
-  const register = (name: string) =>
-    registerNamespace(name, checked, destination, { namespace: new ComponentResource(NAMESPACE_TYPE, name) });
-  await Promise.all(
-    [...turns].map(async ([name, turn]) => {
-      const { towerRules } = await limit(async () => {
-        const registration = register(name);
-        turn.resolve(registration.last);
-        await new Promise((done) => registration.last.urn.apply(done));
-        return registration;
-      });
-      await towerRules;
-    }),
-  );
+  const register = async ([name, turn]: [string, PromiseWithResolvers<pulumi.Resource>]) => {
+    const namespace = new ComponentResource(NAMESPACE_TYPE, name);
+    const { last, towerRules } = registerNamespace(name, checked, destination, { namespace });
+    turn.resolve(last);
+    await new Promise((done) => last.urn.apply(done));
+    return { towerRules };
+  };
+  await nextTurn();
+  const shared = registerShared(checked, destination, { compact, announced });
+  if (shared) for (const name of compact) lastResources.set(name, Promise.resolve(shared));
+  const registered = await pMap(onePerTurn(turns), register, { concurrency: NAMESPACES_AT_ONCE });
+  await Promise.all([announced, ...registered.map(({ towerRules }) => towerRules)]);
 }
 
-/** Registers the stack's ownership, the guard and the projects, which every namespace waits for. */
-export function registerPrerequisites(checked: CheckedStack, destination: Destination): void {
-  destination.prerequisites.push(
-    registerOwnership(checked.stack, destination),
-    ...registerTenancy(checked.stack, destination),
-  );
+/** The SDK sends nothing until the program lets go, and the engine would stand idle while every resource is made. */
+async function* onePerTurn<T>(items: Iterable<T>): AsyncGenerator<T> {
+  for (const item of items) yield nextTurn(item);
+}
+
+interface SharedOptions extends Pick<NamespacesInputs, "removesLast"> {
+  /** The namespaces that have the compact form. */
+  readonly compact: ReadonlySet<string>;
+  /** The announcement, if it is still on its way. */
+  readonly announced?: Promise<void>;
+}
+
+/**
+ * Registers the stack's ownership, the guard and the projects, which every namespace waits for. A compact stack then gets
+ * its one resource, which is returned.
+ */
+export function registerShared(
+  checked: CheckedStack,
+  destination: Destination,
+  { compact, announced, removesLast }: SharedOptions,
+): pulumi.Resource | undefined {
+  const { stack } = checked;
+  destination.prerequisites.push(registerOwnership(stack, destination, announced), ...registerTenancy(stack, destination));
   registerAccounts(checked, destination);
+  return stack.resources === "compact" ? registerCompact(compact, checked, destination, removesLast) : undefined;
 }
 
 /** Registers a namespace's resources. A gate or join that came from a profile or a stack file gets its component here. */
@@ -105,7 +117,7 @@ function joinName(joiner: string, { to, gate, direction, strategy }: Join): stri
   return `${joiner} joins ${to}${strategy === "tower" ? " through Tower" : `/${gate}`} (${direction})`;
 }
 
-/** Tells nsjoin's provider what the run declares, before any of the namespaces is registered. */
+/** Tells nsjoin's provider what the run declares. It must know that before it hears of any namespace. */
 export async function announce(
   checked: CheckedStack,
   { context, nsjoinProvider }: Destination,

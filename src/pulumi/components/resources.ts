@@ -91,7 +91,7 @@ export function registerResources(
   return new NsjoinResource(
     REPAIR_TYPE,
     resourceName,
-    { ...loginOf(cluster), ...contents },
+    { ...loginOf(cluster), declared: JSON.stringify(contents) },
     { ...own, ...removable, dependsOn: [claim, namespace, ...objects] },
   );
 }
@@ -117,12 +117,13 @@ function underParts(namespace: pulumi.Resource | undefined): pulumi.Alias[] {
   return [GATE_TYPE, JOIN_TYPE].map((type) => ({ parent: createUrn("any", type, namespace) }));
 }
 
-/** Registers what comes before all of a stack's namespaces, and is deleted after them. */
-export function registerOwnership(stack: Stack, destination: Destination): pulumi.Resource {
+/** Registers what comes after the announcement and before all of a stack's namespaces, and is deleted after them. */
+export function registerOwnership(stack: Stack, destination: Destination, announced?: Promise<void>): pulumi.Resource {
   const { owner, organization } = stackSettings(stack);
   const inputs = { ...loginOf(destination), owner, organization };
   return new NsjoinResource(OWNERSHIP_TYPE, destination.resourceName("stack"), inputs, {
     provider: destination.nsjoinProvider,
+    dependsOn: announced?.then(() => []),
   });
 }
 

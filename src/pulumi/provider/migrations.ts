@@ -1,6 +1,6 @@
 import { decompress } from "../../cluster/compact/compress.ts";
 import type { Contents } from "../../stack/lifecycle/drift.ts";
-import type { ClaimState, Login, OwnershipState, RepairInputs, RepairState } from "./types.ts";
+import type { ClaimState, Login, OwnershipState, RepairState } from "./types.ts";
 
 /**
  * The state that earlier releases saved, read as today's. Each result says whether it was saved in an earlier shape,
@@ -17,8 +17,8 @@ export function migratedClaim(id: string, { claim, onRelease, ...rest }: SavedCl
   return { state: { ...rest, claim: claim ?? id, onRelease: text }, isOutdated: !claim };
 }
 
-/** Format 1 is the inputs as they are, with policies as the only contents. It names neither a cluster nor a claim. */
-export type SavedRepair = RepairState | RepairInputs;
+/** Format 1 has the contents as values, and policies are the only ones. It names neither a cluster nor a claim. */
+export type SavedRepair = RepairState | (Login & Contents);
 
 interface AppliedRepair extends Login {
   readonly cluster?: string;

@@ -2,7 +2,6 @@ import type { ClaimTerms, StackSettings } from "../../cluster/claiming/claim-ter
 import type { PackedNamespaces } from "../../cluster/compact/packed-namespaces.ts";
 import type { StackName } from "../../cluster/run.ts";
 import type { PolicySpec } from "../../kube/objects.ts";
-import type { Contents } from "../../stack/lifecycle/drift.ts";
 import type { Tower } from "../../stack/model/stack.ts";
 import type { TowerRule } from "../../stack/model/tower-rules.ts";
 import type { AdmissionObject } from "../../tenancy/guard/admission.ts";
@@ -51,7 +50,10 @@ export interface ClaimState extends ClaimInputs, PinnedLogin {
   readonly claim: string;
 }
 
-export interface RepairInputs extends Contents, Login {}
+export interface RepairInputs extends Login {
+  /** The namespace's `Contents`, as JSON text. */
+  readonly declared: string;
+}
 
 export interface RepairState extends PinnedLogin {
   /** The `Contents` that were applied, compressed. */

@@ -30,20 +30,20 @@ import type { RepairInputs, RepairState, ResourceType } from "../types.ts";
 export const repair = (run: ProviderRun): ResourceType<RepairInputs, SavedRepair> => ({
   async needsUpdate(_id, saved, inputs) {
     const { state, isOutdated } = migratedRepair(saved);
-    const earlier = state.contents;
-    const live = await readContents((await run.connect(inputs)).client, inputs, earlier);
-    if (!live || !hasSameOwner(live, inputs)) return true;
-    const { all, repairs, deletions } = planConvergence(live, inputs, earlier, run);
+    const [earlier, contents] = [state.contents, contentsOf(inputs)];
+    const live = await readContents((await run.connect(inputs)).client, contents, earlier);
+    if (!live || !hasSameOwner(live, contents)) return true;
+    const { all, repairs, deletions } = planConvergence(live, contents, earlier, run);
     // The other resources show the rest of the change. They cannot show drift, and they say "retain" of a deletion.
     for (const step of new Set([...repairs, ...deletions])) {
-      await run.engine.warn(`${inputs.namespace.metadata.name}: nsjoin will ${step}`);
+      await run.engine.warn(`${contents.namespace.metadata.name}: nsjoin will ${step}`);
     }
-    const { context, kubeconfig, ...contents } = inputs;
+    const { context, kubeconfig } = inputs;
     const isSame = isDeepStrictEqual([state.context, state.kubeconfig, earlier], [context, kubeconfig, contents]);
     return all.length > 0 || !isSame || isOutdated || needsFinishing(live.namespace);
   },
 
-  create: async (inputs) => ({ id: inputs.namespace.metadata.name, outs: await apply(run, inputs) }),
+  create: async (inputs) => ({ id: contentsOf(inputs).namespace.metadata.name, outs: await apply(run, inputs) }),
 
   update: (_id, inputs, saved) => apply(run, inputs, migratedRepair(saved).state.contents),
 
@@ -76,12 +76,14 @@ export const repair = (run: ProviderRun): ResourceType<RepairInputs, SavedRepair
   },
 });
 
-async function apply(
-  run: ProviderRun,
-  { context, kubeconfig, ...contents }: RepairInputs,
-  earlier?: Contents,
-): Promise<RepairState> {
-  const { client, cluster } = await run.connect({ context, kubeconfig });
+function contentsOf({ declared }: RepairInputs): Contents {
+  return JSON.parse(declared);
+}
+
+async function apply(run: ProviderRun, inputs: RepairInputs, earlier?: Contents): Promise<RepairState> {
+  const { context, kubeconfig } = inputs;
+  const contents = contentsOf(inputs);
+  const { client, cluster } = await run.connect(inputs);
   const claim = await converge(client, contents, { earlier }, run);
   return { context, kubeconfig, cluster, claim, contents: compress(contents) };
 }
