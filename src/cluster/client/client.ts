@@ -42,6 +42,9 @@ interface Page<T> {
   readonly items: T[];
 }
 
+/** By default the server reads a body once more, only for warnings in a header that this client does not read. */
+const WRITE = { fieldManager: FIELD_MANAGER, fieldValidation: "Ignore" };
+
 /** A Kubernetes API server, spoken to in plain JSON: the generated clients rename fields such as `from`. */
 export class Client {
   readonly context: string;
@@ -112,19 +115,19 @@ export class Client {
 
   /** A create whose answer is lost is sent again, so a 409 can mean that this very call made the object. */
   create<T extends KubeObject>(collection: string, object: T): Promise<T> {
-    return this.request("POST", collection, { body: object, query: { fieldManager: FIELD_MANAGER } });
+    return this.request("POST", collection, { body: object, query: WRITE });
   }
 
   /** Server-side apply, taking the object's fields from any other manager. */
   apply<T extends KubeObject>(path: string, object: T, fieldManager = FIELD_MANAGER): Promise<T> {
-    const query = { fieldManager, force: "true" };
+    const query = { ...WRITE, fieldManager, force: "true" };
     return this.request("PATCH", path, { body: object, query, contentType: "application/apply-patch+yaml" });
   }
 
   /** A merge patch, or a JSON patch if `patch` is a list. Neither can create the object. */
   patch<T>(path: string, patch: object): Promise<T> {
     const contentType = `application/${Array.isArray(patch) ? "json" : "merge"}-patch+json`;
-    return this.request("PATCH", path, { body: patch, query: { fieldManager: FIELD_MANAGER }, contentType });
+    return this.request("PATCH", path, { body: patch, query: WRITE, contentType });
   }
 
   /** Deletes an object. One that is already gone is no error; one that fails a precondition is a 409. */

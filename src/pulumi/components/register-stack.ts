@@ -81,7 +81,10 @@ export function registerShared(
   { compact, announced, removesLast }: SharedOptions,
 ): pulumi.Resource | undefined {
   const { stack } = checked;
-  destination.prerequisites.push(registerOwnership(stack, destination, announced), ...registerTenancy(stack, destination));
+  destination.prerequisites.push(
+    registerOwnership(stack, destination, announced),
+    ...registerTenancy(stack, destination),
+  );
   registerAccounts(checked, destination);
   return stack.resources === "compact" ? registerCompact(compact, checked, destination, removesLast) : undefined;
 }

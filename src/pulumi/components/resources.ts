@@ -3,7 +3,6 @@ import type { CheckedStack } from "../../cluster/checks/checked-stack.ts";
 import { claimTerms } from "../../cluster/claiming/claim-terms.ts";
 import { forcedContents } from "../../cluster/claiming/field-managers.ts";
 import { declaredNamespace } from "../../cluster/declared-namespace.ts";
-import type { NetworkPolicy } from "../../kube/objects.ts";
 import { CONFIG_RECORD_TYPE, type ConfigRecord } from "../../sources/pulumi-preview.ts";
 import { fateOnLeaving } from "../../stack/lifecycle/leaving.ts";
 import { namespaceManifests } from "../../stack/manifests/stack.ts";
@@ -71,22 +70,25 @@ export function registerResources(
     { generateName: vetoIfMissing(name, claim, checked) },
   );
   const inside = { ...retained, ...removable, dependsOn: namespace };
-  const register = (policies: NetworkPolicy[], parent: pulumi.Resource | undefined) =>
-    policies.map((policy) => {
+  const policiesByParent = [
+    [parents.namespace, manifests.base] as const,
+    ...manifests.gates.map(({ gate, policies }) => [parents.gates.get(gate.name), policies] as const),
+    ...manifests.joins.map(({ policies }, index) => [parents.joins[index], policies] as const),
+  ];
+  const objects: pulumi.Resource[] = [];
+  // The state holds the call stack that made each resource, so callbacks in place of these loops would swell it.
+  for (const [parent, policies] of policiesByParent) {
+    for (const policy of policies) {
       const object = { ...policy, spec: { podSelector: {}, ...policy.spec } };
       const { name } = policy.metadata;
       const ofRawPolicy = Object.hasOwn(model.policies, name) ? underParts(parent) : [];
       const aliases = parent === parents.namespace ? ofRawPolicy : [{ parent: parents.namespace }];
-      return new KubernetesObject(`${resourceName}/${name}`, object, { ...inside, parent, aliases });
-    });
-  const objects = [
-    ...register(manifests.base, parents.namespace),
-    ...manifests.gates.flatMap(({ gate, policies }) => register(policies, parents.gates.get(gate.name))),
-    ...manifests.joins.flatMap(({ policies }, index) => register(policies, parents.joins[index])),
-    ...[...declared.limits, ...declared.bindings].map(
-      (object) => new KubernetesObject(`${resourceName}/${object.metadata.name}`, object, inside),
-    ),
-  ];
+      objects.push(new KubernetesObject(`${resourceName}/${name}`, object, { ...inside, parent, aliases }));
+    }
+  }
+  for (const object of [...declared.limits, ...declared.bindings]) {
+    objects.push(new KubernetesObject(`${resourceName}/${object.metadata.name}`, object, inside));
+  }
 
   return new NsjoinResource(
     REPAIR_TYPE,
