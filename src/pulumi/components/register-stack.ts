@@ -52,11 +52,14 @@ export async function registerStack(names: readonly string[], checked: CheckedSt
     await new Promise((done) => last.urn.apply(done));
     return { towerRules };
   };
-  await nextTurn();
-  const shared = registerShared(checked, destination, { compact, announced });
-  if (shared) for (const name of compact) lastResources.set(name, Promise.resolve(shared));
-  const registered = await pMap(onePerTurn(turns), register, { concurrency: NAMESPACES_AT_ONCE });
-  await Promise.all([announced, ...registered.map(({ towerRules }) => towerRules)]);
+  const registerAll = async () => {
+    const shared = registerShared(checked, destination, { compact, announced });
+    if (shared) for (const name of compact) lastResources.set(name, Promise.resolve(shared));
+    const registered = await pMap(onePerTurn(turns), register, { concurrency: NAMESPACES_AT_ONCE });
+    await Promise.all(registered.map(({ towerRules }) => towerRules));
+  };
+  // If the announcement fails, the namespaces wait for ever, so its failure must not wait for them.
+  await Promise.all([announced, nextTurn().then(registerAll)]);
 }
 
 /** The SDK sends nothing until the program lets go, and the engine would stand idle while every resource is made. */

@@ -125,7 +125,7 @@ export function registerOwnership(stack: Stack, destination: Destination, announ
   const inputs = { ...loginOf(destination), owner, organization };
   return new NsjoinResource(OWNERSHIP_TYPE, destination.resourceName("stack"), inputs, {
     provider: destination.nsjoinProvider,
-    dependsOn: announced?.then(() => []),
+    dependsOn: announced?.then<pulumi.Resource[]>(() => []),
   });
 }
 
