@@ -1,4 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
+import { RunError } from "@pulumi/pulumi/errors.js";
 import { Output } from "@pulumi/pulumi/output.js";
 import * as config from "@pulumi/pulumi/runtime/config.js";
 import { MockMonitor } from "@pulumi/pulumi/runtime/mocks.js";
@@ -13,7 +14,6 @@ import * as state from "@pulumi/pulumi/runtime/state.js";
  */
 
 export { Config } from "@pulumi/pulumi/config.js";
-export { RunError } from "@pulumi/pulumi/errors.js";
 export * as log from "@pulumi/pulumi/log/index.js";
 export { getOrganization, getProject, getRootDirectory, getStack } from "@pulumi/pulumi/metadata.js";
 export { isUnknown, Output, output, secret } from "@pulumi/pulumi/output.js";
@@ -31,6 +31,14 @@ export { invoke } from "@pulumi/pulumi/runtime/invoke.js";
 export { unknownValue } from "@pulumi/pulumi/runtime/rpc.js";
 export { getMonitor, isDryRun, rpcKeepAlive } from "@pulumi/pulumi/runtime/settings.js";
 export { getStackResource } from "@pulumi/pulumi/runtime/stack.js";
+
+/**
+ * An error that ends the program, and that Pulumi shows as its message alone. It has no stack trace, because Pulumi would
+ * format that all the same, and on the SDK's own frames Node 24.16 then loops until it has filled 3 GB.
+ */
+export class ProgramFailure extends RunError {
+  override stack = `Error: ${this.message}`;
+}
 
 /** Whether a unit test stands in for the engine, in which case there is no cluster to ask. */
 export function isMocked(): boolean {

@@ -10,6 +10,7 @@ import { mockedRun, unknownOutput } from "./components/mocked-run.ts";
 /** These fail when a new version of Pulumi's SDK changes something inside it that nsjoin uses. */
 
 const OWN = [
+  "ProgramFailure",
   "countAsChild",
   "isConfigSecret",
   "isMocked",

@@ -5,7 +5,7 @@ import { destroyAftermath } from "../../stack/model/cuts.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import { NOTICE_TYPE } from "../provider/types.ts";
-import { countAsChild, getProject, getStack, RunError, resourceName } from "../sdk.ts";
+import { countAsChild, getProject, getStack, ProgramFailure, resourceName } from "../sdk.ts";
 import { checkBeforeApply } from "./before-apply.ts";
 import { areDifferent, type ClusterAddress, clientOf, providerAddress } from "./cluster-address.ts";
 import { compactAmong } from "./compact.ts";
@@ -113,7 +113,7 @@ async function assertProviders({ name, providers }: Declaration, address: Cluste
     // Passing a cluster is the way out for a provider that nsjoin cannot follow, so that is no fault here.
     const other = await providerAddress(provider).catch(() => undefined);
     if (!other || !areDifferent(address, other)) continue;
-    throw new RunError(
+    throw new ProgramFailure(
       `The provider ${quote(resourceName(provider))} leads to another cluster than that of the namespace ${quote(name)}. Remove the provider, or give the Namespace that provider and no cluster.`,
     );
   }
@@ -123,7 +123,7 @@ async function assertProviders({ name, providers }: Declaration, address: Cluste
 function assertOneSource(address: ClusterAddress): void {
   const { context } = stackFileUse();
   if (context === undefined || !address.isKnown || areDifferent(address, { context, isKnown: true })) return;
-  throw new RunError(
+  throw new ProgramFailure(
     `applyStack() and the components both manage the cluster of ${quote(context)}. Declare all of its namespaces in one of the two ways, or give the components another Cluster.`,
   );
 }

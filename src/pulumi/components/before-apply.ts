@@ -19,7 +19,7 @@ import { isError } from "../../stack/model/finding.ts";
 import { decideMode } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { printable, someOf } from "../../wording.ts";
-import { log, RunError } from "../sdk.ts";
+import { log, ProgramFailure } from "../sdk.ts";
 
 /**
  * Throws unless a stack may be applied. The pack's rules run here too, since its flag can be forgotten. Without a
@@ -76,7 +76,7 @@ function describeDifferences({ open, grants, revocations }: AppliedStack): strin
   return open.length > 0 ? [leftOpen, ...records] : records;
 }
 
-/** Pulumi shows a RunError as its message alone, and any other error with a stack trace. */
+/** Pulumi would show a plain Failure with a stack trace. */
 export function rethrowForPulumi(error: unknown): never {
-  throw error instanceof Failure ? new RunError(error.message) : error;
+  throw error instanceof Failure ? new ProgramFailure(error.message) : error;
 }

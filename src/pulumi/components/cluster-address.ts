@@ -1,7 +1,7 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { Client } from "../../cluster/client/client.ts";
 import { quote } from "../../wording.ts";
-import { isMocked, isUnknown, RunError, resolveInput, resourceName, secret } from "../sdk.ts";
+import { isMocked, isUnknown, ProgramFailure, resolveInput, resourceName, secret } from "../sdk.ts";
 
 /** How to reach a cluster. With no `kubeconfig`, the context is one of the machine's own kubeconfig. */
 export interface ClusterAddress {
@@ -20,7 +20,7 @@ export async function resolveAddress(context?: string, input?: pulumi.Input<stri
   const { value, isKnown } = await resolveInput(kubeconfig);
   if (!isKnown) return { context, kubeconfig, isKnown };
   if (typeof value === "string" && value.trim()) return { context, kubeconfig, text: value, isKnown };
-  throw new RunError(
+  throw new ProgramFailure(
     "The Cluster's kubeconfig is empty, or is not text. Pass its YAML, its path, or pulumi.jsonStringify() of an object.",
   );
 }
@@ -41,7 +41,7 @@ export async function providerAddress(provider: pulumi.ProviderResource): Promis
     (directory && "it renders YAML to a directory") ||
     (!context && !hasKubeconfig && "it shows neither a context nor a kubeconfig of its own");
   if (fault) {
-    throw new RunError(
+    throw new ProgramFailure(
       `nsjoin cannot tell which cluster the Kubernetes provider ${providerName(provider)} leads to: ${fault}. ` +
         "Give the provider a context or a kubeconfig, or pass the Namespace cluster: new Cluster({ context }) or new Cluster({ kubeconfig }).",
     );

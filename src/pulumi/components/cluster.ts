@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { Config, isMocked, RunError, resourceName, secret } from "../sdk.ts";
+import { Config, isMocked, ProgramFailure, resourceName, secret } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import type { ClusterSettings } from "./args.generated.ts";
 import { identityOf, providerAddress, resolveAddress } from "./cluster-address.ts";
@@ -56,7 +56,7 @@ export class Cluster {
     const hasAddress = ownContext !== undefined || ownKubeconfig !== undefined;
     const { context, kubeconfig } = hasAddress ? { context: ownContext, kubeconfig: ownKubeconfig } : stackAddress();
     if (!context && kubeconfig === undefined) {
-      throw new RunError(
+      throw new ProgramFailure(
         "Set kubernetes:context, or give the Cluster a context or a kubeconfig. Without one, the current context would be used, whatever it is.",
       );
     }
@@ -128,7 +128,7 @@ export class Cluster {
 function stackAddress(): { context?: string; kubeconfig?: pulumi.Output<string> } {
   const config = new Config("kubernetes");
   if (config.get("cluster")) {
-    throw new RunError(
+    throw new ProgramFailure(
       "nsjoin cannot follow kubernetes:cluster. Remove that key, and name a context that has the cluster.",
     );
   }

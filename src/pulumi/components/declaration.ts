@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { isProtected, RunError, resourceType } from "../sdk.ts";
+import { isProtected, ProgramFailure, resourceType } from "../sdk.ts";
 import { hasPendingEntries, plainEntries, resolveEntries } from "./inputs.ts";
 
 interface Part {
@@ -95,12 +95,12 @@ export class Declaration {
 
   #assertNew(what: string, isDeclared: boolean, advice = ""): void {
     if (this.isSealed) throw tooLate(what);
-    if (isDeclared) throw new RunError(`${what} is declared twice.${advice}`);
+    if (isDeclared) throw new ProgramFailure(`${what} is declared twice.${advice}`);
   }
 }
 
-export function tooLate(what: string): RunError {
-  return new RunError(
+export function tooLate(what: string): ProgramFailure {
+  return new ProgramFailure(
     `${what} comes too late. Declare all of a cluster's namespaces, gates and joins together, with no await or apply between them.`,
   );
 }

@@ -5,7 +5,7 @@ import { PulumiProject } from "../../stack/config/project.ts";
 import { isMap } from "../../stack/config/shapes.ts";
 import { splitGate } from "../../stack/model/names.ts";
 import { quote } from "../../wording.ts";
-import { getStack, RunError } from "../sdk.ts";
+import { getStack, ProgramFailure } from "../sdk.ts";
 import type { Declaration } from "./declaration.ts";
 import { deliveredConfig, perRun, programFiles, stackFileUse } from "./program-run.ts";
 
@@ -66,11 +66,11 @@ function assertOneCluster(declarations: readonly Declaration[]): void {
   const together = new Set(declarations);
   const names = new Set<string>();
   for (const { name, joins } of declarations) {
-    if (names.has(name)) throw new RunError(`The namespace ${quote(name)} is declared twice.`);
+    if (names.has(name)) throw new ProgramFailure(`The namespace ${quote(name)} is declared twice.`);
     names.add(name);
     for (const { target } of joins.values()) {
       if (!target || together.has(target)) continue;
-      throw new RunError(
+      throw new ProgramFailure(
         `${quote(name)} cannot join ${quote(target.name)}, which is declared for another cluster, or after an await. Give both the same cluster or provider, and declare them together.`,
       );
     }

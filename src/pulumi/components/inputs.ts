@@ -1,6 +1,6 @@
 import { isMap } from "../../stack/config/shapes.ts";
 import { quote } from "../../wording.ts";
-import { isUnknown, log, Output, Resource, RunError, resolveInput, unknownValue } from "../sdk.ts";
+import { isUnknown, log, Output, ProgramFailure, Resource, resolveInput, unknownValue } from "../sdk.ts";
 
 /** Turns Pulumi's Outputs into the plain values that nsjoin checks, and refuses them where a value must be plain. */
 
@@ -17,7 +17,7 @@ function isOutputAsText(value: unknown): boolean {
 export function assertPlain(owner: string, value: unknown, path = ""): void {
   if (isPending(value) || isOutputAsText(value)) {
     const kind = value instanceof Promise ? "a Promise" : isPending(value) ? "an Output" : "text made from an Output";
-    throw new RunError(
+    throw new ProgramFailure(
       `${owner}: ${path} is ${kind}, and must be a plain value, since nsjoin checks it before anything is created. ` +
         "Only a namespace's labels and annotations, and a cluster's kubeconfig and towerToken, take Outputs.",
     );
@@ -35,7 +35,8 @@ export function assertInstance(
   value: unknown,
   type: abstract new (...args: never) => unknown,
 ): void {
-  if (!(value instanceof type)) throw new RunError(`${owner}: ${key} must be one of nsjoin's ${type.name} objects.`);
+  if (!(value instanceof type))
+    throw new ProgramFailure(`${owner}: ${key} must be one of nsjoin's ${type.name} objects.`);
 }
 
 export function hasPendingEntries(map: unknown): boolean {
@@ -53,10 +54,10 @@ export async function resolveEntries(owner: string, field: string, input: unknow
   const resolveInClear = async (input: unknown, path: string) => {
     const resolved = await resolveInput(input);
     if (isOutputAsText(resolved.value)) {
-      throw new RunError(`${owner}: ${path} is text made from an Output. Make it with pulumi.interpolate.`);
+      throw new ProgramFailure(`${owner}: ${path} is text made from an Output. Make it with pulumi.interpolate.`);
     }
     if (!resolved.isSecret) return resolved;
-    throw new RunError(
+    throw new ProgramFailure(
       `${owner}: ${path} is a secret, which nsjoin would write to the cluster in clear. If it may be public, wrap it in pulumi.unsecret().`,
     );
   };

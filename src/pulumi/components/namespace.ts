@@ -1,6 +1,6 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { output, RunError } from "../sdk.ts";
+import { output, ProgramFailure } from "../sdk.ts";
 import type { NamespaceSettings } from "./args.generated.ts";
 import { Cluster } from "./cluster.ts";
 import { Declaration } from "./declaration.ts";
@@ -37,7 +37,7 @@ export class Namespace extends Deferred {
     assertPlain(owner, plain);
     if (cluster !== undefined) assertInstance(owner, "cluster", cluster, Cluster);
     if ("gates" in plain || "joins" in plain) {
-      throw new RunError(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
+      throw new ProgramFailure(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
     }
     super(NAMESPACE_TYPE, resourceName, {}, options);
     const { name = resourceName, ...keys } = plain;

@@ -15,7 +15,7 @@ import {
   isConfigSecret,
   isMocked,
   log,
-  RunError,
+  ProgramFailure,
   resolveInput,
   rpcKeepAlive,
 } from "../sdk.ts";
@@ -59,7 +59,7 @@ export function inBackground<T>(work: () => Promise<T>): Promise<T> {
   if (isMocked()) return result.finally(release);
   result
     .catch((error) => {
-      const isExplained = error instanceof Failure || RunError.isInstance(error);
+      const isExplained = error instanceof Failure || ProgramFailure.isInstance(error);
       log.error(isExplained ? error.message : (error?.stack ?? String(error)));
       // The provider refuses a resource of this type, which makes the engine stop.
       if (!state.hasStoppedEngine) new NsjoinResource(REFUSAL_TYPE, "nsjoin");

@@ -67,10 +67,12 @@ export class TestStack {
     return this.#succeed(this.#args("preview", flags));
   }
 
-  /** A run that must fail. Returns all that it printed. */
+  /** A run that must fail, and must say why within the memory of a small CI runner. Returns all that it printed. */
   async refused(verb: Verb, ...flags: string[]): Promise<string> {
-    const { status, output } = await this.start(verb, ...flags).result;
+    const env = { NODE_OPTIONS: "--max-old-space-size=512", ...this.#env };
+    const { status, output } = await this.sandbox.start("pulumi", this.#args(verb, flags), env).result;
     if (status === 0) throw new Error(`pulumi ${verb} was meant to fail:\n${output}`);
+    if (output.includes("heap out of memory")) throw new Error(`pulumi ${verb} ran out of memory:\n${output}`);
     return output;
   }
 
