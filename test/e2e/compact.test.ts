@@ -4,6 +4,7 @@ import { DEFAULTS, longLived, shortLived, target } from "./harness/objects.ts";
 import { stackOfProgram } from "./harness/program.ts";
 import { PACK } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
+import { runWithFault } from "./model/faults.ts";
 
 const world = useWorld();
 
@@ -101,4 +102,34 @@ test("a program of components that fails half way removes no namespace, and one 
   expect(output).toMatch(/Only those listed leave.*- namespace three: deleted/s);
   expect([await versions(), await world.namespace("three")]).toEqual([before[0], undefined]);
   await stack.pulumi("preview", "--refresh", "--expect-no-changes");
+});
+
+test("after a kill between a replacement and the deletion of the old resource, only what is still undeclared leaves", async () => {
+  const stack = (await stackOfProgram(world, "unfinished", "killed")).write({ resources: "compact" });
+  const declare = (NAMES: string) => Object.assign(stack.sandbox.env, { NAMES });
+  const versions = (...names: string[]) => Promise.all(names.map((name) => world.versions(name)));
+  const resources = async () => (await stack.urns()).filter((urn) => urn.includes(":Namespaces::"));
+  // One namespace leaves at a time, because a kill holds back only the write that it strikes.
+  const killBeforeRemovalOf = async (name: string) => {
+    const fault = { kind: "kill before", atWrite: 1, path: new RegExp(`/namespaces/${name}`) } as const;
+    const { status, output } = await runWithFault(world, stack, fault, "up");
+    expect(status, output).toBeNull();
+    expect(await resources()).toHaveLength(2);
+  };
+  declare("stays returns leaves");
+  await stack.up();
+  const before = await versions("stays", "returns");
+
+  declare("stays leaves");
+  await killBeforeRemovalOf("returns");
+  declare("stays returns leaves");
+  await stack.up();
+  expect([await versions("stays", "returns"), (await resources()).length]).toEqual([before, 1]);
+
+  declare("stays returns arrives");
+  await killBeforeRemovalOf("leaves");
+  const arrived = await versions("arrives");
+  expect(await stack.up("--refresh")).toMatch(/Only those listed leave.*- namespace leaves: deleted/s);
+  expect(await versions("stays", "returns", "arrives")).toEqual([...before, ...arrived]);
+  expect([await world.namespace("leaves"), (await resources()).length]).toEqual([undefined, 1]);
 });

@@ -4,10 +4,10 @@ import type { TestStack } from "./stack.ts";
 import type { World } from "./world.ts";
 
 /** A stack of a project that runs one of test/e2e/programs in place of nsjoin's own program. */
-export async function stackOfProgram(world: World, program: string): Promise<TestStack> {
-  const sandbox = world.newProject(program);
+export async function stackOfProgram(world: World, program: string, name = program): Promise<TestStack> {
+  const sandbox = world.newProject(name);
   const project = {
-    name: program,
+    name,
     runtime: { name: "nodejs", options: { typescript: false } },
     main: "index.js",
     stackConfigDir: "stacks",
