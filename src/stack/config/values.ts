@@ -48,8 +48,8 @@ export const namespaceName = textWhere(namespaceNameFault);
 
 export const joinTarget = textWhere((value) => {
   const [to = "", ...gate] = value.split("/");
-  if (gate.length > 1 || gate.some(nameFault)) return "does not name a gate. Write it as payments/postgres.";
-  return namespaceNameFault(to);
+  const isMalformed = gate.length > 1 || (gate.length === 1 && [to, ...gate].some(nameFault));
+  return isMalformed ? "does not name a gate. Write it as payments/postgres." : namespaceNameFault(to);
 });
 
 /** Only `*` and `?`, so that admission policies can match it too. */

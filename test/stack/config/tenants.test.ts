@@ -70,6 +70,7 @@ test.each<[Record<string, unknown>, string]>([
   ],
   [{ projects: { p: previews({ joins: ["pr-db/x"] }) } }, "overlaps the long-lived pr-db"],
   [{ projects: { p: previews({ joins: ["a/b/c"] }) } }, "does not name a gate"],
+  [{ projects: { p: previews({ joins: ["/b"] }) } }, "does not name a gate"],
   [
     {
       projects: { p: previews({ joins: ["a/db"] }) },
