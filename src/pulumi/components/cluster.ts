@@ -5,6 +5,7 @@ import { quote } from "../../wording.ts";
 import { Config, isMocked, ProgramFailure, resourceName, secret } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import type { ClusterSettings } from "./args.generated.ts";
+import { rethrowForPulumi } from "./before-apply.ts";
 import { identityOf, providerAddress, resolveAddress } from "./cluster-address.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
 import { assertPlain } from "./inputs.ts";
@@ -100,7 +101,7 @@ export class Cluster {
 
   /** Resolves once the namespaces that have been declared have passed their checks, and rejects with what is wrong. */
   checked(): Promise<void> {
-    return this.#checked ?? Promise.resolve();
+    return this.#checked?.catch(rethrowForPulumi) ?? Promise.resolve();
   }
 
   /** @internal */

@@ -4,7 +4,7 @@ import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import type { GateSettings } from "./args.generated.ts";
 import { Deferred, GATE_TYPE, type PartOptions, partOptions } from "./deferred.ts";
-import { assertInstance, assertPlain } from "./inputs.ts";
+import { assertCall, assertInstance, assertPlain } from "./inputs.ts";
 import { Namespace } from "./namespace.ts";
 
 export interface GateArgs extends GateSettings {
@@ -22,6 +22,7 @@ export class Gate extends Deferred {
   readonly registered: Promise<pulumi.Inputs>;
 
   constructor(resourceName: string, args: GateArgs, options?: PartOptions) {
+    assertCall("Gate", resourceName, args);
     const owner = `The gate ${quote(resourceName)}`;
     assertPlain(owner, args);
     assertInstance(owner, "namespace", args.namespace, Namespace);

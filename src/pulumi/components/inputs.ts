@@ -28,6 +28,13 @@ export function assertPlain(owner: string, value: unknown, path = ""): void {
   }
 }
 
+/** Throws unless a component was given a name and its arguments. `kind` is its class. */
+export function assertCall(kind: string, name: unknown, args: unknown): void {
+  if (typeof name === "string" && name !== "" && isMap(args)) return;
+  const given = typeof name === "string" ? quote(name) : typeof name;
+  throw new ProgramFailure(`new ${kind}(${given}, …) needs a name that is not empty, and then an object of arguments.`);
+}
+
 /** Throws unless an argument is one of nsjoin's objects. No compiler tells a JavaScript program that. */
 export function assertInstance(
   owner: string,

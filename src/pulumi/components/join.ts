@@ -4,7 +4,7 @@ import { DEFAULT_GATE } from "../../stack/model/stack.ts";
 import { quote } from "../../wording.ts";
 import type { JoinSettings } from "./args.generated.ts";
 import { Deferred, JOIN_TYPE, type PartOptions, partOptions } from "./deferred.ts";
-import { assertInstance, assertPlain } from "./inputs.ts";
+import { assertCall, assertInstance, assertPlain } from "./inputs.ts";
 import { Namespace } from "./namespace.ts";
 
 export interface JoinArgs extends JoinSettings {
@@ -20,6 +20,7 @@ export class Join extends Deferred {
   readonly registered: Promise<pulumi.Inputs>;
 
   constructor(resourceName: string, args: JoinArgs, options?: PartOptions) {
+    assertCall("Join", resourceName, args);
     const owner = `The join ${quote(resourceName)}`;
     assertPlain(owner, args);
     assertInstance(owner, "joiner", args.joiner, Namespace);

@@ -5,7 +5,7 @@ import type { NamespaceSettings } from "./args.generated.ts";
 import { Cluster } from "./cluster.ts";
 import { Declaration } from "./declaration.ts";
 import { Deferred, NAMESPACE_TYPE } from "./deferred.ts";
-import { assertInstance, assertPlain } from "./inputs.ts";
+import { assertCall, assertInstance, assertPlain } from "./inputs.ts";
 
 export interface NamespaceArgs extends NamespaceSettings {
   /** The name in Kubernetes. Default: the component's name. */
@@ -31,6 +31,7 @@ export class Namespace extends Deferred {
   readonly #declaration: Declaration;
 
   constructor(resourceName: string, args: NamespaceArgs, options?: pulumi.ComponentResourceOptions) {
+    assertCall("Namespace", resourceName, args);
     const { cluster, labels, annotations, ...plain } = args;
     assertPlain("A Namespace", { name: plain.name ?? resourceName });
     const owner = `The namespace ${quote(plain.name ?? resourceName)}`;

@@ -184,6 +184,22 @@ test("a name in the place of a Namespace or a Cluster is refused by its argument
   });
 });
 
+test("a component without a name or without arguments is refused, with no stack trace for Pulumi to format", async () => {
+  await mockedRun(() => {
+    const missing = undefined as never;
+    const refusal = (call: string) => {
+      const message = `new ${call}, …) needs a name that is not empty, and then an object of arguments.`;
+      return expect.objectContaining({ message, stack: `Error: ${message}` });
+    };
+    expect(() => new Namespace("a", missing)).toThrow(refusal('Namespace("a"'));
+    expect(() => new Namespace(missing, LONG)).toThrow(refusal("Namespace(undefined"));
+    expect(() => new Namespace("", LONG)).toThrow(refusal('Namespace(""'));
+    expect(() => new Gate("g", missing)).toThrow(refusal('Gate("g"'));
+    expect(() => new Join("j", missing)).toThrow(refusal('Join("j"'));
+    return undefined;
+  });
+});
+
 test("protect covers the namespace, and none of the policies that an edit replaces or removes", async () => {
   const run = await mockedRun(() => {
     const namespace = new Namespace("a", SHORT, { protect: true });
