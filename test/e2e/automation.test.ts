@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { LocalWorkspace } from "@pulumi/pulumi/automation/index.js";
-import { beforeAll, expect, test } from "vitest";
+import { LocalWorkspace, type UpOptions } from "@pulumi/pulumi/automation/index.js";
+import { beforeAll, expect, test, vi } from "vitest";
 import { ROOT } from "../../dev/sandbox.ts";
 import type { PreviewService } from "../../docs/examples/preview-service.ts";
-import { Cluster, Join, Namespace } from "../../src/index.ts";
+import { applyStack, Cluster, Join, Namespace } from "../../src/index.ts";
 import { GATES, LIFETIME_LABEL } from "../../src/stack/model/labels.ts";
 import { DEFAULTS } from "./harness/objects.ts";
+import { CONTEXT } from "./harness/stack.ts";
 import { useWorld } from "./harness/world.ts";
 
 /** The manual's provisioning service, with its inline programs running in this process. */
@@ -51,20 +52,41 @@ test("previews are opened at once, and one that is refused fails alone", async (
 });
 
 test("an inline program that awaits nothing is applied in full, and deletes nothing when it is refused", async () => {
-  const up = async (to: string) => {
+  const up = async (to: string, flags: UpOptions = {}) => {
     const program = async () => {
       const joiner = new Namespace("pr-2", { cluster: new Cluster({ kubeconfig }), lifetime: "short-lived" });
       new Join("join", { joiner, to });
     };
     const options = { envVars: { ...envVars, PATH: `${providerFolder}:${envVars.PATH}` } };
     const stack = await LocalWorkspace.selectStack({ projectName: "previews", stackName: "pr-2", program }, options);
-    return stack.up({ continueOnError: true });
+    return stack.up({ continueOnError: true, ...flags });
   };
   await up("payments/postgres");
   expect(await world.labels("pr-2")).toMatchObject({ "payments.gate.nsjoin/postgres": "outbound" });
   const before = await world.versions("pr-2");
-  await expect(up("gone")).rejects.toThrow('The cluster has no namespace "gone"');
-  expect(await world.versions("pr-2")).toEqual(before);
+  for (const flags of [{}, { target: ["**Claim::pr-2"], targetDependents: true }]) {
+    await expect(up("gone", flags)).rejects.toThrow('The cluster has no namespace "gone"');
+    expect(await world.versions("pr-2")).toEqual(before);
+  }
+});
+
+test("applyStack is applied in full if nothing awaits it, and deletes nothing if its refusal is caught", async () => {
+  vi.stubEnv("KUBECONFIG", world.cluster.kubeconfig);
+  const program = async () => void applyStack().catch(() => {});
+  const options = {
+    envVars: { ...envVars, KUBECONFIG: world.cluster.kubeconfig, PATH: `${providerFolder}:${envVars.PATH}` },
+  };
+  const stack = await LocalWorkspace.createStack({ projectName: "careless", stackName: "dev", program }, options);
+  const up = async (lifetime: string) => {
+    const namespaces = { value: JSON.stringify({ careless: { lifetime } }) };
+    await stack.setAllConfig({ "kubernetes:context": { value: CONTEXT }, "nsjoin:namespaces": namespaces });
+    return stack.up();
+  };
+  await up("short-lived");
+  expect(await world.policyNames("careless")).toEqual(DEFAULTS);
+  const before = await world.versions("careless");
+  await expect(up("typo")).rejects.toThrow('"typo" is not one of');
+  expect(await world.versions("careless")).toEqual(before);
 });
 
 test("closing one preview deletes its namespace, and leaves the other", async () => {

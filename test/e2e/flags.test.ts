@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FORMS } from "./harness/forms.ts";
 import { DEFAULTS, shortLived, target } from "./harness/objects.ts";
+import { stackOfProgram } from "./harness/program.ts";
 import { useWorld } from "./harness/world.ts";
 
 const world = useWorld();
@@ -109,3 +110,18 @@ test.each(FORMS)(
     expect(await world.policyNames(door)).toEqual(DEFAULTS);
   },
 );
+
+test("no flag lets a program of components that is refused delete a namespace", async () => {
+  const stack = await stackOfProgram(world, "unfinished");
+  stack.env = { NAMES: "declared" };
+  await stack.up();
+  const before = await world.versions("declared");
+  stack.env = { NAMES: "declared Not_A_Name" };
+  for (const flags of [
+    ["--target", "**Claim::declared", "--target-dependents"],
+    ["--exclude", "**:Refusal::**", "--continue-on-error"],
+  ]) {
+    expect(await stack.refused("up", ...flags)).toContain('"Not_A_Name" is not a valid name');
+    expect(await world.versions("declared")).toEqual(before);
+  }
+});

@@ -15,13 +15,13 @@ import { checkBeforeApply, refuseOrWarn, rethrowForPulumi } from "./before-apply
 import { clientOf } from "./cluster-address.ts";
 import { compactOutputs } from "./compact.ts";
 import { KubernetesObject, KubernetesProvider } from "./kubernetes.ts";
-import { deliveredConfig, inBackground, programFiles, stackFileUse } from "./program-run.ts";
+import { deliveredConfig, inBackground, programFiles, stackFileUse, stopEngineIfIgnored } from "./program-run.ts";
 import { registerStack } from "./register-stack.ts";
 import { registerConfigRecord } from "./resources.ts";
 
 /** The whole nsjoin program: checks the current stack's config, and only then registers what it declares. */
 export function applyStack(): Promise<StackOutputs> {
-  return apply().catch(rethrowForPulumi);
+  return inBackground(apply, stopEngineIfIgnored).catch(rethrowForPulumi);
 }
 
 async function apply(): Promise<StackOutputs> {

@@ -35,15 +35,15 @@ export function perRun<T>(create: () => T): () => T {
   };
 }
 
-const failure = perRun(() => {
+const outcome = perRun(() => {
   const state: { error?: unknown; hasStoppedEngine?: boolean } = {};
-  resolveInput(getStackResource()?.outputs).catch((error) => Object.assign(state, { error }));
-  return state;
+  const ended = resolveInput(getStackResource()?.outputs).catch((error) => Object.assign(state, { error }));
+  return { state, ended };
 });
 
 /** Throws what the program threw, if it did: its declarations are then incomplete, and must not be applied. */
 export function assertProgramIsSound(): void {
-  const { error } = failure();
+  const { error } = outcome().state;
   if (error) throw error;
 }
 
@@ -52,21 +52,30 @@ export function assertProgramIsSound(): void {
  * would otherwise report an inline program as complete, even after an unhandled rejection, and the engine would delete
  * every resource that had not been registered. Under mocks, a failure is left to reject the promise that is returned.
  */
-export function inBackground<T>(work: () => Promise<T>): Promise<T> {
-  const state = failure();
+export function inBackground<T>(work: () => Promise<T>, onFailure = stopEngine): Promise<T> {
+  outcome();
   const release = rpcKeepAlive();
   const result = work();
   if (isMocked()) return result.finally(release);
-  result
-    .catch((error) => {
-      const isExplained = error instanceof Failure || ProgramFailure.isInstance(error);
-      log.error(isExplained ? error.message : (error?.stack ?? String(error)));
-      // The provider refuses a resource of this type, which makes the engine stop.
-      if (!state.hasStoppedEngine) new NsjoinResource(REFUSAL_TYPE, "nsjoin");
-      state.hasStoppedEngine = true;
-    })
-    .finally(release);
+  result.catch(onFailure).finally(release);
   return result;
+}
+
+/** For work that the program should await. Pulumi reports its failure, unless the program has ignored or caught that. */
+export async function stopEngineIfIgnored(error: unknown): Promise<void> {
+  const { state, ended } = outcome();
+  await ended;
+  if (!state.error) stopEngine(error);
+}
+
+function stopEngine(error: unknown): void {
+  const isExplained = error instanceof Failure || ProgramFailure.isInstance(error);
+  log.error(isExplained ? error.message : ((error as Error | undefined)?.stack ?? String(error)));
+  const { state } = outcome();
+  if (state.hasStoppedEngine) return;
+  state.hasStoppedEngine = true;
+  // The provider refuses the first. With --target or --exclude the engine may not ask it, and then refuses the repeat.
+  for (let count = 0; count < 2; count++) new NsjoinResource(REFUSAL_TYPE, "nsjoin repeats this to stop the run");
 }
 
 export function stackSettings({ owner, teardownTimeout }: Stack): StackSettings {
