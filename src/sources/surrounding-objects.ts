@@ -5,7 +5,6 @@ import type { ClusterNode, Surroundings } from "../reach/snapshot/surroundings.t
 import { Callers, type LabelledService } from "./callers.ts";
 import {
   addressSchema,
-  cidrSchema,
   labels,
   listOrNone,
   namedSchema,
@@ -99,7 +98,6 @@ const serviceSchema = namedSchema.extend({
     selector: unsetOr(labels),
     clusterIP: unsetOr(textSchema),
     clusterIPs: unsetOr(z.array(textSchema)),
-    loadBalancerSourceRanges: listOrNone(z.string().trim().pipe(cidrSchema)),
     ports: listOrNone(
       z.object({
         name: unsetOr(textSchema),
@@ -121,7 +119,6 @@ function serviceOf(read: Read): LabelledService {
     type,
     selector: type !== "ExternalName" && Object.keys(selector).length > 0 ? selector : undefined,
     addresses: clusterIPs.filter((each) => addressSchema.safeParse(each).success),
-    sourceRanges: spec.loadBalancerSourceRanges,
     ports: spec.ports.map(({ name, protocol = "TCP", port, targetPort }) => ({
       name,
       protocol,

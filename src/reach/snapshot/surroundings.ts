@@ -56,8 +56,6 @@ export interface Service {
   readonly selector?: Labels;
   /** Its cluster addresses. */
   readonly addresses: readonly string[];
-  /** The `loadBalancerSourceRanges`. Empty if any client may call. */
-  readonly sourceRanges: readonly string[];
   readonly ports: readonly ServicePort[];
 }
 

@@ -279,7 +279,6 @@ test("a webhook that isolation would shut out is warned of, unless the stack exp
         type: "ClusterIP",
         selector: { app: "hook" },
         addresses: [],
-        sourceRanges: [],
         ports: [{ protocol: "TCP", port: 443, targetPort: 9443 }],
       },
     ],

@@ -162,7 +162,6 @@ describe("Network Observability", () => {
           type: "ClusterIP",
           selector: { app: "api" },
           addresses: [],
-          sourceRanges: [],
           ports,
         },
       ],
