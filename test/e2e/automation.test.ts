@@ -70,13 +70,33 @@ test("an inline program that awaits nothing is applied in full, and deletes noth
   }
 });
 
+test("a component's refusal that does not end the program still stops the run, names its cause and changes nothing", async () => {
+  const before = await world.versions("pr-2");
+  const program = async () => {
+    const cluster = new Cluster({ kubeconfig });
+    // A namespace is declared without its join, and the program carries on.
+    const joiner = new Namespace("pr-2", { cluster, lifetime: "short-lived" });
+    await Promise.try(() => new Join("join", { joiner, to: 5432 as never })).catch(() => {});
+  };
+  const options = { envVars: { ...envVars, PATH: `${providerFolder}:${envVars.PATH}` } };
+  const stack = await LocalWorkspace.selectStack({ projectName: "previews", stackName: "pr-2", program }, options);
+  await expect(stack.up()).rejects.toThrow('The join "join": to, unless it is a name, must be');
+  // With no default provider, the engine stops before it has started one.
+  await stack.setConfig("pulumi:disable-default-providers", { value: '["*"]' });
+  await expect(stack.up()).rejects.toThrow('The join "join": to, unless it is a name, must be');
+  expect(await world.versions("pr-2")).toEqual(before);
+});
+
 test("applyStack is applied in full if nothing awaits it, and deletes nothing if its refusal is caught", async () => {
   vi.stubEnv("KUBECONFIG", world.cluster.kubeconfig);
-  const program = async () => void applyStack().catch(() => {});
+  let program = async (): Promise<void> => void applyStack().catch(() => {});
   const options = {
     envVars: { ...envVars, KUBECONFIG: world.cluster.kubeconfig, PATH: `${providerFolder}:${envVars.PATH}` },
   };
-  const stack = await LocalWorkspace.createStack({ projectName: "careless", stackName: "dev", program }, options);
+  const stack = await LocalWorkspace.createStack(
+    { projectName: "careless", stackName: "dev", program: () => program() },
+    options,
+  );
   const up = async (lifetime: string) => {
     const namespaces = { value: JSON.stringify({ careless: { lifetime } }) };
     await stack.setAllConfig({ "kubernetes:context": { value: CONTEXT }, "nsjoin:namespaces": namespaces });
@@ -85,6 +105,13 @@ test("applyStack is applied in full if nothing awaits it, and deletes nothing if
   await up("short-lived");
   expect(await world.policyNames("careless")).toEqual(DEFAULTS);
   const before = await world.versions("careless");
+  await expect(up("typo")).rejects.toThrow('"typo" is not one of');
+  // This program never ends.
+  program = () =>
+    applyStack().then(
+      () => {},
+      () => new Promise(() => {}),
+    );
   await expect(up("typo")).rejects.toThrow('"typo" is not one of');
   expect(await world.versions("careless")).toEqual(before);
 });

@@ -14,9 +14,10 @@ import { declaredConfig } from "./declared-config.ts";
 import type { Destination } from "./destination.ts";
 import { createDestination } from "./destination.ts";
 import { NsjoinResource } from "./kubernetes.ts";
-import { assertProgramIsSound, stackFileUse } from "./program-run.ts";
+import { stackFileUse } from "./program-run.ts";
 import { announce, registerNamespace, registerShared } from "./register-stack.ts";
 import { registerConfigRecord } from "./resources.ts";
+import { assertProgramIsSound } from "./stopping.ts";
 
 /** A cluster of a program, once its address is at hand. */
 export interface ResolvedCluster {

@@ -11,13 +11,14 @@ import { loadStack } from "../../stack/config/load.ts";
 import type { Hub } from "../../stack/model/mode.ts";
 import { type StackOutputs, stackOutputs } from "../../stack/model/outputs.ts";
 import { getStack, log } from "../sdk.ts";
-import { checkBeforeApply, refuseOrWarn, rethrowForPulumi } from "./before-apply.ts";
+import { checkBeforeApply, refuseOrWarn } from "./before-apply.ts";
 import { clientOf } from "./cluster-address.ts";
 import { compactOutputs } from "./compact.ts";
 import { KubernetesObject, KubernetesProvider } from "./kubernetes.ts";
-import { deliveredConfig, inBackground, programFiles, stackFileUse, stopEngineIfIgnored } from "./program-run.ts";
+import { deliveredConfig, programFiles, stackFileUse } from "./program-run.ts";
 import { registerStack } from "./register-stack.ts";
 import { registerConfigRecord } from "./resources.ts";
+import { inBackground, rethrowForPulumi, stopEngineIfIgnored } from "./stopping.ts";
 
 /** The whole nsjoin program: checks the current stack's config, and only then registers what it declares. */
 export function applyStack(): Promise<StackOutputs> {

@@ -19,7 +19,7 @@ import { isError } from "../../stack/model/finding.ts";
 import { decideMode } from "../../stack/model/mode.ts";
 import type { Stack } from "../../stack/model/stack.ts";
 import { printable, someOf } from "../../wording.ts";
-import { log, ProgramFailure } from "../sdk.ts";
+import { log } from "../sdk.ts";
 
 /**
  * Throws unless a stack may be applied. The pack's rules run here too, since its flag can be forgotten. Without a
@@ -74,9 +74,4 @@ function describeDifferences({ open, grants, revocations }: AppliedStack): strin
   const leftOpen = `Left open until this cluster enforces: ${someOf(open)}. nsjoin diff --cluster shows what that would close.`;
   const records = [...grants.map(describeGrant), ...revocations.map(describeRevocation)].map(printable);
   return open.length > 0 ? [leftOpen, ...records] : records;
-}
-
-/** Pulumi would show a plain Failure with a stack trace. */
-export function rethrowForPulumi(error: unknown): never {
-  throw error instanceof Failure ? new ProgramFailure(error.message) : error;
 }

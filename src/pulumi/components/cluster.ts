@@ -2,16 +2,16 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Provider as KubernetesProvider } from "@pulumi/kubernetes/provider.js";
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { Config, isMocked, ProgramFailure, resourceName, secret } from "../sdk.ts";
+import { Config, isMocked, resourceName, secret } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import type { ClusterSettings } from "./args.generated.ts";
-import { rethrowForPulumi } from "./before-apply.ts";
 import { identityOf, providerAddress, resolveAddress } from "./cluster-address.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
 import { assertPlain } from "./inputs.ts";
 import { workloadProvider } from "./kubernetes.ts";
-import { inBackground, perRun } from "./program-run.ts";
+import { perRun } from "./program-run.ts";
 import { declareShared, type SharedCluster } from "./shared-clusters.ts";
+import { inBackground, refuseProgram, rethrowForPulumi } from "./stopping.ts";
 
 /**
  * A setting that is left out comes from the stack's config, such as `nsjoin:platform`. `expect` adds to the stack's list,
@@ -57,7 +57,7 @@ export class Cluster {
     const hasAddress = ownContext !== undefined || ownKubeconfig !== undefined;
     const { context, kubeconfig } = hasAddress ? { context: ownContext, kubeconfig: ownKubeconfig } : stackAddress();
     if (!context && kubeconfig === undefined) {
-      throw new ProgramFailure(
+      throw refuseProgram(
         "Set kubernetes:context, or give the Cluster a context or a kubeconfig. Without one, the current context would be used, whatever it is.",
       );
     }
@@ -129,7 +129,7 @@ export class Cluster {
 function stackAddress(): { context?: string; kubeconfig?: pulumi.Output<string> } {
   const config = new Config("kubernetes");
   if (config.get("cluster")) {
-    throw new ProgramFailure(
+    throw refuseProgram(
       "nsjoin cannot follow kubernetes:cluster. Remove that key, and name a context that has the cluster.",
     );
   }

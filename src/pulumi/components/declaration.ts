@@ -1,7 +1,8 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { isProtected, ProgramFailure, resourceType } from "../sdk.ts";
+import { isProtected, resourceType } from "../sdk.ts";
 import { hasPendingEntries, plainEntries, resolveEntries } from "./inputs.ts";
+import { refuseProgram } from "./stopping.ts";
 
 interface Part {
   readonly keys: object;
@@ -95,12 +96,12 @@ export class Declaration {
 
   #assertNew(what: string, isDeclared: boolean, advice = ""): void {
     if (this.isSealed) throw tooLate(what);
-    if (isDeclared) throw new ProgramFailure(`${what} is declared twice.${advice}`);
+    if (isDeclared) throw refuseProgram(`${what} is declared twice.${advice}`);
   }
 }
 
-export function tooLate(what: string): ProgramFailure {
-  return new ProgramFailure(
+export function tooLate(what: string): Error {
+  return refuseProgram(
     `${what} comes too late. Declare all of a cluster's namespaces, gates and joins together, with no await or apply between them.`,
   );
 }

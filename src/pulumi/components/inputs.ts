@@ -1,6 +1,7 @@
 import { isMap } from "../../stack/config/shapes.ts";
 import { quote } from "../../wording.ts";
 import { isUnknown, log, Output, ProgramFailure, Resource, resolveInput, unknownValue } from "../sdk.ts";
+import { refuseProgram } from "./stopping.ts";
 
 /** Turns Pulumi's Outputs into the plain values that nsjoin checks, and refuses them where a value must be plain. */
 
@@ -17,7 +18,7 @@ function isOutputAsText(value: unknown): boolean {
 export function assertPlain(owner: string, value: unknown, path = ""): void {
   if (isPending(value) || isOutputAsText(value)) {
     const kind = value instanceof Promise ? "a Promise" : isPending(value) ? "an Output" : "text made from an Output";
-    throw new ProgramFailure(
+    throw refuseProgram(
       `${owner}: ${path} is ${kind}, and must be a plain value, since nsjoin checks it before anything is created. ` +
         "Only a namespace's labels and annotations, and a cluster's kubeconfig and towerToken, take Outputs.",
     );
@@ -32,7 +33,7 @@ export function assertPlain(owner: string, value: unknown, path = ""): void {
 export function assertCall(kind: string, name: unknown, args: unknown): void {
   if (typeof name === "string" && name !== "" && isMap(args)) return;
   const given = typeof name === "string" ? quote(name) : typeof name;
-  throw new ProgramFailure(`new ${kind}(${given}, …) needs a name that is not empty, and then an object of arguments.`);
+  throw refuseProgram(`new ${kind}(${given}, …) needs a name that is not empty, and then an object of arguments.`);
 }
 
 /** Throws unless an argument is one of nsjoin's objects. No compiler tells a JavaScript program that. */
@@ -42,8 +43,7 @@ export function assertInstance(
   value: unknown,
   type: abstract new (...args: never) => unknown,
 ): void {
-  if (!(value instanceof type))
-    throw new ProgramFailure(`${owner}: ${key} must be one of nsjoin's ${type.name} objects.`);
+  if (!(value instanceof type)) throw refuseProgram(`${owner}: ${key} must be one of nsjoin's ${type.name} objects.`);
 }
 
 export function hasPendingEntries(map: unknown): boolean {

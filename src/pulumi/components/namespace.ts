@@ -1,11 +1,12 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { quote } from "../../wording.ts";
-import { output, ProgramFailure } from "../sdk.ts";
+import { output } from "../sdk.ts";
 import type { NamespaceSettings } from "./args.generated.ts";
 import { Cluster } from "./cluster.ts";
 import { Declaration } from "./declaration.ts";
 import { Deferred, NAMESPACE_TYPE } from "./deferred.ts";
 import { assertCall, assertInstance, assertPlain } from "./inputs.ts";
+import { refuseProgram } from "./stopping.ts";
 
 export interface NamespaceArgs extends NamespaceSettings {
   /** The name in Kubernetes. Default: the component's name. */
@@ -38,7 +39,7 @@ export class Namespace extends Deferred {
     assertPlain(owner, plain);
     if (cluster !== undefined) assertInstance(owner, "cluster", cluster, Cluster);
     if ("gates" in plain || "joins" in plain) {
-      throw new ProgramFailure(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
+      throw refuseProgram(`${owner} takes no gates or joins. Make a Gate or a Join for each.`);
     }
     super(NAMESPACE_TYPE, resourceName, {}, options);
     const { name = resourceName, ...keys } = plain;

@@ -5,7 +5,8 @@ import { isMocked, isWaitingForInputs } from "../sdk.ts";
 import { applyDeclarations, type ResolvedCluster } from "./apply-declarations.ts";
 import { identityOf } from "./cluster-address.ts";
 import { type Declaration, tooLate } from "./declaration.ts";
-import { inBackground, perRun } from "./program-run.ts";
+import { perRun } from "./program-run.ts";
+import { inBackground } from "./stopping.ts";
 
 /**
  * Namespaces that name no Cluster go where their provider or the stack's config leads. Those that turn out to lead to
