@@ -1,13 +1,12 @@
-import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { Failure } from "../../src/failure.ts";
 import { projectOnDisk } from "../../src/sources/project-on-disk.ts";
+import { folderOf } from "./repository/folder.ts";
 
 test("a file that cannot be read is named, with the cause, and is not taken for a missing one", () => {
-  const folder = mkdtempSync(join(tmpdir(), "nsjoin-project-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = folderOf({});
   symlinkSync("loop.yaml", join(folder, "loop.yaml"));
   const files = projectOnDisk(folder);
   for (const use of [() => files.read("loop.yaml"), () => files.glob("*.yaml")]) {

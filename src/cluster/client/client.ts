@@ -18,9 +18,11 @@ interface ClientOptions {
   readonly beforeEach?: () => void;
 }
 
+export const PAGE_SIZE = 500;
+
 interface ListOptions {
   readonly labelSelector?: string;
-  /** Objects in one request. 0 asks for all of them at once. Default: 500. */
+  /** Objects in one request. 0 asks for all of them at once. Default: `PAGE_SIZE`. */
   readonly pageSize?: number;
   /** Called after each page, with the number of objects so far. */
   readonly onPage?: (count: number) => void;
@@ -91,7 +93,7 @@ export class Client {
 
   /** Every object of a collection, with the `kind` and `apiVersion` that the server leaves out of a list's items. */
   async list<T extends KubeObject>(path: string, options: ListOptions = {}): Promise<T[]> {
-    const { labelSelector, pageSize = 500, onPage } = options;
+    const { labelSelector, pageSize = PAGE_SIZE, onPage } = options;
     const items: T[] = [];
     let next: string | undefined;
     do {

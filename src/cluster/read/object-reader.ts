@@ -11,11 +11,9 @@ import {
 } from "../../kube/kinds.ts";
 import { forbiddenGap, type Gap } from "../../reach/snapshot/gaps.ts";
 import { Inventory, type ReadOptions } from "../../sources/inventory.ts";
-import { type Client, hasStatus } from "../client/client.ts";
+import { type Client, hasStatus, PAGE_SIZE } from "../client/client.ts";
 
-/** A list of up to this many objects takes one request, which is too quick to need a word of progress. */
-const QUIET_UP_TO = 500;
-/** Of a longer list, a log gets a line for each this many objects, where a terminal gets one for each page. */
+/** A log gets a line for each this many objects, where a terminal gets one for each page. */
 const LOG_EVERY = 5000;
 
 /** Adds what it reads to an inventory, and keeps track of what the login may not read. */
@@ -34,12 +32,13 @@ export class ObjectReader {
     const { context } = this.#client;
     const progress = (count: number) => `Reading ${context}: ${count} ${plural}`;
     const onPage = (count: number) => {
-      if (count <= QUIET_UP_TO) return;
+      // One request is too quick to need a word of progress.
+      if (count <= PAGE_SIZE) return;
       if (process.stderr.isTTY) process.stderr.write(`${progress(count)}\r`);
       else if (count % LOG_EVERY === 0) console.error(`${progress(count)} so far`);
     };
     const objects = await this.#client.list(listPath(kind, namespace), namespace ? {} : { onPage });
-    if (!namespace && objects.length > QUIET_UP_TO) console.error(progress(objects.length));
+    if (!namespace && objects.length > PAGE_SIZE) console.error(progress(objects.length));
     this.inventory.add(objects, `context ${context} ${plural}`);
   }
 

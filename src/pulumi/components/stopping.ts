@@ -16,8 +16,8 @@ interface Outcome {
   error?: unknown;
   /** The first mistake in a component's arguments. */
   refusal?: ProgramFailure;
+  /** The errors that have been logged. The first of them stops the engine. */
   readonly logged: Set<unknown>;
-  hasStoppedEngine?: boolean;
 }
 
 const outcome = perRun(() => {
@@ -37,6 +37,7 @@ export function assertProgramIsSound(): void {
  * is left to reject the promise that is returned.
  */
 export function inBackground<T>(work: () => Promise<T>, onFailure = stopEngine): Promise<T> {
+  // This starts the watch on the program, so that its failure is known by the time that `work` asks.
   outcome();
   const release = rpcKeepAlive();
   const result = work();
@@ -65,13 +66,13 @@ export async function stopEngineIfIgnored(error: unknown): Promise<void> {
 }
 
 async function stopEngine(error: unknown): Promise<void> {
-  const { state } = outcome();
-  if (state.logged.has(error)) return;
-  state.logged.add(error);
+  const { logged } = outcome().state;
+  if (logged.has(error)) return;
+  const isFirst = logged.size === 0;
+  logged.add(error);
   // An engine that has stopped takes no more messages.
   await log.error(inWords(error));
-  if (state.hasStoppedEngine) return;
-  state.hasStoppedEngine = true;
+  if (!isFirst) return;
   // The provider refuses the first. With --target or --exclude the engine may not ask it, and then refuses the repeat.
   for (let count = 0; count < 2; count++) new NsjoinResource(REFUSAL_TYPE, "nsjoin repeats this to stop the run");
 }

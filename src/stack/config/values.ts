@@ -46,10 +46,16 @@ export function namespaceNameFault(value: string): string | false {
 export const name = textWhere(nameFault);
 export const namespaceName = textWhere(namespaceNameFault);
 
+function gateFault(value: string) {
+  const parts = value.split("/");
+  return (parts.length !== 2 || parts.some(nameFault)) && "does not name a gate. Write it as payments/postgres.";
+}
+
+export const gateReference = textWhere(gateFault);
+
 export const joinTarget = textWhere((value) => {
   const [to = "", ...gate] = value.split("/");
-  const isMalformed = gate.length > 1 || (gate.length === 1 && [to, ...gate].some(nameFault));
-  return isMalformed ? "does not name a gate. Write it as payments/postgres." : namespaceNameFault(to);
+  return (gate.length > 0 && gateFault(value)) || namespaceNameFault(to);
 });
 
 /** Only `*` and `?`, so that admission policies can match it too. */
@@ -64,11 +70,6 @@ export const policyName = textWhere(
     (value.length > 63 || !isSubdomain(value)) &&
     "is not a valid policy name: use at most 63 lower-case letters, digits, '-' or '.', with a letter or digit at each end.",
 );
-
-export const gateReference = textWhere((value) => {
-  const parts = value.split("/");
-  return (parts.length !== 2 || parts.some(nameFault)) && "does not name a gate. Write it as payments/postgres.";
-});
 
 export const owner = textWhere(
   (value) => !isOwner(value) && "is not an owner. Write it as project/stack, such as nsjoin/dev.",

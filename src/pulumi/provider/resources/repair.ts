@@ -21,7 +21,7 @@ import { ownerOf } from "../../../stack/lifecycle/ownership.ts";
 import { CLAIM, OWNER } from "../../../stack/model/labels.ts";
 import { migratedRepair, type SavedRepair } from "../migrations.ts";
 import type { ProviderRun } from "../provider-run.ts";
-import type { RepairInputs, RepairState, ResourceType } from "../types.ts";
+import type { Login, RepairInputs, RepairState, ResourceType } from "../types.ts";
 
 /**
  * Runs after a namespace's other resources, and does what the Kubernetes provider cannot or may not do. That provider
@@ -43,9 +43,12 @@ export const repair = (run: ProviderRun): ResourceType<RepairInputs, SavedRepair
     return all.length > 0 || !isSame || isOutdated || needsFinishing(live.namespace);
   },
 
-  create: async (inputs) => ({ id: contentsOf(inputs).namespace.metadata.name, outs: await apply(run, inputs) }),
+  async create(inputs) {
+    const contents = contentsOf(inputs);
+    return { id: contents.namespace.metadata.name, outs: await apply(run, inputs, contents) };
+  },
 
-  update: (_id, inputs, saved) => apply(run, inputs, migratedRepair(saved).state.contents),
+  update: (_id, inputs, saved) => apply(run, inputs, contentsOf(inputs), migratedRepair(saved).state.contents),
 
   // A Repair is deleted first, so a refusal here leaves all of the namespace's resources in the state.
   async delete(_id, saved, urn) {
@@ -80,10 +83,13 @@ function contentsOf({ declared }: RepairInputs): Contents {
   return JSON.parse(declared);
 }
 
-async function apply(run: ProviderRun, inputs: RepairInputs, earlier?: Contents): Promise<RepairState> {
-  const { context, kubeconfig } = inputs;
-  const contents = contentsOf(inputs);
-  const { client, cluster } = await run.connect(inputs);
+async function apply(
+  run: ProviderRun,
+  { context, kubeconfig }: Login,
+  contents: Contents,
+  earlier?: Contents,
+): Promise<RepairState> {
+  const { client, cluster } = await run.connect({ context, kubeconfig });
   const claim = await converge(client, contents, { earlier }, run);
   return { context, kubeconfig, cluster, claim, contents: compress(contents) };
 }
